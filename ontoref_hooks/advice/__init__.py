@@ -1,0 +1,1 @@
+"""Warnings: stale directives, actors and cost."""

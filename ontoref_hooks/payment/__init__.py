@@ -1,0 +1,1 @@
+"""Running contracts under a deadline, and what is remembered of the runs."""

@@ -1,0 +1,1 @@
+"""A turn: what it changed, its baselines, and the judgement of it."""
