@@ -1,0 +1,214 @@
+"""Steps from tree-sitter-bash, for what the cheap split declines.
+
+The grammar hangs a redirection on a whole list, hangs the rest of a line on a heredoc, and at times runs two lines
+into one command. So its tree is trusted for words and compound commands, and the rest is read as a flat sequence.
+"""
+
+from __future__ import annotations
+
+import re
+import time
+
+import tree_sitter
+import tree_sitter_bash
+from tree_sitter import Node
+
+from ontoref_hooks.shell import quoting
+from ontoref_hooks.shell.steps import BRANCH, FUNCTION, GROUP, KEYWORDS, LOOP, SIMPLE, SUBSHELL, UNREADABLE, Step
+from ontoref_hooks.shell.words import LIVE, MAX_DEPTH, TOO_DEEP, TOO_SLOW, LimitReached, names, unknown
+
+_LANGUAGE = tree_sitter.Language(tree_sitter_bash.language())
+_CHUNK = 256  # bytes that the parser gets between two looks at the clock
+
+_FLAT = names("""
+    program list pipeline redirected_statement negated_command command command_name declaration_command unset_command
+    variable_assignments file_redirect herestring_redirect heredoc_redirect do_group ERROR
+""")
+_FORMS = {
+    "subshell": SUBSHELL,
+    "compound_statement": GROUP,
+    "for_statement": LOOP,
+    "function_definition": FUNCTION,
+    **dict.fromkeys(names("if_statement elif_clause else_clause case_statement case_item"), BRANCH),
+    **dict.fromkeys(names("while_statement c_style_for_statement"), BRANCH),
+}
+_HEADERS = names("name variable value initializer update")  # fields of a compound that hold words, not commands
+_JOINTS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", "&": "&"}
+_BREAKS = KEYWORDS | names("; ;; ;& ;;& ( ) (( )) $( <( >( ` in")
+_REDIRECTIONS = names("< > >> >| &> &>> <& >& <<<")
+_IGNORED = names("comment file_descriptor heredoc_start heredoc_end << <<- >&- <&-")
+_JOINED = names("concatenation variable_assignment translated_string")
+_LITERAL = names("word number variable_name brace_expression extglob_pattern regex test_operator")
+_SUBSTITUTIONS = names("command_substitution process_substitution")
+
+# The grammar takes all up to a space for a heredoc's delimiter, and allows no `;` after it.
+_CROWDED_HEREDOC = re.compile(rb"""(<<-? *(?:'\w+'|"\w+"|\w+))(?:([|&>])| *;(?= *\S))""")
+
+
+def parse(text: str, deadline: float, depth: int = 0) -> list[Step]:
+    """The steps of any text. After a syntax error they are a guess, and an UNREADABLE one is among them."""
+    source = text.encode()
+    root = _tree(source, deadline)
+    mended = _CROWDED_HEREDOC.sub(lambda found: _spaced(found, root), source)
+    if mended != source:
+        source, root = mended, _tree(mended, deadline)
+    steps = _Translator(source, deadline).steps([root], depth)
+    return [*steps, Step(UNREADABLE)] if root.has_error else steps
+
+
+def _spaced(heredoc: re.Match[bytes], root: Node) -> bytes:
+    node = root.descendant_for_byte_range(heredoc.start(), heredoc.start() + 1)
+    is_real = node is not None and node.type in ("<<", "<<-")
+    return heredoc[1] + b" " + (heredoc[2] or b"&& ") if is_real else heredoc[0]
+
+
+def _tree(source: bytes, deadline: float) -> Node:
+    def chunk(offset: int, _: object) -> bytes:
+        return source[offset : offset + _CHUNK] if time.monotonic() < deadline else b""
+
+    tree = tree_sitter.Parser(_LANGUAGE).parse(chunk)
+    if time.monotonic() >= deadline:
+        raise LimitReached(TOO_SLOW)
+    return tree.root_node
+
+
+def _flattened(nodes: list[Node]) -> list[Node]:
+    flat, pending = [], nodes[::-1]
+    while pending:
+        node = pending.pop()
+        if node.type in _FLAT:
+            pending += reversed(node.children)
+        elif node.end_byte > node.start_byte or node.type == "heredoc_body":
+            flat.append(node)
+    return flat
+
+
+class _Translator:
+    def __init__(self, source: bytes, deadline: float) -> None:
+        self.source = source
+        self.deadline = deadline
+
+    def text(self, start: int, end: int) -> str:
+        return self.source[start:end].decode(errors="replace")
+
+    def source_of(self, node: Node) -> str:
+        return self.text(node.start_byte, node.end_byte)
+
+    def steps(self, nodes: list[Node], depth: int) -> list[Step]:
+        if depth > MAX_DEPTH:
+            raise LimitReached(TOO_DEEP)
+        steps = [Step()]
+        heredocs: list[tuple[Step, str]] = []  # whose text is still to come, with the delimiter
+        redirection, end = "", None
+        for node, *attached in self.adjoining(_flattened(nodes)):
+            kind = node.type
+            if end is not None and "\n" in self.gap(end, node):
+                steps.append(Step())
+            step, end = steps[-1], (attached or [node])[-1].end_byte
+            if kind == "heredoc_start":
+                heredocs.append((step, self.source_of(node)))
+            elif kind == "heredoc_body" and heredocs:
+                self.heredoc(*heredocs.pop(), self.source_of(node), depth)
+            elif kind in _JOINTS or kind in _BREAKS:
+                step.joint, redirection = _JOINTS.get(kind, ";"), ""
+                steps.append(Step())
+            elif kind in _REDIRECTIONS:
+                redirection = kind
+            elif kind in _FORMS or kind == "test_command":
+                steps.append(self.compound(node, depth + 1))
+            elif kind not in _IGNORED:
+                word = "".join(self.word(part, step, depth) for part in (node, *attached))
+                word = word.replace(LIVE + "{}", "{}")  # no brace expansion, and find and xargs look for it
+                if redirection:
+                    step.redirect(redirection, word)
+                    redirection = ""
+                elif self.source_of(node) in KEYWORDS and step.words in ([], ["time"]) and not attached:
+                    steps.append(Step())  # the grammar does not know that `time` may precede a compound command
+                else:
+                    step.words.append(word)
+        return [step for step in steps if step.words or step.outputs or step.substitutions or step.form != SIMPLE]
+
+    def gap(self, end: int, node: Node) -> str:
+        """The white space before a node, some of which the grammar may have put inside it."""
+        start = self.text(node.start_byte, min(node.start_byte + 80, node.end_byte))
+        return self.text(end, node.start_byte).replace("\\\n", "") + start[: len(start) - len(start.lstrip(" \t\n"))]
+
+    def adjoining(self, nodes: list[Node]) -> list[list[Node]]:
+        """The nodes, with those together that the grammar parts and that are one word to a shell."""
+        runs: list[list[Node]] = []
+        for node in nodes:
+            last = runs[-1][-1] if runs else None
+            if last and _is_word(last) and _is_word(node) and not self.gap(last.end_byte, node):
+                runs[-1].append(node)
+            else:
+                runs.append([node])
+        return runs
+
+    def compound(self, node: Node, depth: int) -> Step:
+        opening = node.children[0].type
+        if node.type == "test_command" or opening == "((":
+            step = Step()
+            self.substitute(node, step, depth)
+            step.words = [opening, *map(unknown, self.source_of(node).split()[1:])]
+            return step
+        step, body = Step(_FORMS[node.type]), []
+        for index, child in enumerate(node.children):
+            field = node.field_name_for_child(index)
+            if field in _HEADERS or (field == "condition" and node.type == "c_style_for_statement"):
+                step.words.append(self.word(child, step, depth))
+            else:
+                body.append(child)
+        step.body = self.steps(body, depth)
+        return step
+
+    def word(self, node: Node, step: Step, depth: int) -> str:
+        """The node as a word. The commands that it substitutes are added to `step`."""
+        kind, source = node.type, self.source_of(node).lstrip(" \t\n")
+        if kind in _JOINED:
+            return "".join(self.word(child, step, depth) for child in node.children)
+        if kind in _LITERAL or not node.is_named:
+            return quoting.bare(source)
+        if kind == "raw_string":
+            return source[1:-1]
+        if kind == "ansi_c_string":
+            return quoting.ansi_c(source[2:-1])
+        if kind == "string":
+            return self.string(node, step, depth)
+        self.substitute(node, step, depth)
+        return quoting.expansion(source)
+
+    def string(self, node: Node, step: Step, depth: int) -> str:
+        parts, at = [], self.source.find(b'"', node.start_byte) + 1
+        for child in node.named_children:
+            if child.type != "string_content":
+                source = self.source_of(child).lstrip()
+                parts += [quoting.double(self.text(at, child.end_byte).removesuffix(source)), unknown(source)]
+                self.substitute(child, step, depth)
+                at = child.end_byte
+        return "".join(parts) + quoting.double(self.text(at, node.end_byte - 1))
+
+    def substitute(self, node: Node, step: Step, depth: int) -> None:
+        pending = [node]
+        while pending:
+            node = pending.pop()
+            if node.type not in _SUBSTITUTIONS:
+                pending += reversed(node.named_children)
+            elif node.children[0].type == "`":  # the grammar reads two of these in a row as one
+                self.expanded(self.source_of(node), step, depth)
+            else:
+                step.substitutions.append(self.steps(node.children, depth + 1))
+
+    def heredoc(self, step: Step, delimiter: str, body: str, depth: int) -> None:
+        is_quoted = any(quote in delimiter for quote in "'\"\\")
+        step.stdin = body if is_quoted else self.expanded(body, step, depth)
+
+    def expanded(self, text: str, step: Step, depth: int) -> str:
+        """Text in which only `$` and backticks are special. The grammar misses many of them in a heredoc."""
+        word, commands = quoting.interpolated(text)
+        step.substitutions += [parse(command, self.deadline, depth + 1) for command in commands]
+        return word
+
+
+def _is_word(node: Node) -> bool:
+    others = (_FORMS, _JOINTS, _BREAKS, _REDIRECTIONS, _IGNORED, ("heredoc_body", "test_command"))
+    return not any(node.type in kinds for kinds in others)

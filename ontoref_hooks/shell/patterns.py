@@ -1,0 +1,98 @@
+"""Matching the commands of a script against a line of the terms, such as `docker push *`."""
+
+from __future__ import annotations
+
+from ontoref_hooks.shell import read
+from ontoref_hooks.shell.git import GLOBAL_VALUED
+from ontoref_hooks.shell.words import names
+
+_SETTING_UP = names("cd pushd popd export set unset true : exit")
+_NO_FOLDER = "/dev/null"  # nothing lies under it, so a pattern's globs find no files
+
+# Programs whose options may stand before a subcommand, with those of them that take a value.
+_VALUED = {
+    "git": GLOBAL_VALUED,
+    "kubectl": "-n --namespace --context --kubeconfig --cluster --user -s --server --token --as -v --request-timeout",
+    "helm": "-n --namespace --kube-context --kubeconfig",
+    "docker": "-c --context -H --host -l --log-level --config -f --file -p --project-name --profile --env-file",
+    "docker-compose": "-f --file -p --project-name --profile --env-file",
+    "podman": "-c --connection --url --log-level",
+    "gh": "-R --repo",
+    "make": "-C --directory -f --file -I -j --jobs -l",
+    "just": "-f --justfile -d --working-directory",
+    "cargo": "-C -Z --config --color --manifest-path",
+    "go": "-C",
+    "npm": "--prefix -w --workspace --registry --loglevel",
+    "pnpm": "-C --dir -F --filter",
+    "yarn": "--cwd",
+    "uv": "--directory --project",
+    "poetry": "-C --directory -P --project",
+    "pip": "--python --proxy --cache-dir",
+    "aws": "--profile --region --output --endpoint-url",
+    "gcloud": "--project --account --configuration",
+    "systemctl": "-H --host -M --machine",
+    "terraform": "",
+}
+
+
+def matches(pattern: str, commands: list[list[list[str]]]) -> bool:
+    """Whether each command of the pattern fits some spelling of one of `commands`."""
+    wanted = [_plainest(spellings) for spellings in read(pattern, _NO_FOLDER).spellings]
+    wanted = [words for words in wanted if words[0] not in _SETTING_UP] or wanted
+    spelled = [argv for spellings in commands for argv in spellings]
+    return bool(wanted) and all(any(_starts_with(argv, words) for argv in spelled) for words in wanted)
+
+
+def _plainest(spellings: list[list[str]]) -> list[str]:
+    """The innermost spelling that still names a program: `sudo *` does not mean every command."""
+    return next((words for words in reversed(spellings) if not words[0].startswith("*")), spellings[0])
+
+
+def _starts_with(argv: list[str], words: list[str]) -> bool:
+    program = argv[0].rpartition("/")[2]
+    if not _fits(program, words[0].rpartition("/")[2]):
+        return False
+    places = {1}  # in argv, where the next word of the pattern may stand
+    for index, word in enumerate(words[1:]):
+        if word == "*":
+            places = set(range(min(places), len(argv) + 1))
+            continue
+        places = _past_options(program, argv, places, is_first=index == 0)
+        places = {at + 1 for at in places if at < len(argv) and _fits(argv[at], word)}
+        if not places:
+            return False
+    return True
+
+
+def _past_options(program: str, argv: list[str], places: set[int], *, is_first: bool) -> set[int]:
+    """The places, and those that skipping options leads to. After a subcommand only known options are skipped."""
+    if program not in _VALUED or (program == "git" and not is_first):
+        return places
+    valued, reached = _VALUED[program].split(), set(places)
+    for at in range(min(places), len(argv)):
+        word = argv[at]
+        if at not in reached or word in ("-h", "--help") or (program, word) == ("make", "-n"):
+            continue
+        if word in valued:
+            lacks_value = (
+                program == "make" and word in ("-j", "--jobs") and not "".join(argv[at + 1 : at + 2]).isdigit()
+            )
+            reached.add(at + (1 if lacks_value else 2))
+        elif word.partition("=")[0] in valued or (is_first and (word.startswith(("-", "+")) or "=" in word)):
+            reached.add(at + 1)
+    return reached
+
+
+def _fits(text: str, glob: str) -> bool:
+    """Whether `glob`, in which only `*` and `?` are special, is the whole of `text`."""
+    if "*" not in glob and "?" not in glob:
+        return text == glob
+    ends = {0}
+    for character in glob:
+        if character == "*":
+            ends = set(range(min(ends), len(text) + 1))
+        else:
+            ends = {at + 1 for at in ends if at < len(text) and character in ("?", text[at])}
+        if not ends:
+            return False
+    return len(text) in ends

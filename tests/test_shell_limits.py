@@ -1,0 +1,139 @@
+"""The cheap path agrees with the parser and stays cheap, and no text makes the reader raise."""
+
+import os
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ontoref_hooks
+from ontoref_hooks.shell import read, reader, words
+from ontoref_hooks.shell.steps import split
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
+
+PROGRAMS = [
+    "ls",
+    "git",
+    "rm",
+    "cd",
+    "cp",
+    "sed -i",
+    "tee",
+    "echo",
+    "sh -c",
+    "env A=1",
+    "A=1 make",
+    "A='b c' x",
+    "./x.sh",
+    "export",
+    "time",
+    "'a b'",
+    "find",
+]
+WORDS = st.one_of(
+    st.sampled_from(["status", "-rf", "2", "src/*.py", "~/a", "HEAD~1", "a=b", "--x=y", "''", "if", "é", '"a\\|b"']),
+    st.text("ab1-_./:=,+@%^*?~", min_size=1, max_size=4),
+    st.text('ab $"`\\;|>#*\n', max_size=4).map("'{}'".format),
+    st.text("ab ';|>#*(", max_size=4).map('a"{}"'.format),
+    st.sampled_from(["2>&1", "2>/dev/null", "> out", ">>log", "&>both", "< in", ">&2"]),
+)
+COMMANDS = st.builds(lambda name, rest: " ".join([name, *rest]), st.sampled_from(PROGRAMS), st.lists(WORDS, max_size=4))
+JOINED = st.tuples(st.sampled_from([" && ", "&&", " || ", " | ", "|", "; "]), COMMANDS).map("".join)
+LINES = st.builds(lambda first, rest: first + "".join(rest), COMMANDS, st.lists(JOINED, max_size=3))
+
+PIECES = [
+    *"()'\"`{}[]<>|&;\\\n$*~=#\0\1\ud800",
+    *sorted(
+        words.names("$( <<E E <<< $x ${ for in do done if then fi case esac f() x= -c -i -C -m -- -exec {} {1..3} a/b")
+    ),
+    *sorted(
+        words.names(
+            "cd rm cp mv ln sh eval env xargs find git sed awk tar curl python perl uv run trap popd ruff format"
+        )
+    ),
+]
+NOISE = st.lists(st.tuples(st.sampled_from(PIECES), st.sampled_from(["", " ", " "])).map("".join), max_size=14)
+
+
+@seeded
+@given(LINES)
+def test_the_cheap_path_and_the_parser_agree(text):
+    assert split(text) is not None
+    cheap = read(text, "/repo")
+    with mock.patch.object(reader, "split", return_value=None):
+        parsed = read(text, "/repo")
+    # The grammar finds errors in some valid lines, which only ever adds opacity.
+    assert parsed.opaque >= cheap.opaque
+    assert parsed.replace(opaque=cheap.opaque) == cheap
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a $b", 'a "$b"', "a `b`", "(a)", "a &", "a\nb", "a <<E", "a # b", "a 'b", 'a "b\\" c"', "if a", "a &&", "a >"],
+)
+def test_the_cheap_path_declines_the_rest(text):
+    assert split(text) is None
+
+
+def test_an_ordinary_command_imports_nothing_costly():
+    program = """
+import __future__, os, sys, time
+before = set(sys.modules)
+from ontoref_hooks.shell import mentioned_paths, read
+for text in sys.argv[1:]:
+    script = read(text, "/repo")
+    assert script.commands and not script.limit and not script.matches("docker push *")
+    script.matches("git push"), mentioned_paths(text, "/repo")
+print(*set(sys.modules) - before)
+"""
+    texts = ["ls *.py", "git status", 'grep -rn "a b" src | head', "pytest -q 2>&1 | tail -5", "python -c 'a()' > b"]
+    root = os.path.dirname(ontoref_hooks.__path__[0])
+    done = subprocess.run(
+        [sys.executable, "-Sc", program, *texts], cwd=root, capture_output=True, text=True, check=True
+    )
+    assert {name.partition(".")[0] for name in done.stdout.split()} == {"ontoref_hooks"}
+
+
+@seeded
+@given(NOISE.map("".join))
+def test_any_text_is_read_without_a_fault(text):
+    script = read(text, "/repo")
+    assert script.limit in ("", words.TOO_DEEP)
+    for path in script.writes + script.scripts() + script.folders():
+        assert os.path.isabs(path) and path == os.path.normpath(path) and path == words.cleaned(path)
+    script.matches(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("a" * (words.MAX_TEXT + 1), words.TOO_LONG),
+        ("a=xx; " + "a=$a$a; " * 40, words.TOO_LONG),
+        ("( " * 10_000 + "a" + " )" * 10_000, words.TOO_DEEP),
+        ("a " + "$(a " * 1_000 + ")" * 1_000, words.TOO_DEEP),
+        ("eval " * 100 + "a", words.TOO_DEEP),
+        ("env " * 100 + "a", words.TOO_DEEP),
+        ("f() { f; }; f", words.TOO_DEEP),
+        ("ls;" * words.MAX_STEPS + "ls", words.TOO_MANY),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_past_a_limit_the_script_is_opaque_and_says_why(monkeypatch, text, limit):
+    monkeypatch.setattr(reader, "MAX_SECONDS", 600)
+    script = read(text, "/repo")
+    assert script.opaque and script.limit == limit
+
+
+@pytest.mark.parametrize("text", ["ls", "(ls)"])
+def test_reading_stops_at_its_deadline(monkeypatch, text):
+    monkeypatch.setattr(reader, "MAX_SECONDS", -1)
+    assert read(text, "/repo").limit == words.TOO_SLOW
+
+
+def test_a_long_chain_is_not_deep():
+    script = read(" && ".join(f"echo $x > {number}" for number in range(200)), "/repo")
+    assert len(script.writes) == 200 and not script.limit

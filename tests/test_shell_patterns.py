@@ -1,0 +1,73 @@
+"""Which commands a line of the terms matches."""
+
+import pytest
+
+from ontoref_hooks.shell import patterns, read
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        ("docker push *", "docker push"),
+        ("docker push *", "cd src && sudo /usr/bin/docker --context c push app:1 | tail"),
+        ("docker push *", 'echo "$(bash -c "docker push x")"'),
+        ("sudo docker push *", "docker push x"),
+        ("docker compose up", "docker compose -f a.yml up -d"),
+        ("kubectl rollout undo *", "kubectl -n prod rollout undo x"),
+        ("kubectl rollout undo *", "kubectl rollout --namespace=prod undo x"),
+        ("kubectl * --force", "kubectl delete pod x --force"),
+        ("kubectl -n prod delete", "kubectl --context c -n prod delete x"),
+        ("gh issue close", "gh issue close 7"),
+        ("git push", "git -C . --no-pager push"),
+        ("./deploy.sh prod*", "scripts/deploy.sh production"),
+        ("./deploy.sh prod*", "bash -e deploy.sh prod"),
+        ("python tools/ship.py", "uv run python3 tools/ship.py now"),
+        ("deploy-* v?", "deploy-web v2"),
+        ("make release", "make -j 4 V=1 release"),
+        ("make release", "make -j release"),
+        ("cargo test", "cargo +nightly test --workspace 2>&1 | tail"),
+        ("uv run pytest", "python -m pytest -q"),
+        ("npx *", "npx tsc"),
+        ("cd web && npm test", "npm test"),
+        ("make a && make b", "make b; make a"),
+    ],
+)
+def test_an_act_matches(pattern, text):
+    assert read(text, "/repo").matches(pattern)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        ("docker push *", "docker pushx"),
+        ("docker push *", "docker --context push ps"),
+        ("docker push *", "docker --help push"),
+        ("docker push *", "echo docker push x; grep 'docker push' a # docker push"),
+        ("docker push *", "cat <<E\ndocker push x\nE"),
+        ("docker push *", "f() { docker push x; }"),
+        ("docker *", "command -v docker; which docker"),
+        ("git push", "git commit -m push"),
+        ("git push", "git commit -m 'a; git push'"),
+        ("git push", "git stash push"),
+        ("git push", "git log --grep push"),
+        ("git push", "git"),
+        ("./deploy.sh prod*", "./deploy.sh staging prod"),
+        ("./deploy.sh prod*", "cat deploy.sh prod"),
+        ("deploy-* v?", "deploy-web v22"),
+        ("make release", "make -n release"),
+        ("make release", "make -C release"),
+        ("sudo *", "su"),
+        ("python *", "py"),
+        ("cd web && npm test", "cd web"),
+        ("make a && make b", "make a"),
+        ("", "ls"),
+        ("# ls", "ls"),
+    ],
+)
+def test_what_only_comes_close_does_not(pattern, text):
+    assert not read(text, "/repo").matches(pattern)
+
+
+def test_a_pattern_about_other_programs_is_not_read(monkeypatch):
+    monkeypatch.setattr(patterns, "read", lambda *_: pytest.fail("the pattern was read"))
+    assert not any(map(read("git status | wc", "/repo").matches, ["docker push *", "./deploy.sh prod*"]))
