@@ -1,0 +1,127 @@
+"""Follow a script through all that it calls, down to single commands.
+
+A script is offered under its own name only if it is one command that needs no change. Otherwise the commands that were
+read are themselves what runs, so a gap in the reading cannot let a harmful one through.
+"""
+
+import re
+import shlex
+from dataclasses import replace
+
+from .calls import read_call
+from .commands import vet_command
+from .effects import commands_in, is_search, only_reads
+from .scripts import Scripts
+from .steps import Origin, Outcome, Refusal, Step, brief, promises_a_check, refuse
+from .tools import UNKNOWN, identify
+from .words import ASSIGNMENT, chain, unquote, unwrap
+
+MAX_DEPTH = 8
+_SHELLS = ("sh", "bash")
+_NO_INSTALL = {"pnpm run": ("pnpm_config_verify_deps_before_run=false",)}
+
+
+def vet_script(scripts: Scripts, name: str, caller: Origin, args: tuple[str, ...] = ()) -> list[Outcome]:
+    file = caller.package.path(scripts.file)
+    script = scripts.by_name.get(name)
+    if script is None:
+        return [refuse(caller, name, "has to be made first")]
+    if f"{file} {name}" in caller.callers or len(caller.callers) > MAX_DEPTH:
+        return []
+    callers = (*caller.callers, f"{file} {name}")
+    origin = Origin(caller.package, file, name, promises_a_check(name), (*caller.env, *scripts.env), callers)
+    outcomes = [
+        *(outcome for other in script.before for outcome in vet_script(scripts, other, origin)),
+        *(outcome for line in script.lines for outcome in vet_line(" ".join((line, *args)), origin)),
+        *(outcome for other in script.after for outcome in vet_script(scripts, other, origin)),
+    ]
+    runner = caller.package.home_of(scripts.call.split()[0])
+    match outcomes:
+        case [Step(as_written=True) as step] if step.origin == origin and script.exact and not args and runner == "":
+            homes = tuple(home for home in step.homes if scripts.file != "package.json" or "node_modules" not in home)
+            env = (*_NO_INSTALL.get(scripts.call, ()), *step.env)
+            return [replace(step, command=f"{scripts.call} {shlex.quote(name)}", env=env, homes=homes)]
+    return outcomes
+
+
+def vet_line(line: str, origin: Origin) -> list[Outcome]:
+    commands = chain(line)
+    if commands is None:
+        return [_vet_whole(line, line.strip(), origin)]
+    outcomes: list[Outcome] = []
+    for words in commands:
+        if words[0] == "cd":
+            package = origin.package.enter(unquote(words[-1]))
+            if package is None:
+                return [*outcomes, refuse(origin, " ".join(words), "leads to no folder of the project")]
+            origin = replace(origin, package=package)
+        elif words[0] == "export" or all(map(ASSIGNMENT.match, words)):
+            origin = replace(origin, env=(*origin.env, *filter(ASSIGNMENT.match, words)))
+        else:
+            outcomes += _vet_words(words, origin)
+    return outcomes
+
+
+def without_stale_builds(outcomes: list[Outcome]) -> list[Outcome]:
+    """Refuse the tests that follow a build which is not run: they would judge old output."""
+    built = next((at for at, outcome in enumerate(outcomes) if outcome.builds), len(outcomes))
+    return [
+        refuse(outcome.origin, outcome.command, "needs an earlier command that writes files", outcome.tool)
+        if at > built and isinstance(outcome, Step) and outcome.tool.needs_build
+        else outcome
+        for at, outcome in enumerate(outcomes)
+    ]
+
+
+def _vet_words(words: list[str], origin: Origin) -> list[Outcome]:
+    env, inner = unwrap(words)
+    if not inner:
+        return [Refusal(origin, "")]
+    if call := read_call(inner, origin.package):
+        caller = replace(origin, package=call.package, env=(*origin.env, *env))
+        called = [outcome for name in call.names for outcome in vet_script(call.scripts, name, caller, call.args)]
+        return called or [Refusal(origin, "")]
+    if inner[0] in _SHELLS and len(inner) > 2 and re.fullmatch(r"-\w*c", inner[1]):
+        if set(inner[3:]) <= {"--"}:
+            return vet_line(unquote(inner[2]), replace(origin, env=(*origin.env, *env)))
+        return [_vet_whole(unquote(inner[2]), " ".join(words), origin)]
+    outcome = vet_command(words, origin)
+    if isinstance(outcome, Step) and outcome.tool is UNKNOWN and (text := _shell_script(inner, origin)):
+        whole = _vet_whole(text, outcome.command, origin)
+        return [replace(outcome, homes=whole.homes) if isinstance(whole, Step) else whole]
+    return [outcome]
+
+
+def _vet_whole(text: str, command: str, origin: Origin) -> Outcome:
+    """Shell code that cannot be taken apart is run only if each command in it is harmless as it stands."""
+    commands = commands_in(text, origin.package)
+    if commands is None or command in origin.callers or len(origin.callers) > MAX_DEPTH:
+        return refuse(origin, command, "changes files, or is too intricate to tell that it does not")
+    inside = replace(origin, callers=(*origin.callers, command))
+    steps: list[Step] = []
+    for package, words in commands:
+        # A download writes nothing, but the table knows it.
+        if identify(words)[0] in ("", UNKNOWN) and only_reads(words, package):
+            continue
+        match _vet_words(words, replace(inside, package=package)):
+            case [Step(as_written=True) as step]:
+                steps.append(step)
+            case [Refusal(why=why) as refusal] if why:
+                return replace(refusal, origin=origin, builds=True)
+            case [first, *_]:
+                cause = f"runs `{brief(' '.join(words))}`, which is not sure to only check"
+                return refuse(origin, command, cause, first.tool)
+    if not steps and not (origin.vouched and any(is_search(words) for _, words in commands)):
+        return Refusal(origin, "")
+    tool = steps[0].tool if len(steps) == 1 else UNKNOWN
+    env = tuple(dict.fromkeys(each for step in steps for each in step.env))
+    homes = tuple(dict.fromkeys(home for step in steps for home in step.homes))
+    return Step(origin, command, tool, command, env, homes, as_written=all(each in env for each in origin.env))
+
+
+def _shell_script(words: list[str], origin: Origin) -> str:
+    """The text of the project's shell script that a command runs, or ""."""
+    if words[0] in _SHELLS:
+        return next((origin.package.text(unquote(word)) for word in words[1:] if not word.startswith("-")), "")
+    text = origin.package.text(unquote(words[0])) if "/" in words[0] else ""
+    return text if not text.startswith("#!") or re.match(r"#!.*\b(ba|da|z)?sh\b", text) else ""
