@@ -155,7 +155,8 @@ def test_a_tool_with_nothing_to_judge_is_left_out(node):
     [
         ("eslint .", ["npm run test"]),
         ("eslint --fix --fix-type layout --cache 'src/**'", ["eslint 'src/**'"]),
-        ("npx -y eslint . || true", ["eslint ."]),
+        ("npx -y eslint .", ["eslint ."]),
+        ("eslint . || true", ["eslint ."]),
         ("prettier -w .", ["prettier --check ."]),
         ("biome check --write --unsafe", ["biome check"]),
         ("tsc -w --outDir dist", ["tsc --noEmit"]),
@@ -326,6 +327,8 @@ def test_gofmt_is_red_when_it_lists_a_file_of_the_project(project, listed, red):
         ("STAMP := $(shell date > stamp)\nlint:\n\tmypy src\n", ["mypy src"]),
         ("lint: MODE = --fix\nlint:\n\tmypy $(MODE) src\n", ["mypy src"]),
         ("A = $(A)\nlint: lint\n\tmypy $(A)\n", []),
+        ("lint:\n\t-@mypy src\n", ["mypy src"]),
+        ("Makefile: Makefile.in\n\t./configure\nlint:\n\tmypy src\n", ["mypy src"]),
         ("release:\n\tmypy src\n", []),
     ],
 )
@@ -403,6 +406,14 @@ def test_local_pre_commit_hooks(python):
     assert python.runs({".pre-commit-config.yaml": config, **files}) == [f"{RUFF} {{files}}", "tools/sql.py {files}"]
     assert python.check("check-sql").scope == ("/db/new/**/*.sql",)
     assert "headers" in python.told and "other repositories" in python.told
+
+
+@pytest.mark.parametrize("entry", ["bash -c 'cd web && npm run lint'", "yarn --cwd web lint", "make lint"])
+def test_a_hook_that_calls_a_script_adds_nothing(node, entry):
+    config = {"repos": [{"repo": "local", "hooks": [{"id": "lint", "entry": entry}]}]}
+    files = {"web/package.json": {"scripts": {"lint": "eslint ."}}, "Makefile": "lint:\n\tnpm -C web run lint"}
+    assert node.runs({".pre-commit-config.yaml": config, "web/a.js": "", **files}) == ["cd web && npm run lint"]
+    assert not node.told
 
 
 def test_lefthook_jobs(node):

@@ -65,7 +65,7 @@ def _concurrently(words: list[str], package: Package) -> Call | None:
 def _targets(read: Callable[[Package], Scripts]) -> Callable[[list[str], Package], Call | None]:
     def reader(words: list[str], package: Package) -> Call | None:
         package, rest = _change_folder(words[1:], package)
-        names = [word for word in rest if not re.search(r"^-|=|^\d+$", word)]
+        names = [word for word in rest if not re.search(r"^[-{]|=|^\d+$", word)]
         return Call(package, read(package), names) if names and "-f" not in rest else None
 
     return reader

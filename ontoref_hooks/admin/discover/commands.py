@@ -94,4 +94,4 @@ def _is_tsc(tool: Tool) -> bool:
 
 
 def _is_operand(arg: str) -> bool:
-    return not arg.startswith("-") and arg not in (".", "./", "./...", "tsconfig.json", "./tsconfig.json")
+    return not arg.startswith("-") and arg not in (".", "./", "./...", "{files}", "tsconfig.json", "./tsconfig.json")

@@ -54,7 +54,9 @@ def make_targets(package: Package) -> Scripts:
         lines = [_substitute(line, variables | {"@": target}).lstrip("@+- \t") for line in recipes[target]]
         before = [need for need in needs[target] if need in needs or not package.exists(need)]
         whole = ["\n".join(lines)] if ".ONESHELL" in needs else lines
-        return Script(tuple(whole), tuple(before), exact=exact and not needs[target] and not package.exists(target))
+        # make would first remake itself and the prerequisites, and would do nothing for a file that is there.
+        is_direct = not (file in needs or needs[target] or package.exists(target))
+        return Script(tuple(whole), tuple(before), exact=exact and is_direct and not _ignores_errors(recipes[target]))
 
     env = tuple(_export(name, _substitute(variables.get(name, ""), variables)) for name in exported)
     return Scripts(file, "make", {target: script(target) for target in list(needs)}, env)
@@ -79,9 +81,14 @@ def just_recipes(package: Package) -> Scripts:
         if lines and lines[0].startswith("#!"):
             lines = ["\n".join(lines[1:]) if re.search(r"\b(ba)?sh\b", lines[0]) else UNRESOLVED]
         before, _, after = re.sub(r"\(\s*([\w-]+)[^)]*\)", r"\1", recipe[3]).partition("&&")
-        recipes[recipe[1]] = Script(tuple(lines), tuple(before.split()), tuple(after.split()), exact)
+        is_exact = exact and not _ignores_errors(body)
+        recipes[recipe[1]] = Script(tuple(lines), tuple(before.split()), tuple(after.split()), is_exact)
     env = tuple(_export(found[2], variables[found[2]]) for found in assignments if found[1])
     return Scripts(file, "just", recipes, env)
+
+
+def _ignores_errors(lines: list[str]) -> bool:
+    return any(re.match(r"[\s@+]*-", line) for line in lines)
 
 
 def _make_lines(package: Package, file: str, including: tuple[str, ...]) -> Iterator[str]:

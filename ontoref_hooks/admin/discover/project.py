@@ -21,16 +21,17 @@ MANIFESTS = {"pyproject.toml", "setup.py", "setup.cfg", "package.json", "Cargo.t
 SPECIMENS = {
     *("test", "tests", "__tests__", "spec", "e2e", "fixture", "fixtures", "__fixtures__", "testdata", "test-data"),
     *("example", "examples", "sample", "samples", "demo", "demos", "playground", "template", "templates", "fuzz"),
-    *("vendor", "vendored", "_vendor", "third_party", "third-party", "node_modules", "site-packages"),
+    *("vendor", "vendored", "_vendor", "third_party", "third-party"),
 }
 VENVS = (".venv", "venv", "env", ".env")
+_INSTALLED = {"node_modules", "site-packages"}  # never the project's files, even where git does not ignore them
 MAX_BYTES = 1 << 20
 
 
 class Project:
     def __init__(self, root: str, files: Sequence[str], search_path: str) -> None:
         self.root = Path(root).absolute()
-        self.files = sorted(set(files))
+        self.files = sorted({path for path in files if _INSTALLED.isdisjoint(path.split("/"))})
         self.search_path = search_path
         self.unreadable: dict[str, Skipped] = {}
         homes = {posixpath.dirname(path) for path in self.files if posixpath.basename(path) in MANIFESTS}
@@ -54,6 +55,7 @@ class Package:
 
     project: Project = field(repr=False)
     folder: str  # "" is the root
+    _tables: dict[str, Table] = field(default_factory=dict, compare=False, repr=False)
 
     def path(self, name: str) -> str:
         """The root-relative form of a name."""
@@ -102,13 +104,18 @@ class Package:
             return ""
         try:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
-                return file.read(MAX_BYTES)
+                return file.read(MAX_BYTES).replace("\0", "\ufffd")  # no command line can hold a NUL
         except OSError as error:
             self.complain(name, error.strerror or "cannot be opened")
             return ""
 
     def data(self, name: str) -> Table:
         """A TOML, JSON or YAML file's top table, or an empty one."""
+        if name not in self._tables:
+            self._tables[name] = self._parse(name)
+        return self._tables[name]
+
+    def _parse(self, name: str) -> Table:
         parsers: dict[str, Callable[[str], object]] = {".toml": tomllib.loads, ".json": json.loads}
         text = self.text(name)
         try:

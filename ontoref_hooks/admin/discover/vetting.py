@@ -14,10 +14,11 @@ from .effects import commands_in, is_search, only_reads
 from .scripts import Scripts
 from .steps import Origin, Outcome, Refusal, Step, brief, promises_a_check, refuse
 from .tools import UNKNOWN, identify
-from .words import ASSIGNMENT, chain, unquote, unwrap
+from .words import ASSIGNMENT, chain, hides_failure, unquote, unwrap
 
 MAX_DEPTH = 8
 _SHELLS = ("sh", "bash")
+# pnpm may otherwise install before it runs a script.
 _NO_INSTALL = {"pnpm run": ("pnpm_config_verify_deps_before_run=false",)}
 
 
@@ -27,7 +28,7 @@ def vet_script(scripts: Scripts, name: str, caller: Origin, args: tuple[str, ...
     if script is None:
         return [refuse(caller, name, "has to be made first")]
     if f"{file} {name}" in caller.callers or len(caller.callers) > MAX_DEPTH:
-        return []
+        return [Refusal(caller, "")]
     callers = (*caller.callers, f"{file} {name}")
     origin = Origin(caller.package, file, name, promises_a_check(name), (*caller.env, *scripts.env), callers)
     outcomes = [
@@ -35,9 +36,10 @@ def vet_script(scripts: Scripts, name: str, caller: Origin, args: tuple[str, ...
         *(outcome for line in script.lines for outcome in vet_line(" ".join((line, *args)), origin)),
         *(outcome for other in script.after for outcome in vet_script(scripts, other, origin)),
     ]
-    runner = caller.package.home_of(scripts.call.split()[0])
+    has_runner = caller.package.home_of(scripts.call.split()[0]) == ""
+    by_name = has_runner and script.exact and not args and not any(map(hides_failure, script.lines))
     match outcomes:
-        case [Step(as_written=True) as step] if step.origin == origin and script.exact and not args and runner == "":
+        case [Step(as_written=True) as step] if by_name and step.origin == origin:
             homes = tuple(home for home in step.homes if scripts.file != "package.json" or "node_modules" not in home)
             env = (*_NO_INSTALL.get(scripts.call, ()), *step.env)
             return [replace(step, command=f"{scripts.call} {shlex.quote(name)}", env=env, homes=homes)]
@@ -82,7 +84,7 @@ def _vet_words(words: list[str], origin: Origin) -> list[Outcome]:
         called = [outcome for name in call.names for outcome in vet_script(call.scripts, name, caller, call.args)]
         return called or [Refusal(origin, "")]
     if inner[0] in _SHELLS and len(inner) > 2 and re.fullmatch(r"-\w*c", inner[1]):
-        if set(inner[3:]) <= {"--"}:
+        if len(inner) == 3 or not re.search(r"\$\{?[@*\d]", inner[2]):
             return vet_line(unquote(inner[2]), replace(origin, env=(*origin.env, *env)))
         return [_vet_whole(unquote(inner[2]), " ".join(words), origin)]
     outcome = vet_command(words, origin)

@@ -32,6 +32,10 @@ def chain(line: str) -> list[list[str]] | None:
     return [words for words in commands if words]
 
 
+def hides_failure(line: str) -> bool:
+    return bool(re.search(r"\|\|\s*(true|:|exit 0)", line))
+
+
 def unquote(word: str) -> str:
     return "".join(shlex.split(word))
 
