@@ -9,8 +9,8 @@ from ontoref_hooks.payment.findings.paths import looks_like_file
 _ARROW = re.compile(r" *+--> ([^:]++)(?::cell \d++)?:(\d++:\d++)$")
 _ARROW_END = re.compile(r"$|(?:error|warning)[:\[]")
 _HEADING = re.compile(
-    r"(?P<advice>(?i:warning|note|help|info)\b)|(?P<code>[A-Z]{1,6}\d{2,5} |invalid-syntax: )"
-    r"|(?P<compiled>error(?:\[E\d+\])?: )|(?P<rule>error\[[\w-]++\]: )|(?P<label>[\w-]++: )"
+    r"(?P<advice>(?i:warning|note|help|info)\b)|(?P<format>unformatted: )"
+    r"|(?P<compiled>error(?:\[E\d+\])?: )|(?P<rule>error\[[\w-]++\]: )|(?P<code>[A-Z]{1,6}\d{2,5} |[\w-]++: )"
 )
 _MAX_HEADING = 5
 

@@ -40,7 +40,7 @@ def new_findings(
     gone, fresh = _unmatched(old, now.findings, deleted, added)
     if not complete:
         return _at_the_same_stop(old, gone, fresh)
-    return _within_sight(old, gone, fresh)
+    return _within_sight(old, gone, _without_edited_lines(gone, fresh, PathSet([*deleted, *added])))
 
 
 def _unmatched(
@@ -62,17 +62,19 @@ def _unmatched(
     def arrived(found: Finding) -> Hashable:
         return anywhere(found) if found.path in new_paths else None
 
-    def matched_line(found: Finding) -> Hashable:
-        # A search prints the line itself, which an edit changes without making it match any more than it did.
-        return (
-            (found.path in old_paths or found.path in new_paths or found.path) if found.shape == model.MATCH else None
-        )
-
-    old_paths = PathSet(deleted)
     # Code that is split off into a new file takes its findings along, just as a moved file does.
-    for old_key, key in ((exact, exact), (reworded, reworded), (anywhere, arrived), (matched_line, matched_line)):
+    for old_key, key in ((exact, exact), (reworded, reworded), (anywhere, arrived)):
         gone, fresh = _surplus(gone, old_key, fresh, key), _surplus(fresh, key, gone, old_key)
     return gone, fresh
+
+
+def _without_edited_lines(gone: list[Finding], fresh: list[Finding], moved: PathSet) -> list[Finding]:
+    """A search prints the line itself, which an edit changes without making it match any more than it did."""
+
+    def file(found: Finding) -> Hashable:
+        return (found.path in moved or found.path) if found.shape == model.MATCH else None
+
+    return _surplus(fresh, file, gone, file)
 
 
 def _surplus(these: list[Finding], key: _Key, others: list[Finding], other_key: _Key) -> list[Finding]:

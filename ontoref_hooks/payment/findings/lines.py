@@ -10,11 +10,13 @@ from ontoref_hooks.payment.findings.paths import looks_like_file
 _COLONS = re.compile(r"(?:vet: )?(?P<path>[^:]++)(?::cell \d++)?:(?P<place>\d++(?::\d++){0,3}):(?P<message>.*)")
 _DASH = re.compile(r" *+(?P<path>[^:]++):(?P<place>\d++:\d++) -(?P<message> (?:error|warning|information)\b.*)")
 _PARENTHESES = re.compile(r"(?P<path>[^:]+?)\((?P<place>\d++(?:,\d++){1,3})\):(?P<message> (?:error|warning)\b.*)")
-_FORMS = (("colons", _COLONS), ("dash", _DASH), ("parentheses", _PARENTHESES))
+_FORMS = (("dash", _DASH), ("colons", _COLONS), ("parentheses", _PARENTHESES))
 
 _ADVICE = re.compile(
-    r"\[?(?:\w*warning|warn|note|info|information|help|hint|remark)\b[\]: ]|required (?:from|by) ", re.I
+    r"\[?(?:\w*warning|warn|note|info|information|help|hint|remark|debug|trace)\b[\]: ]|required (?:from|by) ", re.I
 )
+# Stack frames and passed tests, from runners that no reader knows.
+_NO_COMPLAINT = re.compile(r" ?in [`'<]| in \w++$|\w++:(?:PASS|IGNORE)\b")
 _FAILS_AT_ANY_LEVEL = re.compile(r"\[SC\d+\]$")
 # A finding about several files is pinned on whichever the tool saw last.
 _WANDERS = re.compile(r"R0801|R0401")
@@ -30,7 +32,7 @@ _LISTED = re.compile(
 )
 _UNPARSED = re.compile(r"(?:error: cannot (?:format|parse):?|error: Failed to parse|\[error\]) ([^:]++):")
 _GO_FILE = re.compile(r"[^\s:]+\.go")
-_NUMBERED = re.compile(r"(\d{1,9}):(?!\d\d\b)(.*)")
+_NUMBERED = re.compile(r"(\d{1,9}):(?!\d| \S)(.*)")  # neither a time nor a numbered list
 
 
 def read_located(page: Page) -> None:
@@ -63,7 +65,7 @@ def _unwrap(page: Page, start: int, limit: int) -> int:
     """Where a wrapped message ends. The breaks move with the length of the path and of the line number."""
     end = start + 1
     while not _RULE.search(page.lines[end - 1]):
-        if end >= min(limit, start + _MAX_WRAPPED) or not page.lines[end][:1].strip():
+        if end >= min(limit, start + _MAX_WRAPPED) or not page.lines[end][:2].strip():
             return end if _CARET.match(page.line(end + 1)) else start + 1
         end += 1
     return end
@@ -71,8 +73,10 @@ def _unwrap(page: Page, start: int, limit: int) -> int:
 
 def _shape(form: str, place: str, message: str) -> str | None:
     """The shape of a located message, or None if it is not one that fails a check."""
+    if not message or _NO_COMPLAINT.match(message):
+        return None
     if not message.startswith(" "):
-        return MATCH if message else None
+        return MATCH
     if message.startswith("  "):
         return None if ":" in place else MATCH  # with a column, it continues a compiler's note
     message = message[1:]

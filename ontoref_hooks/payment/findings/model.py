@@ -41,6 +41,7 @@ _SYNTAX = re.compile(
     r"|^(?:error: )?expected (?!.*[\])]$)",
     re.IGNORECASE,
 )
+_QUOTED = re.compile(r"""`[^`]*+`|"[^"]*+"|'\w++'""")
 _TESTS = KNOWN_BY_ID | {PYTEST, BULLET, BREADCRUMB, TAP, SPEC}
 
 
@@ -52,4 +53,4 @@ def hides_others(shape: str, message: str) -> bool:
     """Whether this finding kept the tool from looking at the rest of a file."""
     if is_test(shape):
         return message.endswith(NOT_RUN)
-    return shape != MATCH and _SYNTAX.search(message) is not None
+    return shape != MATCH and _SYNTAX.search(_QUOTED.sub("", message)) is not None

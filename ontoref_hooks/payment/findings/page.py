@@ -68,7 +68,7 @@ class Page:
             if (shape, path, message, once) in self._seen:
                 return
             self._seen.add((shape, path, message, once))
-        self.findings.append(Finding(shape, path, message, _excerpt(text)))
+        self.findings.append(Finding(shape, path, message, excerpt(text)))
 
     def diagnose(self, shape: str, path: str, place: str, message: str, text: Sequence[str]) -> None:
         """Record a diagnostic. A header's error is printed for each file that includes it, and counts once."""
@@ -76,7 +76,7 @@ class Page:
         self.add(shape, path, steady(message), text, once=(place, message))
 
 
-def _excerpt(lines: Sequence[str]) -> str:
+def excerpt(lines: Sequence[str]) -> str:
     """Both ends of a long text: a traceback starts with the test and ends with the cause."""
     if len(lines) > _MAX_TEXT_LINES:
         lines = [*lines[: _MAX_TEXT_LINES // 2], "...", *lines[-_MAX_TEXT_LINES // 2 :]]

@@ -13,7 +13,7 @@ _BANNER = re.compile(
 _TITLE = re.compile(r"_++ (?!(?:_ )*+_$)(.+) _++$")
 _TOTALS = re.compile(r"(?:=++ )?(?:\d++ [a-z ]++(?:, \d++ [a-z ]++)*+|no tests ran in )(?<= in )\d[\d.]*+s")
 _SECTION_END = re.compile(r"[_=!]++ (?!(?:_ )*+_$).+ [_=!]++$")
-_INTERRUPTED = re.compile(r"!++ .+ !++$|INTERNALERROR>|\+++ Timeout \+")
+_INTERRUPTED = re.compile(r"!++ .+ !++$|INTERNALERROR>|\+++ Timeout \+|run-last-failure: rerun (?!.* first$)")
 _FAILED = re.compile(r"(?:FAILED|ERROR|SUBFAIL(?:ED)? ?(?:\[[^\]]*+\] ?)?(?:\([^)]*+\))?) (.+)")
 _PHASE = re.compile(r"ERROR (?:at \w+ of|collecting) ")
 

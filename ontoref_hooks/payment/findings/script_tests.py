@@ -3,7 +3,7 @@
 import re
 
 from ontoref_hooks.payment.findings.model import BREADCRUMB, BULLET, NOT_RUN, SPEC, TAP
-from ontoref_hooks.payment.findings.page import MAX_MESSAGE, Page
+from ontoref_hooks.payment.findings.page import MAX_MESSAGE, Page, excerpt
 from ontoref_hooks.payment.findings.paths import looks_like_file
 
 _POINT = re.compile(r"( *+)(?:(not )?ok \d++(?: -)? ?|(# Subtest: ))(.*)")
@@ -95,11 +95,11 @@ def read_breadcrumbs(page: Page) -> None:
         if _CRUMB.match(page.line(index + 1)):
             continue
         end = page.until(_CRUMB_END, index + 1)
-        error = _without_noise(page.lines[index + 1 : end])[:60]
+        error = excerpt(_without_noise(page.lines[index + 1 : end]))
         for title in group:
             path, _, name = _CRUMB_PROJECT.sub("", title).partition(" > ")
             name = f"{name} {NOT_RUN}".lstrip() if suites or not name else name
-            failures.append((path.partition(" [ ")[0], name, [f" FAIL  {title}", *error]))
+            failures.append((path.partition(" [ ")[0], name, [f" FAIL  {title}", error]))
         page.erase(index + 1 - len(group), end)
         group = []
     failed = 0
