@@ -44,6 +44,8 @@ def relative(paths, tree):
         ("cat <<E\n  $(a ')') `b` \\$(c)\nE", ["a )", "b", "cat"]),
         ("cat <<'E'\n$(a)\nb\nE\nc", ["cat", "c"]),
         ("cat <<E > f && a | b\ntext\nE", ["cat", "a", "b"]),
+        ("cat <<E\n\\a b\nE", ["cat"]),
+        ("a - 2>&1; b - <<E c\nE", ["a -", "b - c"]),
         ("cat <<E; a\ntext\nE", ["cat", "a"]),
         ("a '<<E; b'; c $x", ["a <<E; b", "c $x"]),
         ("A=1 env -i B=2 sudo -u me timeout -k 1 5 nice -n 3 nohup time -p command exec /bin/a b", ["/bin/a b"]),

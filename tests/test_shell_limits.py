@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ontoref_hooks
-from ontoref_hooks.shell import read, reader, words
+from ontoref_hooks.shell import effects, read, reader, words, writers
 from ontoref_hooks.shell.steps import split
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
@@ -35,7 +35,7 @@ PROGRAMS = [
     "find",
 ]
 WORDS = st.one_of(
-    st.sampled_from(["status", "-rf", "2", "src/*.py", "~/a", "HEAD~1", "a=b", "--x=y", "''", "if", "é", '"a\\|b"']),
+    st.sampled_from(["status", "-rf", "2", "src/*.py", "~/a", "HEAD~1", "a=b", "--x=y", "''", "-", "é", '"a\\|b"']),
     st.text("ab1-_./:=,+@%^*?~", min_size=1, max_size=4),
     st.text('ab $"`\\;|>#*\n', max_size=4).map("'{}'".format),
     st.text("ab ';|>#*(", max_size=4).map('a"{}"'.format),
@@ -46,7 +46,7 @@ JOINED = st.tuples(st.sampled_from([" && ", "&&", " || ", " | ", "|", "; "]), CO
 LINES = st.builds(lambda first, rest: first + "".join(rest), COMMANDS, st.lists(JOINED, max_size=3))
 
 PIECES = [
-    *"()'\"`{}[]<>|&;\\\n$*~=#\0\1\ud800",
+    *"()'\"`{}[]<>|&;\\\n$*~=#\0\1\ud800\U0010ffff",
     *sorted(
         words.names("$( <<E E <<< $x ${ for in do done if then fi case esac f() x= -c -i -C -m -- -exec {} {1..3} a/b")
     ),
@@ -57,6 +57,16 @@ PIECES = [
     ),
 ]
 NOISE = st.lists(st.tuples(st.sampled_from(PIECES), st.sampled_from(["", " ", " "])).map("".join), max_size=14)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def untimed():
+    with mock.patch.object(reader, "MAX_SECONDS", 600):
+        yield
+
+
+def test_every_known_writer_is_routed_to_its_table():
+    assert effects.WRITERS == writers.KNOWN
 
 
 @seeded
@@ -117,13 +127,14 @@ def test_any_text_is_read_without_a_fault(text):
         ("a " + "$(a " * 1_000 + ")" * 1_000, words.TOO_DEEP),
         ("eval " * 100 + "a", words.TOO_DEEP),
         ("env " * 100 + "a", words.TOO_DEEP),
+        ("rm " + "a " * words.MAX_WORDS, words.TOO_WIDE),
+        ("a |\n" * 10_000, words.TOO_PIPED),
         ("f() { f; }; f", words.TOO_DEEP),
         ("ls;" * words.MAX_STEPS + "ls", words.TOO_MANY),
     ],
     ids=lambda value: value[:20],
 )
-def test_past_a_limit_the_script_is_opaque_and_says_why(monkeypatch, text, limit):
-    monkeypatch.setattr(reader, "MAX_SECONDS", 600)
+def test_past_a_limit_the_script_is_opaque_and_says_why(text, limit):
     script = read(text, "/repo")
     assert script.opaque and script.limit == limit
 
@@ -137,3 +148,8 @@ def test_reading_stops_at_its_deadline(monkeypatch, text):
 def test_a_long_chain_is_not_deep():
     script = read(" && ".join(f"echo $x > {number}" for number in range(200)), "/repo")
     assert len(script.writes) == 200 and not script.limit
+
+
+def test_high_code_points_do_not_crash_the_parser():
+    for point in range(0x10000, 0x110000, 0x4000):
+        assert read(f"(é {{{chr(point)})", "/repo").commands[0].argv == ["é", "{" + chr(point)]

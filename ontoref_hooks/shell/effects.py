@@ -32,6 +32,12 @@ _READ_ONLY = _QUIET_BUILTINS | names("""
     printenv ps readlink realpath rev rg rmdir seq sha1sum sha256sum sha512sum shasum sleep stat strings tac tail tr
     tree uname uptime wc whereis which whoami xargs zcat
 """)
+# The programs that `writers` knows, so that no other pays for importing it.
+WRITERS = names("""
+    apply_patch applypatch awk biome black cargo chmod clang-format cp curl dd eslint find gawk go gofmt goimports gsed
+    install isort ln mawk mv patch prettier rm rsync ruff rustfmt sed shfmt sort tar tee touch truncate uniq unlink
+    unzip wget
+""")
 SHELLS = names("sh bash dash ksh zsh")
 _INTERPRETERS = SHELLS | names(". source eval trap python node perl ruby")
 
@@ -51,6 +57,8 @@ def of(argv: list[str], folder: str, stdin: str | None) -> Effect:
         from ontoref_hooks.shell import interpreters
 
         return interpreters.effect(name, arguments, stdin)
-    from ontoref_hooks.shell import writers
+    if name in WRITERS:
+        from ontoref_hooks.shell import writers
 
-    return writers.effect(name, arguments, folder, stdin)
+        return writers.effect(name, arguments, folder, stdin)
+    return Effect(opaque=True)

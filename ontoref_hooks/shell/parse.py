@@ -15,10 +15,22 @@ from tree_sitter import Node
 
 from ontoref_hooks.shell import quoting
 from ontoref_hooks.shell.steps import BRANCH, FUNCTION, GROUP, KEYWORDS, LOOP, SIMPLE, SUBSHELL, UNREADABLE, Step
-from ontoref_hooks.shell.words import LIVE, MAX_DEPTH, TOO_DEEP, TOO_SLOW, LimitReached, names, unknown
+from ontoref_hooks.shell.words import (
+    LIVE,
+    MAX_DEPTH,
+    MAX_PIPES,
+    TOO_DEEP,
+    TOO_PIPED,
+    TOO_SLOW,
+    LimitReached,
+    names,
+    unknown,
+)
 
 _LANGUAGE = tree_sitter.Language(tree_sitter_bash.language())
 _CHUNK = 256  # bytes that the parser gets between two looks at the clock
+# The grammar's scanner can crash on a high code point, as in `{\U000f0000`. It gets dots in the same places.
+_TO_ASCII = bytes(range(128)) + b"." * 128
 
 _FLAT = names("""
     program list pipeline redirected_statement negated_command command command_name declaration_command unset_command
@@ -41,30 +53,41 @@ _JOINED = names("concatenation variable_assignment translated_string")
 _LITERAL = names("word number variable_name brace_expression extglob_pattern regex test_operator")
 _SUBSTITUTIONS = names("command_substitution process_substitution")
 
-# The grammar takes all up to a space for a heredoc's delimiter, and allows no `;` after it.
-_CROWDED_HEREDOC = re.compile(rb"""(<<-? *(?:'\w+'|"\w+"|\w+))(?:([|&>])| *;(?= *\S))""")
+# Valid heredocs that the grammar misreads, and a spelling that it reads. It takes all up to a space for the
+# delimiter, allows no `;` after that, and takes a first line that starts with a backslash for arguments.
+_HEREDOC = rb"""(<<-? *(?:'\w+'|"\w+"|\w+))"""
+_MENDS = (
+    (re.compile(_HEREDOC + rb"(?=[|&>])"), rb"\1 "),
+    (re.compile(_HEREDOC + rb" *;(?= *\S)"), rb"\1 && "),
+    (re.compile(rb"(<<.{1,200}\n)(?=\\)"), rb"\1 "),
+)
+_CONTINUED_PIPE = re.compile(r"\|\s+(?=[^|\s])")
 
 
 def parse(text: str, deadline: float, depth: int = 0) -> list[Step]:
     """The steps of any text. After a syntax error they are a guess, and an UNREADABLE one is among them."""
+    if any(line.count("|") > MAX_PIPES for line in _CONTINUED_PIPE.sub("|", text).split("\n")):
+        raise LimitReached(TOO_PIPED)
     source = text.encode()
     root = _tree(source, deadline)
-    mended = _CROWDED_HEREDOC.sub(lambda found: _spaced(found, root), source)
-    if mended != source:
-        source, root = mended, _tree(mended, deadline)
+    for misread, spelling in _MENDS:
+        if (mended := _mended(source, root, misread, spelling)) != source:
+            source, root = mended, _tree(mended, deadline)
     steps = _Translator(source, deadline).steps([root], depth)
     return [*steps, Step(UNREADABLE)] if root.has_error else steps
 
 
-def _spaced(heredoc: re.Match[bytes], root: Node) -> bytes:
-    node = root.descendant_for_byte_range(heredoc.start(), heredoc.start() + 1)
-    is_real = node is not None and node.type in ("<<", "<<-")
-    return heredoc[1] + b" " + (heredoc[2] or b"&& ") if is_real else heredoc[0]
+def _mended(source: bytes, root: Node, misread: re.Pattern[bytes], spelling: bytes) -> bytes:
+    def mend(found: re.Match[bytes]) -> bytes:
+        node = root.descendant_for_byte_range(found.start(), found.start() + 1)
+        return found.expand(spelling) if node is not None and node.type in ("<<", "<<-") else found[0]
+
+    return misread.sub(mend, source)
 
 
 def _tree(source: bytes, deadline: float) -> Node:
     def chunk(offset: int, _: object) -> bytes:
-        return source[offset : offset + _CHUNK] if time.monotonic() < deadline else b""
+        return source[offset : offset + _CHUNK].translate(_TO_ASCII) if time.monotonic() < deadline else b""
 
     tree = tree_sitter.Parser(_LANGUAGE).parse(chunk)
     if time.monotonic() >= deadline:
@@ -102,8 +125,12 @@ class _Translator:
         redirection, end = "", None
         for node, *attached in self.adjoining(_flattened(nodes)):
             kind = node.type
+            if time.monotonic() > self.deadline:
+                raise LimitReached(TOO_SLOW)
             if end is not None and "\n" in self.gap(end, node):
                 steps.append(Step())
+            if kind in _IGNORED and self.text(end or 0, node.end_byte).split()[:1] == ["-"]:
+                steps[-1].words.append("-")  # which the grammar drops before a redirection
             step, end = steps[-1], (attached or [node])[-1].end_byte
             if kind == "heredoc_start":
                 heredocs.append((step, self.source_of(node)))

@@ -7,8 +7,10 @@ import os
 from ontoref_hooks.shell.words import ANYWHERE, GAP, LIVE, locate, shown
 
 MAX_MATCHES = 256  # of one word; with more, the folder that holds them stands for them
+MAX_GLOBS = 16  # of one command
 MAX_ENTRIES = 20_000  # that one glob may look at
 
+_LONGEST_PATH = 4096
 _TEMPORARY_SOURCES = ("$TMPDIR", "${TMPDIR", "$(mktemp", "`mktemp", "$XDG_RUNTIME_DIR", "$RUNNER_TEMP")
 _TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp")
 
@@ -20,7 +22,7 @@ class _TooMany(Exception):
 def written(word: str, folder: str) -> list[str]:
     """The absolute paths that a write to `word` reaches, or the folder that bounds them, or `ANYWHERE`."""
     paths = []
-    for path in (locate(match, folder) for match in expand(word, folder)):
+    for path in (locate(match, folder) for match in _expand(word, folder)):
         known, gap, source = path.partition(GAP)
         if not gap and LIVE not in path:
             paths.append(path)
@@ -33,9 +35,16 @@ def written(word: str, folder: str) -> list[str]:
     return [path for path in paths if not path.startswith("/dev/")]
 
 
-def expand(word: str, folder: str) -> list[str]:
+def expand_all(words: list[str], folder: str) -> list[str]:
+    """Each word expanded, unless there are so many globs that it would take long."""
+    if sum(LIVE in word for word in words) > MAX_GLOBS:
+        return words
+    return [match for word in words for match in _expand(word, folder)]
+
+
+def _expand(word: str, folder: str) -> list[str]:
     """The words that a shell would make of one. It stays marked if they are unknown or too many."""
-    if LIVE not in word or GAP in word:
+    if LIVE not in word or GAP in word or len(word) > _LONGEST_PATH:
         return [word]
     try:
         matches = [match for choice in _choices(word) for match in _matches(choice, folder) or [shown(choice)]]

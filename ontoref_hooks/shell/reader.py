@@ -15,10 +15,12 @@ from ontoref_hooks.shell.words import (
     MAX_SECONDS,
     MAX_STEPS,
     MAX_TEXT,
+    MAX_WORDS,
     TOO_DEEP,
     TOO_LONG,
     TOO_MANY,
     TOO_SLOW,
+    TOO_WIDE,
     LimitReached,
     cleaned,
     is_assignment,
@@ -98,8 +100,7 @@ class Reader:
     def loop(self, name: str, words: list[str], body: list[Step], scope: Scope) -> None:
         from ontoref_hooks.shell import paths
 
-        self.check_time()
-        values = [value for word in words[: MAX_ROUNDS + 1] for value in paths.expand(word, scope.folder)]
+        values = paths.expand_all(words, scope.folder)
         rounds = next((few for few in (values, words) if 0 < len(few) <= MAX_ROUNDS), [unknown("$" + name)])
         for value in rounds:
             scope.variables[name] = value
@@ -122,6 +123,8 @@ class Reader:
         return stdin if argv == ["cat"] else None
 
     def run(self, argv: list[str], scope: Scope, folder: str, stdin: str | None) -> None:
+        if len(argv) > MAX_WORDS:
+            raise LimitReached(TOO_WIDE)
         layers, folder, installs = wrappers.unwrap(argv, folder)
         argv = layers[-1]
         effect = effects.of(argv, folder, stdin)

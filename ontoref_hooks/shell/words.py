@@ -12,11 +12,15 @@ import os
 MAX_TEXT = 256_000  # characters
 MAX_DEPTH = 32  # of subshells, substitutions, blocks, functions, wrappers and shells within shells
 MAX_STEPS = 2_000  # commands followed, with each round of a loop
+MAX_WORDS = 2_000  # of one command
+MAX_PIPES = 1_000  # in one line; after more, the parser takes seconds over an error and cannot be stopped
 MAX_SECONDS = 1  # the parser is quadratic on some short texts, so size alone does not bound the time
 
 TOO_LONG = f"more than {MAX_TEXT:,} characters"
 TOO_DEEP = f"nesting deeper than {MAX_DEPTH}"
 TOO_MANY = f"more than {MAX_STEPS:,} commands"
+TOO_WIDE = f"more than {MAX_WORDS:,} words in a command"
+TOO_PIPED = f"more than {MAX_PIPES:,} pipes in a line"
 TOO_SLOW = f"more than {MAX_SECONDS} s to read"
 
 GAP = "\0"

@@ -52,7 +52,10 @@ _OUTPUTS = {
     "curl": ("-o --output", "-A -b -d -e -F -H -m -T -u -w -x -X --data --header --request"),
     "wget": ("-O --output-document", "-P --directory-prefix -o -t -T -U"),
 }
-_COPY_VALUED = {"install": "-m -o -g --mode --owner --group", "rsync": "-e --exclude --include"}
+# Programs that take sources and then a target, with their options that take a value.
+_COPIERS = {"cp": "", "mv": "", "ln": "", "install": "-m -o -g --mode --owner", "rsync": "-e --exclude --include"}
+_PATCHERS = ("apply_patch", "applypatch")
+_MAX_ROOTS = 16  # what find executes is followed once for each
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 
 
@@ -61,9 +64,9 @@ def effect(name: str, arguments: list[str], folder: str, stdin: str | None) -> E
         return _OWN_SYNTAX[name](arguments)
     if name in _OUTPUTS:
         return _output(name, arguments)
-    if name in ("cp", "mv", "ln", "install", "rsync"):
+    if name in _COPIERS:
         return Effect(writes=_copied(name, arguments, folder))
-    if name in ("apply_patch", "applypatch"):
+    if name in _PATCHERS:
         lines = (arguments[0] if arguments else stdin or "").splitlines()
         paths = [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS)]
         return Effect(writes=paths or [ANYWHERE])
@@ -87,8 +90,8 @@ def _copied(name: str, arguments: list[str], folder: str) -> list[str]:
     from ontoref_hooks.shell import paths
 
     into = "" if name == "rsync" else "-t --target-directory"
-    options = Options(arguments, f"{into} {_COPY_VALUED.get(name, '')}")
-    words = [path for word in options.operands for path in paths.expand(word, folder)]
+    options = Options(arguments, f"{into} {_COPIERS[name]}")
+    words = paths.expand_all(options.operands, folder)
     if name == "ln" and len(words) == 1:
         words.append(".")
     *sources, target = words + options.values(into) or [""]
@@ -139,6 +142,7 @@ def _find(arguments: list[str]) -> Effect:
     words = [word for word in arguments if word not in ("-H", "-L", "-P")]
     count = next((at for at, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
     found = [f"{root.rstrip('/')}/{unknown('{}')}" for root in words[:count] or ["."]]
+    found = found if len(found) <= _MAX_ROOTS else [unknown("{}")]
     result, rest = Effect(), iter(words[count:])
     for word in rest:
         if word == "-delete":
@@ -195,3 +199,4 @@ _OWN_SYNTAX = {
     "tar": _tar,
     "unzip": _unzip,
 }
+KNOWN = {name.split()[0] for name in (*_OWN_SYNTAX, *_OUTPUTS, *_COPIERS, *_PATCHERS, *_EDITORS, *_FIXERS)}
