@@ -1,0 +1,11 @@
+"""The one error that is told to people as it is, with no traceback."""
+
+from __future__ import annotations
+
+
+class Problem(Exception):
+    """Something that a person can mend: what is wrong, and the next step."""
+
+    def __init__(self, what: str, hint: str = "") -> None:
+        super().__init__(f"{what}. {hint}" if hint else what)
+        self.what, self.hint = what, hint

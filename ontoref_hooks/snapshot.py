@@ -1,0 +1,169 @@
+"""The content of a worktree, held as its difference from one commit, so that its size is that of the work in hand.
+
+That commit, the anchor, stays put while HEAD moves. Committing changes no content, and so changes no snapshot.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from . import clock, files
+from .errors import Problem
+from .git import ABSENT, SUBMODULE, Entry, Git
+from .record import Record
+from .worktree import TERMS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .store import Store
+
+GONE = "gone"
+LARGE = 16 << 20  # bytes; a larger file is known by its size and time
+_DRIFT = 1000  # paths between the anchor and HEAD, past which the anchor moves up
+_OWN_RECORDS = f"/{TERMS}/runs/"
+
+
+class Snapshot(Record):
+    anchor: str
+    head: str
+    taken: int  # just before the tree was read, in nanoseconds
+    changes: dict[str, str]  # sorted; the content id, or GONE, of each path that differs from the anchor
+    new: list[str]  # those of them that the anchor lacks
+    untracked: list[str]
+
+    def differences(self, other: Snapshot) -> list[str]:
+        """The paths whose content differs. Both snapshots have the same anchor."""
+        return sorted({path for path, _ in self.changes.items() ^ other.changes.items()})
+
+    def comings_and_goings(self, later: Snapshot) -> tuple[set[str], set[str]]:
+        """The paths that were added, and those that were deleted, on the way to `later`."""
+        anchor_lacks = {*self.new, *later.new}
+
+        def exists(snapshot: Snapshot, path: str) -> bool:
+            return snapshot.changes[path] != GONE if path in snapshot.changes else path not in anchor_lacks
+
+        paths = self.differences(later)
+        return {p for p in paths if not exists(self, p)}, {p for p in paths if not exists(later, p)}
+
+
+def take(store: Store, deadline: clock.Deadline, anchor: str | None = None) -> Snapshot:
+    """Read the worktree, against the given anchor or else its usual one. Raises OutOfTime."""
+    kept = store.get("tree") or {"anchor": None, "ids": {}, "commits": {}}
+    reader = _Reader(store.worktree.root, deadline, kept)
+    try:
+        snapshot = reader.read(anchor, kept["anchor"])
+    except clock.OutOfTime:  # what was hashed is kept, so that a tree too big for one try gets done in several
+        store.put("tree", "", {**kept, "ids": kept["ids"] | reader.ids})
+        raise
+    usual = snapshot.anchor if anchor is None else kept["anchor"]
+    if (fresh := {"anchor": usual, "ids": reader.ids, "commits": reader.commits}) != kept:
+        store.put("tree", "", fresh)
+    return snapshot
+
+
+class _Reader:
+    def __init__(self, root: str, deadline: clock.Deadline, kept: dict[str, Any]) -> None:
+        self.root, self.deadline, self.kept = root, deadline, kept
+        self.ids: dict[str, list[str]] = {}  # for each path read from disk: its stamp and content id
+        self.commits: dict[str, dict[str, list[str]]] = {}  # for each pair of commits: each path's two content ids
+        self.pairs: dict[str, tuple[str, str]] = {}  # for each path that may differ: its id in the anchor, and now
+        self.untracked: list[str] = []
+
+    def read(self, anchor: str | None, usual: str | None) -> Snapshot:
+        taken = clock.now_ns()
+        anchor, head = self._repository("", anchor, usual)
+        differing = sorted(p for p, (then, now) in self.pairs.items() if then != now and _OWN_RECORDS not in f"/{p}")
+        return Snapshot(
+            anchor=anchor,
+            head=head,
+            taken=taken,
+            changes={path: self.pairs[path][1] for path in differing},
+            new=[path for path in differing if self.pairs[path][0] == GONE],
+            untracked=self.untracked,
+        )
+
+    def _repository(self, prefix: str, anchor: str | None, usual: str | None = None) -> tuple[str, str]:
+        git = Git(f"{self.root}/{prefix}", self.deadline)
+        status = git.status()
+        if anchor is None:
+            anchor = usual if usual is not None and self._is_near(git, usual, status.head) else status.head
+        pairs = {path: (then, now) for path, (then, now) in self._between(git, anchor, status.head).items()}
+        for path, in_head in (dict.fromkeys(status.untracked, Entry()) | status.dirty).items():
+            then = pairs[path][0] if path in pairs else content_id(in_head)
+            pairs[path] = then, SUBMODULE if path in status.submodules else self._on_disk(prefix + path, status.head)
+        self.untracked += (prefix + path for path in status.untracked)
+        for path, (then, now) in pairs.items():
+            if not now.startswith(SUBMODULE) or not self._submodule(prefix + path, then):
+                self.pairs[prefix + path] = then, now
+        return anchor, status.head
+
+    def _submodule(self, path: str, then: str) -> bool:
+        """Read a submodule's files. False if it is not checked out, or lacks the commit to compare them with."""
+        if not os.path.lexists(f"{self.root}/{path}/.git"):
+            return False
+        try:
+            self._repository(f"{path}/", then.partition(":")[2] if then.startswith(SUBMODULE) else "")
+        except Problem:
+            return False
+        return True
+
+    def _is_near(self, git: Git, anchor: str, head: str) -> bool:
+        try:
+            return len(self._between(git, anchor, head)) <= _DRIFT
+        except Problem:  # the commit has been pruned
+            return False
+
+    def _between(self, git: Git, old: str, new: str) -> dict[str, list[str]]:
+        if old == new:
+            return {}
+        key = f"{old}..{new}"
+        known = self.commits.get(key, self.kept["commits"].get(key))
+        if known is None:
+            known = {path: [content_id(then), content_id(now)] for path, (then, now) in git.between(old, new).items()}
+        self.commits[key] = known
+        return self.commits[key]
+
+    def _on_disk(self, path: str, head: str) -> str:
+        """The id that git would give the file, so that it keeps it when it is committed."""
+        file = f"{self.root}/{path}"
+        try:
+            status = os.lstat(file)
+        except OSError:
+            return GONE
+        stamp, known = files.stamp_of(status), self.kept["ids"].get(path)
+        if known and known[0] == stamp:
+            self.ids[path] = known
+            return self.ids[path][1]
+        if stat.S_ISDIR(status.st_mode):
+            return GONE
+        self.deadline.check()
+        settled = files.settled(stamp, clock.now_ns())
+        found = _hash(file, status, sha256=len(head) == 64) or f"size-and-time:{status.st_size}:{status.st_mtime_ns}"
+        if settled:
+            self.ids[path] = [stamp, found]
+        return found
+
+
+def content_id(entry: Entry) -> str:
+    return GONE if entry.mode == ABSENT else f"{entry.mode}:{entry.blob}"
+
+
+def _hash(file: str, status: os.stat_result, sha256: bool) -> str | None:
+    import hashlib
+
+    try:
+        if stat.S_ISLNK(status.st_mode):
+            mode, data = "120000", os.fsencode(os.readlink(file))
+        elif stat.S_ISREG(status.st_mode) and status.st_size <= LARGE:
+            with open(file, "rb") as opened:
+                mode, data = "100755" if status.st_mode & stat.S_IXUSR else "100644", opened.read()
+        else:
+            return None
+    except OSError:
+        return None
+    blob = hashlib.new("sha256" if sha256 else "sha1", b"blob %d\0" % len(data), usedforsecurity=False)
+    blob.update(data)
+    return f"{mode}:{blob.hexdigest()}"

@@ -1,0 +1,63 @@
+"""Finding the worktree that holds a path, from the file system alone: most events cannot afford to start git."""
+
+from __future__ import annotations
+
+import os
+
+from .record import Record
+
+TERMS = ".ontoref"
+
+
+class Worktree(Record):
+    root: str
+    common: str  # the git folder that linked worktrees share
+
+    def path(self, relative: str) -> str:
+        return self.root if relative in ("", ".") else f"{self.root}/{relative}"
+
+    def relative(self, path: str) -> str | None:
+        """The name of an absolute path within this worktree: "" for its root, None if it lies outside."""
+        if path == self.root:
+            return ""
+        return path[len(self.root) + 1 :] if path.startswith(self.root + "/") else None
+
+    @property
+    def has_terms(self) -> bool:
+        return os.path.isdir(self.path(TERMS))
+
+
+def at(root: str) -> Worktree | None:
+    """The worktree whose top folder is `root`."""
+    git_dir = f"{root}/.git"
+    if not os.path.exists(f"{git_dir}/HEAD"):
+        link = _first_line(git_dir)
+        if not link.startswith("gitdir: "):
+            return None
+        git_dir = os.path.join(root, link.removeprefix("gitdir: "))
+        git_dir = os.path.join(git_dir, _first_line(f"{git_dir}/commondir"))
+        if not os.path.isdir(git_dir):
+            return None
+    return Worktree(root=root, common=os.path.realpath(git_dir))
+
+
+def holding(path: str) -> Worktree | None:
+    """The worktree that an absolute, resolved path lies in. A submodule with no terms belongs to its superproject."""
+    innermost = None
+    while path != "/":
+        if os.path.lexists(f"{path}/.git") and (found := at(path)):
+            if innermost and not os.path.exists(found.path(".gitmodules")):
+                break
+            if found.has_terms:
+                return found
+            innermost = innermost or found
+        path = os.path.dirname(path)
+    return innermost
+
+
+def _first_line(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.readline(8192).rstrip(b"\r\n"))
+    except OSError:
+        return ""
