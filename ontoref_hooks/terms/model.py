@@ -1,0 +1,154 @@
+"""The terms as plain data: compiled once when a file changes, and read back by each event."""
+
+from __future__ import annotations
+
+import os
+
+from ..notices import Notice
+from ..record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal
+
+    from .scope import Pattern
+
+    Kind = Literal["sow", "directive"]
+
+MOMENTS = ("Turn", "Commit", "Receipt", "Refute")
+FILES = "{files}"
+
+
+class Settings(Record):
+    budget: float = 30.0
+    max_blocks: int = 2
+    jobs: int = 0  # 0: as many as there are cores
+    path: list[str] = []
+    levels: list[str] = []
+    on_mismatch: str = "Warn"
+    turn_time: float | None = None
+    planner: list[str] = []
+    valid: bool = True
+
+    @property
+    def places(self) -> int:
+        """How many runs may go side by side."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.jobs or max(2, cores or 1)
+
+
+class Contract(Record):
+    """Paths are relative to the repository's root."""
+
+    sow: str
+    id: str
+    run: str
+    source: str  # the file that holds it
+    terms: str = ""  # a digest of what it runs, and over what
+    dir: str = "."
+    pay_at: str = "Receipt"
+    scopes: list[list[Pattern]] = []  # a path must match each; narrowest first
+    inputs: list[Pattern] = []
+    scripts: list[str] = []
+    programs: list[str] = []
+    ignored: list[str] = []  # the scripts and inputs that git ignores, and so no snapshot holds
+    timeout: float | None = None
+    cost: float | None = None
+    on_fail: str = "Block"
+    cache: bool = True
+    lock: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.sow}/{self.id}"
+
+    @property
+    def per_file(self) -> bool:
+        return FILES in self.run
+
+
+class Order(Record):
+    """A SOW or a directive. Both come into force, and leave it, by the same rules."""
+
+    kind: Kind
+    id: str
+    path: str
+    level: str = "."
+    sha256: str = ""
+    states_id: bool = False
+    invalid: bool = False
+    archived: bool = False
+    title: str = ""
+    text: str = ""
+    issuer: str = ""
+    scope: list[Pattern] = []  # empty only in an invalid order or a directive
+    commands: list[str] = []
+    contracts: list[Contract] = []
+    supersedes: list[str] = []
+    amends: list[str] = []
+    rank: int = 0  # higher than that of all it supersedes or amends; otherwise, the later its date the higher
+
+    declares_validity: bool = False
+    in_force: bool = True
+    probe: str = ""
+    probe_scripts: list[str] = []
+    on_unknown: str = ""
+    start: float | None = None
+    end: float | None = None
+    closed: float | None = None  # the time of its receipt
+
+    unsigned: bool = False  # it needs a signature that it does not have
+    waives_signatures: bool = False
+    authentic: bool | None = None
+    authorized: bool | None = None
+    signer: str = ""
+    key: str = ""  # the fingerprint of an allowed signer who has signed all that it says
+
+
+class Step(Record):
+    mode: str
+    id: str
+    actor: str
+    cmd: str = ""
+    on_mismatch: str = ""
+
+
+class Fault(Record):
+    path: str
+    cause: str
+
+    def notice(self) -> Notice:
+        return Notice(code="invalid", subject=self.path, text=f"{self.path}: {self.cause}", about=self.cause)
+
+
+class Terms(Record):
+    settings: Settings
+    sows: list[Order] = []  # by rank, as are directives
+    directives: list[Order] = []
+    steps: list[Step] = []
+    faults: list[Fault] = []
+    signers: list[str] = []  # the fingerprints in allowed_signers
+    digest: str = ""
+
+    def orders(self, kind: Kind) -> list[Order]:
+        return self.sows if kind == "sow" else self.directives
+
+    @property
+    def contracts(self) -> list[Contract]:
+        return [contract for sow in self.sows for contract in sow.contracts]
+
+    @classmethod
+    def revive(cls, doc: dict[str, Any]) -> Terms:
+        def order(fields: dict[str, Any]) -> Order:
+            fields["contracts"] = [Contract(**contract) for contract in fields["contracts"]]
+            return Order(**fields)
+
+        return cls(
+            settings=Settings(**doc["settings"]),
+            sows=[order(fields) for fields in doc["sows"]],
+            directives=[order(fields) for fields in doc["directives"]],
+            steps=[Step(**fields) for fields in doc["steps"]],
+            faults=[Fault(**fields) for fields in doc["faults"]],
+            signers=doc["signers"],
+            digest=doc["digest"],
+        )

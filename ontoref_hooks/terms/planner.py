@@ -1,0 +1,151 @@
+"""The one planner, for the hook and for every command: it reads the probes that matter, then makes the plan."""
+
+from __future__ import annotations
+
+import os
+
+from .. import clock
+from ..notices import Notice, quoted
+from . import lineage, plan, trust
+from .plan import Plan
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Sequence
+
+    from ..worktree import Worktree
+    from .model import Kind, Order, Terms
+    from .plan import Request
+
+HOOK_PROBE_LIMIT = 2.0
+COMMAND_PROBE_LIMIT = 10.0
+ASKING = "ONTOREF_HOOK_ASKING"  # set for an outside planner, which may itself be built on `dry-run`
+
+
+class Planner:
+    def __init__(
+        self,
+        worktree: Worktree,
+        terms: Terms,
+        trusted: trust.Trust,
+        *,
+        now: float,
+        probe_limit: float,
+        readings: dict[str, bool | str] | None = None,
+    ) -> None:
+        """`readings` holds, by an order's path, what its probe said or why it said neither. It is added to."""
+        self.worktree, self.terms, self.trust, self.now, self.probe_limit = worktree, terms, trusted, now, probe_limit
+        self.readings = {} if readings is None else readings
+
+    def search_path(self, level: str) -> str:
+        """The PATH of a command in the level's folder. A relative `path` is looked for there, and then at the root."""
+        settings = self.terms.settings
+        folders = settings.path if settings.path and self.trust.approves(trust.of_setting(settings, "path")) else []
+        bases = dict.fromkeys([self.worktree.path(level), self.worktree.root])
+        first = [os.path.join(base, os.path.expanduser(folder)) for base in bases for folder in folders]
+        return os.pathsep.join([*dict.fromkeys(first), os.environ.get("PATH", os.defpath)])
+
+    def environment(self, level: str) -> dict[str, str]:
+        from .. import process
+
+        return process.environment() | {"PATH": self.search_path(level)}
+
+    def forget_readings(self, orders: Iterable[Order]) -> None:
+        for order in orders:
+            self.readings.pop(order.path, None)
+
+    def standings(
+        self, kind: Kind, deadline: clock.Deadline, concerned: Callable[[Order], object] = bool
+    ) -> list[lineage.Standing]:
+        """The state of each order, after probing those that are `concerned`; by default, all."""
+        orders = self.terms.orders(kind)
+        self._probe(self._worth_probing(orders, concerned), deadline)
+        return self._resolve(orders)
+
+    def plan(self, request: Request, deadline: clock.Deadline) -> Plan:
+        settings, sows = self.terms.settings, self.terms.sows
+        if settings.planner and ASKING not in os.environ:
+            made = self._ask_outside(request, deadline)
+        else:
+            wanted = plan.family(sows, request.sow)
+            probed = self._worth_probing(sows, lambda s: (not request.sow or s.id in wanted) and request.concerns(s))
+            self._probe(probed, deadline)
+            # A SOW that was not worth probing owes nothing either way, so it is planned as if it were in force.
+            presumed = {sow.path: True for sow in sows if sow.probe} | {sow.path: self._value(sow) for sow in probed}
+            standings = lineage.standings(sows, self.now, presumed)
+            unknown = [standing.order for standing in standings if standing.state == "unknown"]
+            made = plan.make(standings, request, self.trust.approves, {s.path for s in unknown if self.may_probe(s)})
+            for sow in unknown:
+                (made.stops if self.stops(sow) else made.notices).append(self.unknown_notice(sow))
+        if made.due and settings.path and not self.trust.approves(path := trust.of_setting(settings, "path")):
+            made.notices.append(plan.untrusted(path))
+        return made
+
+    def may_probe(self, order: Order) -> bool:
+        return self.trust.approves(trust.of_probe(order))
+
+    def stops(self, order: Order) -> bool:
+        """Whether an order of unknown validity stops the work. An untrusted probe's silence decides nothing."""
+        return order.on_unknown == "Stop" and self.may_probe(order)
+
+    def unknown_notice(self, order: Order) -> Notice:
+        if not self.may_probe(order):
+            return plan.untrusted(trust.of_probe(order))
+        then = "The work stops until a person settles that" if order.on_unknown == "Stop" else "It is skipped"
+        why = self.readings.get(order.path)
+        text = f"Whether {order.id} is in force is not known: its probe {quoted(order.probe)} {why}."
+        text += f" {then} ({order.path})."
+        return Notice(code="validity-unknown", subject=order.id, text=text, about=order.probe)
+
+    def _value(self, order: Order) -> bool | None:
+        reading = self.readings.get(order.path)
+        return reading if isinstance(reading, bool) else None
+
+    def _resolve(self, orders: Sequence[Order]) -> list[lineage.Standing]:
+        return lineage.standings(orders, self.now, {order.path: self._value(order) for order in orders if order.probe})
+
+    def _worth_probing(self, orders: Sequence[Order], concerned: Callable[[Order], object]) -> list[Order]:
+        """The orders that only a probe keeps from being in force, and that are concerned or amended by one that is."""
+        hopeful = {order.path: True for order in orders if order.probe}
+        if not hopeful:
+            return []
+        bases: set[str] = set()
+        found = []
+        for standing in reversed(lineage.standings(orders, self.now, hopeful)):
+            order = standing.order
+            if (
+                standing.state == "in-force"
+                and (order.probe or order.amends)
+                and (order.id in bases or concerned(order))
+            ):
+                bases.update(order.amends)
+                found += [order] if order.probe else []
+        return found
+
+    def _probe(self, orders: Sequence[Order], deadline: clock.Deadline) -> None:
+        orders = [order for order in orders if order.path not in self.readings and self.may_probe(order)]
+        if not orders:
+            return
+        from .. import process
+
+        probes = list(dict.fromkeys((order.probe, order.level) for order in orders))
+        commands = [(["/bin/sh", "-c", run], self.worktree.path(at), self.environment(at)) for run, at in probes]
+        runs = process.run_each(commands, self.probe_limit, deadline, max(8, self.terms.settings.places))
+        answers = dict(zip(probes, runs, strict=True))
+        for order in orders:
+            done = answers[order.probe, order.level]
+            if done is None or done.status is None:
+                self.readings[order.path] = "did not finish in time"
+            elif done.status == 0 or (done.status == 1 and not done.err.strip()):
+                self.readings[order.path] = done.status == 0
+            else:
+                self.readings[order.path] = f"exited with {done.status}" + (" and an error message" * bool(done.err))
+
+    def _ask_outside(self, request: Request, deadline: clock.Deadline) -> Plan:
+        command = trust.of_setting(self.terms.settings, "planner")
+        if not self.trust.approves(command):
+            return Plan(notices=[plan.untrusted(command)], failed=True)
+        from . import outside
+
+        env = self.environment(".") | {ASKING: "1"}
+        return outside.ask(self.terms.settings.planner, self.worktree.root, env, request, deadline)

@@ -1,0 +1,210 @@
+"""What each kind of terms file may say, and the model that is made of it."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from .. import lean, shell
+from . import fields as f
+from . import patterns
+from .model import FILES, MOMENTS, Contract, Order, Settings, Step
+
+if TYPE_CHECKING:
+    from .scope import Pattern
+
+LONGEST_BUDGET = 540  # the hosts are told to wait ten minutes
+_NOWHERE = "/<root>"  # commands are read as if the repository were here, so that no file on disk sways the result
+_POLICY = f.one_of("Warn", "Ask", "Deny")
+_ANY_FILE: dict[str, f.Reader] = {"format": f.version, "meta": f.anything, "$schema": f.anything}
+
+
+def _budget(value: object) -> float:
+    if f.time_limit(value) > LONGEST_BUDGET:
+        raise ValueError("must be at most 9m, or the host would stop waiting first")
+    return f.time_limit(value)
+
+
+def _argv(value: object) -> list[str]:
+    return shlex.split(f.text(value)) if isinstance(value, str) else list(f.many(f.prose)(value))
+
+
+SETTINGS: dict[str, f.Reader] = {
+    "budget": _budget,
+    "max_blocks": f.count(0),
+    "jobs": f.count(1),
+    "path": f.many(f.text),
+    "levels": f.many(f.folder),
+    "on_mismatch": _POLICY,
+    "turn_time": f.time_limit,
+    "planner": _argv,
+}
+
+
+def _check_format(document: object) -> None:
+    """First of all, since a newer file's unknown keys are no mistakes."""
+    f.whole_table(document, {"format": f.version}, strict=False)
+
+
+def settings(document: object) -> tuple[Settings, list[str]]:
+    _check_format(document)
+    read, causes = f.table(document, SETTINGS | _ANY_FILE)
+    return Settings(**{key: read[key] for key in SETTINGS if key in read}, valid=not causes), causes
+
+
+def _validity(value: object) -> dict[str, Any]:
+    read = f.whole_table(
+        value,
+        {
+            "in_force": f.flag,
+            "probe": f.text,
+            "on_unknown": f.one_of("Stop", "Skip"),
+            "effective_from": f.instant,
+            "effective_until": lambda value: f.instant(value, end_of_day=True),
+        },
+    )
+    if "probe" in read and "in_force" in read:
+        raise ValueError("give `in_force` or `probe`, not both")
+    if ("probe" in read) != ("on_unknown" in read):
+        raise ValueError('`probe` and `on_unknown` go together: say on_unknown = "Stop" or "Skip" beside a probe')
+    if read.get("effective_until", float("inf")) <= read.get("effective_from", float("-inf")):
+        raise ValueError("`effective_until` is not after `effective_from`")
+    names = {"effective_from": "start", "effective_until": "end"}
+    return {names.get(key, key): item for key, item in read.items()} | ({"declares_validity": True} if read else {})
+
+
+def _patterns(level: str, *, may_be_empty: bool = False) -> f.Reader:
+    def read(value: object) -> list[Pattern]:
+        if value == [] and not may_be_empty:
+            raise ValueError("is empty, so it would cover nothing; leave it out to cover everything")
+        return patterns.compile_all(f.many(f.text)(value), level)
+
+    return read
+
+
+def contract_keys(level: str) -> dict[str, f.Reader]:
+    return {
+        "run": _command,
+        "scope": _patterns(level),
+        "inputs": _patterns(level, may_be_empty=True),
+        "timeout": f.time_limit,
+        "cost": f.duration,
+        "on_fail": f.one_of("Block", "Warn"),
+        "cache": f.flag,
+        "lock": f.label,
+    }
+
+
+def _command(value: object) -> str:
+    """`{files}` arrives quoted, so quotes right around it are dropped. Within longer ones, a name would be syntax."""
+    command = re.sub(r"""(?<!\S)(["'])\{files\}\1(?![^\s;|&)])""", FILES, f.text(value))
+    within = [""]
+    for token in re.findall(r"""\{files\}|\\[^']|\$\(|["'()]""", command):
+        if token == FILES and within[-1] in ("'", '"'):
+            raise ValueError("""has {files} inside quotes; pass it as arguments: sh -c 'tool "$@"' sh {files}""")
+        if token == within[-1]:
+            within.pop()
+        elif within[-1] != "'" and (token == "$(" or (within[-1] != '"' and token in ("'", '"', "("))):
+            within.append(")" if "(" in token else token)
+    return command
+
+
+def contract(read: dict[str, Any], level: str, **identity: str) -> Contract:
+    """Its `scopes` lack the SOW's until `bind` adds it."""
+    script = shell.read(read["run"], os.path.normpath(f"{_NOWHERE}/{level}"))
+    plain: dict[str, Any] = {key: value for key, value in read.items() if key not in ("scope", "meta")}
+    plain.update(identity, **({} if level == "." else {"dir": level}))
+    # A program in the repository is named from its root, whichever folder the command has moved to.
+    elsewhere = [program for program in script.programs() if "/" not in program or program.startswith("/")]
+    local = _inside([os.path.join(c.folder or "", c.argv[0]) for c in script.commands if "/" in c.argv[0]])
+    return Contract(
+        **plain,
+        scopes=[read["scope"]] if "scope" in read else [],
+        scripts=_inside(script.scripts()),
+        programs=[*sorted(set(elsewhere)), *(f"./{path}" for path in local)],
+    )
+
+
+def bind(contract: Contract, scope: list[Pattern]) -> Contract:
+    scopes = sorted([*contract.scopes, scope], key=patterns.narrowness, reverse=True)
+    terms = lean.digest(contract.run, contract.dir, scopes, contract.inputs, contract.timeout, contract.cost)
+    return contract.replace(scopes=scopes, terms=terms)
+
+
+def _inside(paths: list[str]) -> list[str]:
+    normal = map(os.path.normpath, paths)
+    return sorted({path.removeprefix(f"{_NOWHERE}/") for path in normal if path.startswith(f"{_NOWHERE}/")})
+
+
+def scripts(command: str, level: str) -> list[str]:
+    return _inside(shell.read(command, os.path.normpath(f"{_NOWHERE}/{level}")).scripts())
+
+
+def order(document: object, blank: Order) -> tuple[Order, list[str]]:
+    """Fill in `blank`, which holds what the file's place says. An invalid order keeps its id and its relations."""
+    level = blank.level
+    keys: dict[str, f.Reader] = {
+        "id": f.identifier,
+        "title": f.prose,
+        "supersedes": f.many(f.identifier),
+        "amends": f.many(f.identifier),
+        "commands": f.many(f.text),
+        "validity": _validity,
+        "amendments_need_signature": f.flag,
+    }
+    if blank.kind == "sow":
+        inner = {"id": f.label, "pay_at": f.one_of(*MOMENTS), **contract_keys(level), "meta": f.anything}
+        keys |= {"scope": _patterns(level), "contracts": f.tables(lambda item: f.whole_table(item, inner, "id", "run"))}
+    else:
+        keys |= {"text": f.text, "issuer": f.label}
+    _check_format(document)
+    read, causes = f.table(document, keys | _ANY_FILE)
+    causes = causes or _contradictions(read, blank)
+    made = blank.replace(states_id="id" in read, **{k: read[k] for k in ("id", "supersedes", "amends") if k in read})
+    if causes:
+        return made.replace(invalid=True), causes
+    made = made.replace(
+        **{key: read[key] for key in ("title", "commands", "scope", "text", "issuer") if key in read},
+        **read.get("validity", {}),
+        waives_signatures=not read.get("amendments_need_signature", True),
+        contracts=[contract(item, level, sow=made.id, source=made.path) for item in read.get("contracts", ())],
+    )
+    return made.replace(probe_scripts=scripts(made.probe, level)) if made.probe else made, []
+
+
+def _contradictions(read: dict[str, Any], blank: Order) -> list[str]:
+    ids = Counter(item["id"] for item in read.get("contracts", ()))
+    causes = [f"two contracts have the id `{name}`" for name, times in ids.items() if times > 1]
+    if "id" not in read:
+        causes += (
+            f"the file's name cannot be its {cause}" for cause in f.table({"id": blank.id}, {"id": f.identifier})[1]
+        )
+    if blank.kind == "directive" and "text" not in read:
+        causes.append("`text` is missing")
+    if read.get("supersedes") and read.get("validity", {}).get("in_force") is False and not blank.archived:
+        causes.append(
+            "`supersedes` with `in_force = false` could be a draft or a finished order. "
+            "For a draft, leave out [validity]; for a finished order, move the file to archive/"
+        )
+    return causes
+
+
+def mode(document: object, default_id: str) -> list[Step]:
+    """Raises ValueError. Modes are shared with upstream ontoref, so keys that are not ours are let be."""
+    keys = {"id": f.label, "actor": f.one_of("Agent", "Human", "Both"), "cmd": f.prose, "on_mismatch": _POLICY}
+    steps = f.tables(lambda item: f.whole_table(item, keys, "id", strict=False))
+    _check_format(document)
+    read = f.whole_table(document, {"id": f.label, "steps": steps, "on_mismatch": _POLICY}, "steps", strict=False)
+    return [
+        Step(
+            mode=read.get("id", default_id),
+            id=step["id"],
+            actor=step.get("actor", "Both"),
+            cmd=re.sub(r"\$?\{[\w.-]+\}|\$\w+", "*", step.get("cmd", "").strip()),  # a blank to fill matches anything
+            on_mismatch=step.get("on_mismatch", read.get("on_mismatch", "")),
+        )
+        for step in read["steps"]
+    ]

@@ -1,0 +1,92 @@
+"""OpenSSH signatures, made and verified by `ssh-keygen -Y`."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+from typing import TYPE_CHECKING
+
+from .. import clock, lean, process
+from ..errors import Problem
+from ..record import Record
+
+if TYPE_CHECKING:
+    from ..store import Store
+
+_NAMESPACE = ("-n", "ontoref")
+
+
+class Verification(Record):
+    authentic: bool  # it matches the bytes, whoever made it
+    key: str = ""
+    signer: str = ""  # the name under which allowed_signers lists the key
+    as_issuer: bool = False
+
+    @property
+    def flaw(self) -> str:
+        if not self.authentic:
+            return "its signature does not match its bytes; sign it again"
+        return "" if self.signer else f"it is signed with the key {self.key}, which is not in allowed_signers"
+
+
+def fingerprints(allowed_signers: bytes) -> list[str]:
+    blobs = re.findall(rb"^\s*[^#\s].*?\s(AAAA(?:[\w+/]{4})*(?:[\w+/]{2}==|[\w+/]{3}=)?)(?!\S)", allowed_signers, re.M)
+    digests = (hashlib.sha256(base64.b64decode(blob + b"==")).digest() for blob in blobs)
+    return [f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}" for digest in digests]
+
+
+def verify(
+    store: Store, data: bytes, signature: bytes, signers: bytes, issuer: str, deadline: clock.Deadline
+) -> Verification:
+    """Kept for the very bytes that ssh-keygen was given. Raises Problem or OutOfTime if it gave no answer."""
+    key = lean.digest(issuer, *(hashlib.sha256(part).hexdigest() for part in (data, signature, signers)))
+    if kept := store.get("signature", key, shared=True):
+        return Verification(**kept)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in (("signature", signature), ("signers", signers)):
+            with open(f"{folder}/{name}", "wb") as file:  # ssh-keygen reads no byte-order mark, and no CRLF
+                file.write(content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+        found = _verify(folder, data, issuer, deadline)
+    store.put("signature", key, found, shared=True)
+    return found
+
+
+def _verify(folder: str, data: bytes, issuer: str, deadline: clock.Deadline) -> Verification:
+    def keygen(*args: str) -> str | None:
+        done = process.run(
+            ["ssh-keygen", "-Y", *args, "-s", "signature"], folder, process.environment(), deadline, data
+        )
+        if done.status is None:
+            raise clock.OutOfTime
+        if done.status == 127:
+            raise Problem("ssh-keygen is not on PATH", "Install OpenSSH's client.")
+        return None if done.status else done.out.decode(errors="replace")
+
+    def allowed_as(name: str) -> bool:
+        return keygen("verify", *_NAMESPACE, "-f", "signers", "-I", name) is not None
+
+    good = keygen("check-novalidate", *_NAMESPACE)
+    if good is None:
+        return Verification(authentic=False)
+    names = [issuer] * bool(issuer) + (keygen("find-principals", "-f", "signers") or "").replace(",", "\n").splitlines()
+    signer = next(filter(allowed_as, names), "")
+    return Verification(
+        authentic=True, key=good.split()[-1], signer=signer, as_issuer=bool(signer) and signer == issuer
+    )
+
+
+def sign(data: bytes, key: str) -> bytes:
+    """In the caller's own session, since ssh-keygen may have to ask the terminal for a passphrase."""
+    argv = ["ssh-keygen", "-q", "-Y", "sign", *_NAMESPACE, "-f", os.path.abspath(os.path.expanduser(key))]
+    try:
+        done = subprocess.run(argv, input=data, capture_output=True, check=False)
+    except FileNotFoundError:
+        raise Problem("ssh-keygen is not on PATH", "Install OpenSSH's client.") from None
+    if done.returncode:
+        cause = " ".join(done.stderr.decode(errors="replace").split())
+        raise Problem(f"ssh-keygen could not sign with {key}: {cause}", "Pass --key the path of an SSH private key.")
+    return done.stdout

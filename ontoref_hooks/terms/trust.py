@@ -1,0 +1,74 @@
+"""Which of the repository's commands a person has approved. Worktrees share it."""
+
+from __future__ import annotations
+
+from .. import lean
+from ..record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ..store import Store
+    from .model import Contract, Order, Settings, Terms
+
+
+class Command(Record):
+    """Something that the hook would run. It is approved by its role, folder and text, whoever holds it."""
+
+    role: str
+    folder: str = "."
+    text: str
+    holder: str
+    key: str = ""  # of the allowed signer who vouches for it
+
+    @property
+    def digest(self) -> str:
+        return lean.digest(self.role, self.folder, self.text)
+
+
+def of_contract(contract: Contract, sow: Order) -> Command:
+    return Command(role="contract", folder=contract.dir, text=contract.run, holder=contract.name, key=sow.key)
+
+
+def of_probe(order: Order) -> Command:
+    return Command(role="probe", folder=order.level, text=order.probe, holder=order.id, key=order.key)
+
+
+def of_setting(settings: Settings, name: str) -> Command:
+    return Command(role=name, text=lean.dumps(getattr(settings, name)), holder="hooks.toml")
+
+
+def commands(terms: Terms, orders: Iterable[Order]) -> list[Command]:
+    found = [of_setting(terms.settings, name) for name in ("planner", "path") if getattr(terms.settings, name)]
+    for order in orders:
+        found += [of_probe(order)] if order.probe else []
+        found += (of_contract(contract, order) for contract in order.contracts)
+    return found
+
+
+class Trust:
+    def __init__(self, store: Store, *, assumed: bool = False) -> None:
+        """Trust is `assumed` for a command that a person runs on purpose, as they would `make`."""
+        self._store, self._assumed = store, assumed
+        self._given = store.get("trust", shared=True)
+
+    @property
+    def given(self) -> bool:
+        """Whether this repository was ever trusted."""
+        return self._given is not None
+
+    @property
+    def signers(self) -> list[str]:
+        return list(self._given["signers"]) if self._given else []
+
+    def approves(self, command: Command) -> bool:
+        if self._assumed or (command.key and command.key in self.signers):
+            return True
+        return self.given and bool(self._store.get("approved", command.digest, shared=True))
+
+    def give(self, commands: Iterable[Command], signers: list[str]) -> None:
+        for command in commands:
+            self._store.put("approved", command.digest, True, shared=True)
+        self._given = {"signers": signers}
+        self._store.put("trust", "", self._given, shared=True)
