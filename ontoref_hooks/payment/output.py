@@ -1,0 +1,49 @@
+"""What a check printed, made fit to read: decoded, without terminal escapes, and with secrets masked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..notices import masked
+from ..process import KEPT, Stream
+
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MARGIN = 4096  # characters dropped beside a cut, so that no half of a secret is left there
+_MISSING_MODULE = re.compile(r"^\S.*python[\w.]*: No module named '?([\w.]+)", re.MULTILINE)
+
+
+def text_of(streams: Sequence[Stream]) -> tuple[str, bool]:
+    """The output of a run's batches, and whether that is all of it."""
+    parts = []
+    for stream in streams:
+        if stream.dropped:
+            head, tail = _clean(stream.head)[:-_MARGIN], _clean(stream.tail)[_MARGIN:]
+            # Half of a line could be read as a finding of its own.
+            head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
+            parts.append(f"{head}\n… about {stream.dropped:,} bytes left out …\n{tail}")
+        else:
+            parts.append(_clean(stream.head + stream.tail))
+    text = "\n".join(parts)
+    whole = len(text) <= 4 * KEPT and not any(stream.dropped for stream in streams)
+    return text if whole else excerpt(text, 4 * KEPT), whole
+
+
+def _clean(data: bytearray) -> str:
+    text = _ESCAPES.sub("", masked(data.decode(errors="replace")))
+    return masked(_CONTROLS.sub("", text.replace("\r\n", "\n").replace("\r", "\n")))
+
+
+def excerpt(text: str, most: int) -> str:
+    """The head, where compilers say what matters, and the tail, where test runners do."""
+    if len(text) <= most:
+        return text
+    head, tail = text[: most // 3], text[-(most * 2 // 3 - 8) :]
+    return (head.rpartition("\n")[0] or head) + "\n…\n" + (tail.partition("\n")[2] or tail)
+
+
+def lacks_runner(command: str, text: str) -> bool:
+    """`python -m` of a module that is not installed exits 1, as a red does."""
+    missing = _MISSING_MODULE.search("\n".join(line[:500] for line in text[-2000:].splitlines()))
+    return missing is not None and re.search(rf"-\w*m\s*{re.escape(missing[1])}\b", command) is not None
