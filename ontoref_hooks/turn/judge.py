@@ -1,0 +1,54 @@
+"""Whether a red is the turn's doing. Pure: it is handed the baseline, the findings and who changed what."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Literal
+
+from ..payment.findings import Finding, Reading, new_findings
+from ..payment.findings.paths import PathSet
+from ..record import Record
+from .history import Baseline
+
+
+class Changes(Record):
+    """In what a contract reads, since its baseline was taken."""
+
+    own: Collection[str] = ()
+    foreign: Collection[str] = ()  # a path that both changed is in both
+    by_products: Collection[str] = ()  # untracked files that changed while checks ran
+    added: Collection[str] = ()
+    deleted: Collection[str] = ()
+
+
+class Judgement(Record):
+    code: Literal["regression", "inherited", "unproven", "foreign"]
+    findings: list[Finding] = []  # for a regression: the part of the output to show; if none, all of it
+
+
+def judge(baseline: Baseline | None, now: Reading, changes: Changes) -> Judgement:
+    if baseline is None:
+        return Judgement(code="unproven")
+    if baseline.green:
+        new = now.findings
+    else:
+        new = new_findings(baseline.findings, baseline.complete, now, deleted=changes.deleted, added=changes.added)
+        if not new:
+            return Judgement(code="inherited")
+
+    vouched_for = baseline.speaks_for or (baseline.assumed if new else None)
+    if vouched_for and not (new := _within(new, vouched_for)):
+        return Judgement(code="unproven")
+
+    # A by-product that a check complains of is no by-product: somebody saved it while the check ran.
+    foreign = {*changes.foreign, *(changes.by_products if _within(new, changes.by_products) else ())}
+    if foreign:
+        theirs = PathSet(foreign)
+        if not (new := [finding for finding in _within(new, changes.own) if finding.path not in theirs]):
+            return Judgement(code="foreign")
+    return Judgement(code="regression", findings=[] if baseline.green and len(new) == len(now.findings) else new)
+
+
+def _within(findings: list[Finding], paths: Collection[str]) -> list[Finding]:
+    inside = PathSet(paths)
+    return [finding for finding in findings if finding.path in inside]

@@ -1,0 +1,47 @@
+"""The files that each session has said it will write: how agents that share a checkout tell their work apart."""
+
+from __future__ import annotations
+
+from .. import clock, files
+from .authorship import LONGEST_CALL
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+    from ..store import Store
+
+
+def announce(store: Store, session: str, paths: Iterable[str]) -> None:
+    for path in paths:
+        store.put("edit", f"{path}\0{session}", [clock.now_ns(), files.stamp(store.worktree.path(path))])
+
+
+def survey(store: Store, seen: Mapping[str, int], taken: int) -> tuple[dict[str, set[str]], dict[str, int]]:
+    """Who may have written each path since the last snapshot; and what is `seen` once the one now `taken` counts."""
+    writers: dict[str, set[str]] = {}
+    now_seen = {}
+    for key, (at, stamp) in store.all("edit").items():
+        path, _, session = key.partition("\0")
+        if seen.get(key) != at:
+            writers.setdefault(path, set()).add(session)
+            file = store.worktree.path(path)
+            landed = files.stamp(file) != stamp and files.changed_at(file) < taken
+            if not landed and taken - at < LONGEST_CALL:
+                continue
+        now_seen[key] = at
+    return writers, now_seen
+
+
+def written(store: Store, session: str) -> list[str]:
+    """The paths that a session named and that have changed since, whether or not git sees them."""
+    rows = ((*key.partition("\0")[::2], stamp) for key, (_, stamp) in store.all("edit").items())
+    return [path for path, by, stamp in rows if by == session and files.stamp(store.worktree.path(path)) != stamp]
+
+
+def tidy(store: Store, open_turns: Mapping[str, int]) -> None:
+    """Drop the namings of closed turns that no open turn can need. `open_turns` says when each last saw the tree."""
+    oldest = min(open_turns.values(), default=None)
+    for key, (at, _) in store.all("edit").items():
+        if key.partition("\0")[2] not in open_turns and (oldest is None or at + LONGEST_CALL < oldest):
+            store.put("edit", key, None)

@@ -1,0 +1,94 @@
+"""Looking at the tree, and putting each change down to its author."""
+
+from __future__ import annotations
+
+import os
+
+from .. import clock, files, snapshot
+from . import authorship, namings
+from .authorship import Change, Sighting
+from .history import History
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..snapshot import Snapshot
+    from .authorship import Author, Call
+    from .turn import Turn
+
+
+def begin(turn: Turn) -> None:
+    """Record the content that the turn opens with. Raises OutOfTime."""
+    opening = _take(turn, None, clock.Deadline(turn.left()))
+    turn.history = History(opening=opening, latest=opening, namings=namings.survey(turn.store, {}, opening.taken)[1])
+    turn.state.looked = opening.taken
+
+
+def look(turn: Turn, *, after_runs: bool = False) -> set[str]:
+    """Bring the history up to date, and return the changed paths that git or an edit accounts for. Raises OutOfTime."""
+    state, history = turn.state, turn.history
+    before, deadline = history.latest, turn.deadline_to_look()
+    after = _take(turn, before.anchor, deadline)
+    writers, seen = namings.survey(turn.store, history.namings, after.taken)
+    paths = before.differences(after)
+    calls = [call for call in state.calls.values() if call.lasts_past(before.taken)]
+    brought = _brought(turn, before, after, calls, deadline) if paths else {}
+    untracked = {*before.untracked, *after.untracked} if after_runs else set()
+    explained = {path for path in paths if path in writers or path in brought}
+    for path in paths:
+        sighting = _sight(turn, path, before, after).replace(
+            named_elsewhere=bool(writers.get(path, set()) - {state.session})
+        )
+        author: Author = brought.get(path) or authorship.author(sighting, state.edits.get(path), calls)
+        if after_runs and path not in explained:
+            harmless = path in untracked or history.authors(path) & authorship.OWN
+            author = "check" if harmless else "nobody"
+        change = Change(seen=after.taken, at=sighting.at, content=after.changes.get(path, ""), author=author)
+        history.changes.setdefault(path, []).append(change)
+    history.latest, history.namings, state.looked = after, seen, after.taken
+    return explained
+
+
+def claim(turn: Turn, call: Call) -> None:
+    """A call has turned out to last longer than it was thought to, so what nobody did meanwhile is its doing."""
+    for changes in turn.history.changes.values():
+        for change in changes:
+            if change.author in ("nobody", "check") and call.covers(change.at):
+                change.author = "turn"
+
+
+def _take(turn: Turn, anchor: str | None, deadline: clock.Deadline) -> Snapshot:
+    began = clock.ticks()
+    try:
+        taken = snapshot.take(turn.store, deadline, anchor)
+    finally:
+        turn.state.look_cost = min(clock.ticks() - began, turn.state.budget / 10)
+    turn.fresh = True
+    return taken.replace(taken=max(taken.taken, turn.state.looked + 2))
+
+
+def _sight(turn: Turn, path: str, before: Snapshot, after: Snapshot) -> Sighting:
+    file = turn.worktree.path(path)
+    at = files.changed_at(file)
+    folder = os.path.dirname(path)
+    while folder and at + files.blur(at) < before.taken:  # moving a folder leaves the times of its files as they were
+        at, folder = files.changed_at(turn.worktree.path(folder)), os.path.dirname(folder)
+    # A file's time can lag the write, so a call that starts within that lag gets the benefit of the doubt.
+    calls = (turn.state.edits.get(path), *turn.state.calls.values())
+    at = min((call.start for call in calls if call and at < call.start <= at + files.blur(at)), default=at)
+    at = min(max(at, before.taken + 1), after.taken)
+    return Sighting(path=path, since=before.taken, at=at, gone=not os.path.lexists(file))
+
+
+def _brought(
+    turn: Turn, before: Snapshot, after: Snapshot, calls: list[Call], deadline: clock.Deadline
+) -> dict[str, Author]:
+    bringers = [call for call in calls if call.brings]
+    if before.head == after.head and not bringers:
+        return {}
+    from ..git import Git
+    from . import arrivals
+
+    edits = turn.state.edits
+    paths = before.differences(after)
+    named = {p for p in paths if any(c.start >= before.taken for c in authorship.namers(p, edits.get(p), calls))}
+    return arrivals.find(Git(turn.worktree.root, deadline), before, after, bringers, named)
