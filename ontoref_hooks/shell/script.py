@@ -36,6 +36,10 @@ class Script(Record):
 
         return patterns.matches(pattern, self.spellings)
 
+    def singly(self) -> list[Script]:
+        """A script for each command, to be matched on its own."""
+        return [Script(spellings=[spellings]) for spellings in self.spellings]
+
     def folders(self) -> list[str]:
         """The known folders that its commands run in, `git -C` included."""
         return list(dict.fromkeys(self.entered))

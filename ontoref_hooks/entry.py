@@ -1,0 +1,16 @@
+"""The `ontoref-hook` command. `handle` runs at every tool call, so it goes straight to the hook."""
+
+import os
+import sys
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["handle"] and arguments[1:] not in (["--help"], ["-h"]):
+        from .hook.dispatch import handle
+
+        handle(arguments[1:])
+        os._exit(0)  # all is written, and taking the interpreter down in order would add a tenth to the event's time
+    from .cli.main import main
+
+    main()

@@ -1,0 +1,17 @@
+"""The agent clients. Each is one thin adapter; their names and dialects appear nowhere else."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .base import Host
+
+NAMES = ("claude", "codex", "gemini")
+DEFAULT = "claude"
+SETTINGS_FILES = (".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".gemini/settings.json")
+AGENT_MARKS = ("CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI", "GEMINI_CLI")  # in its shell
+
+
+def named(name: str) -> Host:
+    host: Host = __import__(name, globals(), level=1).HOST
+    return host

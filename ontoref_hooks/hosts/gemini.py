@@ -1,0 +1,62 @@
+"""Gemini CLI."""
+
+from __future__ import annotations
+
+import os
+
+from ..notices import MOST, cut
+from .base import Host, text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..events import Event, Reply
+
+_HARMLESS = "glob google_web_search grep_search list_directory read_file read_many_files web_fetch write_todos"
+
+
+class Gemini(Host):
+    name = "gemini"
+    title = "Gemini CLI"
+    events = {
+        "SessionStart": "session-start",
+        "BeforeAgent": "prompt",
+        "BeforeTool": "before-tool",
+        "AfterTool": "after-tool",
+        "AfterAgent": "stop",
+        "SessionEnd": "session-end",
+    }
+    tools = {
+        "run_shell_command": "shell",
+        "replace": "edit",
+        "write_file": "edit",
+        **dict.fromkeys(_HARMLESS.split(), "harmless"),
+    }
+    other_writers = ("mcp_.*",)
+    reaches_agent = ("session-start", "prompt", "after-tool")
+    closing_message = "prompt_response"
+    timeout = 600_000
+    home_variable = "GEMINI_CLI_HOME"
+    settings_name = "settings.json"
+    next_step = "Start `gemini` in the repository's root, not in a sub-folder, and trust the folder."
+
+    def home_folder(self) -> str:
+        return os.path.join(os.environ.get(self.home_variable) or os.path.expanduser("~"), ".gemini")
+
+    def parse(self, payload: Any) -> Event | None:
+        event = super().parse(payload)
+        if event and event.command and (folder := text(payload["tool_input"], "dir_path")):
+            event.cwd = os.path.realpath(os.path.join(event.cwd, folder))
+        return event
+
+    def render(self, event_name: str, reply: Reply) -> dict[str, object]:
+        if reply.decision in ("block", "deny", "ask") and reply.to_user and reply.reason not in reply.to_user:
+            # A message is shown in place of the reason, so it has to carry both.
+            reply = reply.replace(to_user=f"{cut(reply.reason, MOST // 2)}\n\n{cut(reply.to_user, MOST // 2)}")
+        if reply.decision in ("deny", "ask"):
+            return super().render(event_name, reply.replace(decision="block")) | {"decision": "deny"}
+        return super().render(event_name, reply)
+
+
+HOST = Gemini()
