@@ -1,0 +1,110 @@
+"""`init`'s terms: the SOW that it writes for the checks that it has tried."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from .. import clock
+from ..notices import one_line
+from ..payment import costs
+from ..terms.compiler import SETTINGS
+from ..worktree import TERMS
+from . import discover, registry
+from .registry import toml_string
+
+if TYPE_CHECKING:
+    from ..terms.model import Settings
+    from .timing import Trial
+    from .workspace import Workspace
+
+SOW = f"{TERMS}/sows/checks.toml"
+_HEAD = """# The project's own checks, as `ontoref-hook init` found them. After a change here, run `ontoref-hook trust`.
+# pay_at = "Turn" runs a check when an agent's turn has changed its scope; "Commit" leaves it to the commit or CI.
+format = 1
+id = "checks"
+
+[validity]
+in_force = true
+"""
+_EXAMPLE = """
+# No check was found. Write one like this:
+# [[contracts]]
+# id = "test"
+# run = "make test"   # exit 0 is green
+# pay_at = "Turn"
+# scope = ["src/**"]  # gitignore patterns
+"""
+
+
+def find(space: Workspace) -> tuple[discover.Found, Settings]:
+    """The checks, and the settings that they need."""
+    found = discover.discover(space.worktree.root, space.git.paths(), os.environ.get("PATH", os.defpath))
+    settings = space.terms.settings
+    if not os.path.lexists(space.worktree.path(SETTINGS)):
+        return found, settings.replace(path=found.path)
+    # The settings are not ours to change, so each command brings the folders that they lack.
+    if lacking := [f'"$PWD"/{shlex.quote(folder)}' for folder in found.path if folder not in settings.path]:
+        prefix = f'export PATH={":".join(lacking)}:"$PATH"; '
+        found = replace(found, checks=[replace(check, run=prefix + check.run) for check in found.checks])
+    return found, settings
+
+
+def moment(trial: Trial, settings: Settings) -> str:
+    """A quarter of the budget leaves room for a baseline, the run, its second run and the check of a repair."""
+    quick = trial.result.outcome != "timeout" and trial.result.elapsed <= settings.budget / 4
+    return "Turn" if quick else "Commit"
+
+
+def meaning_of_red(trial: Trial, settings: Settings) -> str:
+    reading = trial.result.reading
+    if moment(trial, settings) == "Commit":
+        return "Where Commit is paid, it will refuse commits in its scope until it is green."
+    if reading and reading.findings and reading.complete:
+        return f"A turn is blocked only for findings beyond the {len(reading.findings)} that it has now."
+    return "It stopped early, or its findings cannot be read, so it may block nothing until it has been green."
+
+
+def write(space: Workspace, trials: Sequence[Trial], settings: Settings) -> list[str]:
+    """Return the paths of the files that were made."""
+    made = {SOW: _HEAD + ("".join(_contract(trial, settings) for trial in trials) or _EXAMPLE)}
+    if trials and settings.path != space.terms.settings.path:
+        made[SETTINGS] = (
+            f"format = 1\n# A host's hooks lack the project's own tools on PATH.\npath = {_list(settings.path)}\n"
+        )
+    for path, text in made.items():
+        registry.create(space, path, text)
+    return list(made)
+
+
+def remember(space: Workspace, trials: Sequence[Trial]) -> None:
+    """Keep the times, so that the first turn is planned with them."""
+    contracts = {contract.id: contract for contract in space.terms.contracts if contract.source == SOW}
+    for trial in trials:
+        contract, result = contracts[trial.check.id], trial.result
+        if result.outcome == "timeout":
+            costs.note(space.store, contract, at_least=result.elapsed)
+        else:
+            costs.note(space.store, contract, measured=round(result.elapsed, 3), files=len(trial.bill.files))
+
+
+def _contract(trial: Trial, settings: Settings) -> str:
+    check, result = trial.check, trial.result
+    took = f"{'cut off after' if result.outcome == 'timeout' else 'took'} {clock.span(result.elapsed)}"
+    lines = [
+        f"\n[[contracts]]  # from {one_line(check.source, 200)}",
+        f"id = {toml_string(check.id)}",
+        f"run = {toml_string(check.run)}",
+        f'pay_at = "{moment(trial, settings)}"  # {took}',
+        f"scope = {_list(check.scope)}",
+        *([f"inputs = {_list(check.inputs)}"] if check.inputs else ()),
+        *([f"lock = {toml_string(check.lock)}"] if check.lock else ()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _list(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(toml_string, texts))}]"

@@ -1,0 +1,131 @@
+"""The gate's own controls: `trust`, `status`, `pause`, `resume`, and the help of `handle`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from .. import clock, hosts
+from ..admin import approval
+from ..admin import status as books
+from ..admin.workspace import Workspace
+from ..hook import dispatch
+from ..notices import listing
+from . import options, printing
+
+_NOTICES_SHOWN = 30
+
+
+@click.command()
+@click.option("--host", type=click.Choice(hosts.NAMES), default=hosts.DEFAULT, show_default=True)
+def handle(host: str) -> None:
+    """Answer one hook event, as a host asks it to. It prints one JSON object and exits 0, always.
+
+    \b
+    Example:
+      ontoref-hook handle < event.json
+    """
+    dispatch.handle(["--host", host])
+
+
+@click.command()
+@options.yes
+@options.in_workspace
+def trust(space: Workspace, yes: bool) -> None:
+    """Show the commands that the hook would run and that are new, and approve them.
+
+    Approval covers a command's text and folder, not the code that it runs.
+
+    \b
+    Example:
+      ontoref-hook trust
+    """
+    space.require_terms()
+    printing.notices(fault.notice() for fault in space.terms.faults)
+    commands, signers = approval.new_commands(space), approval.new_signers(space)
+    for command in commands:
+        where = "" if command.folder == "." else f", in {command.folder}"
+        printing.say(f"{command.holder} ({command.role}{where})")
+        printing.say("\n".join(f"    {line}" for line in command.text.split("\n")))
+    for key in signers:
+        printing.say(f"Any terms that are signed with the key {key}")
+    if commands or signers or not approval.is_given(space):
+        options.confirm("Let the hook run these without asking?" if commands or signers else "Trust it?", yes)
+    approval.approve(space, commands)
+    printing.say(f"Trusted, with {printing.count(len(commands), 'new command')}.")
+
+
+@click.command()
+@options.as_json
+@options.in_workspace
+def status(space: Workspace, as_json: bool) -> None:
+    """Show what is red, what is owed, the open turns, the last block and recent notices.
+
+    \b
+    Example:
+      ontoref-hook status
+    """
+    space.require_terms()
+    facts = books.gather(space)
+    if as_json:
+        printing.document(facts)
+    else:
+        _show(facts)
+
+
+def _show(facts: dict[str, Any]) -> None:
+    if not facts["trusted"]:
+        printing.say("The gate is off: this repository is not trusted. Run `ontoref-hook trust`.")
+    if until := facts["paused_until"]:
+        printing.say(f"The gate is paused until {until}. `ontoref-hook resume` ends that.")
+    if not (facts["red"] or facts["debt"] or facts["unplanned_paths"]):
+        printing.say("Nothing is known to be red, and nothing is owed.")
+    block, notices = facts["last_block"], facts["notices"]
+    sections = {
+        "Red": [f"{r['contract']}, since {r['since']}{', broken by a turn' * r['regression']}" for r in facts["red"]],
+        "Owed (`ontoref-hook pay --at Turn` pays it)": [
+            *(f"{debt['contract']}, since {debt['since']} ({debt['why']})" for debt in facts["debt"]),
+            *(f"whatever covers {listing(paths)}" for paths in [facts["unplanned_paths"]] if paths),
+        ],
+        "Open turns": [
+            f"{turn['session']}, since {turn['opened']}: {clock.span(turn['spent_s'])} spent, "
+            + printing.count(turn["blocks"], "block")
+            for turn in facts["open_turns"]
+        ],
+        f"Last block, at {block and block['time']}": block["reason"].split("\n") if block else [],
+        "Recent notices": [f"{notice['time']}  {notice['text']}" for notice in notices[:_NOTICES_SHOWN]]
+        + [f"and {len(rest)} more, which --json lists" for rest in [notices[_NOTICES_SHOWN:]] if rest],
+    }
+    shown = ["\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines]
+    if shown:
+        printing.say("\n\n".join(shown))
+
+
+@click.command()
+@click.option(
+    "--for", "seconds", default="1h", metavar="DURATION", show_default=True, callback=options.read_as("time_limit")
+)
+@options.in_workspace
+def pause(space: Workspace, seconds: float) -> None:
+    """Turn blocks into notices in this worktree, at once.
+
+    \b
+    Example:
+      ontoref-hook pause --for 20m
+    """
+    space.require_terms()
+    printing.say(f"Paused until {clock.moment(books.pause(space, seconds))}. Checks still run, and reds are notices.")
+
+
+@click.command()
+@options.in_workspace
+def resume(space: Workspace) -> None:
+    """End a pause.
+
+    \b
+    Example:
+      ontoref-hook resume
+    """
+    space.require_terms()
+    printing.say("Resumed." if books.resume(space) else "The gate was not paused.")

@@ -1,0 +1,89 @@
+"""The group of all commands, and the one place where an error becomes a message and an exit status."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+
+import click
+
+from .. import __version__, clock
+from ..errors import Problem
+from ..notices import masked
+from . import printing
+
+# Each command's module is imported only when it is called for, since `dry-run` has to be quick.
+_MODULES = {
+    "init": "adoption",
+    "install": "installation",
+    "uninstall": "installation",
+    "doctor": "installation",
+    "trust": "gate",
+    "status": "gate",
+    "pause": "gate",
+    "resume": "gate",
+    "dry-run": "forecast",
+    "pay": "paying",
+    "watch": "watching",
+    "report": "report",
+    "sow": "sows",
+    "directive": "directives",
+    "step": "steps",
+    "demo": "demo",
+    "handle": "gate",
+}
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = importlib.import_module(f"{__package__}.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="ontoref-hook", message="%(prog)s %(version)s")
+def commands() -> None:
+    """Check each turn of a coding agent within a budget, and block only for what the turn broke.
+
+    \b
+    Example:
+      ontoref-hook init
+
+    \b
+    Shell completion, for bash (or zsh_source, fish_source):
+      eval "$(_ONTOREF_HOOK_COMPLETE=bash_source ontoref-hook)"
+    """
+
+
+def main() -> None:
+    try:
+        status = commands.main(prog_name="ontoref-hook", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except (click.Abort, clock.OutOfTime):  # a command's deadlines pass only when it is interrupted
+        status = INTERRUPTED
+    except Exception as error:
+        if os.environ.get("ONTOREF_HOOK_DEBUG"):
+            raise
+        printing.error(_as_problem(error))
+        status = 1
+    sys.exit(INTERRUPTED if clock.interrupted() else status or 0)
+
+
+def _as_problem(error: Exception) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, OSError) and error.strerror:
+        where = f"{error.filename}: " if error.filename else ""
+        return Problem(f"{where}{error.strerror}", "Check the path, its permissions and its disk.")
+    hint = "Please report it, with what ONTOREF_HOOK_DEBUG=1 prints."
+    return Problem(masked(f"ontoref-hooks has a fault: {error!r:.300}"), hint)

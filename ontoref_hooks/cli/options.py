@@ -1,0 +1,73 @@
+"""What several commands take: the repository, the common flags, values in the terms' own notation, and consent."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, Concatenate
+
+import click
+
+from .. import hosts
+from ..admin.workspace import Workspace
+from ..errors import Problem
+from ..terms.model import MOMENTS
+from . import printing
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+every = click.option("--all", "every", is_flag=True, help="For every path.")
+since = click.option("--since", default="", metavar="REF", help="For the paths changed since the branch left REF.")
+paths = click.argument("paths", nargs=-1, type=click.Path(readable=False), metavar="[PATH]...")
+HOST = click.Choice([*hosts.NAMES, "git"], case_sensitive=False)
+
+
+def moment(**settings: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    kind = click.Choice(MOMENTS, case_sensitive=False)
+    return click.option("--at", type=kind, metavar="|".join(MOMENTS), help="The moment.", **settings)
+
+
+def key(*, required: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    kind = click.Path(exists=True, dir_okay=False)
+    return click.option("--key", type=kind, required=required, help="The SSH key to sign with.")
+
+
+def read_as(reader: str) -> Callable[[click.Context, click.Parameter, str | None], object]:
+    """A callback that reads an option as a terms file's value is read, by the function of that name in `fields`."""
+
+    def read(context: click.Context, parameter: click.Parameter, value: str | None) -> object:
+        from ..terms import fields
+
+        try:
+            return None if value is None else getattr(fields, reader)(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return read
+
+
+def in_workspace(command: Callable[Concatenate[Workspace, ...], int | None]) -> Callable[..., None]:
+    """Hand a command its repository, keep what it learns there, and exit with the status that it returns."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        space = Workspace()
+        try:
+            status = command(space, **arguments)
+        finally:
+            space.save()
+        if space.state_problem:
+            printing.warn(str(space.state_problem))
+        click.get_current_context().exit(status or 0)
+
+    return run
+
+
+def confirm(question: str, given: bool) -> None:
+    if given:
+        return
+    if not sys.stdin.isatty():
+        raise Problem("this needs your consent, and there is no terminal to ask on", "Pass --yes.")
+    if not click.confirm(question):
+        raise Problem("nothing was changed")
