@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint e2e soak bench bench-growth
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,nickel]'
+	touch $@
+
+demo: .venv/ready
+	$(BIN)/ontoref-hook demo
+
+test: .venv/ready
+	$(BIN)/pytest --quiet --numprocesses 4
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+e2e: .venv/ready
+	tests/e2e/prepare.sh
+	$(BIN)/pytest --quiet --numprocesses 2 tests/e2e
+
+soak: .venv/ready
+	$(BIN)/python -m benchmarks.soak $(SOAK)
+
+bench: .venv/ready
+	$(BIN)/python -m benchmarks.speed
+
+bench-growth: .venv/ready
+	$(BIN)/python -m benchmarks.growth
