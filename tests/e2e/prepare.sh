@@ -1,0 +1,48 @@
+#!/bin/sh
+# Installs what the end-to-end tests need. With all of it in place, it starts no installer.
+set -eu
+cd "$(dirname "$0")/../.."
+
+CLIENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0"
+PEERS="pre-commit==4.7.0 prek==0.5.10"
+
+has() {
+    PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null
+}
+
+# A folder's `ready` file lists what was installed there, so a changed pin or an interrupted run installs again.
+holds() {
+    [ -f "$1/ready" ] && [ "$(cat "$1/ready")" = "$2" ]
+}
+
+has npm || {
+    echo "The agent clients need Node.js 20 or later, with npm. Install them and try again." >&2
+    exit 1
+}
+
+missing=
+has ip || missing="$missing iproute2"
+has chromium || missing="$missing chromium"
+if [ -n "$missing" ]; then
+    if [ "$(id -u)" != 0 ] || ! has apt-get; then
+        echo "Install these and try again (on Debian, with apt-get install):$missing" >&2
+        exit 1
+    fi
+    apt-get update -qq
+    # shellcheck disable=SC2086
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null
+fi
+
+if ! holds build/clients "$CLIENTS"; then
+    # No package's script is run: the tests start Claude Code's binary where its platform package has it.
+    # shellcheck disable=SC2086
+    npm install --prefix build/clients --save-exact --ignore-scripts --no-audit --no-fund $CLIENTS
+    echo "$CLIENTS" >build/clients/ready
+fi
+
+if ! holds build/peers "$PEERS"; then
+    "${PYTHON:-python3}" -m venv build/peers
+    # shellcheck disable=SC2086
+    build/peers/bin/python -m pip install --quiet --disable-pip-version-check $PEERS
+    echo "$PEERS" >build/peers/ready
+fi
