@@ -1,0 +1,152 @@
+"""What the gate has cost a worktree and what it has caught, summed from its ledger."""
+
+from __future__ import annotations
+
+import math
+import os
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from ... import clock
+from ...payment import costs
+from ...terms import lineage
+from ...turn.books import Books
+from . import moves
+
+if TYPE_CHECKING:
+    from ...terms.model import Contract
+    from ..workspace import Workspace
+
+Entry = dict[str, Any]
+
+WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time")
+_ROLES_IN_TURNS = ("baseline", "stop", "second run")  # as against `pay` and `watch`, for which no agent waits
+
+
+@dataclass
+class Account:
+    """One contract's history."""
+
+    name: str
+    pay_at: str | None = None  # None: it is no longer in force
+    runs: list[Entry] = field(default_factory=list)
+    hits: int = 0
+    blocked_turns: int = 0
+
+    def count(self, verdict: str) -> int:
+        return sum(run["verdict"] == verdict for run in self.runs)
+
+    @property
+    def total(self) -> float:
+        return math.fsum(run["s"] for run in self.runs)
+
+    @property
+    def in_turns(self) -> float:
+        return math.fsum(run["s"] for run in self.runs if run["role"] in _ROLES_IN_TURNS)
+
+    @property
+    def median(self) -> float | None:
+        return statistics.median(run["s"] for run in self.runs) if self.runs else None
+
+
+@dataclass
+class BlockedTurn:
+    at: float
+    blocks: int
+    contracts: list[str]
+    end: Literal["repaired", "not-repaired", "open"]
+
+
+@dataclass
+class Report:
+    """Lists that follow the ledger have the oldest first."""
+
+    project: str
+    made: float
+    since: float | None
+    budget: float
+    turns: list[Entry]
+    accounts: list[Account]  # the dearest first
+    blocked: list[BlockedTurn]
+    debt: list[Entry]
+    notices: Counter[str]
+    warnings: list[Entry]
+    pauses: int
+    moves: list[moves.Move]
+
+    @property
+    def waits(self) -> dict[str, float] | None:
+        """The 95th percentile is by nearest rank, so it is a wait that a turn really had."""
+        if not (waits := sorted(turn["s"] for turn in self.turns)):
+            return None
+        return {"median": statistics.median(waits), "p95": waits[math.ceil(len(waits) * 0.95) - 1], "worst": waits[-1]}
+
+    @property
+    def over_budget(self) -> int:
+        return sum(turn["s"] > turn["budget_s"] for turn in self.turns)
+
+
+def gather(space: Workspace) -> Report:
+    store, settings = space.store, space.terms.settings
+    entries = list(store.ledger("turn", "run", "hit", "notice", "pause"))[::-1]
+    kinds: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        kinds[entry["kind"]].append(entry)
+    in_force = _in_force(space)
+    moments = {run["contract"]: run["at_moment"] for run in kinds["run"] if settings.planner}
+    moments |= {contract.name: contract.pay_at for contract in in_force}
+    blocked = _blocked(kinds["turn"], store.all("turn").values())
+    accounts = _accounts(moments, kinds["run"], kinds["hit"], blocked)
+    given = [notice for notice in kinds["notice"] if not notice["repeat"]]
+    advised = (moves.advise(c, costs.of(store, c), accounts[c.name].runs, settings.budget) for c in in_force)
+    return Report(
+        project=os.path.basename(space.worktree.root),
+        made=clock.now(),
+        since=entries[0]["at"] if entries else None,
+        budget=settings.budget,
+        turns=kinds["turn"],
+        accounts=sorted(accounts.values(), key=lambda account: (-account.in_turns, -account.total, account.name)),
+        blocked=blocked,
+        debt=[
+            {"contract": name, "since": debt.since, "why": debt.why}
+            for name, debt in sorted(Books(store).debts.items())
+            if name in moments or settings.planner
+        ],
+        notices=Counter(notice["code"] for notice in given),
+        warnings=[notice for notice in given if notice["code"] in WARNINGS],
+        pauses=len(kinds["pause"]),
+        moves=sorted(filter(None, advised), key=lambda move: -move.seconds),
+    )
+
+
+def _in_force(space: Workspace) -> list[Contract]:
+    """A report runs nothing, so every probe is taken to say yes."""
+    sows = space.terms.sows
+    standings = lineage.standings(sows, clock.now(), {sow.path: True for sow in sows})
+    return [contract for standing in standings if standing.state == "in-force" for contract in standing.order.contracts]
+
+
+def _blocked(closed: Iterable[Entry], still_open: Iterable[Entry]) -> list[BlockedTurn]:
+    found = []
+    for turn in (turn for turn in closed if turn["blocks"]):
+        contracts = turn.get("blocked_for", [])
+        repaired = contracts and set(contracts) <= set(turn.get("repaired", ()))
+        found.append(BlockedTurn(turn["at"], turn["blocks"], contracts, "repaired" if repaired else "not-repaired"))
+    for turn in (turn for turn in still_open if turn.get("all_blocks")):
+        found.append(BlockedTurn(turn["active"], turn["all_blocks"], turn["blocked_for"], "open"))
+    return sorted(found, key=lambda turn: turn.at)
+
+
+def _accounts(
+    moments: dict[str, str], runs: Sequence[Entry], hits: Sequence[Entry], blocked: Sequence[BlockedTurn]
+) -> dict[str, Account]:
+    reused = Counter(hit["contract"] for hit in hits)
+    caught = Counter(name for turn in blocked for name in turn.contracts)
+    names = {*moments, *reused, *caught, *(run["contract"] for run in runs)}
+    accounts = {name: Account(name, moments.get(name), hits=reused[name], blocked_turns=caught[name]) for name in names}
+    for run in runs:
+        accounts[run["contract"]].runs.append(run)
+    return accounts

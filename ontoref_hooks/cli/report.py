@@ -1,0 +1,46 @@
+"""`report`."""
+
+from __future__ import annotations
+
+import click
+
+from ..admin.report import figures, page, wording
+from ..admin.workspace import Workspace
+from . import options, printing
+
+_CONTRACTS_SHOWN = 20
+
+
+@click.command()
+@options.as_json
+@click.option("--html", type=click.Path(dir_okay=False, readable=False), help="Write one HTML page, with charts.")
+@options.in_workspace
+def report(space: Workspace, as_json: bool, html: str | None) -> None:
+    """Show what the gate has cost this worktree, what it has caught, and which contracts should move.
+
+    \b
+    Example:
+      ontoref-hook report --html report.html
+    """
+    space.require_terms()
+    made = figures.gather(space)
+    if html is not None:
+        text = page.render(made)
+        with open(html, "w", encoding="utf-8") as file:
+            file.write(text)
+        printing.say(f"Wrote {html}.", err=as_json)
+    if as_json:
+        printing.document(wording.document(made))
+    elif html is None:
+        _show(made)
+
+
+def _show(made: figures.Report) -> None:
+    printing.say("\n".join([wording.period(made), wording.wait(made), wording.QUESTIONS]))
+    contracts = wording.contracts(made, _CONTRACTS_SHOWN)
+    for table in (contracts, wording.moves(made), wording.blocks(made), wording.debt(made), wording.warnings(made)):
+        if table.rows:
+            printing.say(f"\n{table.title}:")
+            printing.table(table.headings, table.rows)
+        if table.note:
+            printing.say(table.note if table.rows else f"\n{table.note}")
