@@ -14,6 +14,7 @@ Reader = Callable[[Any], Any]
 
 FORMAT = 1
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
+_LONGEST = 1e9  # seconds; added to the time of day, it is still a date
 _AMOUNT = r"(\d+(?:\.\d+)?) ?(ms|sec|s|min|m|h) ?"
 
 
@@ -34,15 +35,21 @@ def nearest(word: str, known: Collection[str]) -> str:
     return f"; did you mean `{by_case[close[0]]}`?" if close else ""
 
 
-def table(value: object, readers: Mapping[str, Reader], *, strict: bool = True) -> tuple[dict[str, Any], list[str]]:
-    """The keys that could be read, and the causes for those that could not. A null stands for a key left out."""
+def table(
+    value: object, readers: Mapping[str, Reader], *, strict: bool = True, elsewhere: Mapping[str, str] = {}
+) -> tuple[dict[str, Any], list[str]]:
+    """The keys that could be read, and the causes for those that could not. A null stands for a key left out.
+
+    `elsewhere` says where the keys of the file's other tables belong.
+    """
     if not isinstance(value, dict):
         return {}, [str(_wrong(value, "a table of keys"))]
     read, causes = {}, []
     for key, item in value.items():
         if key not in readers:
             if strict:
-                hint = nearest(key, readers) or f"; the keys here are {', '.join(k for k in readers if k[0] != '$')}"
+                hint = f"; it belongs {elsewhere[key]}" if key in elsewhere else nearest(key, readers)
+                hint = hint or f"; the keys here are {', '.join(known for known in readers if known != '$schema')}"
                 causes.append(f"unknown key `{key[:60]}`{hint}")
         elif item is not None:
             try:
@@ -52,8 +59,10 @@ def table(value: object, readers: Mapping[str, Reader], *, strict: bool = True) 
     return read, causes
 
 
-def whole_table(value: object, readers: Mapping[str, Reader], *required: str, strict: bool = True) -> dict[str, Any]:
-    read, causes = table(value, readers, strict=strict)
+def whole_table(
+    value: object, readers: Mapping[str, Reader], *required: str, strict: bool = True, elsewhere: Mapping[str, str] = {}
+) -> dict[str, Any]:
+    read, causes = table(value, readers, strict=strict, elsewhere=elsewhere)
     if causes := causes or [f"`{key}` is missing" for key in required if key not in read]:
         raise ValueError("; ".join(causes[:3]))
     return read
@@ -153,12 +162,14 @@ def one_of(*names: str) -> Reader:
 
 
 def duration(value: object) -> float:
-    typed = str(value).strip().lower()
+    typed, seconds = str(value).strip().lower(), math.inf
     if re.fullmatch(rf"(?:{_AMOUNT})+", typed):
-        return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, typed))
-    if re.fullmatch(r"\d+(\.\d+)?(e-?\d+)?", typed) and math.isfinite(float(typed)):
-        return float(typed)
-    raise _wrong(value, 'a number of seconds, or a duration such as "500ms", "20s", "8m" or "1h"')
+        seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, typed))
+    elif re.fullmatch(r"\d+(\.\d+)?(e-?\d+)?", typed):
+        seconds = float(typed)
+    if seconds > _LONGEST:
+        raise _wrong(value, 'a number of seconds, or a duration such as "500ms", "20s", "8m" or "1h"')
+    return seconds
 
 
 def time_limit(value: object) -> float:

@@ -14,15 +14,19 @@ if TYPE_CHECKING:
     # How hard to try. `glance` makes do with terms that are incomplete for want of time or of a tool.
     Effort = Literal["glance", "hook", "command"]
 
-NICKEL_LIMITS = {"glance": 2.0, "hook": 2.0, "command": 10.0}
+HOOK_NICKEL_LIMIT = 2.0
+COMMAND_NICKEL_LIMIT = 10.0
 
 
 def current(store: Store, effort: Effort, left: float | None = None) -> Terms:
     """`left` is what an open turn has of its budget."""
     known = store.get("sources")
-    usable = known and known["version"] == __version__ and (known["complete"] or effort == "glance")
-    if usable and files.unchanged(known["stamps"]) and (terms := recall(store, known["digest"])):
-        return terms
+    fresh = known and known["version"] == __version__ and files.unchanged(known["stamps"])
+    if fresh and (terms := recall(store, known["digest"])):
+        _, nickel_limit = _allowance(effort, terms.settings.budget, left)
+        may_do_better = not known["complete"] or any(limit < nickel_limit for limit in known.get("cut_at", ()))
+        if effort == "glance" or not may_do_better:
+            return terms
     return _compile(store, effort, left)
 
 
@@ -32,18 +36,34 @@ def recall(store: Store, digest: str) -> Terms | None:
     return doc and Terms.revive(doc)
 
 
+def _allowance(effort: Effort, budget: float, left: float | None) -> tuple[float, float]:
+    """The seconds for all of a compilation, and for one Nickel file."""
+    if effort == "command":
+        return float("inf"), COMMAND_NICKEL_LIMIT
+    in_all = budget * 0.6 if left is None else left / 2
+    # Short of the whole, so that a program that never ends meets its own limit, and is remembered.
+    return in_all, round(min(HOOK_NICKEL_LIMIT, in_all * 0.8), 1)
+
+
 def _compile(store: Store, effort: Effort, left: float | None) -> Terms:
     from . import names
-    from .compiler import Compiler
+    from .compiler import SETTINGS, Compiler, read_settings
+    from .sources import Sources
 
-    began = clock.now_ns()
-    deadline = clock.Deadline() if effort == "command" else None if left is None else clock.Deadline(left / 2)
-    compiler = Compiler(store, NICKEL_LIMITS[effort], deadline)
-    terms = compiler.compile()
-    stamps = {path: stamp if files.settled(stamp, began) else None for path, stamp in compiler.stamps.items()}
+    began, sources = clock.now_ns(), Sources(store.worktree)
+    settings = read_settings(sources)
+    in_all, nickel_limit = _allowance(effort, settings.budget, left)
+    compiler = Compiler(store, sources, clock.Deadline(in_all), nickel_limit)
+    terms = compiler.compile(settings)
+    stamps = {path: stamp if files.settled(stamp, began) else None for path, stamp in sources.stamps.items()}
+    known = {
+        "version": __version__,
+        "digest": terms.digest,
+        "complete": compiler.complete,
+        "cut_at": [done.cut_at for done in compiler.evaluated.values() if done.cut_at is not None],
+        "stamps": stamps,
+    }
     store.put("terms", terms.digest, terms)
-    store.put(
-        "sources", "", {"version": __version__, "digest": terms.digest, "complete": compiler.complete, "stamps": stamps}
-    )
-    names.keep(store, terms, {folder: stamps[folder] for folder in compiler.folders})
+    store.put("sources", "", known)
+    names.keep(store, terms, {path: stamps[path] for path in (*sources.folders, store.worktree.path(SETTINGS))})
     return terms

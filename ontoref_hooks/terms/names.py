@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from .model import Terms
 
 
-def keep(store: Store, terms: Terms, folders: dict[str, str | None]) -> None:
-    """`folders` holds the stamps that will show a new order's file."""
+def keep(store: Store, terms: Terms, stamps: dict[str, str | None]) -> None:
+    """`stamps` are those that will show a new order's file, or a new level."""
     names = {name.lower() for order in (*terms.sows, *terms.directives) for name in (order.id, order.path)}
-    store.put("names", "", {"names": sorted(names), "stamps": folders})
+    store.put("names", "", {"names": sorted(names), "stamps": stamps})
 
 
 def may_be_cited(store: Store, text: str) -> bool:

@@ -10,22 +10,21 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from .. import clock, lean, process
+from .. import clock, files, lean, process
 from ..record import Record
-from . import documents
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from ..store import Store
+    from .sources import Sources
 
 _IMPORT = re.compile(r'\bimport(?:\s|#[^\n]*\n)*"((?:[^"\\]|\\.)*)"')
-_MISSING = "is Nickel, which needs an evaluator: `pip install py-nickel` (the extra `nickel`), or put `nickel` on PATH"
+_MISSING = "is Nickel, which needs an evaluator: install py-nickel (the extra `nickel`), or put `nickel` on PATH"
 _SEARCH = "NICKEL_IMPORT_PATH"
+_NO_START = (126, 127)
 _PY_NICKEL = """
 import os, sys, nickel
 try:
-    print(nickel.run(sys.stdin.read(), os.environ["NICKEL_IMPORT_PATH"].split(":")))
+    print(nickel.run(sys.argv[1], os.environ["NICKEL_IMPORT_PATH"].split(":")))
 except nickel.NickelException as error:
     sys.exit(str(error))
 """
@@ -41,85 +40,86 @@ only ["format", "id", "on_mismatch", "steps"] (%s)
 class Evaluation(Record):
     json: str = ""
     error: str = ""
-    cut_at: float = 0  # the limit that it ran into
+    cut_at: float | None = None  # the limit that it ran into
     imports: bool = False
     final: bool = True  # False: the file was not at fault, so another try may do better
 
 
 class Evaluator:
-    def __init__(self, store: Store, read: Callable[[str], bytes], limit: float, deadline: clock.Deadline) -> None:
-        """`read` gives a file's bytes, and notes that the terms depend on it."""
-        self.store, self.read, self.limit, self.deadline = store, read, limit, deadline
+    def __init__(self, store: Store, sources: Sources, limit: float, deadline: clock.Deadline) -> None:
+        self.store, self.sources, self.limit, self.deadline = store, sources, limit, deadline
 
-    def evaluate(self, files: Mapping[str, bool], jobs: int) -> dict[str, Evaluation]:
-        """`files` says of each absolute path whether it is a mode."""
+    def evaluate(self, programs: Mapping[str, bool], jobs: int) -> dict[str, Evaluation]:
+        """`programs` says of each path whether it is a mode. One that was cut off runs again only with more time."""
         found: dict[str, Evaluation] = {}
-        wanted: dict[str, tuple[str, bool]] = {}
-        for file, is_mode in files.items():
-            sources = self._sources(file)
-            key = lean.digest(sources, is_mode, _search(file))
-            kept = Evaluation(**(self.store.get("nickel", key, shared=True) or {"final": False}))
-            if kept.final and not 0 < kept.cut_at < self.limit:
-                found[file] = kept
+        wanted: list[tuple[str, str, bool]] = []
+        commands = []
+        for path, is_mode in programs.items():
+            file = self.store.worktree.path(path)
+            closure = self._closure(file)
+            key = lean.digest(closure, is_mode, _search(file))
+            kept = self.store.get("nickel", key, shared=True)
+            if kept and kept.get("cut_at", self.limit) >= self.limit:
+                found[path] = Evaluation(**kept)
+            elif argv := _command(file, is_mode):
+                wanted.append((path, key, len(closure) > 1))
+                commands.append((argv, "/", process.environment() | {_SEARCH: ":".join(_search(file))}))
             else:
-                wanted[file] = key, len(sources) > 1
-        evaluator = _evaluator() if wanted else []
-        if not evaluator:
-            return found | dict.fromkeys(wanted, Evaluation(error=_MISSING, final=False))
-        commands = [
-            (
-                ["/bin/sh", "-c", 'printf %s "$0" | "$@"', _expression(file, files[file]), *evaluator],
-                "/",
-                process.environment() | {_SEARCH: ":".join(_search(file))},
-            )
-            for file in wanted
-        ]
+                found[path] = Evaluation(error=_MISSING, final=False)
         runs = process.run_each(commands, self.limit, self.deadline, jobs)
-        for (file, (key, imports)), done in zip(wanted.items(), runs, strict=True):
-            found[file] = self._outcome(done).replace(imports=imports)
-            if found[file].final:
-                self.store.put("nickel", key, found[file], shared=True)
+        for (path, key, imports), done in zip(wanted, runs, strict=True):
+            found[path] = self._outcome(done).replace(imports=imports)
+            if found[path].final:
+                self.store.put("nickel", key, found[path], shared=True)
         return found
 
     def _outcome(self, done: process.Done | None) -> Evaluation:
         if done is None:
-            return Evaluation(
-                error="was not evaluated in the time there was; `ontoref-hook sow check` does it", final=False
-            )
+            cause = "was not evaluated in the time there was; `ontoref-hook sow check` does it"
+            return Evaluation(error=cause, final=False)
         if done.status is None:
             return Evaluation(error=f"Nickel did not finish within {clock.span(self.limit)}", cut_at=self.limit)
         if done.status:
             words = re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f]+|\^{2,}", "", done.err.decode(errors="replace")).split()
-            return Evaluation(error=f"Nickel says: {' '.join(words)[:400] or done.complaint}")
+            said = " ".join(words).replace(f"{self.store.worktree.root}/", "")[:400] or done.complaint
+            return Evaluation(error=f"Nickel says: {said}", final=done.status not in _NO_START)
+        if len(done.out) >= process.KEPT:
+            return Evaluation(error="evaluates to more than the limit of 1 MiB for a terms file")
         return Evaluation(json=done.out.decode(errors="replace"))
 
-    def _sources(self, file: str) -> dict[str, str]:
-        """The file and each that it may import, near or far, with a digest of each; empty for one that is not there."""
-        sources: dict[str, str] = {}
+    def _closure(self, file: str) -> dict[str, str]:
+        """The file and each that it may import, near or far, each with a text that changes when it does."""
+        closure: dict[str, str] = {}
         trail = [file]
         while trail:
-            if (path := trail.pop()) in sources:
+            if (path := trail.pop()) in closure:
                 continue
             try:
-                data = self.read(path)
-            except ValueError:
-                sources[path] = ""
+                data = self.sources.read(path)
+            except ValueError:  # missing, or too large to read
+                closure[path] = files.stamp(path)
                 continue
-            sources[path] = hashlib.sha256(data).hexdigest()
-            if documents.suffix(path) not in (".json", ".toml", ".yaml", ".yml", ".txt"):
-                for name in _IMPORT.findall(data.decode(errors="replace")):
-                    trail += (os.path.normpath(os.path.join(f, name)) for f in (os.path.dirname(path), *_search(file)))
-        return sources
+            closure[path] = hashlib.sha256(data).hexdigest()
+            for name in _IMPORT.findall(data.decode(errors="replace")):
+                trail += (os.path.normpath(os.path.join(at, name)) for at in (os.path.dirname(path), *_search(file)))
+        return closure
 
 
-def _evaluator() -> list[str]:
+def _command(file: str, is_mode: bool) -> list[str]:
+    """What prints the file as JSON; empty if nothing is installed that could."""
     if importlib.util.find_spec("nickel"):
-        return [sys.executable, "-P", "-X", "utf8", "-c", _PY_NICKEL]
-    return ["nickel", "export", "--format", "json"] if process.which("nickel", process.environment()["PATH"]) else []
+        return [sys.executable, "-P", "-X", "utf8", "-c", _PY_NICKEL, _expression(file, is_mode)]
+    if not process.which("nickel", process.environment()["PATH"]):
+        return []
+    export = ["nickel", "export", "--format", "json"]
+    if is_mode:
+        return ["/bin/sh", "-c", 'printf %s "$0" | "$@"', _expression(file, is_mode), *export]
+    return [*export, file]
 
 
 def _search(file: str) -> list[str]:
     """Archiving changes no byte of a file, so its imports are also looked for from where it lay before."""
+    # And the other way round, for a file that stays while one that it imports is archived.
     folder = os.path.dirname(file)
     before = re.sub(r"(/\.ontoref/\w+)/archive(?=/|$)", r"\1", folder)
     twin = before if before != folder else re.sub(r"/\.ontoref/\w+", r"\g<0>/archive", folder)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,14 @@ _PATH = re.compile(rf"[^{_WILD}]*[^{_WILD}/ ]")
 _TREE = re.compile(rf"((?:[^{_WILD}/]+/)*)(?:\*\*)?")
 _SUFFIX = re.compile(rf"((?:[^{_WILD}/]+/)*)\*\*/\*([^{_WILD}/ ]+)")
 _FOLDERS = re.compile(rf"(?:[^{_WILD}/]+/)*")
-_BRACES = re.compile(r"(?<!\\)\{[^{}]*,[^{}]*\}")
+# What people write out of other habits. Each would be a valid pattern that quietly matches nothing.
+_MISTAKES = {
+    r"(^|/)\.\.(/|$)": "cannot climb with `..`; start with // to go from the repository's root",
+    r"\w\\[\w*]": "has a backslash, which escapes; separate folders with /",
+    r"(?<!\\)\{[^{}]*,[^{}]*\}": "has braces, which gitignore patterns do not expand; give one pattern for each",
+    r"[,;] |\*[,;]|[,;]\*|\n": "looks like several patterns; write them as a list",
+    r"\[:\w+:\]": "has a named class, which is not supported; give a range such as [a-z]",
+}
 
 
 def everything(level: str) -> list[Pattern]:
@@ -48,21 +56,16 @@ def _compile(text: str, level: str) -> Pattern:
     base = "" if body.startswith("//") else _prefix(level)
     if body in (".", "./", "/", "//"):
         return include, base, "all", ""
-    if ".." in body.split("/"):
-        raise ValueError(f"`{text}` cannot climb with `..`; start with // to go from the repository's root")
-    if re.search(r"\w\\[\w*]", body):
-        raise ValueError(f"`{text}` has a backslash, which escapes; separate folders with /")
-    if _BRACES.search(body):
-        raise ValueError(f"`{text}` has braces, which gitignore patterns do not expand; give one pattern for each")
-    if re.search(r"[,;] |\*[,;]|[,;]\*", body):
-        raise ValueError(f"`{text}` looks like several patterns; write them as a list")
+    for mistake, advice in _MISTAKES.items():
+        if re.search(mistake, body):
+            raise ValueError(f"`{text}` {advice}")
     anchored = "/" in body.rstrip("/")
-    body = re.sub(r"^\.?/+", "", body)
-    regex = GitIgnoreSpecPattern.pattern_to_regex(f"/{body}" if anchored else f"**/{body}")[0]
-    if not body or regex is None:
-        raise ValueError(f"`{text}` is not a pattern that can match")
+    body = re.sub(r"(^|/)\*\*/$", r"\1*/", re.sub(r"^\.?/+", "", body))  # to git, a last **/ is any folder, no file
     if not anchored and _PATH.fullmatch(body):
         return include, base, "name", body
+    regex = _regex(f"/{body}" if anchored else f"**/{body}") if body else None
+    if regex is None:
+        raise ValueError(f"`{text}` is not a pattern that can match; a literal [ is written \\[")
     body = body if anchored or body == "**" else f"**/{body}"
     if tree := _TREE.fullmatch(body):
         return include, base + tree[1], "all", ""
@@ -71,6 +74,18 @@ def _compile(text: str, level: str) -> Pattern:
     if suffix := _SUFFIX.fullmatch(body):
         return include, base + suffix[1], "suffix", suffix[2]
     literal = _FOLDERS.match(body)
-    # pathspec searches where it leaves off the ^, and its $ would also match before a newline that ends a name.
-    regex = (regex[1:] if regex.startswith("^") else f".*{regex}").replace("|$)", r"|\Z)")
     return include, base + (literal[0] if literal else ""), "regex", re.escape(base) + regex
+
+
+def _regex(pattern: str) -> str | None:
+    """To be matched from the start of a path. None if pathspec or `re` finds fault with it."""
+    try:
+        regex = GitIgnoreSpecPattern.pattern_to_regex(pattern)[0]
+        if regex is None:
+            return None
+        with warnings.catch_warnings(action="error"):
+            re.compile(regex)
+    except (ValueError, re.error, FutureWarning):
+        return None
+    # pathspec searches where it leaves off the ^, and its $ would also match before a newline that ends a name.
+    return (regex[1:] if regex.startswith("^") else f".*{regex}").replace("|$)", r"|\Z)")

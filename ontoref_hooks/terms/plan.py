@@ -8,7 +8,7 @@ from . import trust
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Sequence
+    from collections.abc import Callable, Collection, Iterable, Sequence
     from typing import Literal
 
     from .lineage import Standing
@@ -43,44 +43,50 @@ class Request(Record):
     regardless: bool = False  # every contract is due whatever the paths
     sow: str = ""  # only this SOW, with its amendments
     drafts: bool = False  # that SOW is paid even if it is not yet in force
+    by_terms: bool = False  # no outside planner is asked
 
     def concerns(self, sow: Order) -> bool:
         if self.regardless or self.paths.matching(sow.scope):
             return True
         return any(contract.name in self.also or self.paths.making_due(contract) for contract in sow.contracts)
 
+    def is_draft(self, sow: Order) -> bool:
+        return self.drafts and sow.id == self.sow
 
-def family(sows: Sequence[Order], id: str) -> set[str]:
-    """A SOW's id, and those of all that amend it, however indirectly."""
+
+def as_if_in_force(draft: Order) -> Order:
+    """It keeps its probe, which may still say to stop, and whatever has ended it for good."""
+    return draft.replace(declares_validity=True, in_force=True, start=None, end=None, unsigned=False, amends=[])
+
+
+def family(sows: Iterable[Order], id: str) -> set[str]:
+    """A SOW's id, and those of all that amend it, however indirectly. With no id, every SOW's."""
     ids = {id}
     for sow in sows:
-        if ids.intersection(sow.amends):
+        if not id or ids.intersection(sow.amends):
             ids.add(sow.id)
     return ids
 
 
-def make(
-    standings: Sequence[Standing],
-    request: Request,
-    approves: Callable[[trust.Command], bool],
-    unknown: Collection[str],
-) -> Plan:
-    """`unknown` holds the paths of SOWs whose probe ran and gave no answer."""
+def at_stake(sows: Sequence[Order], request: Request) -> set[str]:
+    """The SOWs whose state could change the plan: those concerned, and amendments that would replace what they owe."""
+    wanted = family(sows, request.sow)
+    concerned = [sow for sow in sows if sow.id in wanted and request.concerns(sow)]
+    roots = _roots(sows)
+    owed = {slot for sow in concerned for slot in _slots(sow, roots)}
+    replacing = (sow for sow in sows if sow.amends and not owed.isdisjoint(_slots(sow, roots)))
+    return {sow.id for sow in (*concerned, *replacing)}
+
+
+def make(standings: Sequence[Standing], request: Request, approves: Callable[[trust.Command], bool]) -> Plan:
     plan = Plan()
-    replaced = _replaced(standings)
-    wanted = family([standing.order for standing in standings], request.sow) if request.sow else None
-    for standing in standings:
-        sow, state = standing.order, standing.state
-        if wanted is not None and sow.id not in wanted:
-            continue
-        draft = (
-            request.drafts and sow.id == request.sow and state not in ("invalid", "superseded", "closed", "archived")
-        )
-        undecided = state == "unknown" and sow.path in unknown and not draft
-        open_to_pay = state == "in-force" or draft or undecided
+    replaced = _replaced([standing.order for standing in standings if standing.state == "in-force"])
+    wanted = family((standing.order for standing in standings), request.sow)
+    for sow, state in ((s.order, s.state) for s in standings if s.order.id in wanted):
+        undecided = state == "unknown" and approves(trust.of_probe(sow))  # an untrusted probe decides nothing
         for contract in sow.contracts:
             why = ""
-            if not open_to_pay:
+            if state != "in-force" and not undecided:
                 why = state
             elif contract.name in replaced:
                 why = "superseded"
@@ -91,14 +97,13 @@ def make(
             if why:
                 plan.not_due.append((sow.id, contract.id, why))
             elif undecided:
-                plan.due.append(
-                    Due(contract=contract, paths=paths, action="stop" if sow.on_unknown == "Stop" else "skip")
-                )
-            elif approves(trust.of_contract(contract, sow)):
+                action: Action = "stop" if sow.on_unknown == "Stop" else "skip"
+                plan.due.append(Due(contract=contract, paths=paths, action=action))
+            elif approves(command := trust.of_contract(contract, sow)):
                 plan.due.append(Due(contract=contract, paths=paths))
             else:
                 plan.due.append(Due(contract=contract, paths=paths, action="untrusted"))
-                plan.notices.append(untrusted(trust.of_contract(contract, sow)))
+                plan.notices.append(untrusted(command))
     return plan
 
 
@@ -108,15 +113,26 @@ def untrusted(command: trust.Command) -> Notice:
     return Notice(code="untrusted", subject=command.holder, text=text, about=command.digest)
 
 
-def _replaced(standings: Sequence[Standing]) -> set[str]:
-    """The contracts whose id a later amendment of the same order has taken."""
+def _roots(sows: Iterable[Order]) -> dict[str, set[str]]:
+    """For each amendment, the orders at the start of its chains of `amends`."""
     roots: dict[str, set[str]] = {}
+    for sow in (sow for sow in sows if sow.amends):
+        roots[sow.id] = {root for base in sow.amends for root in roots.get(base, [base])}
+    return roots
+
+
+def _slots(sow: Order, roots: dict[str, set[str]]) -> dict[tuple[str, str], str]:
+    """An order and its amendments have one slot for each contract id. These are the SOW's, and what it puts there."""
+    return {(root, contract.id): contract.name for root in roots.get(sow.id, [sow.id]) for contract in sow.contracts}
+
+
+def _replaced(in_force: Sequence[Order]) -> set[str]:
+    """The contracts whose slot a later amendment has taken."""
+    roots = _roots(in_force)
     latest: dict[tuple[str, str], str] = {}
     replaced = set()
-    amended = {base for standing in standings for base in standing.order.amends}
-    for sow in (s.order for s in standings if s.state == "in-force" and (s.order.amends or s.order.id in amended)):
-        roots[sow.id] = {root for base in sow.amends for root in roots[base]} or {sow.id}
-        for slot, name in (((root, c.id), c.name) for root in roots[sow.id] for c in sow.contracts):
+    for sow in in_force if roots else ():
+        for slot, name in _slots(sow, roots).items():
             if slot in latest:
                 replaced.add(latest[slot])
             latest[slot] = name

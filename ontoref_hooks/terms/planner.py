@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
 
+    from ..process import Done
     from ..worktree import Worktree
     from .model import Kind, Order, Terms
     from .plan import Request
@@ -60,23 +61,14 @@ class Planner:
         """The state of each order, after probing those that are `concerned`; by default, all."""
         orders = self.terms.orders(kind)
         self._probe(self._worth_probing(orders, concerned), deadline)
-        return self._resolve(orders)
+        return lineage.standings(orders, self.now, {order.path: self._value(order) for order in orders if order.probe})
 
     def plan(self, request: Request, deadline: clock.Deadline) -> Plan:
-        settings, sows = self.terms.settings, self.terms.sows
-        if settings.planner and ASKING not in os.environ:
+        settings = self.terms.settings
+        if settings.planner and not request.by_terms and ASKING not in os.environ:
             made = self._ask_outside(request, deadline)
         else:
-            wanted = plan.family(sows, request.sow)
-            probed = self._worth_probing(sows, lambda s: (not request.sow or s.id in wanted) and request.concerns(s))
-            self._probe(probed, deadline)
-            # A SOW that was not worth probing owes nothing either way, so it is planned as if it were in force.
-            presumed = {sow.path: True for sow in sows if sow.probe} | {sow.path: self._value(sow) for sow in probed}
-            standings = lineage.standings(sows, self.now, presumed)
-            unknown = [standing.order for standing in standings if standing.state == "unknown"]
-            made = plan.make(standings, request, self.trust.approves, {s.path for s in unknown if self.may_probe(s)})
-            for sow in unknown:
-                (made.stops if self.stops(sow) else made.notices).append(self.unknown_notice(sow))
+            made = self._plan_by_terms(request, deadline)
         if made.due and settings.path and not self.trust.approves(path := trust.of_setting(settings, "path")):
             made.notices.append(plan.untrusted(path))
         return made
@@ -97,12 +89,25 @@ class Planner:
         text += f" {then} ({order.path})."
         return Notice(code="validity-unknown", subject=order.id, text=text, about=order.probe)
 
+    def _plan_by_terms(self, request: Request, deadline: clock.Deadline) -> Plan:
+        sows = [plan.as_if_in_force(sow) if request.is_draft(sow) else sow for sow in self.terms.sows]
+        # A SOW that is not worth probing changes no plan, so it is planned as if it were in force.
+        values: dict[str, bool | None] = {sow.path: True for sow in sows if sow.probe}
+        at_stake = plan.at_stake(sows, request) if values else set()
+        probed = self._worth_probing(sows, lambda sow: sow.id in at_stake)
+        self._probe(probed, deadline)
+        for sow in probed:
+            value = self._value(sow)
+            values[sow.path] = True if value is False and request.is_draft(sow) else value
+        standings = lineage.standings(sows, self.now, values)
+        made = plan.make(standings, request, self.trust.approves)
+        for sow in (standing.order for standing in standings if standing.state == "unknown"):
+            (made.stops if self.stops(sow) else made.notices).append(self.unknown_notice(sow))
+        return made
+
     def _value(self, order: Order) -> bool | None:
         reading = self.readings.get(order.path)
         return reading if isinstance(reading, bool) else None
-
-    def _resolve(self, orders: Sequence[Order]) -> list[lineage.Standing]:
-        return lineage.standings(orders, self.now, {order.path: self._value(order) for order in orders if order.probe})
 
     def _worth_probing(self, orders: Sequence[Order], concerned: Callable[[Order], object]) -> list[Order]:
         """The orders that only a probe keeps from being in force, and that are concerned or amended by one that is."""
@@ -111,13 +116,9 @@ class Planner:
             return []
         bases: set[str] = set()
         found = []
-        for standing in reversed(lineage.standings(orders, self.now, hopeful)):
-            order = standing.order
-            if (
-                standing.state == "in-force"
-                and (order.probe or order.amends)
-                and (order.id in bases or concerned(order))
-            ):
+        candidates = [s.order for s in lineage.standings(orders, self.now, hopeful) if s.state == "in-force"]
+        for order in reversed(candidates):
+            if (order.probe or order.amends) and (order.id in bases or concerned(order)):
                 bases.update(order.amends)
                 found += [order] if order.probe else []
         return found
@@ -133,13 +134,7 @@ class Planner:
         runs = process.run_each(commands, self.probe_limit, deadline, max(8, self.terms.settings.places))
         answers = dict(zip(probes, runs, strict=True))
         for order in orders:
-            done = answers[order.probe, order.level]
-            if done is None or done.status is None:
-                self.readings[order.path] = "did not finish in time"
-            elif done.status == 0 or (done.status == 1 and not done.err.strip()):
-                self.readings[order.path] = done.status == 0
-            else:
-                self.readings[order.path] = f"exited with {done.status}" + (" and an error message" * bool(done.err))
+            self.readings[order.path] = _reading(answers[order.probe, order.level])
 
     def _ask_outside(self, request: Request, deadline: clock.Deadline) -> Plan:
         command = trust.of_setting(self.terms.settings, "planner")
@@ -149,3 +144,13 @@ class Planner:
 
         env = self.environment(".") | {ASKING: "1"}
         return outside.ask(self.terms.settings.planner, self.worktree.root, env, request, deadline)
+
+
+def _reading(done: Done | None) -> bool | str:
+    """What a probe said, or why it said neither. Exit 1 with a complaint is a tool that failed, and no "false"."""
+    if done is None or done.status is None:
+        return "did not finish in time"
+    complained = bool(done.err.strip())
+    if done.status == 0 or (done.status == 1 and not complained):
+        return done.status == 0
+    return f"exited with {done.status}" + (f" and said {quoted(done.complaint, 160)}" if complained else "")

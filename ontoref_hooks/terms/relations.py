@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 
@@ -33,7 +34,7 @@ def relate(orders: list[Order]) -> tuple[list[Order], list[Fault]]:
                     causes.append(f"{relation} `{target}`, which names no {order.kind}{hint}")
         faults += (Fault(path=order.path, cause=cause) for cause in causes)
 
-    age: dict[str, tuple[float, int]] = {}
+    age: dict[str, tuple[float, int]] = {}  # the latest date in or behind each order, and how many lie behind it
     for id in TopologicalSorter({id: () if id in cyclic else to for id, to in links.items()}).static_order():
         behind = [] if id in cyclic else [age[target] for target in links[id]]
         dates = [*(o.start or 0 for o in by_id[id]), *(date for date, _ in behind)]
@@ -41,11 +42,16 @@ def relate(orders: list[Order]) -> tuple[list[Order], list[Fault]]:
 
     done: dict[str, Order] = {}
     finished = []
-    for rank, order in enumerate(sorted(orders, key=lambda order: (age[order.id], order.id))):
+    for rank, order in enumerate(sorted(orders, key=lambda order: (age[order.id], _as_counted(order.id)))):
         bases = [done[base] for base in order.amends if base in done]
         done[order.id] = _inherit(order.replace(rank=rank, invalid=order.id in invalid), bases)
         finished.append(done[order.id])
     return finished, faults
+
+
+def _as_counted(id: str) -> tuple[str, str]:
+    """Sorts v9 before v10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), id), id
 
 
 def _inherit(order: Order, bases: list[Order]) -> Order:

@@ -14,6 +14,7 @@ from . import patterns
 from .model import FILES, MOMENTS, Contract, Order, Settings, Step
 
 if TYPE_CHECKING:
+    from .model import Kind
     from .scope import Pattern
 
 LONGEST_BUDGET = 540  # the hosts are told to wait ten minutes
@@ -55,17 +56,26 @@ def settings(document: object) -> tuple[Settings, list[str]]:
     return Settings(**{key: read[key] for key in SETTINGS if key in read}, valid=not causes), causes
 
 
+VALIDITY: dict[str, f.Reader] = {
+    "in_force": f.flag,
+    "probe": f.text,
+    "on_unknown": f.one_of("Stop", "Skip"),
+    "effective_from": f.instant,
+    "effective_until": lambda value: f.instant(value, end_of_day=True),
+}
+# In TOML, a line that is added at the end of a file lands in its last table.
+_HOMES = {
+    **dict.fromkeys(VALIDITY, "under [validity]"),
+    **dict.fromkeys(("run", "pay_at", "inputs", "timeout", "cost", "on_fail"), "under a SOW's [[contracts]]"),
+    **dict.fromkeys(("id", "title", "supersedes", "amends", "commands"), "above the first [table]"),
+    "scope": "in a SOW, above the first [table]",
+    "text": "in a directive, above the first [table]",
+    **dict.fromkeys(SETTINGS, "in hooks.toml"),
+}
+
+
 def _validity(value: object) -> dict[str, Any]:
-    read = f.whole_table(
-        value,
-        {
-            "in_force": f.flag,
-            "probe": f.text,
-            "on_unknown": f.one_of("Stop", "Skip"),
-            "effective_from": f.instant,
-            "effective_until": lambda value: f.instant(value, end_of_day=True),
-        },
-    )
+    read = f.whole_table(value, VALIDITY, elsewhere=_HOMES)
     if "probe" in read and "in_force" in read:
         raise ValueError("give `in_force` or `probe`, not both")
     if ("probe" in read) != ("on_unknown" in read):
@@ -143,9 +153,7 @@ def scripts(command: str, level: str) -> list[str]:
     return _inside(shell.read(command, os.path.normpath(f"{_NOWHERE}/{level}")).scripts())
 
 
-def order(document: object, blank: Order) -> tuple[Order, list[str]]:
-    """Fill in `blank`, which holds what the file's place says. An invalid order keeps its id and its relations."""
-    level = blank.level
+def order_keys(kind: Kind, level: str) -> dict[str, f.Reader]:
     keys: dict[str, f.Reader] = {
         "id": f.identifier,
         "title": f.prose,
@@ -155,13 +163,18 @@ def order(document: object, blank: Order) -> tuple[Order, list[str]]:
         "validity": _validity,
         "amendments_need_signature": f.flag,
     }
-    if blank.kind == "sow":
-        inner = {"id": f.label, "pay_at": f.one_of(*MOMENTS), **contract_keys(level), "meta": f.anything}
-        keys |= {"scope": _patterns(level), "contracts": f.tables(lambda item: f.whole_table(item, inner, "id", "run"))}
-    else:
-        keys |= {"text": f.text, "issuer": f.label}
+    if kind == "directive":
+        return keys | {"text": f.text, "issuer": f.label} | _ANY_FILE
+    inner = {"id": f.label, "pay_at": f.one_of(*MOMENTS), **contract_keys(level), "meta": f.anything}
+    contracts = f.tables(lambda item: f.whole_table(item, inner, "id", "run", elsewhere=_HOMES))
+    return keys | {"scope": _patterns(level), "contracts": contracts} | _ANY_FILE
+
+
+def order(document: object, blank: Order) -> tuple[Order, list[str]]:
+    """Fill in `blank`, which holds what the file's place says. An invalid order keeps its id and its relations."""
+    level, keys = blank.level, order_keys(blank.kind, blank.level)
     _check_format(document)
-    read, causes = f.table(document, keys | _ANY_FILE)
+    read, causes = f.table(document, keys, elsewhere=_HOMES)
     causes = causes or _contradictions(read, blank)
     made = blank.replace(states_id="id" in read, **{k: read[k] for k in ("id", "supersedes", "amends") if k in read})
     if causes:
@@ -184,6 +197,8 @@ def _contradictions(read: dict[str, Any], blank: Order) -> list[str]:
         )
     if blank.kind == "directive" and "text" not in read:
         causes.append("`text` is missing")
+    for id in sorted({*read.get("supersedes", ())}.intersection(read.get("amends", ()))):
+        causes.append(f"both supersedes and amends `{id}`; a successor ends it, and an amendment needs it in force")
     if read.get("supersedes") and read.get("validity", {}).get("in_force") is False and not blank.archived:
         causes.append(
             "`supersedes` with `in_force = false` could be a draft or a finished order. "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import codecs
 import hashlib
 import os
 import re
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ..store import Store
 
 _NAMESPACE = ("-n", "ontoref")
+_KEY = re.compile(rb"^[ \t]*[^#\s].*?[ \t](AAAA(?:[a-z0-9+/]{4})*(?:[a-z0-9+/]{2}[a-z0-9+/=]=)?)(?!\S)", re.M | re.I)
 
 
 class Verification(Record):
@@ -30,13 +32,18 @@ class Verification(Record):
     def flaw(self) -> str:
         if not self.authentic:
             return "its signature does not match its bytes; sign it again"
-        return "" if self.signer else f"it is signed with the key {self.key}, which is not in allowed_signers"
+        return "" if self.signer else f"it is signed with the key {self.key}, which allowed_signers does not allow"
 
 
 def fingerprints(allowed_signers: bytes) -> list[str]:
-    blobs = re.findall(rb"^\s*[^#\s].*?\s(AAAA(?:[\w+/]{4})*(?:[\w+/]{2}==|[\w+/]{3}=)?)(?!\S)", allowed_signers, re.M)
-    digests = (hashlib.sha256(base64.b64decode(blob + b"==")).digest() for blob in blobs)
+    """Of the keys that it lists, as ssh-keygen prints them."""
+    digests = (hashlib.sha256(base64.b64decode(blob)).digest() for blob in _KEY.findall(_plain(allowed_signers)))
     return [f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}" for digest in digests]
+
+
+def _plain(text: bytes) -> bytes:
+    """ssh-keygen reads no byte-order mark, and no CRLF."""
+    return text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
 def verify(
@@ -48,8 +55,8 @@ def verify(
         return Verification(**kept)
     with tempfile.TemporaryDirectory() as folder:
         for name, content in (("signature", signature), ("signers", signers)):
-            with open(f"{folder}/{name}", "wb") as file:  # ssh-keygen reads no byte-order mark, and no CRLF
-                file.write(content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+            with open(f"{folder}/{name}", "wb") as file:
+                file.write(_plain(content))
         found = _verify(folder, data, issuer, deadline)
     store.put("signature", key, found, shared=True)
     return found
@@ -66,17 +73,13 @@ def _verify(folder: str, data: bytes, issuer: str, deadline: clock.Deadline) -> 
             raise Problem("ssh-keygen is not on PATH", "Install OpenSSH's client.")
         return None if done.status else done.out.decode(errors="replace")
 
-    def allowed_as(name: str) -> bool:
-        return keygen("verify", *_NAMESPACE, "-f", "signers", "-I", name) is not None
-
-    good = keygen("check-novalidate", *_NAMESPACE)
-    if good is None:
-        return Verification(authentic=False)
-    names = [issuer] * bool(issuer) + (keygen("find-principals", "-f", "signers") or "").replace(",", "\n").splitlines()
-    signer = next(filter(allowed_as, names), "")
-    return Verification(
-        authentic=True, key=good.split()[-1], signer=signer, as_issuer=bool(signer) and signer == issuer
-    )
+    principals = (keygen("find-principals", "-f", "signers") or "").replace(",", "\n").splitlines()
+    for name in filter(None, dict.fromkeys([issuer, *principals])):
+        if good := keygen("verify", *_NAMESPACE, "-f", "signers", "-I", name):
+            return Verification(authentic=True, key=good.split()[-1], signer=name, as_issuer=name == issuer)
+    if good := keygen("check-novalidate", *_NAMESPACE):
+        return Verification(authentic=True, key=good.split()[-1])
+    return Verification(authentic=False)
 
 
 def sign(data: bytes, key: str) -> bytes:
