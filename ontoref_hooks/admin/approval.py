@@ -32,7 +32,7 @@ def new_commands(space: Workspace, *, drafts: bool = True) -> list[trust.Command
 
 def new_signers(space: Workspace) -> list[str]:
     known = trust.Trust(space.store).signers
-    return [key for key in dict.fromkeys(space.terms.signers) if key not in known]
+    return [key for key in space.terms.signers if key not in known]
 
 
 def approve(space: Workspace, commands: list[trust.Command]) -> None:

@@ -30,11 +30,12 @@ class Forecast(Record):
     due: list[Line]
     not_due: list[tuple[str, str, str]]
     notices: list[Notice]
+    planned: bool  # False if an outside planner failed
 
 
 def make(selection: Selection) -> Forecast:
     space = selection.space
-    planner, settings, in_turn = space.planner(), space.terms.settings, selection.moments[0] == "Turn"
+    planner, settings, in_turn = space.planner(), space.terms.settings, selection.moment == "Turn"
     plan, cache = selection.plan(planner), Cache(space.store, planner)
     drawn_up = {bill.contract.name: bill for bill in bills.make(space.worktree, plan.due, clock.Deadline())}
     before = _before(selection, {path for due in plan.due for path in due.paths}) if in_turn and plan.due else None
@@ -45,27 +46,51 @@ def make(selection: Selection) -> Forecast:
             not_due.append((contract.sow, contract.id, "scope"))
             continue
         cost = costs.of(space.store, contract)
-        line = Line(
-            contract=contract, paths=due.paths, action=due.action, estimate=cost.estimate(contract, len(bill.files))
-        )
+        estimate = cost.estimate(contract, len(bill.files))
+        line = Line(contract=contract, paths=due.paths, action=due.action, estimate=estimate)
         if before and line.action == "run":
             if all(cache.is_green(contract, selection.snapshot, part) for part in bill.parts):
                 line.action, line.estimate = "cached", 0.0
-            elif cost.bars(settings.budget) or (line.estimate or 0) > settings.budget:
+            elif cost.bars(settings.budget):
                 line.action = "defer"
             else:
                 line.lacks_baseline = not all(cache.get(contract, before, part) for part in bill.parts)
         lines.append(line)
-    runs = [line for line in lines if line.action == "run"]
-    paying = costs.wall_clock([line.estimate or 0 for line in runs], settings.places)
-    baselines = costs.wall_clock([line.estimate or 0 for line in runs if line.lacks_baseline], settings.places)
+
+    runs, limit = [line for line in lines if line.action == "run"], settings.budget if in_turn else float("inf")
+    baselines, _ = _schedule([line for line in runs if line.lacks_baseline], settings.places, limit / 2)
+    paying, left_out = _schedule(runs, settings.places, limit - baselines)
+    for line in left_out:
+        line.action, line.lacks_baseline = "defer", False
     return Forecast(
         budget=settings.budget,
-        estimate=paying + min(baselines, settings.budget / 2),
+        estimate=baselines + paying,
         due=lines,
         not_due=not_due,
         notices=[*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices],
+        planned=not plan.failed,
     )
+
+
+def _schedule(lines: list[Line], places: int, limit: float) -> tuple[float, list[Line]]:
+    """Queue the runs as the runner would. Return when the last one ends, and those that do not fit within `limit`."""
+    free_at = [0.0] * min(places, len(lines))
+    unlocked_at: dict[str, float] = {}
+    started, left_out = set(), []
+    for line in sorted(lines, key=lambda line: line.estimate or 0):
+        contract = line.contract
+        job = (contract.run, contract.dir, *(line.paths if contract.per_file else ()))
+        if job in started:
+            continue
+        start = max(min(free_at), unlocked_at.get(contract.lock, 0))
+        if (end := start + (line.estimate or 0)) > limit:
+            left_out.append(line)
+            continue
+        started.add(job)
+        free_at[free_at.index(max(at for at in free_at if at <= start))] = end
+        if contract.lock:
+            unlocked_at[contract.lock] = end
+    return max(free_at, default=0.0), left_out
 
 
 def _before(selection: Selection, paths: set[str]) -> Snapshot:

@@ -18,6 +18,7 @@ from ..turn.books import Books
 if TYPE_CHECKING:
     from ..payment.runner import Runner
     from ..snapshot import Snapshot
+    from ..terms.plan import Plan
     from .selection import Selection
     from .workspace import Workspace
 
@@ -30,6 +31,7 @@ class Progress(Protocol):
 class Payment(Record):
     results: list[tuple[Bill, Result]]
     notices: list[Notice]
+    not_due: list[tuple[str, str, str]]
     stopped: bool  # by an order of unknown validity
     skipped: bool  # some contracts were, for the same reason
     planned: bool  # False if an outside planner failed
@@ -78,19 +80,30 @@ def pay(selection: Selection, progress: Progress) -> Payment:
     space.store.lock(PAYING, together=True)
     results = payer.pay(due, selection.snapshot, clock.Deadline()) if due else {}
     notices = [*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices, *payer.notices]
-    books = Books(space.store)
-    for bill in due:
-        result = results[bill.contract.name]
-        enter(books, bill, result)
-        notices += [wording.cannot_run(bill.contract, result)] if result.outcome == "cannot-run" else []
     paid = [(bill, results[bill.contract.name]) for bill in due]
+    notices += (wording.cannot_run(bill.contract, result) for bill, result in paid if result.outcome == "cannot-run")
+    _settle(selection, plan, paid)
     return Payment(
         results=paid,
         notices=notices,
+        not_due=plan.not_due,
         stopped=bool(plan.stops),
         skipped=len(plan.runnable) < len(plan.due),
         planned=not plan.failed,
     )
+
+
+def _settle(selection: Selection, plan: Plan, paid: Sequence[tuple[Bill, Result]]) -> None:
+    books = Books(selection.space.store)  # read afresh: a turn may have ended meanwhile
+    for bill, result in paid:
+        enter(books, bill, result)
+    if not selection.takes_debt or plan.failed:
+        return
+    unanswered = {bill.contract.name for bill, result in paid if result.outcome not in ("green", "red")}
+    for name in {due.contract.name for due in plan.runnable} - unanswered:
+        books.forgive(name)  # it was given all the files that it was owed for, but those that are gone
+    if not unanswered and not selection.sow and len(plan.runnable) == len(plan.due):
+        books.leave_unplanned(set(books.unplanned).difference(selection.books.unplanned))
 
 
 def enter(books: Books, bill: Bill, result: Result) -> None:

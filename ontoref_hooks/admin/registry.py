@@ -1,4 +1,4 @@
-"""The life of an order's file: drafted, signed, closed by a receipt, archived."""
+"""The orders' files: drafted, signed, and looked up."""
 
 from __future__ import annotations
 
@@ -10,11 +10,9 @@ from typing import TYPE_CHECKING
 from .. import clock, files
 from ..errors import Problem
 from ..terms import documents, fields, lineage, signatures
-from ..terms.compiler import FOLDERS, place, receipt_path
+from ..terms.compiler import FOLDERS, place
 from ..terms.model import Order
 from ..worktree import TERMS
-from . import paying
-from .selection import Selection
 
 if TYPE_CHECKING:
     from ..terms.model import Kind
@@ -66,7 +64,7 @@ def new(space: Workspace, kind: Kind, id: str) -> str:
     try:
         id = fields.identifier(id)
     except ValueError as error:
-        raise Problem(f"the id {error}") from None
+        raise Problem(f"the id {error}", "Choose one such as checkout-v2.") from None
     if taken := [order for order in space.terms.orders(kind) if order.id == id]:
         raise Problem(f"{taken[0].path} has the id `{id}` already", "Edit it, or choose another id.")
     here = space.worktree.relative(os.getcwd()) or ""
@@ -84,44 +82,16 @@ def sign(space: Workspace, kind: Kind, id: str, key: str) -> Order:
             f"{order.path} does not state its id, and a signature does not cover a file's name",
             f"Add id = {toml_string(id)} at its top.",
         )
-    file = space.worktree.path(order.path)
-    files.write(f"{file}.sig", signatures.sign(documents.read(file), key))
+    write(space, f"{order.path}.sig", signatures.sign(documents.read(space.worktree.path(order.path)), key))
     space.reload()
     return space.order(kind, id)
 
 
-def receipt(space: Workspace, id: str, key: str | None, progress: paying.Progress) -> tuple[paying.Payment, str | None]:
-    """Pay all of a SOW's contracts but those at Refute. If all are green, write the receipt and return its path."""
-    sow = space.valid_order("sow", id)
-    standing = next(s for s in lineage.standings(space.terms.sows, clock.now(), {}) if s.order is sow)
-    if standing.state in ("superseded", "closed", "archived"):
-        raise Problem(f"{id} is {standing.state}, so there is nothing to close")
-    if sow.authorized is not None and key is None:
-        raise Problem("signatures are required here, so an unsigned receipt would close nothing", "Pass --key.")
-    selection = Selection(space, ["Turn", "Commit", "Receipt"], sow=id)
-    payment = paying.pay(selection, progress)
-    torn = any(order.invalid and id in order.amends for order in space.terms.sows)
-    if not payment.all_green or payment.skipped or torn or clock.interrupted():
-        return payment, None
-    head = selection.snapshot.head
-    uncommitted = [path for path in space.snapshot(head).changes if f"/{TERMS}/" not in f"/{path}"]
-    document = {
-        "format": fields.FORMAT,
-        "sow": id,
-        "sha256": sow.sha256,
-        "commit": head or None,
-        "uncommitted_paths": len(uncommitted),
-        "time": clock.iso(clock.now()),
-        "results": payment.rows(),
-    }
-    data, file = (json.dumps(document, indent=2) + "\n").encode(), space.worktree.path(receipt_path(sow))
-    if key is None:
-        files.remove(f"{file}.sig")
-    else:
-        files.write(f"{file}.sig", signatures.sign(data, key))
-    files.write(file, data)
-    space.reload()
-    return payment, receipt_path(sow)
+def write(space: Workspace, path: str, data: bytes) -> None:
+    """For a file whose name comes from an id. It lands at that name, and never where a link there leads."""
+    if os.path.islink(space.worktree.path(path)):
+        raise Problem(f"{path} is a symlink, so it was not written", "Remove the link.")
+    files.write(space.worktree.path(path), data)
 
 
 def by_lineage(standings: Sequence[lineage.Standing]) -> list[lineage.Standing]:
@@ -163,45 +133,9 @@ def facts(space: Workspace, id: str, as_of: float | None, channel: str | None) -
     }
 
 
-def named(space: Workspace, ids: Sequence[str]) -> list[lineage.Standing]:
-    paths = {space.order("sow", id).path for id in ids}
-    standings = space.planner().standings("sow", clock.Deadline(), lambda sow: sow.path in paths)
-    return [standing for standing in standings if standing.order.path in paths]
-
-
-def stale(space: Workspace) -> list[lineage.Standing]:
-    return [s for s in space.standings("sow") if s.state in (*lineage.STALE, "inert") and not s.order.archived]
-
-
-def archive(space: Workspace, orders: Sequence[Order]) -> list[str]:
-    """Move the files and return their new paths. If one of them cannot be moved, none is."""
-    moves = [(order.path, _archive_path(space, order)) for order in orders]
-    for source, target in ((space.worktree.path(old), space.worktree.path(new)) for old, new in moves):
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        # The signature is in both places while the file moves, so an interruption leaves the order signed.
-        if os.path.exists(f"{source}.sig"):
-            files.write(f"{target}.sig", documents.read(f"{source}.sig"))
-        os.rename(source, target)
-        files.remove(f"{source}.sig")
-    space.reload()
-    return [target for _, target in moves]
-
-
-def _archive_path(space: Workspace, order: Order) -> str:
-    folder = place(order.level, TERMS, FOLDERS[order.kind])
-    path = f"{folder}/archive{order.path.removeprefix(folder)}"
-    source, target = space.worktree.path(order.path), space.worktree.path(path)
-    if order.archived:
-        raise Problem(f"{order.id} is archived already, at {order.path}")
-    if os.path.islink(source):
-        raise Problem(f"{order.path} is a symlink, which a move could break", f"Move it to {path} yourself.")
-    left_over = (
-        os.path.isfile(f"{source}.sig")
-        and os.path.isfile(f"{target}.sig")
-        and documents.read(f"{source}.sig") == documents.read(f"{target}.sig")
-    )
-    if os.path.lexists(target) or (os.path.lexists(f"{target}.sig") and not left_over):
-        raise Problem(
-            f"{path} or its signature exists already, so nothing was moved", f"Rename {order.path}, with its .sig."
-        )
-    return path
+def unlisted_levels(space: Workspace) -> list[str]:
+    """The sub-folders that hold SOWs or directives which nothing reads."""
+    marks = [f"/{TERMS}/{folder}/" for folder in FOLDERS.values()]
+    holders = {path.partition(mark)[0] for path in space.git.paths() for mark in marks if mark in path}
+    unlisted = holders.difference(space.terms.settings.levels)
+    return sorted(folder for folder in unlisted if not os.path.lexists(space.worktree.path(f"{folder}/.git")))

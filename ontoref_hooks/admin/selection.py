@@ -25,16 +25,18 @@ class Selection:
     def __init__(
         self,
         space: Workspace,
-        moments: Sequence[str],
+        moment: str,
         *,
         named: Sequence[str] = (),
         every: bool = False,
-        since: str = "",
+        since: str | None = None,
         sow: str = "",
+        closing: bool = False,
     ) -> None:
-        self.space, self.moments, self.sow = space, moments, sow
-        self._named, self._every, self._since = named, every, since
-        self._by_default = not (named or every or since)
+        """`closing` is for the receipt of `sow`, which takes in the earlier moments too."""
+        self.space, self.moment, self.sow = space, moment, sow
+        self._named, self._every, self._since, self._closing = named, every, since, closing
+        self._narrowed = bool(named or since) and not every
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -44,60 +46,66 @@ class Selection:
     def books(self) -> Books:
         return Books(self.space.store)
 
+    @property
+    def takes_debt(self) -> bool:
+        return self.moment == "Turn" and not self._narrowed
+
     def plan(self, planner: Planner) -> Plan:
-        whole = not self._named and not self._since and self.moments[-1] in ("Receipt", "Refute")
-        with_debt = self._by_default and list(self.moments) == ["Turn"]
-        debts = self.books.debts if with_debt else {}
+        whole = self.moment in ("Receipt", "Refute") and not self._narrowed
         paths = self.space.git.paths() if whole or self._every else self._paths()
+        debts = self.books.debts if self.takes_debt else {}
+        if self.takes_debt:
+            paths += self.books.unplanned
+        if self.space.terms.settings.planner:  # which knows of debt only by its paths
+            paths += (path for debt in debts.values() for path in debt.paths)
         request = Request(
-            moments=self.moments,
-            paths=Paths([*paths, *(self.books.unplanned if with_debt else ())]),
+            moments=("Turn", "Commit", "Receipt") if self._closing else (self.moment,),
+            paths=Paths(paths),
             also=debts,
             regardless=whole,
             sow=self.sow,
-            drafts=bool(self.sow) and (self.moments[-1] == "Refute" or len(self.moments) > 1),
+            drafts=self._closing or self.moment == "Refute",
+            by_terms=self._closing,
         )
         plan = planner.plan(request, clock.Deadline())
         for due in (due for due in plan.due if due.contract.name in debts):
             due.paths = sorted({*due.paths, *debts[due.contract.name].paths})
-        if self._by_default and list(self.moments) == ["Commit"]:
+        if self.moment == "Commit" and not self._narrowed and not self._every:
             plan.notices += self._partly_staged(plan)
         return plan
 
     def _paths(self) -> list[str]:
-        if self._named or self._since:
-            return [*self._named_paths(), *(self._changed_since(self._fork_point()) if self._since else ())]
-        return (
-            self.space.git.staged(self._index())
-            if self.moments[0] == "Commit"
-            else self._changed_since(self.snapshot.head)
-        )
+        if self._narrowed:
+            return [*self._named_paths(), *(self._changed_since(self._fork_point(self._since)) if self._since else ())]
+        return self._staged() if self.moment == "Commit" else self._changed_since(self.snapshot.head)
+
+    def _staged(self) -> list[str]:
+        """A submodule that is staged at another commit stands for its files."""
+        paths = self.space.git.staged(self._index())
+        submodules = [path for path in paths if os.path.lexists(self.space.worktree.path(f"{path}/.git"))]
+        return paths + (self.space.git.paths(*submodules) if submodules else [])
 
     def _changed_since(self, commit: str) -> list[str]:
         return list((self.snapshot if commit == self.snapshot.anchor else self.space.snapshot(commit)).changes)
 
-    def _fork_point(self) -> str:
-        if commit := self.space.git.fork_point(self._since):
+    def _fork_point(self, ref: str) -> str:
+        if commit := self.space.git.fork_point(ref):
             return commit
         raise Problem(
-            f"`{self._since}` is no commit that shares history with HEAD",
-            "In a shallow clone, fetch it with its history.",
+            f"`{ref}` is no commit that shares history with HEAD", "In a shallow clone, fetch it with its history."
         )
 
     def _named_paths(self) -> list[str]:
+        """A folder stands for its files. A link to a file stands for itself, as it does to git."""
         worktree = self.space.worktree
         files: list[str] = []
         folders: list[str] = []
         for given in self._named:
-            path = os.path.abspath(given)
-            is_folder = os.path.isdir(path)
-            real = (
-                os.path.realpath(path)
-                if is_folder
-                else os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-            )
-            if (relative := worktree.relative(real)) is None:
-                raise Problem(f"{given} is outside the repository at {worktree.root}")
+            is_folder = os.path.isdir(given)
+            folder, name = (given, "") if is_folder else os.path.split(os.path.abspath(given))
+            relative = worktree.relative(os.path.normpath(os.path.join(os.path.realpath(folder), name)))
+            if relative is None:
+                raise Problem(f"{given} is outside the repository at {worktree.root}", "Name a path inside it.")
             (folders if is_folder else files).append(relative)
         return files + (self.space.git.paths(*folders) if folders else [])
 

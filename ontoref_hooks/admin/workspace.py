@@ -64,7 +64,7 @@ class Workspace:
     def reload(self) -> None:
         """After the command has changed the terms."""
         vars(self).pop("terms", None)
-        if self.store.in_memory:
+        if self.store.in_memory and not self.state_problem:  # there were no terms, and so no place for state
             del self.store
 
     def _no_terms(self) -> Problem:

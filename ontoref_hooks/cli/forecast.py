@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import click
 
@@ -23,7 +23,7 @@ _WHY = {"pay-at": "priced at another moment", "scope": "no path in their scope"}
 @options.as_json
 @options.paths
 @options.in_workspace
-def dry_run(space: Workspace, at: str, every: bool, since: str, as_json: bool, paths: Sequence[str]) -> None:
+def dry_run(space: Workspace, at: str, every: bool, since: str | None, as_json: bool, paths: Sequence[str]) -> None:
     """Show what would be paid, and why the rest would not. No contract runs.
 
     With no PATH, Turn means the uncommitted paths, Commit the staged ones, and the other moments everything.
@@ -33,7 +33,7 @@ def dry_run(space: Workspace, at: str, every: bool, since: str, as_json: bool, p
       ontoref-hook dry-run src/cart.py
     """
     space.require_terms()
-    made = forecast.make(Selection(space, [at], named=paths, every=every, since=since))
+    made = forecast.make(Selection(space, at, named=paths, every=every, since=since))
     if as_json:
         printing.document(_document(at, made))
     else:
@@ -66,17 +66,20 @@ def _show(at: str, made: forecast.Forecast) -> None:
         ]
         printing.table(("contract", "action", "cost", "paths", "command"), rows)
         untimed = sum(line.action == "run" and line.estimate is None for line in made.due)
-        cost = f"about {clock.span(made.estimate)}" + (
-            f" of the turn's {clock.span(made.budget)}" if at == "Turn" else ""
-        )
+        cost = f"about {clock.span(made.estimate)}"
+        cost += f" of the turn's {clock.span(made.budget)}" if at == "Turn" else ""
         printing.say(f"\n{len(made.due)} due at {at}: {cost}" + (f", and {untimed} not timed yet." if untimed else "."))
     else:
-        printing.say(f"Nothing is due at {at}.")
+        printing.say(f"Nothing is due at {at}." if made.planned else f"What is due at {at} is not known.")
+    show_not_due(made.not_due)
+
+
+def show_not_due(not_due: Iterable[tuple[str, str, str]], *, err: bool = False) -> None:
     reasons: dict[str, list[str]] = {}
-    for sow, contract, why in made.not_due:
+    for sow, contract, why in not_due:
         reasons.setdefault(why, []).append(f"{sow}/{contract}")
     for why, names in reasons.items():
-        printing.say(f"Not due, {_WHY.get(why, why)}: {listing(names, 8)}")
+        printing.say(f"Not due, {_WHY.get(why, why)}: {listing(names, 8)}", err=err)
 
 
 def _cost(line: forecast.Line) -> str:

@@ -12,7 +12,7 @@ from ..admin import paying
 from ..admin.selection import Selection
 from ..admin.workspace import Workspace
 from ..payment.output import excerpt
-from . import options, printing, progress
+from . import forecast, options, printing, progress
 
 _MOST_OUTPUT = 100_000  # characters of each red's
 
@@ -25,7 +25,9 @@ _MOST_OUTPUT = 100_000  # characters of each red's
 @options.as_json
 @options.paths
 @options.in_workspace
-def pay(space: Workspace, at: str, sow: str, every: bool, since: str, as_json: bool, paths: Sequence[str]) -> int:
+def pay(
+    space: Workspace, at: str, sow: str, every: bool, since: str | None, as_json: bool, paths: Sequence[str]
+) -> int:
     """Run the contracts that are due at a moment, with no budget.
 
     Exits 1 unless all is green and valid. At Commit, only a red with on_fail = "Block", or a Stop, does that.
@@ -38,9 +40,12 @@ def pay(space: Workspace, at: str, sow: str, every: bool, since: str, as_json: b
     if sow and not space.terms.settings.planner:
         space.valid_order("sow", sow)
     with progress.shown(err=as_json) as lines:
-        payment = paying.pay(Selection(space, [at], named=paths, every=every, since=since, sow=sow), lines)
-    if as_json:
+        payment = paying.pay(Selection(space, at, named=paths, every=every, since=since, sow=sow), lines)
+    if as_json and not clock.interrupted():
         printing.document({"at": at, "results": payment.rows()})
+    # What a person would be surprised not to see paid: an order that lacks only a signature, or the one they named.
+    missed = [row for row in payment.not_due if row[2] == "unsigned" or (row[0] == sow and not payment.results)]
+    forecast.show_not_due(missed, err=as_json)
     show(payment, f"at {at}", err=as_json)
     return int(payment.refuses_commit if at == "Commit" else not payment.all_green or bool(space.terms.faults))
 

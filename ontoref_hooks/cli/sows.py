@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 import click
 
-from ..admin import registry
+from .. import clock
+from ..admin import archive as archiving
+from ..admin import receipts, registry
 from ..admin.workspace import Workspace
-from ..errors import Problem
+from ..notices import listing
 from . import options, orders, paying, printing, progress
 
 
@@ -48,6 +50,8 @@ def check(space: Workspace) -> int:
     terms = space.terms
     for fault in terms.faults:
         printing.say(str(fault.notice()))
+    for folder in registry.unlisted_levels(space):
+        printing.warn(f"the terms in {folder} are not read, since `levels` in .ontoref/hooks.toml does not list it")
     if not terms.faults:
         counts = {"SOW": len(terms.sows), "contract": len(terms.contracts), "directive": len(terms.directives)}
         printing.say(f"Valid: {', '.join(printing.count(number, noun) for noun, number in counts.items())}.")
@@ -92,14 +96,12 @@ def receipt(space: Workspace, id: str, key: str | None) -> None:
     Example:
       ontoref-hook sow receipt checkout-v2
     """
+    order = receipts.closable(space, id, key)
     with progress.shown() as lines:
-        payment, path = registry.receipt(space, id, key, lines)
+        payment = receipts.pay(space, order, lines)
     paying.show(payment, f"for {id}")
-    if path is None:
-        raise Problem("no receipt was written, since not every contract was valid, paid and green", "Mend those first.")
-    if space.order("sow", id).closed is None:
-        raise Problem(f"{path} was written, but closes nothing", "Sign it with a key that allowed_signers lists.")
-    printing.say(f"Wrote {path}. {id} is closed.")
+    if not clock.interrupted():
+        printing.say(f"Wrote {receipts.write(space, order, payment, key)}. {id} is closed.")
 
 
 @sow.command()
@@ -116,10 +118,11 @@ def archive(space: Workspace, ids: Sequence[str], stale: bool) -> None:
     if bool(ids) == stale:
         raise click.UsageError("Give either IDs or --stale.")
     space.require_terms()
-    found = registry.stale(space) if stale else registry.named(space, ids)
-    places = registry.archive(space, [standing.order for standing in found])
-    if found:
-        printing.table(
-            ("id", "was", "now at"), [(s.order.id, s.state, to) for s, to in zip(found, places, strict=True)]
-        )
+    asked = archiving.stale(space) if stale else archiving.named(space, ids)
+    found = [standing for standing in asked if not standing.order.archived]
+    places = archiving.move(space, [standing.order for standing in found])
+    if rows := [(standing.order.id, standing.state, place) for standing, place in zip(found, places, strict=True)]:
+        printing.table(("id", "was", "now at"), rows)
+    if already := [standing.order.id for standing in asked if standing.order.archived]:
+        printing.say(f"In the archive already: {listing(already, 30)}.")
     printing.say(f"Archived {printing.count(len(found), 'SOW')}.")
