@@ -1,40 +1,62 @@
-"""Telling what `watch`'s own checks write from what a person saves meanwhile. Pure: it is handed snapshots."""
+"""Telling what `watch`'s own checks write from what a person saves meanwhile. Pure: it is handed snapshots.
+
+The system does not say who wrote a file. But a check writes in every run, and only a person writes between runs.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Iterable
+from posixpath import splitext
 
 from ..snapshot import Snapshot
 
-_STRIKES = 3  # rounds in a row in which a file changed, and never between them
-_PAUSE = 1.5  # seconds between the last two of those, for a person who is typing to show it
+_STRIKES = 3  # rounds in a row during which files changed, before those files are taken for the checks' doing
 
 
 class Echoes:
+    """The paths that are taken for the checks' own writing, each until it changes while no check runs."""
+
     def __init__(self) -> None:
-        self._strikes: Counter[str] = Counter()
+        self.paths: set[str] = set()
+        self._strikes = 0
+        self._just_ran = False
+        self._kinds: set[str] = set()  # of the files that git tracks
         self._last: Snapshot | None = None
 
-    def __contains__(self, path: str) -> bool:
-        return self._strikes[path] >= _STRIKES
-
     @property
-    def pause(self) -> float:
-        return _PAUSE if _STRIKES - 1 in self._strikes.values() else 0
+    def in_doubt(self) -> bool:
+        """Whether one more round would decide. A person who is typing shows it, if given a moment."""
+        return self._strikes == _STRIKES - 1
 
-    def round_begins(self, before: Snapshot) -> None:
-        """What has changed while no check ran is a person's."""
-        if self._last and self._last.anchor == before.anchor:
-            for path in self._last.differences(before):
-                del self._strikes[path]
-        self._last = before
+    def may_be_a_persons(self, path: str) -> bool:
+        """Of a change during a run. A kind of file that git does not track here, such as .log or .pyc, is not."""
+        return path not in self.paths and _kind(path) in self._kinds
 
-    def round_ends(self, before: Snapshot, after: Snapshot) -> None:
-        changed, new = set(before.differences(after)), set(after.untracked).difference(before.untracked)
-        self._strikes = Counter({path: n for path, n in self._strikes.items() if path in self or path in changed})
-        self._strikes.update({path: _STRIKES if path in new else 1 for path in changed})
-        self._last = after
+    def after_rest(self, now: Snapshot, tracked: Iterable[str]) -> None:
+        self._kinds = set(map(_kind, tracked))
+        changed = self._changes(now)
+        # What a check has left running may write a moment after its end.
+        late = {path for path in changed if self._just_ran and _kind(path) not in self._kinds}
+        self.paths = (self.paths - changed) | late
+        self._strikes, self._just_ran = 0 if changed - late else self._strikes, False
+
+    def after_runs(self, now: Snapshot) -> None:
+        changed, self._just_ran = self._changes(now), True
+        doubtful = set(filter(self.may_be_a_persons, changed))
+        if doubtful and not self.in_doubt:
+            self._strikes += 1
+            self.paths |= changed - doubtful
+        else:
+            self._strikes = 0
+            self.paths |= changed
 
     def left_out_of(self, snapshot: Snapshot) -> Snapshot:
-        changes = {path: content for path, content in snapshot.changes.items() if path not in self}
-        return snapshot.replace(changes=changes, taken=snapshot.taken - 1)
+        return snapshot.replace(changes={path: id for path, id in snapshot.changes.items() if path not in self.paths})
+
+    def _changes(self, now: Snapshot) -> set[str]:
+        last, self._last = self._last, now
+        return set(last.differences(now)) if last and last.anchor == now.anchor else set()
+
+
+def _kind(path: str) -> str:
+    return splitext(path)[1] or path

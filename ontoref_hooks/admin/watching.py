@@ -3,37 +3,37 @@
 from __future__ import annotations
 
 import os
-import queue
-import threading
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
-
-import watchfiles
 
 from .. import clock
 from ..errors import Problem
-from ..payment import bills, costs
+from ..notices import Notice, listing
+from ..payment import bills, costs, orphans
 from ..payment.payer import PAYING, Observer, Payer
-from ..payment.verdicts import Cache, Result
+from ..payment.verdicts import LIFE, Cache, Result
 from ..terms import loading
 from ..terms.plan import Request
 from ..terms.scope import Paths
 from ..turn.books import Books
+from . import approval
 from .echoes import Echoes
+from .listening import Listener
 from .paying import enter
 
 if TYPE_CHECKING:
-    from ..notices import Notice
     from ..payment.bills import Bill
     from ..payment.runner import Runner
     from ..snapshot import Snapshot
+    from ..terms.planner import Planner
     from .workspace import Workspace
 
-_QUIET_MS = 200  # without a change, for files to count as settled
-_LOOK_AGAIN = 10.0  # seconds; trust, dates and the environment change with no event in the tree
 _NICENESS = 10
-_PATIENCE = 2  # budgets, after which a run is cut off: no turn could use a contract as slow as that
+# Seconds to wait for a change before the next look.
+_AFTER_RUNS = 0.2
+_IN_DOUBT = 1.5
+_AT_REST = 10.0  # trust, dates and the environment change with no event in the tree
 
 
 class Board(Protocol):
@@ -42,140 +42,161 @@ class Board(Protocol):
     def tell(self, notices: Sequence[Notice]) -> None: ...
 
 
-class Watcher(Observer):
+class Watcher:
+    """Looks at the tree, pays what has no verdict, and waits, until a signal ends it."""
+
     def __init__(self, space: Workspace, board: Board) -> None:
         self.space, self.board = space, board
-        self.on_glance = self._glance
-        self._touched: queue.SimpleQueue[set[str] | Exception] = queue.SimpleQueue()
-        self._echoes = Echoes()
-        self._tried: dict[str, str] = {}  # for each contract whose last run left no verdict to reuse: on what content
-        self._bills: dict[str, Bill] = {}
-        self._dropped: set[str] = set()
-        self._stirred = False
+        self.listener, self.echoes = Listener(space.git), Echoes()
+        self._tried: dict[str, tuple[str, float]] = {}  # for each contract: what its last run was on, and when
 
     def run(self) -> None:
-        """Until a signal ends it."""
-        if not self.space.store.lock("watch"):
-            raise Problem("this worktree is being watched already", "Stop the other `ontoref-hook watch`.")
         os.nice(_NICENESS)
-        stop = threading.Event()
-        listener = threading.Thread(target=self._listen, args=[stop])
-        listener.start()
-        try:
-            while not clock.interrupted():
-                self._stirred = False
-                if self.space.store.held_elsewhere(PAYING):
-                    time.sleep(0.1)
-                    continue
-                self._round()
-                self.space.save()
-                rest = clock.Deadline(self._echoes.pause if self._stirred else _LOOK_AGAIN)
-                while rest.left() and not self._changed_paths(wait=0.1):
-                    pass
-        finally:
-            stop.set()
-            listener.join()
+        while not clock.interrupted():
+            self._open_state()
+            self.listener.wait(_AFTER_RUNS if self.space.store.held_elsewhere(PAYING) else self._look())
 
-    def _listen(self, stop: threading.Event) -> None:
-        root = self.space.worktree.root
-        try:
-            batches = watchfiles.watch(
-                root,
-                watch_filter=lambda _, path: "/.git/" not in f"{path[len(root) :]}/",
-                step=_QUIET_MS,
-                stop_event=stop,
-                ignore_permission_denied=True,
-            )
-            for batch in batches:
-                self._touched.put({path[len(root) + 1 :] for _, path in batch})
-        except Exception as error:
-            self._touched.put(error)
+    def _open_state(self) -> None:
+        """Afresh each time, since its folder may be deleted at any moment."""
+        space = self.space
+        space.store.close()
+        del space.store
+        if not approval.is_given(space):
+            raise space.state_problem or Problem("this repository is not trusted", "Run `ontoref-hook trust`.")
+        if not space.store.lock("watch"):
+            raise Problem("this worktree is being watched already", "Stop the other `ontoref-hook watch`.")
+        orphans.end_all(space.store)
+        with suppress(ChildProcessError):  # the readers that were left with a daemon's pipe
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
 
-    def _changed_paths(self, wait: float = 0) -> set[str]:
-        try:
-            paths = self._touched.get(timeout=wait)
-        except queue.Empty:
-            return set()
-        if isinstance(paths, Exception):
-            raise Problem(
-                f"the files cannot be watched: {paths}",
-                "If the system's limit was reached, raise fs.inotify.max_user_watches.",
-            )
-        return paths - self.space.git.ignored(paths - {""})
-
-    def _round(self) -> None:
+    def _look(self) -> float:
+        """Return how long to wait for a change."""
         space = self.space
         space.terms = loading.current(space.store, "hook")
-        planner, self._before = space.planner(), space.snapshot()
-        self._echoes.round_begins(self._before)
-        self._after, self._quiet = self._before, self._echoes.left_out_of(self._before)
-        cache, tree = Cache(space.store, planner), Paths(space.git.paths())
-        plan = planner.plan(Request(moments=["Turn"], paths=tree), clock.Deadline())
-        self.board.keep_only([due.contract.name for due in plan.due])
-        self.board.tell([*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices])
-        for due in (due for due in plan.due if due.action != "run"):
-            self.board.show(due.contract.name, due.action)
-        wanted = (self._unknown(cache, bill) for bill in bills.make(space.worktree, plan.runnable, clock.Deadline()))
-        self._bills, self._dropped = {bill.contract.name: bill for bill in wanted if bill}, set()
-        if not self._bills:
-            return
-        payer = Payer(cache, self, "watch", budgeted=False)
-        results = payer.pay(list(self._bills.values()), self._before, clock.Deadline())
-        self._echoes.round_ends(self._before, self._after)
-        books, later, quiet = Books(space.store), Cache(space.store, planner), self._echoes.left_out_of(self._before)
-        for name, bill in self._bills.items():
-            contract = bill.contract
-            if results[name].outcome == "green" and cache.get(contract, self._before, bill.parts[0]):
-                enter(books, bill, results[name])  # a red is left for a turn, which tells the user whose it is
-            if name not in self._dropped and not later.get(contract, self._after, bill.parts[0]):
-                self._tried[name] = later.key(contract, quiet)
+        tree = Paths(space.git.paths())
+        self.listener.follow(tree.all)
+        planner, now = space.planner(), space.snapshot()
+        self.echoes.after_rest(now, set(tree.all).difference(now.untracked) or tree.all)
+        unknown = self._unknown(self._due(planner, tree, now), planner, now)
+        if not unknown:
+            space.save()
+            return _AT_REST
+        paid = Round(self, unknown, now)
+        paid.pay(planner)
+        self.echoes.after_runs(paid.after)
+        self._note_tries(paid, planner)
+        return _IN_DOUBT if self.echoes.in_doubt else _AFTER_RUNS
 
-    def _unknown(self, cache: Cache, bill: Bill) -> Bill | None:
-        """What is left to run of a bill. The board is told how the rest stands."""
-        contract, budget = bill.contract, self.space.terms.settings.budget
-        cost = costs.of(self.space.store, contract)
-        verdicts = {part: cache.get(contract, self._before, part) for part in bill.parts}
-        missing = [part for part, verdict in verdicts.items() if verdict is None]
-        if not missing:
-            green = all(verdict and verdict.green for verdict in verdicts.values())
-            self.board.show(contract.name, "green" if green else "red", cost.measured)
-        elif not contract.cache or cost.bars(budget):
-            self.board.show(contract.name, "left to the hook")
-        elif cache.key(contract, self._quiet) != self._tried.get(contract.name):
-            self.board.show(contract.name, "waiting")
-            limited = contract.replace(timeout=min(contract.timeout or float("inf"), _PATIENCE * budget))
-            return bill.replace(contract=limited, files=missing if bill.files else [])
-        return None
+    def _note_tries(self, paid: Round, planner: Planner) -> None:
+        """A run may leave no verdict, as when it cannot start or writes in its own scope. It is not repeated as is."""
+        cache, content = Cache(self.space.store, planner), self.echoes.left_out_of(paid.before)
+        for name, bill in paid.bills.items():
+            if name in paid.dropped:
+                self._tried.pop(name, None)
+            else:
+                self._tried[name] = cache.key(bill.contract, content), clock.now()
+
+    def _due(self, planner: Planner, tree: Paths, now: Snapshot) -> list[Bill]:
+        plan = planner.plan(Request(moments=["Turn"], paths=tree), clock.Deadline())
+        notices = [*(fault.notice() for fault in planner.terms.faults), *plan.stops, *plan.notices]
+        if rewritten := sorted(self.echoes.paths.intersection(now.changes).difference(now.untracked)):
+            text = f"{listing(rewritten)} changed in run after run. Give its contract a form that only checks."
+            notices.append(Notice(code="mutated", subject=rewritten[0], text=text))
+        self.board.keep_only([due.contract.name for due in plan.due])
+        self.board.tell(notices)
+        for due in plan.due:
+            if due.action != "run":
+                self.board.show(due.contract.name, due.action)
+        return bills.make(self.space.worktree, plan.runnable, clock.Deadline())
+
+    def _unknown(self, due: Sequence[Bill], planner: Planner, now: Snapshot) -> list[Bill]:
+        """What is left to run of the bills. The board is told how the rest stands."""
+        store, budget = self.space.store, planner.terms.settings.budget
+        cache, tries, content = Cache(store, planner), Cache(store, planner), self.echoes.left_out_of(now)
+        unknown = []
+        for bill in due:
+            contract, cost = bill.contract, costs.of(store, bill.contract)
+            verdicts = {part: cache.get(contract, now, part) for part in bill.parts}
+            missing = [part for part, verdict in verdicts.items() if verdict is None]
+            tried_on, tried_at = self._tried.get(contract.name, ("", 0))
+            if not missing:
+                green = all(verdict and verdict.green for verdict in verdicts.values())
+                self.board.show(contract.name, "green" if green else "red", cost.measured)
+            elif not contract.cache or cost.bars(budget):
+                self.board.show(contract.name, "not watched")
+            elif tried_on != tries.key(contract, content) or clock.now() - tried_at > LIFE:
+                self.board.show(contract.name, "waiting")
+                limited = contract.replace(timeout=min(contract.timeout or budget, budget))
+                unknown.append(bill.replace(contract=limited, files=missing if bill.files else []))
+        return unknown
+
+
+class Round(Observer):
+    """One payment, on the content `before`."""
+
+    def __init__(self, watcher: Watcher, due: Sequence[Bill], before: Snapshot) -> None:
+        self.watcher, self.space, self.board = watcher, watcher.space, watcher.board
+        self.bills = {bill.contract.name: bill for bill in due}
+        self.before = self.after = before
+        self.dropped: set[str] = set()
+        self.on_glance = self._glance
+        self._costs = {name: costs.of(self.space.store, bill.contract) for name, bill in self.bills.items()}
+
+    def pay(self, planner: Planner) -> None:
+        cache = Cache(self.space.store, planner)
+        payer = Payer(cache, self, "watch", budgeted=False)
+        results = payer.pay(list(self.bills.values()), self.before, clock.Deadline())
+        books = Books(self.space.store)
+        for name, bill in self.bills.items():
+            if results[name].outcome == "green" and cache.get(bill.contract, self.before, bill.parts[0]):
+                enter(books, bill, results[name])  # a red is left for a turn, which tells the user whose it is
+        self.space.save()
+        for name, result in results.items():
+            self._show(name, result)
 
     def _glance(self, runner: Runner) -> None:
-        """Drop the runs that have been overtaken: all for a hook that is paying, or those whose files changed."""
-        running = {name: run for run in runner.running.values() for name in run.job.names}
         if self.space.store.held_elsewhere(PAYING):
+            self.dropped.update(self.bills)
+        elif self.watcher.listener.heard():
+            self.dropped.update(self._overtaken())
+        if self.dropped == self.bills.keys():
             runner.deadline.at = 0
-            self._dropped.update(self._bills)
-        elif self._changed_paths():
-            now = self.space.snapshot(self._before.anchor)
-            new = set(now.untracked).difference(self._before.untracked)
-            changed = Paths(p for p in self._before.differences(now) if p not in new and p not in self._echoes)
-            for name, run in running.items():
-                if changed.read_by(self._bills[name].contract):
-                    run.limit.at = 0
-                    self._dropped.add(name)
-            self._stirred |= bool(changed.all)
-        self._stirred |= bool(self._dropped)
-        for name in running:
-            self.board.show(name, "running")
+        for run in runner.running.values():
+            if self.dropped.issuperset(run.job.names):
+                run.limit.at = 0
+            for name in set(run.job.names) - self.dropped:
+                self.board.show(name, "running")
+
+    def _overtaken(self) -> list[str]:
+        """The contracts whose terms or files have been changed, by what may be a person."""
+        if loading.current(self.space.store, "glance").digest != self.space.terms.digest:
+            return list(self.bills)
+        echoes = self.watcher.echoes
+        if echoes.in_doubt:  # the round that decides is let finish, or a check that writes would never end
+            return []
+        changed = Paths(filter(echoes.may_be_a_persons, self.before.differences(self.look())))
+        return [name for name, bill in self.bills.items() if changed.read_by(bill.contract)]
 
     def look(self) -> Snapshot:
-        self._after = self.space.snapshot(self._before.anchor)
-        return self._after
+        self.after = self.space.snapshot(self.before.anchor)
+        return self.after
 
     def explains(self, path: str) -> bool:
-        """People save files all the time while this runs, so no contract is marked for it."""
-        by_product = path in self._echoes or path not in self._before.untracked
-        return not (by_product and path in self._after.untracked)
+        """People save files all the time while this runs, so any change voids a verdict and none marks a contract."""
+        return True
 
     def review(self, bill: Bill, result: Result, runner: Runner) -> bool:
-        name = bill.contract.name
-        self.board.show(name, "dropped" if name in self._dropped else result.outcome, result.elapsed)
+        name, known = bill.contract.name, self._costs[bill.contract.name]
+        if known.measured is not None and result.elapsed > known.measured:
+            # Low priority stretches a run, and the hook starts nothing that it believes too dear for the time left.
+            costs.note(self.space.store, bill.contract, measured=known.measured, files=known.files)
+        if runner.running or runner.waiting:  # the last one is shown once the verdicts are there for a hook to use
+            self._show(name, result)
         return False
+
+    def _show(self, name: str, result: Result) -> None:
+        dropped = result.outcome == "deferred" or (
+            result.outcome == "timeout" and (name in self.dropped or clock.interrupted())
+        )
+        self.board.show(name, "dropped" if dropped else result.outcome, result.elapsed)

@@ -11,10 +11,8 @@ from rich.live import Live
 from rich.text import Text
 
 from .. import clock
-from ..admin import approval
 from ..admin.watching import Watcher
 from ..admin.workspace import Workspace
-from ..errors import Problem
 from ..notices import Notice
 from . import options, printing
 
@@ -35,7 +33,7 @@ class Board:
             if self._live:
                 self._draw(self._live)
             elif state != "waiting":
-                printing.say(f" {self._rows[name][1]:>6}  {name}", label=f"{state:<10}")
+                printing.say(f" {self._rows[name][1]:>6}  {name}", label=f"{state:<11}")
 
     def keep_only(self, names: Sequence[str]) -> None:
         self._rows = {name: self._rows[name] for name in names if name in self._rows}
@@ -67,8 +65,6 @@ def watch(space: Workspace) -> None:
       ontoref-hook watch
     """
     space.require_terms()
-    if not approval.is_given(space):
-        raise space.state_problem or Problem("this repository is not trusted", "Run `ontoref-hook trust`.")
     clock.stop_on_signals()
     printing.say(f"Watching {space.worktree.root}.")
     if sys.stdout.isatty():
