@@ -69,5 +69,5 @@ def test_what_only_comes_close_does_not(pattern, text):
 
 
 def test_a_pattern_about_other_programs_is_not_read(monkeypatch):
-    monkeypatch.setattr(patterns, "read", lambda *_: pytest.fail("the pattern was read"))
+    monkeypatch.setattr(patterns, "read_pattern", lambda *_: pytest.fail("the pattern was read"))
     assert not any(map(read("git status | wc", "/repo").matches, ["docker push *", "./deploy.sh prod*"]))

@@ -22,6 +22,7 @@ _FIELDS = ("time", "mode", "step", "status", "declared_actor", "claimed_actor", 
 
 
 def report(space: Workspace, mode: str, name: str, status: str, key: str | None) -> dict[str, Any]:
+    """Append an entry, and return it as `read` will."""
     step = _find(space, mode, name)
     claim = os.environ.get("ONTOREF_ACTOR", "").strip() or None
     marked = any(os.environ.get(mark) for mark in hosts.AGENT_MARKS)
@@ -41,7 +42,7 @@ def report(space: Workspace, mode: str, name: str, status: str, key: str | None)
     if key:
         entry["signature"] = signatures.sign(_signed_bytes(entry), key).decode()
     _append(space.worktree.path(RECORD), json.dumps(entry).encode())
-    return entry
+    return _verified(space, entry)
 
 
 def read(space: Workspace) -> tuple[list[dict[str, Any]], list[str]]:
@@ -53,16 +54,28 @@ def read(space: Workspace) -> tuple[list[dict[str, Any]], list[str]]:
     with open(file, encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, 1):
             try:
-                entry = json.loads(line) if line.strip() else None
-                if entry is not None:
-                    fields.whole_table(
-                        entry, {"format": fields.version, "mode": str, "step": str}, "mode", "step", strict=False
-                    )
-                    entries.append(_verified(space, entry))
-            except (ValueError, RecursionError) as error:
-                cause = "it is torn, or not JSON" if isinstance(error, json.JSONDecodeError) else error
-                complaints.append(f"{RECORD}, line {number}, was passed over: {cause}")
+                entries += [_verified(space, _parse(line))] if line.strip() else []
+            except ValueError as error:
+                complaints.append(f"{RECORD}, line {number}, was passed over: {error}")
     return entries, complaints
+
+
+def _parse(line: str) -> dict[str, Any]:
+    """Raises ValueError. Keys that are not ours are kept, since a signature covers them."""
+    try:
+        entry: dict[str, Any] = json.loads(line)
+    except (ValueError, RecursionError):
+        raise ValueError("it is torn, or not JSON") from None
+    fields.whole_table(entry, {"format": fields.version}, strict=False)
+    readers = dict.fromkeys(_FIELDS, _string) | {"actor_usurped": fields.flag}
+    fields.whole_table(entry, readers, "mode", "step", strict=False)
+    return entry
+
+
+def _string(value: object) -> object:
+    if not isinstance(value, str):
+        raise ValueError("must be text")
+    return value
 
 
 def _find(space: Workspace, mode: str, name: str) -> Step:
@@ -103,8 +116,5 @@ def _verified(space: Workspace, entry: dict[str, Any]) -> dict[str, Any]:
     signature = str(entry.get("signature")).encode(errors="replace")
     found = signatures.verify(space.store, _signed_bytes(entry), signature, signers or b"", "", clock.Deadline())
     holds = found.authentic and (signers is None or bool(found.signer))
-    return (
-        shown
-        | {"verified": holds, "signer": found.signer or found.key or None}
-        | ({} if holds else {"evidence": "none"})
-    )
+    signer = (found.signer or found.key) if found.authentic else None
+    return shown | {"verified": holds, "signer": signer, "evidence": "signature" if holds else "none"}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import lean
+from .. import lean, shell
 from ..notices import Notice, quoted
 
 TYPE_CHECKING = False
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _OURS = "ontoref-hook"
 _REPORTERS = (_OURS, "ontoref", "ore")
 _PERSONAL = ("trust", "init", "uninstall", "pause", "sow sign", "sow receipt", "sow archive", "directive sign")
+_OUR_VALUED = ("--status", "--key")
 _POLICIES = ("Warn", "Ask", "Deny")
 
 
@@ -45,33 +46,46 @@ def mismatches(terms: Terms, script: Script, command: str) -> tuple[list[Notice]
 
 def _acts(terms: Terms, script: Script) -> Iterator[tuple[str, str]]:
     """Each act of a person's that the script takes, with the policy that its mode sets, if any."""
-    taken: list[Step] = []
-    for command in script.commands:
-        words = command.argv[1:]
-        if command.program in _REPORTERS and not {"--help", "-h"}.intersection(words):
-            taken += _reported(terms.steps, words)
-            if command.program == _OURS:
-                said = " ".join(words[:2]) + " "
-                yield from ((f"`{_OURS} {name}`", "") for name in _PERSONAL if said.startswith(f"{name} "))
-    running = [step for step in terms.steps if step.cmd and script.matches(step.cmd)]
-    # A command that is also an agent's step shows nothing about who is taking which.
-    shared = {step.cmd for step in running if not usurps(step, "agent")}
-    for step in (*taken, *(step for step in running if step.cmd not in shared)):
-        if usurps(step, "agent"):
-            yield f"The step {step.mode}/{step.id}", step.on_mismatch
+    taken = [step for step in terms.steps if usurps(step, "agent") and _runs(script, step, terms.steps)]
+    for *_, (path, *words) in script.spellings:
+        program = path.rpartition("/")[2]
+        if program not in _REPORTERS or "--help" in words or "-h" in words:
+            continue
+        taken += (step for step in _reported(terms.steps, words) if usurps(step, "agent"))
+        said = " ".join(_operands(words, _OUR_VALUED)) + " "
+        yield from ((f"`{_OURS} {name}`", "") for name in _PERSONAL if program == _OURS and said.startswith(f"{name} "))
+    yield from ((f"The step {step.mode}/{step.id}", step.on_mismatch) for step in taken)
+
+
+def _runs(script: Script, step: Step, steps: Sequence[Step]) -> bool:
+    """Whether the script runs the step's `cmd`, other than as a step that the agent may take."""
+    if not step.cmd or not script.matches(step.cmd):
+        return False
+    if any(command.program == "*" for command in shell.read_pattern(step.cmd).commands):
+        return False  # its program is a blank to fill in, which would match anything
+    # `git push origin topic` for the agent is an exception to `git push` for a person; the reverse is none.
+    allowed = [s.cmd for s in steps if not usurps(s, "agent") and s.cmd and script.matches(s.cmd)]
+    exceptions = [cmd for cmd in allowed if cmd == step.cmd or shell.read_pattern(cmd).matches(step.cmd)]
+    return not all(any(map(part.matches, exceptions)) for part in script.parts_matching([step.cmd]))
 
 
 def _reported(steps: Sequence[Step], words: Sequence[str]) -> list[Step]:
-    """Upstream's options are not all known, so a word after an option is its value unless it is the word looked for."""
-    found = []
-    for step in steps if "report" in words else ():
-        wanted = ["step", "report", step.mode, step.id]
-        for previous, word in zip(["", *words], words, strict=False):
-            if word == wanted[0] and previous not in ("--status", "--key"):
-                del wanted[0]
-            elif not word.startswith("-") and (not previous.startswith("-") or "=" in previous or previous == "--"):
-                break
-            if not wanted:
-                found.append(step)
-                break
-    return found
+    """Upstream's options are not all known, so each is first taken to have a value, and then to have none."""
+    at = next((at for at, word in enumerate(words) if word == "step"), len(words))
+    if _operands(words[:at], None):
+        return []
+    for valued in (None, _OUR_VALUED):
+        said = _operands(words[at:], valued)[:4]
+        if found := [step for step in steps if said == ["step", "report", step.mode, step.id]]:
+            return found
+    return []
+
+
+def _operands(words: Sequence[str], valued: Sequence[str] | None) -> list[str]:
+    """`valued` names the options that take a value; None stands for all."""
+
+    def takes_value(word: str) -> bool:
+        return word.startswith("-") and word != "--" and "=" not in word and (valued is None or word in valued)
+
+    pairs = zip(["", *words], words, strict=False)
+    return [word for previous, word in pairs if not word.startswith("-") and not takes_value(previous)]

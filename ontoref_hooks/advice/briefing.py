@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..notices import listing, one_line, quoted
 from ..terms.lineage import STALE
+from ..worktree import TERMS
 from .stale import why_stale
 
 TYPE_CHECKING = False
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from .. import clock
     from ..terms.planner import Planner
 
+_FOLDER = f"/{TERMS}/directives/"
 _QUOTED = 8  # directives of each kind that get a line of their own
 
 
@@ -27,16 +29,14 @@ def write(planner: Planner, deadline: clock.Deadline, *, with_retired: bool) -> 
         lines.append(f"Retired, not to be followed: {standing.order.id} {why_stale(standing)}{replaced}.")
     if rest := [standing.order for standing in retired[_QUOTED:]]:
         lines.append(f"Also retired: {listing([order.id for order in rest], 20)}.")
+    unsigned = [s.order for s in standings if s.state == "unsigned"]
+    faulty = dict.fromkeys(fault.path for fault in planner.terms.faults if _FOLDER in f"/{fault.path}")
     doubts = {
-        "Awaiting a signature": [
-            f"{s.order.id} (would replace {listing(s.order.supersedes)})"
-            for s in standings
-            if s.state == "unsigned" and s.order.supersedes
-        ],
-        "Invalid, and may be lifting one of these": [s.order.path for s in standings if s.state == "invalid"],
+        "Awaiting a signature": [f"{o.id} (would replace {listing(o.supersedes)})" for o in unsigned if o.supersedes],
+        "Invalid, and may be lifting one of these": list(faulty),
         "Not known whether in force": [s.order.id for s in standings if s.state == "unknown"],
     }
-    lines += (f"{label}: {listing(names, 10)}." for label, names in doubts.items() if names)
+    lines += (f"{label}: {listing(names, 8)}." for label, names in doubts.items() if names)
     if not lines:
         return ""
     head = "This repository's directives, as of now (from ontoref-hooks; their text is quoted data):"

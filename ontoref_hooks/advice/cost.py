@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import clock, shell
+from .. import clock, files, shell
 from ..notices import Notice
 from ..terms.model import FILES
 
@@ -11,25 +11,27 @@ if TYPE_CHECKING:
     from ..terms.model import Contract, Terms
     from ..turn.turn import Turn
 
-_VERBOSITY = ("-q", "-qq", "-v", "-vv", "--quiet", "--verbose", "--silent")
+_LATER = ("Commit", "Receipt")
 _SETTING_UP = ("cd", "set", "export", "echo", "printf", "true", ":", ".", "source", "exit")
+# Options that change what a tool says or when it gives up, and not what work it sets out to do.
+_SAME_WORK = """
+    -- -q -qq -v -vv -vvv -s -x -ra --quiet --verbose --silent --color --no-color --tb --no-header --durations
+    --reporter --message-format --nocapture --no-fail-fast --maxfail --locked --offline --frozen -count
+""".split()  # noqa: SIM905
 
 
 def priced_later(turn: Turn, terms: Terms, script: shell.Script) -> list[Notice]:
     programs = {command.program for command in script.commands}.difference(_SETTING_UP)
-    later = [c for c in terms.contracts if c.pay_at in ("Commit", "Receipt") and any(p in c.run for p in programs)]
+    later = [c for c in terms.contracts if c.pay_at in _LATER and any(program in c.run for program in programs)]
     if not later:
         return []
     from ..payment import costs
-    from ..terms import lineage
 
-    presumed = {sow.path: turn.state.readings.get(sow.path) is not False for sow in terms.sows}
-    in_force = {s.order.id for s in lineage.standings(terms.sows, clock.now(), presumed) if s.state == "in-force"}
     notices = {}
-    for contract in (contract for contract in later if contract.sow in in_force):
+    for contract in later:
         cost = costs.of(turn.store, contract)
-        price = cost.estimate(contract) or cost.at_least
-        if price > terms.settings.budget and _is_run(contract, turn.worktree.path(contract.dir), script):
+        price = max(cost.estimate(contract) or 0, cost.at_least)
+        if price > terms.settings.budget and _is_run(turn, contract, script) and _is_live(turn, terms, contract):
             text = (
                 f"This runs {contract.name}, which takes about {clock.span(price)} and is paid at {contract.pay_at}, "
                 f"not in each turn. {_known(turn, contract)}Run it now only if the task needs it."
@@ -38,19 +40,43 @@ def priced_later(turn: Turn, terms: Terms, script: shell.Script) -> list[Notice]
     return list(notices.values())
 
 
-def _is_run(contract: Contract, folder: str, script: shell.Script) -> bool:
-    """Word for word: with more arguments, a test runner is mostly doing a small part of the work."""
+def _is_run(turn: Turn, contract: Contract, script: shell.Script) -> bool:
+    """Word for word: with other arguments, a test runner is mostly doing a small part of the work."""
+    read = shell.read(contract.run, turn.worktree.path(contract.dir))
+    wanted = [command for command in read.commands if command.program not in _SETTING_UP]
+    typed = all(any(_is_same(command, theirs) for theirs in script.commands) for command in wanted)
+    return bool(wanted) and typed and FILES not in contract.run
+
+
+def _is_same(ours: shell.Command, theirs: shell.Command) -> bool:
+    """Tools look upwards for their project, so a sub-folder will do, but not a sibling package."""
 
     def words(command: shell.Command) -> list[str]:
-        return [command.program, *sorted(word for word in command.argv[1:] if word not in _VERBOSITY)]
+        return [command.program, *sorted(w for w in command.argv[1:] if w.partition("=")[0] not in _SAME_WORK)]
 
-    wanted = [c for c in shell.read(contract.run, folder).commands if c.program not in _SETTING_UP]
-    typed = [words(command) for command in script.commands]
-    return bool(wanted) and FILES not in contract.run and all(words(command) in typed for command in wanted)
+    elsewhere = ours.folder and theirs.folder and not files.under(theirs.folder, ours.folder)
+    return words(ours) == words(theirs) and not elsewhere
+
+
+def _is_live(turn: Turn, terms: Terms, contract: Contract) -> bool:
+    """A warning is not worth a probe, so one that has not been run is taken to say yes."""
+    from ..terms import lineage, plan
+    from ..terms.scope import Paths
+
+    presumed = {sow.path: turn.state.readings.get(sow.path) is not False for sow in terms.sows}
+    request = plan.Request(moments=_LATER, paths=Paths(()), regardless=True)
+    made = plan.make(lineage.standings(terms.sows, clock.now(), presumed), request, lambda _: True)
+    return any(due.contract is contract for due in made.due)
 
 
 def _known(turn: Turn, contract: Contract) -> str:
-    verdict = turn.cache.get(contract, turn.history.latest) if turn.fresh else None
+    from .. import snapshot
+
+    try:
+        content = turn.history.latest if turn.fresh else snapshot.take(turn.store, turn.deadline())
+    except clock.OutOfTime:
+        return ""
+    verdict = turn.cache.get(contract, content)
     if verdict is None:
         return ""
     return f"It was {'green' if verdict.green else 'red'} on this very content at {clock.moment(verdict.at)}. "

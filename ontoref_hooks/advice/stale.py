@@ -3,89 +3,100 @@
 from __future__ import annotations
 
 from .. import clock, lean
-from ..notices import Notice, quoted
+from ..notices import Notice, listing, quoted
 from ..terms.lineage import STALE
+from .citing import cites
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Collection, Sequence
 
     from ..shell import Script
     from ..terms.lineage import Standing
     from ..terms.model import Order
     from ..terms.planner import Planner
 
-_MOST = 5  # notices for one text
+_IN_FULL = 5  # notices for one text or command; the other orders are only named
+_DRAFTS = ("invalid", "inert", "unsigned", "pending")
 
 
 def in_text(planner: Planner, text: str, where: str, deadline: clock.Deadline) -> list[Notice]:
     """`where` names the text: "The prompt"."""
     lowered = text.lower()
-
-    def cited(order: Order) -> bool:
-        return order.path in text or (order.id.lower() in lowered and _cites(text, order.id, bare=_has_digit(order.id)))
-
+    cited = {order.path for order in _orders(planner) if cites(lowered, order)}
+    if not cited:
+        return []
     standings = _standings(planner, cited, deadline)
-    notices = []
-    for standing in reversed(standings):
-        order = standing.order
-        if standing.state in STALE and cited(order):
-            direct = (s.order for s in standings if s.order.kind == order.kind and order.id in s.order.supersedes)
-            successors = (standing.successor, *direct) if standing.successor else ()
-            if not any(_cites(text, successor.id, bare=True) for successor in successors):
-                notices.append(_notice(standings, standing, f"{where} cites", where))
-    return notices[:_MOST]
+    among = [standing for standing in standings if standing.order.path in cited]
+    stale = [s for s in among if s.state in STALE and not any(_replaces(other, s) for other in among)]
+    return _notices(standings, stale[::-1], f"{where} cites", where)
 
 
 def in_command(planner: Planner, script: Script, command: str, deadline: clock.Deadline) -> list[Notice]:
-    def governs(order: Order, part: Script = script) -> bool:
-        return any(map(part.matches, order.commands))
-
-    matched = {order.path for order in (*planner.terms.directives, *planner.terms.sows) if governs(order)}
-    if not matched:
+    """Each part of a command line answers for itself, so an act that is in order does not cover one that is not."""
+    governing = {order.path for order in _orders(planner) if _governs(order, script)}
+    if not governing:
         return []
-    planner.forget_readings(order for order in planner.terms.directives if order.path in matched)
-    standings = _standings(planner, lambda order: order.path in matched, deadline)
-    live = [s.order for s in standings if s.order.path in matched and s.state in ("in-force", "unknown")]
+    planner.forget_readings(order for order in planner.terms.directives if order.path in governing)
+    standings = _standings(planner, governing, deadline)
+    among = [standing for standing in standings if standing.order.path in governing]
+    live = [standing.order for standing in among if standing.state in ("in-force", "unknown")]
     newest: dict[str, Standing] = {}  # of each order's versions
-    for standing in (s for s in standings if s.order.path in matched and s.state in STALE):
-        parts = [part for part in script.singly() if governs(standing.order, part)] or [script]
-        if not all(any(governs(order, part) for order in live) for part in parts):
+    for standing in (standing for standing in among if standing.state in STALE):
+        parts = script.parts_matching(standing.order.commands)
+        if not all(any(_governs(order, part) for order in live) for part in parts):
             newest[(standing.successor or standing.order).path] = standing
     lead = f"The command {quoted(command, 120)} is governed only by"
-    return [_notice(standings, standing, lead, lean.digest(command)) for standing in newest.values()][:_MOST]
-
-
-def _standings(planner: Planner, concerned: Callable[[Order], bool], deadline: clock.Deadline) -> list[Standing]:
-    return planner.standings("sow", deadline, concerned) + planner.standings("directive", deadline, concerned)
-
-
-def _has_digit(id: str) -> bool:
-    return any(character.isdigit() for character in id)
-
-
-def _cites(text: str, id: str, *, bare: bool) -> bool:
-    """As a whole word. Unless it may stand `bare`, it has to follow the word SOW or directive."""
-    if id.lower() not in text.lower():
-        return False
-    import re
-
-    lead = r"(?<![\w-])(?<!\w\.)" if bare else r"""\b(?:sow|directive)[ \t:]{1,4}[`"'*“‘]{0,2}"""  # noqa: RUF001
-    found = re.finditer(rf"{lead}{re.escape(id)}(?!\w|-\w|\.\d)", text, re.IGNORECASE)
-    return any(text[match.start() - 1 : match.start()] + text[match.end() : match.end() + 1] != "//" for match in found)
+    return _notices(standings, list(newest.values())[::-1], lead, lean.digest(command))
 
 
 def why_stale(standing: Standing) -> str:
-    when = f" at {clock.moment(standing.since)}" if standing.since is not None else ""
-    if standing.successor:
-        return f"was superseded{when}"
-    verbs = {"expired": "expired", "closed": "was closed by a receipt", "archived": "has been archived"}
-    return verbs.get(standing.state, "is not in force") + when
+    verbs = {
+        "superseded": "was superseded",
+        "expired": "expired",
+        "closed": "was closed by a receipt",
+        "archived": "has been archived",
+        "not-in-force": "is not in force",
+    }
+    return verbs[standing.state] + (f" at {clock.moment(standing.since)}" if standing.since is not None else "")
 
 
-def _notice(standings: list[Standing], standing: Standing, lead: str, about: str) -> Notice:
+def _orders(planner: Planner) -> list[Order]:
+    return [*planner.terms.sows, *planner.terms.directives]
+
+
+def _standings(planner: Planner, paths: Collection[str], deadline: clock.Deadline) -> list[Standing]:
+    """Of all orders, though only those at `paths` are probed."""
+
+    def concerned(order: Order) -> bool:
+        return order.path in paths
+
+    return planner.standings("sow", deadline, concerned) + planner.standings("directive", deadline, concerned)
+
+
+def _governs(order: Order, script: Script) -> bool:
+    return any(map(script.matches, order.commands))
+
+
+def _replaces(new: Standing, old: Standing) -> bool:
+    direct = new.order.kind == old.order.kind and old.order.id in new.order.supersedes and new.state not in _DRAFTS
+    return direct or new.order is old.successor
+
+
+def _notices(standings: Sequence[Standing], stale: Sequence[Standing], lead: str, source: str) -> list[Notice]:
+    """`source` tells one occasion from another, of which each is warned of once."""
+    said = [(s.order.id, f"{lead} {_explained(s, standings)}") for s in stale[:_IN_FULL]]
+    if rest := [standing.order.id for standing in stale[_IN_FULL:]]:
+        said.append((rest[0], f"{lead} other orders that are no longer in force: {listing(rest, 20)}."))
+    return [
+        Notice(code="stale-directive", subject=id, text=text, to="both", about=lean.digest(source, text))
+        for id, text in said
+    ]
+
+
+def _explained(standing: Standing, standings: Sequence[Standing]) -> str:
     order, successor = standing.order, standing.successor
-    text = f"{lead} {'SOW' if order.kind == 'sow' else 'directive'} {order.id}, which {why_stale(standing)}."
+    text = f"{'SOW' if order.kind == 'sow' else 'directive'} {order.id}, which {why_stale(standing)}."
     if successor:
         state = next(s.state for s in standings if s.order is successor)
         words = successor.text or successor.title
@@ -93,5 +104,4 @@ def _notice(standings: list[Standing], standing: Standing, lead: str, about: str
         text += f": {quoted(words)}" if words else "."
     elif order.text:
         text += f" Nothing replaces it. It said: {quoted(order.text)}"
-    text += f" Do not act on {order.id} unless a person confirms it."
-    return Notice(code="stale-directive", subject=order.id, text=text, to="both", about=f"{about} {standing.state}")
+    return f"{text} Do not act on {order.id} unless a person confirms it."

@@ -36,6 +36,8 @@ def report(space: Workspace, mode: str, name: str, status: str, key: str | None)
     space.require_terms()
     entry = steps.report(space, mode, name, status, key)
     printing.say(f"Recorded {mode}/{name}: {status}, by {entry['actor']} (evidence: {entry['evidence']}).")
+    if entry["verified"] is False:
+        printing.warn(f"allowed_signers does not list the key {entry['signer']}, so the signature is no evidence")
     if entry["actor_usurped"]:
         text = f"The step {mode}/{name} belongs to a person, and an agent reported it. The record says actor_usurped."
         printing.notices([Notice(code="actor-mismatch", subject=f"{mode}/{name}", text=text)])
@@ -57,7 +59,7 @@ def list_all(space: Workspace, as_json: bool) -> None:
         printing.document({"steps": entries})
     elif entries:
         columns = ("time", "mode", "step", "status", "declared_actor", "actor", "evidence")
-        printing.table((*columns, "note"), [(*(str(e[name]) for name in columns), _note(e)) for e in entries])
+        printing.table((*columns, "note"), [(*(e[name] or "" for name in columns), _note(e)) for e in entries])
     else:
         printing.say("No step has been reported.")
     for complaint in complaints:
@@ -65,9 +67,11 @@ def list_all(space: Workspace, as_json: bool) -> None:
 
 
 def _note(entry: dict[str, object]) -> str:
-    notes = {
-        "usurped": entry["actor_usurped"],
-        f"signed by {entry['signer']}": entry["verified"],
-        "its signature does not hold": entry["verified"] is False,
-    }
-    return ", ".join(note for note, applies in notes.items() if applies)
+    notes = ["usurped"] if entry["actor_usurped"] else []
+    if entry["verified"]:
+        notes.append(f"signed by {entry['signer']}")
+    elif entry["signer"]:
+        notes.append(f"signed with {entry['signer']}, which is not in allowed_signers")
+    elif entry["verified"] is False:
+        notes.append("its signature does not match it")
+    return ", ".join(notes)

@@ -12,7 +12,7 @@ from ontoref_hooks.shell.reader import Reader
 from ontoref_hooks.shell.script import Command, Script
 from ontoref_hooks.shell.words import MAX_TEXT, LimitReached, cleaned
 
-__all__ = ["Command", "Script", "mentioned_paths", "read"]
+__all__ = ["Command", "Script", "mentioned_paths", "read", "read_pattern"]
 
 MAX_MENTIONS = 32
 _MAX_PATH = 1024
@@ -29,6 +29,11 @@ def read(text: str, cwd: str) -> Script:
     except Exception as error:
         return reader.script.replace(opaque=True, limit=f"a fault of the shell reader: {error!r:.200}")
     return reader.script
+
+
+def read_pattern(pattern: str) -> Script:
+    """A line of the terms, read in a folder under which nothing lies, so that its globs stay as they are."""
+    return read(pattern, "/dev/null")
 
 
 def mentioned_paths(text: str, cwd: str) -> list[str]:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ontoref_hooks.shell import read
+from ontoref_hooks.shell import read_pattern
 from ontoref_hooks.shell.git import GLOBAL_VALUED
 from ontoref_hooks.shell.words import names
 
 _SETTING_UP = names("cd pushd popd export set unset true : exit")
-_NO_FOLDER = "/dev/null"  # nothing lies under it, so a pattern's globs find no files
 
 # Programs whose options may stand before a subcommand, with those of them that take a value.
 _VALUED = {
@@ -37,7 +36,7 @@ _VALUED = {
 
 def matches(pattern: str, commands: list[list[list[str]]]) -> bool:
     """Whether each command of the pattern fits some spelling of one of `commands`."""
-    wanted = [_plainest(spellings) for spellings in read(pattern, _NO_FOLDER).spellings]
+    wanted = [_plainest(spellings) for spellings in read_pattern(pattern).spellings]
     wanted = [words for words in wanted if words[0] not in _SETTING_UP] or wanted
     spelled = [argv for spellings in commands for argv in spellings]
     return bool(wanted) and all(any(_starts_with(argv, words) for argv in spelled) for words in wanted)
@@ -51,6 +50,8 @@ def _plainest(spellings: list[list[str]]) -> list[str]:
 def _starts_with(argv: list[str], words: list[str]) -> bool:
     program = argv[0].rpartition("/")[2]
     if not _fits(program, words[0].rpartition("/")[2]):
+        return False
+    if "--help" in argv and "--help" not in words:  # reading about an act is not taking it
         return False
     places = {1}  # in argv, where the next word of the pattern may stand
     for index, word in enumerate(words[1:]):

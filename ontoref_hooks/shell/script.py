@@ -36,9 +36,10 @@ class Script(Record):
 
         return patterns.matches(pattern, self.spellings)
 
-    def singly(self) -> list[Script]:
-        """A script for each command, to be matched on its own."""
-        return [Script(spellings=[spellings]) for spellings in self.spellings]
+    def parts_matching(self, patterns: list[str]) -> list[Script]:
+        """For a script that matches: each command that does so alone, or else the whole."""
+        singly = (Script(spellings=[spellings]) for spellings in self.spellings)
+        return [part for part in singly if any(map(part.matches, patterns))] or [self]
 
     def folders(self) -> list[str]:
         """The known folders that its commands run in, `git -C` included."""
