@@ -1,0 +1,172 @@
+"""The repository that is measured, and an agent that sends it events through the command that `install` wrote."""
+
+import itertools
+import json
+import sqlite3
+import subprocess
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import stage
+
+_DIRECTIVES = {
+    "DIR-17": 'text = "Roll payments back."\ncommands = ["kubectl rollout undo *"]\n',
+    "DIR-18": 'text = "The rollback is lifted."\nsupersedes = ["DIR-17"]\n',
+}
+_MODE = 'id = "triage"\nsteps = [{ id = "read", actor = "Agent" }, { id = "close", actor = "Human", cmd = "gh issue close" }]\n'  # noqa: E501
+_IN_FORCE = "[validity]\nin_force = true\n"
+_FILES_IN_A_FOLDER = 50
+
+
+class Wrong(Exception):
+    """What was about to be timed did not do its job."""
+
+
+def insist(condition: object, complaint: str) -> None:
+    if not condition:
+        raise Wrong(complaint)
+
+
+@dataclass(frozen=True)
+class Size:
+    contracts: int = 133
+    untracked: int = 136
+    tracked: int = 0  # beyond one for each contract
+
+
+class Repository:
+    def __init__(self, scratch: Path, checks: dict[str, str], size: Size, settings: str = "") -> None:
+        """`checks` gives the command for each folder."""
+        self.root, self.checks = scratch / "repository", checks
+        self.env = {
+            "HOME": str(scratch),
+            "PATH": f"{stage.HOOK.parent}:/usr/local/bin:/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+        }
+        folders = list(checks)
+        self.edited = f"{folders[0]}/main.txt"
+        self.untracked = [f"{folders[n % len(folders)]}/draft-{n}.txt" for n in range(size.untracked)]
+        bulk = (f"bulk/{n // _FILES_IN_A_FOLDER}/{n}.txt" for n in range(size.tracked))
+        for path in (*(f"{folder}/main.txt" for folder in folders), *bulk):
+            self.write(path, f"{path}\n")
+        self._write_terms(settings)
+        self.write(".gitignore", ".claude/\n")
+        (scratch / ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n")
+        self.run("git", "init", "-q")
+        self.commit()
+        for path in self.untracked:
+            self.write(path, f"{path}\n")
+        self.run(stage.HOOK, "trust", "--yes")
+        self.run(stage.HOOK, "install")
+
+    @classmethod
+    def incident(cls, scratch: Path, size: Size) -> "Repository":
+        folders = (f"part{n:04}" for n in range(size.contracts))
+        return cls(scratch, {folder: f"! grep -rn BUG {folder}" for folder in folders}, size)
+
+    def _write_terms(self, settings: str) -> None:
+        contracts = (
+            f'[[contracts]]\nid = "{folder}"\nrun = {json.dumps(run)}\npay_at = "Turn"\nscope = ["{folder}/**"]\n'
+            for folder, run in self.checks.items()
+        )
+        self.write(".ontoref/sows/work.toml", _IN_FORCE + "".join(contracts))
+        self.write(".ontoref/hooks.toml", settings)
+        self.write(".ontoref/modes/triage.toml", _MODE)
+        for id, text in _DIRECTIVES.items():
+            self.write(f".ontoref/directives/{id}.toml", text + _IN_FORCE)
+
+    def write(self, path: str, text: str) -> None:
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
+
+    def run(self, *argv: str | Path) -> str:
+        return subprocess.check_output(argv, cwd=self.root, env=self.env, text=True)
+
+    def commit(self, *paths: str) -> None:
+        self.run("git", "add", *(paths or ["-A"]))
+        self.run("git", "commit", "-qm", "work")
+
+    def timed(self, *argv: str | Path, status: int = 0) -> float:
+        done = stage.timed(argv, self.root, self.env)
+        insist(done.status == status, f"{argv[:3]} exited with {done.status}: {done.printed[:500]}")
+        return done.seconds
+
+    def runs(self) -> int:
+        """How many contracts have been run here, by the product's own ledger."""
+        with closing(sqlite3.connect(self.root / ".git/ontoref-hooks/state.db")) as state:
+            return state.execute("SELECT COUNT(*) FROM ledger WHERE kind = 'run'").fetchone()[0]
+
+
+class Agent:
+    """Each method gives the seconds that its event took. A reply that is not `{}` is an error, unless `expect`ed."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        hooks = json.loads((repository.root / ".claude/settings.local.json").read_text())["hooks"]
+        self._commands = {name: ["/bin/sh", "-c", groups[0]["hooks"][0]["command"]] for name, groups in hooks.items()}
+        self._serial = itertools.count()
+        self._call: dict[str, object] = {}
+
+    def event(self, name: str, **fields: object) -> dict[str, object]:
+        return {"hook_event_name": name, "session_id": "bench", "cwd": str(self.repository.root), **fields}
+
+    def _deliver(self, argv: list[str], event: dict[str, object]) -> stage.Timed:
+        return stage.timed(argv, self.repository.root, self.repository.env, json.dumps(event).encode())
+
+    def send(self, name: str, expect: str = "", **fields: object) -> float:
+        done = self._deliver(self._commands[name], self.event(name, **fields))
+        insist(
+            expect in done.printed if expect else done.printed == "{}\n", f"{name} was answered {done.printed[:500]}"
+        )
+        return done.seconds
+
+    def peak_mb(self, name: str, expect: str) -> float:
+        reply, peak = self._deliver(stage.with_peak(self._commands[name]), self.event(name)).printed.splitlines()
+        insist(expect in reply, f"{name} was answered {reply[:500]}")
+        return int(peak) * 1024 / 1e6
+
+    def prompt(self) -> float:
+        return self.send("UserPromptSubmit", prompt="Why is the total in the cart off by one? See if you can fix it.")
+
+    def before(self, tool: str, **arguments: str) -> float:
+        self._call = {"tool_name": tool, "tool_input": arguments, "tool_use_id": f"call-{next(self._serial)}"}
+        return self.send("PreToolUse", **self._call)
+
+    def after(self) -> float:
+        return self.send("PostToolUse", **self._call)
+
+    def edit(self, text: str = "") -> float:
+        """By default with content that is new, so that no verdict on it is known. Gives the time of PreToolUse."""
+        path, text = self.repository.edited, text or f"edit {next(self._serial)}\n"
+        seconds = self.before("Write", file_path=str(self.repository.root / path), content=text)
+        self.repository.write(path, text)
+        return seconds
+
+    def stop(self, expect: str = "") -> float:
+        return self.send("Stop", expect, last_assistant_message="The total is right now.", background_tasks=[])
+
+    def prove_the_gate(self) -> None:
+        """A break is blocked, and its repair passes. That also leaves the baseline known."""
+        self.prompt()
+        self.edit("BUG\n")
+        self.stop(expect='"decision":"block"')
+        self.edit()
+        self.stop()
+
+    def question(self) -> dict[str, float]:
+        self.prompt()
+        return {"idle stop": self.stop()}
+
+    def editing_turn(self) -> dict[str, float]:
+        times = {"prompt": self.prompt(), "opening edit": self.edit(), "after edit": self.after()}
+        times["repeat edit"] = self.edit()
+        self.after()
+        times["ls"] = self.before("Bash", command="ls") + self.after()
+        times["paying stop"] = self.stop()
+        times["turn"] = times["prompt"] + times["opening edit"] + times["paying stop"]
+        return times | {"turn and after edit": times["turn"] + times["after edit"]}
+
+    def looking_turn(self) -> dict[str, float]:
+        self.prompt()
+        return {"opening ls": self.before("Bash", command="ls") + self.after(), "stop after ls": self.stop()}
