@@ -39,6 +39,11 @@ def test_the_same_command_in_another_package_is_not_priced(project, agent):
     assert "[priced-later]" in agent.before("Bash", command="cd web; npm test").to_agent
 
 
+def test_a_command_that_only_reads_is_priced_too(project, agent):
+    project.gate(dear(run="grep -r secret /data"))
+    assert "[priced-later]" in agent.before("Bash", command="grep -r secret /data").to_agent
+
+
 def test_a_measured_cost_replaces_the_stated_one(project, agent):
     project.write("suite.sh", "true\n")
     project.gate(dear())

@@ -94,7 +94,7 @@ def blocks(report: Report) -> Table:
 
 def debt(report: Report) -> Table:
     rows = [(owed["contract"], clock.moment(owed["since"]), owed["why"]) for owed in report.debt]
-    note = "`ontoref-hook pay --at Turn` pays it." if rows else "Nothing is owed."
+    note = "To pay it: ontoref-hook pay --at Turn" if rows else "Nothing is owed."
     return Table("Debt", ("contract", "since", "why"), rows, note)
 
 

@@ -1,0 +1,88 @@
+"""The demo tells its story through the real hook, says so if the hook does otherwise, and cleans up."""
+
+import os
+import re
+import signal
+import subprocess
+
+import psutil
+import pytest
+from harness import HOOK, eventually, is_running
+
+from ontoref_hooks.admin.demo import story
+from ontoref_hooks.admin.demo.stage import Reply
+from ontoref_hooks.errors import Problem
+
+
+@pytest.fixture
+def temporary(project):
+    folder = project.scratch / "temporary files"
+    folder.mkdir()
+    project.env["TMPDIR"] = str(folder)
+    return folder
+
+
+def test_the_story_is_told_whatever_the_users_settings_and_nothing_is_left(project, temporary):
+    (project.home / ".gitconfig").write_text("[commit]\ngpgsign = true\n[gpg]\nprogram = false\n")
+    theirs = {"GIT_DIR": str(project.root / ".git"), "XDG_STATE_HOME": str(project.home / "state"), "CLAUDECODE": "1"}
+    before = sorted(project.scratch.rglob("*"))
+    told = project.run("demo", env=theirs).stdout
+    codes = ["regression", "inherited", "over-budget", "stale-directive", "actor-mismatch"]
+    assert re.findall(r"\[([a-z-]+)\]", told) == codes
+    assert "133 checks, 136 old untracked files" in told and re.search(r"A question \(\S+, no check run\)", told)
+    assert "exists true, authentic true, recovered true, authorized true, in_force false" in told
+    assert float(re.search(r"132 checks, one after another +([\d.]+)s", told)[1]) >= 13.2  # what they sleep
+    assert sorted(project.scratch.rglob("*")) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_file_and_no_process(project, temporary, number):
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    demo = subprocess.Popen([HOOK, "demo"], cwd=project.root, env=project.env, start_new_session=True, **pipes)
+
+    def while_a_check_hangs():
+        assert demo.poll() is None, demo.stderr.read()
+        family = psutil.Process(demo.pid).children(recursive=True)
+        try:
+            return any(member.cmdline() == ["sleep", "600"] for member in family) and family
+        except psutil.NoSuchProcess:
+            return None
+
+    family = eventually(while_a_check_hangs, 120)
+    os.killpg(demo.pid, number)
+    assert (demo.communicate()[1], demo.returncode) == (b"", 130)
+    assert list(temporary.iterdir()) == []
+    eventually(lambda: not any(is_running(member.pid) for member in family))
+
+
+def test_a_missing_git_is_named(project, temporary):
+    done = project.run("demo", env={"PATH": str(temporary)}, status=1)
+    assert "could not run git" in done.stderr and list(temporary.iterdir()) == []
+
+
+class Replay:
+    """A stage on which the hook gives one reply to a whole scene, and starts so many checks."""
+
+    waited = 0
+
+    def __init__(self, runs):
+        self.runs = iter([0, runs]).__next__
+
+
+@pytest.mark.parametrize(
+    ("scene", "reply", "runs"),
+    [
+        (0, {}, 1),
+        (0, {"systemMessage": "[internal-error] A fault."}, 0),
+        (1, {}, 3),
+        (1, {"systemMessage": "[regression] It was not blocked."}, 3),
+        (2, {}, 0),
+        (3, {"decision": "block", "reason": "[inherited] Old."}, 2),
+        (4, {"systemMessage": "[over-budget] Slow.\n[invalid] Torn."}, 2),
+        (5, {"systemMessage": "[stale-directive] The agent is not told."}, 0),
+    ],
+)
+def test_a_reply_that_is_not_the_storys_fails_the_demo(scene, reply, runs):
+    changed = story.SCENES[scene]._replace(play=lambda _: story.Played([Reply(reply)]))
+    with pytest.raises(Problem, match="the demo expected"):
+        list(story.tell(Replay(runs), [changed]))
