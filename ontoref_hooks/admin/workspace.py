@@ -55,7 +55,7 @@ class Workspace:
             if "store" in vars(self):
                 self.store.commit()
         except StateError as error:
-            self.state_problem = error
+            self.state_problem = StateError(f"the result stands, but is not recorded, since {error.what}", error.hint)
 
     @cached_property
     def terms(self) -> Terms:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import click
@@ -10,7 +11,7 @@ from .. import clock
 from ..admin import forecast
 from ..admin.selection import Selection
 from ..admin.workspace import Workspace
-from ..notices import cut, listing
+from ..notices import cut, listing, render
 from . import options, printing
 
 _WHY = {"pay-at": "priced at another moment", "scope": "no path in their scope"}
@@ -38,7 +39,9 @@ def dry_run(space: Workspace, at: str, every: bool, since: str | None, as_json: 
         printing.document(_document(at, made))
     else:
         _show(at, made)
-    printing.notices(made.notices)
+    printing.notices(notice for notice in made.notices if notice.code != "untrusted")
+    if untrusted := render(notice for notice in made.notices if notice.code == "untrusted"):  # many are summed up
+        printing.say(untrusted, err=True)
 
 
 def _document(at: str, made: forecast.Forecast) -> dict[str, object]:
@@ -68,7 +71,9 @@ def _show(at: str, made: forecast.Forecast) -> None:
         untimed = sum(line.action == "run" and line.estimate is None for line in made.due)
         cost = f"about {clock.span(made.estimate)}"
         cost += f" of the turn's {clock.span(made.budget)}" if at == "Turn" else ""
-        printing.say(f"\n{len(made.due)} due at {at}: {cost}" + (f", and {untimed} not timed yet." if untimed else "."))
+        cost += f", and {untimed} not timed yet" if untimed else ""
+        actions = ", ".join(f"{n} {action}" for action, n in Counter(line.action for line in made.due).items())
+        printing.say(f"\n{len(made.due)} due at {at} ({actions}): {cost}.")
     else:
         printing.say(f"Nothing is due at {at}." if made.planned else f"What is due at {at} is not known.")
     show_not_due(made.not_due)

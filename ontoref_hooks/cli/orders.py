@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -15,6 +18,8 @@ from . import printing
 if TYPE_CHECKING:
     from ..terms.model import Kind
 
+_ROOMY = 120  # columns of a terminal that has room for titles and files' names
+
 
 def list_all(space: Workspace, kind: Kind, as_json: bool) -> None:
     space.require_terms()
@@ -25,8 +30,7 @@ def list_all(space: Workspace, kind: Kind, as_json: bool) -> None:
         _show(kind, standings)
     else:
         printing.say(f"There is none. `ontoref-hook {kind} new ID` drafts one.")
-    paths = {standing.order.path for standing in standings}
-    printing.notices(fault.notice() for fault in space.terms.faults if fault.path in paths)
+    printing.notices(fault.notice() for fault in space.terms.faults)
 
 
 def _entry(standing: Standing) -> dict[str, object]:
@@ -43,11 +47,19 @@ def _entry(standing: Standing) -> dict[str, object]:
 
 
 def _show(kind: Kind, standings: Sequence[Standing]) -> None:
-    rows = [
-        (s.order.id, s.state, _end(s), _relations(s), s.order.path, cut(s.order.title or s.order.text, 80))
-        for s in standings
-    ]
-    printing.table(("id", "state", "ends", "relations", "place", "title" if kind == "sow" else "text"), rows)
+    cramped = sys.stdout.isatty() and shutil.get_terminal_size().columns < _ROOMY
+    orders = [standing.order for standing in standings]
+    columns = {
+        "id": [order.id for order in orders],
+        "state": [standing.state for standing in standings],
+        "ends": [_end(standing) for standing in standings],
+        "relations": [_relations(standing) for standing in standings],
+        "place": [os.path.dirname(order.path) if cramped else order.path for order in orders],
+        "title": [] if cramped else [cut(order.title, 80) for order in orders],
+        "text": [cut(order.text, 80) for order in orders],
+    }
+    filled = {heading: cells for heading, cells in columns.items() if any(cells)}
+    printing.table(list(filled), list(zip(*filled.values(), strict=True)))
     if kind == "sow" and (endless := [s.order.id for s in standings if registry.is_endless(s)]):
         printing.say(
             f"\n{len(endless)} in force with no end (no date, probe or receipt): {listing(endless, 30)}.\n"

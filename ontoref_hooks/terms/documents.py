@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import tomllib
 from collections import Counter
 from typing import Any
 
+from ..notices import masked
+
 LARGEST = 1 << 20
 DEEPEST = 64
 SUFFIXES = (".toml", ".json", ".ncl")
+_TOO_DEEP = f"is nested deeper than the limit of {DEEPEST} levels"
 
 
 def suffix(path: str) -> str:
@@ -43,24 +47,41 @@ def decode(data: bytes) -> str:
 
 def parse(data: bytes, kind: str) -> object:
     text = decode(data)
-    too_deep = ValueError(f"is nested deeper than the limit of {DEEPEST} levels")
     try:
         document = tomllib.loads(text) if kind == ".toml" else json.loads(text, object_pairs_hook=_no_repeats)
     except RecursionError:
-        raise too_deep from None
+        raise ValueError(_TOO_DEEP) from None
     except tomllib.TOMLDecodeError as error:
-        last = f"line {len(text.splitlines())}, where the file ends"
-        raise ValueError(f"is not valid TOML: {str(error).replace('end of document', last)}") from None
+        cause, _, place = str(error).rpartition(" (at ")  # Python 3.14 is the first to give these apart
+        where = _where(text, *map(int, re.findall("[0-9]+", place)))
+        raise ValueError(f"is not valid TOML: {cause} {where}") from None
     except json.JSONDecodeError as error:
-        raise ValueError(f"is not valid JSON: {error.msg} (at line {error.lineno}, column {error.colno})") from None
-    layer = [document]
-    for _ in range(DEEPEST):
-        layer = [
-            v for box in layer if isinstance(box, dict | list) for v in (box.values() if isinstance(box, dict) else box)
-        ]
-    if any(isinstance(item, dict | list) for item in layer):
-        raise too_deep
+        stumbled_on = text[: error.pos].rstrip()[-1:] + text[error.pos : error.pos + 1]
+        cause = "it allows no comma after the last item" if stumbled_on in (",}", ",]") else error.msg
+        raise ValueError(f"is not valid JSON: {cause} {_where(text, error.lineno, error.colno)}") from None
+    _check_depth(document)
     return document
+
+
+def _where(text: str, line: int = 0, column: int = 0) -> str:
+    """With what stands there spelled out, since the cause is often a character that cannot be seen."""
+    if not text.strip():
+        return "(it is empty)"
+    lines = text.replace("\r\n", "\n").split("\n")
+    if not line:
+        return f"(at line {len(lines) - (not lines[-1])}, where the file ends)"
+    rest = lines[line - 1][column - 1 :]
+    return f"(at line {line}, column {column}" + (f": {masked(rest)[:20]!r})" if rest else ")")
+
+
+def _check_depth(document: object) -> None:
+    layer = [document]
+    for _ in range(DEEPEST + 1):
+        boxes = [item for item in layer if isinstance(item, dict | list)]
+        if not boxes:
+            return
+        layer = [item for box in boxes for item in (box.values() if isinstance(box, dict) else box)]
+    raise ValueError(_TOO_DEEP)
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
