@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 from .. import clock
 from ..errors import Problem
 from ..notices import Notice, listing
-from ..payment import bills, costs, orphans
+from ..payment import bills, costs
 from ..payment.payer import PAYING, Observer, Payer
 from ..payment.verdicts import LIFE, Cache, Result
 from ..terms import loading
@@ -65,7 +65,6 @@ class Watcher:
             raise space.state_problem or Problem("this repository is not trusted", "Run `ontoref-hook trust`.")
         if not space.store.lock("watch"):
             raise Problem("this worktree is being watched already", "Stop the other `ontoref-hook watch`.")
-        orphans.end_all(space.store)
         with suppress(ChildProcessError):  # the readers that were left with a daemon's pipe
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
