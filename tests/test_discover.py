@@ -214,6 +214,11 @@ def test_scripts_are_followed_into_other_scripts(node, line):
     assert runs == ["eslint src", "prettier --check ."]
 
 
+def test_prettier_is_kept_off_a_hosts_settings_where_it_would_indent_them_otherwise(node):
+    runs = node.runs(scripts(lint="prettier --check .") | {".prettierrc": "tabWidth: 4"})
+    assert runs == ["prettier --check . '!.*/*.json'"]
+
+
 def test_pre_and_post_scripts_are_never_run_along(node):
     runs = node.runs(scripts(pretest="eslint --fix .", test="jest", posttest="custom"))
     assert runs == ["eslint .", "CI=true jest"]

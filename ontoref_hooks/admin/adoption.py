@@ -6,15 +6,19 @@ import os
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import clock
+from .. import clock, files
 from ..notices import one_line
 from ..payment import costs
+from ..payment.verdicts import Cache
 from ..terms.compiler import SETTINGS
+from ..terms.scope import Paths
 from ..worktree import TERMS
 from . import discover, registry
 from .registry import toml_string
+from .timing import turn_limit
 
 if TYPE_CHECKING:
     from ..terms.model import Settings
@@ -40,6 +44,17 @@ _EXAMPLE = """
 """
 
 
+def has_terms(space: Workspace) -> bool:
+    """The example of an earlier `init`, untouched, does not count: its reader may have installed the tools since."""
+    terms = space.terms
+    return bool(terms.settings.planner) or any(sow.path != SOW or not _is_example(space) for sow in terms.sows)
+
+
+def _is_example(space: Workspace) -> bool:
+    file = Path(space.worktree.path(SOW))
+    return file.is_file() and file.read_bytes() == (_HEAD + _EXAMPLE).encode()
+
+
 def find(space: Workspace) -> tuple[discover.Found, Settings]:
     """The checks, and the settings that they need."""
     found = discover.discover(space.worktree.root, space.git.paths(), os.environ.get("PATH", os.defpath))
@@ -54,8 +69,7 @@ def find(space: Workspace) -> tuple[discover.Found, Settings]:
 
 
 def moment(trial: Trial, settings: Settings) -> str:
-    """A quarter of the budget leaves room for a baseline, the run, its second run and the check of a repair."""
-    quick = trial.result.outcome != "timeout" and trial.result.elapsed <= settings.budget / 4
+    quick = trial.result.outcome != "timeout" and trial.result.elapsed <= turn_limit(settings)
     return "Turn" if quick else "Commit"
 
 
@@ -75,20 +89,35 @@ def write(space: Workspace, trials: Sequence[Trial], settings: Settings) -> list
         made[SETTINGS] = (
             f"format = 1\n# A host's hooks lack the project's own tools on PATH.\npath = {_list(settings.path)}\n"
         )
+    if _is_example(space):
+        files.remove(space.worktree.path(SOW))
     for path, text in made.items():
         registry.create(space, path, text)
     return list(made)
 
 
 def remember(space: Workspace, trials: Sequence[Trial]) -> None:
-    """Keep the times, so that the first turn is planned with them."""
+    """Keep the times and the verdicts, so that the first turn is planned with those and has these as baselines."""
+    cache = Cache(space.store, space.planner())
     contracts = {contract.id: contract for contract in space.terms.contracts if contract.source == SOW}
     for trial in trials:
         contract, result = contracts[trial.check.id], trial.result
         if result.outcome == "timeout":
             costs.note(space.store, contract, at_least=result.elapsed)
-        else:
-            costs.note(space.store, contract, measured=round(result.elapsed, 3), files=len(trial.bill.files))
+            continue
+        costs.note(space.store, contract, measured=round(result.elapsed, 3), files=len(trial.bill.files))
+        for part, verdict in result.verdicts(trial.bill.parts).items():
+            cache.put(contract, trial.content, part, verdict)
+
+
+def overtaken(space: Workspace, trials: Sequence[Trial]) -> list[tuple[Trial, list[str]]]:
+    """The greens that cover files which `init` has written since, and those files. A formatter may dislike them."""
+    greens = [trial for trial in trials if trial.result.outcome == "green"]
+    if not greens:
+        return []
+    now = space.snapshot(greens[0].content.anchor)
+    covered = ((trial, Paths(trial.content.differences(now)).in_scope(trial.bill.contract)) for trial in greens)
+    return [(trial, written) for trial, written in covered if written]
 
 
 def _contract(trial: Trial, settings: Settings) -> str:

@@ -30,13 +30,13 @@ class Echoes:
 
     def may_be_a_persons(self, path: str) -> bool:
         """Of a change during a run. A kind of file that git does not track here, such as .log or .pyc, is not."""
-        return path not in self.paths and _kind(path) in self._kinds
+        return path not in self.paths and kind_of(path) in self._kinds
 
     def after_rest(self, now: Snapshot, tracked: Iterable[str]) -> None:
-        self._kinds = set(map(_kind, tracked))
+        self._kinds = set(map(kind_of, tracked))
         changed = self._changes(now)
         # What a check has left running may write a moment after its end.
-        late = {path for path in changed if self._just_ran and _kind(path) not in self._kinds}
+        late = {path for path in changed if self._just_ran and kind_of(path) not in self._kinds}
         self.paths = (self.paths - changed) | late
         self._strikes, self._just_ran = 0 if changed - late else self._strikes, False
 
@@ -58,5 +58,5 @@ class Echoes:
         return set(last.differences(now)) if last and last.anchor == now.anchor else set()
 
 
-def _kind(path: str) -> str:
+def kind_of(path: str) -> str:
     return splitext(path)[1] or path

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import tempfile
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from .. import clock, files
+from .. import clock
 from ..payment import bills
 from ..payment.payer import Payer
 from ..payment.verdicts import Cache, Result
-from ..snapshot import LARGE
 from ..store import Store
 from ..terms import patterns, schema
 from ..terms.model import Settings, Terms
@@ -20,7 +16,9 @@ from ..terms.plan import Due
 from ..terms.planner import Planner
 from ..terms.scope import Paths
 from ..terms.trust import Trust
+from .echoes import kind_of
 from .paying import Progress, Watched
+from .undoing import Undoer
 
 if TYPE_CHECKING:
     from ..payment.bills import Bill
@@ -31,65 +29,63 @@ if TYPE_CHECKING:
 _WARM_ALREADY = 0.5  # seconds; a run as quick as this is not repeated
 
 
+def turn_limit(settings: Settings) -> float:
+    """A quarter of the budget leaves room for a baseline, the run, its second run and the check of a repair."""
+    return settings.budget / 4
+
+
 class Trial(NamedTuple):
     check: Check
     bill: Bill
-    result: Result  # of the warm run
-    rewrote: Sequence[str] = ()
-    rewritten_copies: str = ""
+    result: Result
+    content: Snapshot  # that it ran on
+    rewrote: Sequence[str] = ()  # source files
+    littered: Sequence[str] = ()  # other files that git does not ignore
+    aside: str = ""  # the folder that holds both kinds as the check left them
+    lasting: Sequence[str] = ()  # those that could not be put back
 
 
 class Bench:
-    def __init__(self, space: Workspace, settings: Settings, progress: Progress) -> None:
-        self.space, self.settings = space, settings
+    def __init__(self, space: Workspace, settings: Settings, progress: Progress, scratch: str) -> None:
+        self.space, self.settings, self.undoer = space, settings, Undoer(space, scratch)
         store = Store(space.worktree, in_memory=True)  # these contracts are no terms yet, so nothing is kept of them
         planner = Planner(space.worktree, Terms(settings=settings), Trust(store, assumed=True), now=0, probe_limit=0)
         self.payer = Payer(Cache(store, planner), Watched(space, progress), "init", budgeted=False)
 
     def try_out(self, check: Check) -> Trial | None:
         """None if it has no file to be given."""
-        said = {"run": check.run, "scope": list(check.scope), "timeout": self.settings.budget}
+        said = {"run": check.run, "scope": list(check.scope)}
         read = {key: schema.contract_keys(".")[key](value) for key, value in said.items()}
         contract = schema.bind(
             schema.contract(read, ".", sow="checks", id=check.id, source=""), patterns.everything(".")
         )
-        due = [Due(contract=contract, paths=[])]
-        for bill in bills.make(self.space.worktree, due, clock.Deadline(), everything=True):
-            trial = self._once(check, bill)
-            cold = trial.result.outcome in ("green", "red") and trial.result.elapsed > _WARM_ALREADY
-            return self._once(check, bill) if cold and not trial.rewrote else trial
-        return None
+        due = bills.make(self.space.worktree, [Due(contract=contract, paths=[])], clock.Deadline(), everything=True)
+        if not due:
+            return None
+        bill, before = due[0], self.undoer.prepare()
+        result = self._run(bill, before, self.settings.budget)
+        if result.outcome in ("green", "red") and result.elapsed > _WARM_ALREADY:
+            # Once the warm run is too slow for a turn, the rest of it would tell nothing.
+            warm = self._run(bill, self.undoer.look(), turn_limit(self.settings))
+            result = warm if warm.outcome in ("green", "red") else result
+        return self._tidy(Trial(check, bill, result, before))
 
-    def _once(self, check: Check, bill: Bill) -> Trial:
+    def _run(self, bill: Bill, content: Snapshot, limit: float) -> Result:
+        limited = bill.replace(contract=bill.contract.replace(timeout=limit))
+        return self.payer.pay([limited], content, clock.Deadline())[bill.contract.name]
+
+    def _tidy(self, trial: Trial) -> Trial:
         """Checks are chosen in forms that only check. If one writes all the same, its writes are taken back."""
-        space = self.space
-        before = space.snapshot(space.git.head())
-        with tempfile.TemporaryDirectory() as backup:
-            for path in before.changes:
-                _copy(space.worktree.path(path), f"{backup}/{path}")
-            result = self.payer.pay([bill], before, clock.Deadline())[bill.contract.name]
-            after = space.snapshot(before.anchor)
-            rewrote = self._sources_changed(bill, before, after)
-            copies = f"{space.store.folder}/rewritten/{clock.now_ns():x}" if rewrote else ""
-            for path in rewrote:
-                file = space.worktree.path(path)
-                _copy(file, f"{copies}/{path}")  # it may be a person's edit, made while the check ran
-                if path not in before.changes:
-                    files.write(file, space.git.committed(path))
-                elif os.path.exists(f"{backup}/{path}"):
-                    _copy(f"{backup}/{path}", file)
-        return Trial(check, bill, result, rewrote, copies)
-
-    @staticmethod
-    def _sources_changed(bill: Bill, before: Snapshot, after: Snapshot) -> list[str]:
-        """Untracked files outside its scope are taken for its caches."""
+        before, after = trial.content, self.undoer.look()
         added, _ = before.comings_and_goings(after)
         untracked = Paths(before.untracked)
-        caches = set(untracked.all).difference(untracked.in_scope(bill.contract))
-        return [path for path in before.differences(after) if path not in added and path not in caches]
-
-
-def _copy(source: str, target: str) -> None:
-    if os.path.isfile(source) and not os.path.islink(source) and os.path.getsize(source) <= LARGE:
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        shutil.copy2(source, target)
+        elsewhere = set(untracked.all).difference(untracked.in_scope(trial.bill.contract))  # old caches, or notes
+        changed = sorted(set(before.differences(after)) - added - elsewhere)
+        if not changed and not added:
+            return trial
+        aside = self.undoer.undo(before, changed, added)
+        lasting = sorted(set(changed).intersection(before.differences(self.undoer.look())))
+        kinds = {kind_of(path) for path in self.undoer.paths() if path not in untracked}
+        rewrote = [path for path in changed if not kinds or kind_of(path) in kinds]
+        littered = sorted(added.union(changed).difference(rewrote))
+        return trial._replace(rewrote=rewrote, littered=littered, aside=aside, lasting=lasting)

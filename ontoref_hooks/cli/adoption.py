@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Sequence
 
 import click
 
 from .. import clock, hosts
-from ..admin import adoption, approval, installation, timing
+from ..admin import adoption, approval, installation
 from ..admin.discover import Check
+from ..admin.timing import Bench, Trial
 from ..admin.workspace import Workspace
-from ..notices import listing, quoted
+from ..errors import Problem
+from ..notices import cut, listing, quoted
 from ..terms.model import Settings
 from . import options, printing, progress
 from .installation import host_names, install_for
+
+_LAST_LINES = 4  # of a red's output
 
 
 @click.command()
@@ -31,74 +36,119 @@ def init(space: Workspace, yes: bool, names: Sequence[str]) -> None:
     """
     for host in (hosts.named(name) for name in names if name != "git"):  # refuse now what would be refused at the end
         installation.read(host.settings_file("local", space.worktree.root))
-    if space.terms.sows or space.terms.settings.planner:
+    if adoption.has_terms(space):
         printing.say("This repository has terms already, and they are left as they are.")
         options.confirm("Install the hook?", yes)
-        later = []
+        kept = []
     else:
-        later = _adopt(space, yes)
-    for name in dict.fromkeys(names):
-        install_for(space, name, "local")
-    if later and "git" not in names:
+        kept = _adopt(space, yes)
+    failed = [name for name in dict.fromkeys(names) if not _install(space, name)]
+    _look_again(space, kept)
+    later = [trial.check.id for trial in kept if adoption.moment(trial, space.terms.settings) == "Commit"]
+    if later and ("git" not in names or "git" in failed):
         printing.say(f"Priced at Commit: {listing(later)}. Only `ontoref-hook install --host git`, or CI, pays those.")
     if not approval.is_given(space) or approval.new_commands(space, drafts=False):
         printing.say("Review and approve the commands in the terms that were here with `ontoref-hook trust`.")
+    if failed:
+        again = " ".join(f"--host {name}" for name in failed)
+        raise Problem(
+            f"the hook is not installed for {listing(failed)}; all the rest is done",
+            f"Once that is mended, run `ontoref-hook install {again}`.",
+        )
 
 
-def _adopt(space: Workspace, yes: bool) -> list[str]:
-    """Return the checks that are priced at Commit."""
+def _adopt(space: Workspace, yes: bool) -> list[Trial]:
+    """Return the checks that have become contracts."""
     found, settings = adoption.find(space)
     if found.checks:
-        printing.table(
-            ("check", "command", "found in"), [(check.id, check.run, check.source) for check in found.checks]
-        )
+        rows = [(check.id, check.run, check.source) for check in found.checks]
+        printing.table(("check", "command", "found in"), rows)
     for skipped in found.skipped:
         printing.say(f"Skipped {skipped.what}: {skipped.why}")
-    asked = (
-        "Run these to time them, and gate turns with them?" if found.checks else "No check was found. Write an example?"
-    )
-    options.confirm(asked, yes)
+    if found.checks:
+        options.confirm("Run these to time them, and gate turns with them?", yes)
+        limit = clock.span(settings.budget)
+        printing.say(f"\nTiming each, cold and then warm, for {limit} at most. Change no file meanwhile.")
+    else:
+        options.confirm("No check was found. Write an example?", yes)
 
-    kept = [trial for trial in _try_out(space, found.checks, settings) if _is_usable(trial)]
+    kept = _try_out(space, found.checks, settings)
     written = adoption.write(space, kept, settings)
-    adoption.remember(space, kept)
     approval.approve_written(space, written)
+    adoption.remember(space, kept)
     printing.say(f"\nWrote and trusted {' and '.join(written)}.")
-    if not kept:
-        printing.say("No usable check was found, so it holds only an example. Edit it, then run `ontoref-hook trust`.")
-        return []
-    moments = {trial.check.id: adoption.moment(trial, settings) for trial in kept}
-    rows = [(t.check.id, t.result.outcome, clock.span(t.result.elapsed), moments[t.check.id]) for t in kept]
-    printing.table(("check", "now", "takes", "paid at"), rows)
-    for trial in (trial for trial in kept if trial.result.outcome == "red"):
-        printing.say(f"{trial.check.id} is red already. {adoption.meaning_of_red(trial, settings)}")
-    return [id for id, moment in moments.items() if moment == "Commit"]
+    if kept:
+        _sum_up(kept, settings)
+    else:
+        printing.say(
+            "No usable check was found, so it holds only an example, and no turn is checked yet. "
+            "Install what is missing and run `ontoref-hook init` again, or edit it and run `ontoref-hook trust`."
+        )
+    return kept
 
 
-def _try_out(space: Workspace, checks: Sequence[Check], settings: Settings) -> list[timing.Trial]:
-    if checks:
-        printing.say(f"\nTiming them, one at a time, for {clock.span(settings.budget)} at most. A slow one runs twice.")
-    trials = []
-    with progress.shown() as lines:
-        bench = timing.Bench(space, settings, lines)
+def _try_out(space: Workspace, checks: Sequence[Check], settings: Settings) -> list[Trial]:
+    """Return those that can be used, and say why the others cannot."""
+    kept = []
+    with progress.shown() as lines, tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(space, settings, lines, scratch)
         for check in checks:
-            if trial := bench.try_out(check):
-                trials.append(trial)
-            else:
+            if (trial := bench.try_out(check)) is None:
                 printing.say(f"Skipped {check.id}: there is no file to give it.")
+            elif _is_usable(trial):
+                kept.append(trial)
             if clock.interrupted():
                 raise click.Abort
-    return trials
+    return kept
 
 
-def _is_usable(trial: timing.Trial) -> bool:
+def _is_usable(trial: Trial) -> bool:
     name, result = trial.check.id, trial.result
     if trial.rewrote:
+        but = f", but for {listing(trial.lasting)}, of which no copy was kept" if trial.lasting else ""
         printing.say(
-            f"Skipped {name}: it rewrote {listing(trial.rewrote)}. That has been undone; "
-            f"what it wrote is in {trial.rewritten_copies}."
+            f"Skipped {name}: {listing(trial.rewrote)} changed while it ran. That has been undone{but}; "
+            f"the changed files are in {trial.aside}."
         )
-    elif result.outcome == "cannot-run":
+    elif trial.littered:
+        printing.say(
+            f"{name} wrote {listing(trial.littered, 3)}, now moved to {trial.aside}. "
+            "It will do so in each turn, so add that to .gitignore."
+        )
+    if result.outcome == "cannot-run":
         last = result.output.strip().rpartition("\n")[2]
         printing.say(f"Skipped {name}: its tool is not installed ({quoted(last, 200)}).")
     return not trial.rewrote and result.outcome != "cannot-run"
+
+
+def _sum_up(kept: Sequence[Trial], settings: Settings) -> None:
+    rows = [(t.check.id, t.result.outcome, clock.span(t.result.elapsed), adoption.moment(t, settings)) for t in kept]
+    printing.table(("check", "now", "takes", "paid at"), rows)
+    for trial in (trial for trial in kept if trial.result.outcome == "red"):
+        printing.say(f"{trial.check.id} is red already. {adoption.meaning_of_red(trial, settings)}")
+        for line in [line for line in trial.result.output.splitlines() if line.strip()][-_LAST_LINES:]:
+            printing.say(f"  > {cut(line, 200)}")
+
+
+def _install(space: Workspace, name: str) -> bool:
+    """One host's failure is told, and keeps no other from being served."""
+    try:
+        install_for(space, name, "local")
+    except Problem as problem:
+        printing.error(problem)
+    except OSError as error:
+        printing.error(Problem(f"the settings of {name} cannot be written: {error}"))
+    else:
+        return True
+    return False
+
+
+def _look_again(space: Workspace, kept: Sequence[Trial]) -> None:
+    settings = space.terms.settings
+    for earlier, written in adoption.overtaken(space, kept):
+        for trial in _try_out(space, [earlier.check], settings):
+            adoption.remember(space, [trial])
+            if trial.result.outcome == "red":
+                printing.warn(
+                    f"{trial.check.id} is red now that {listing(written)} is there. Have its tool ignore that."
+                )

@@ -14,6 +14,7 @@ Form = tuple[list[str], list[str]]  # variables, words
 
 _INI_FILES = ("setup.cfg", "tox.ini")
 _CACHE = "node_modules/.cache"
+_OTHER_INDENT = re.compile(r"useTabs\W+true|indent_style\W+tab|(tabWidth|indent_size)\W+[13-9]")
 
 
 def python_settings(package: Package, name: str, own_files: str) -> tuple[str, str, Table] | None:
@@ -96,6 +97,14 @@ def _tsc(package: Package, tool: Tool, words: list[str]) -> Form:
     return [], words
 
 
+def _prettier(package: Package, tool: Tool, words: list[str]) -> Form:
+    """A host's settings are JSON in a dot folder, indented by two spaces. Installing must not turn this check red."""
+    configs = (name for name in package.top_files if re.search(r"prettier|^package\.json$|^\.editorconfig$", name))
+    differs = any(_OTHER_INDENT.search(package.text(name)) for name in configs)
+    reaches = not package.folder and any(re.fullmatch(r"\./?|\*\*(/\*)?|\*\*/.*json.*", unquote(w)) for w in words)
+    return [], [*words, "'!.*/*.json'"] if differs and reaches else words
+
+
 def _coverage_off(setting: str, flag: str) -> Callable[[Package, Tool, list[str]], Form]:
     def fitter(package: Package, tool: Tool, words: list[str]) -> Form:
         configs = [name for name in package.top_files if name.startswith(("package.json", "jest.", "vite"))]
@@ -125,6 +134,7 @@ def _ini(package: Package, file: str) -> dict[str, Table]:
 _FITTERS = {
     "pytest": _pytest,
     "unittest": _unittest,
+    "prettier": _prettier,
     "jest": _coverage_off(r"collectCoverage\W+true", "--coverage=false"),
     "vitest": _coverage_off(r"coverage\W+\{[^}]*enabled\W+true", "--coverage.enabled=false"),
     **dict.fromkeys(("tsc", "vue-tsc"), _tsc),
