@@ -2,104 +2,45 @@
 
 from __future__ import annotations
 
-import json
 import os
-import shlex
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
-from .. import clock, hosts, process
-from ..errors import Problem
-from ..hook.dispatch import DOCTOR_SESSION
+from .. import clock, process
 from ..notices import listing
 from ..payment import costs
+from ..terms.compiler import SETTINGS
 from ..terms.scope import Paths
 from ..terms.trust import Trust
 from ..turn.books import paused_until
-from . import approval, git_hook, installation
+from . import approval, doctor_hosts
+from .doctor_hosts import Diagnosis
+from .git_hook import GitHook
 
 if TYPE_CHECKING:
-    from ..hosts.base import Host
     from ..terms.model import Contract
     from .workspace import Workspace
 
-
-class Diagnosis(NamedTuple):
-    level: Literal["ok", "warning", "error"]  # an error means that the gate would not work
-    text: str
-    remedy: str = ""
+_FETCH = f"install it, add its folder to `path` in {SETTINGS}, or edit {{}}"
 
 
 def examine(space: Workspace) -> Iterator[Diagnosis]:
     if not space.worktree.has_terms:
         yield Diagnosis("error", "This repository has no terms.", "ontoref-hook init")
         return
-    found = [diagnosis for name in hosts.NAMES for diagnosis in _host(space, hosts.named(name))]
-    yield from found
-    if not any(diagnosis.level != "warning" for diagnosis in found):
-        yield Diagnosis("error", "The hook is not installed for any host.", "ontoref-hook install")
+    yield from doctor_hosts.examine(space)
     yield from _terms(space)
-    contracts = [c for s in space.standings("sow") if s.state in ("in-force", "unknown") for c in s.order.contracts]
-    if not space.terms.settings.planner:
-        yield from _contracts(space, contracts)
-        yield from _prices(space, contracts)
-
-
-def _host(space: Workspace, host: Host) -> Iterator[Diagnosis]:
-    root = space.worktree.root
-    scopes = {host.settings_file(scope, root): scope for scope in ("project", "user", "local")}
-    settings: dict[str, dict[str, Any]] = {}
-    for file in scopes:
-        try:
-            settings[file] = installation.read(file)
-        except Problem as problem:
-            yield Diagnosis("warning", f"{problem.what}.", f"mend it, then: ontoref-hook install --host {host.name}")
-    ours = {file: found for file, read in settings.items() if (found := installation.commands(read))}
-    as_plugin = not ours and any(map(host.has_plugin, settings.values()))
-    if not ours and not as_plugin:
+    if planner := space.terms.settings.planner:
+        if not _is_there(space, planner[0], "."):
+            yield Diagnosis("warning", f"The planner needs {planner[0]}, which is not there.", _FETCH.format(SETTINGS))
         return
-    for file in (file for file, read in settings.items() if host.hooks_are_off(read)):
-        yield Diagnosis("error", f"{file} turns all hooks off.", f"remove that setting from {file}")
-    if as_plugin:
-        yield Diagnosis("ok", f"{host.title} has the plugin enabled.")
-    for file, commands in ours.items():
-        again = f"ontoref-hook install --host {host.name} --scope {scopes[file]}"
-        if missing := [name for name in host.events if name not in commands]:
-            yield Diagnosis("error", f"{file} lacks the hook for {listing(missing)}.", again)
-        elif not _answers(space, host, commands):
-            yield Diagnosis(
-                "error", f"The command in {file} did not reach ontoref-hook.", f"{again}  (or put ontoref-hook on PATH)"
-            )
-        else:
-            yield Diagnosis("ok", f"{host.title}: the command in {file} answered an event.")
-    if len({json.dumps(commands) for commands in ours.values()}) > 1:
-        twice = f"ontoref-hook uninstall --host {host.name} --scope {scopes[list(ours)[-1]]}"
-        yield Diagnosis("warning", f"{host.title} runs the hook twice, from {listing(list(ours))}.", twice)
-    if not space.store.get("heard", host.name):
-        yield Diagnosis("warning", f"No event has come from {host.title} since the hook was installed.", host.next_step)
-    if ours and host.settings_file("user", root) not in ours:
-        for other in space.git.worktrees():
-            if os.path.isdir(f"{other}/.ontoref") and not _is_installed_in(host, other):
-                yield Diagnosis(
-                    "warning",
-                    f"The worktree {other} lacks the settings.",
-                    f"cd {shlex.quote(other)} && ontoref-hook install --host {host.name}",
-                )
-
-
-def _is_installed_in(host: Host, root: str) -> bool:
-    try:
-        return any(installation.installed(installation.read(host.settings_file(s, root))) for s in ("local", "project"))
-    except Problem:
-        return False
-
-
-def _answers(space: Workspace, host: Host, commands: dict[str, str]) -> bool:
-    name = next(name for name, kind in host.events.items() if kind == "stop")
-    event = json.dumps({"hook_event_name": name, "session_id": DOCTOR_SESSION, "cwd": space.worktree.root}).encode()
-    argv = ["/bin/sh", "-c", commands[name]]
-    done = process.run(argv, space.worktree.root, process.environment(), clock.Deadline(20), event)
-    return done.status == 0 and done.out.startswith(b'{"systemMessage":"ontoref-hooks ')
+    contracts = [c for s in space.standings("sow") if s.state in ("in-force", "unknown") for c in s.order.contracts]
+    yield from _contracts(space, contracts)
+    if any(contract.pay_at == "Commit" for contract in contracts) and not GitHook(space).payer():
+        text = "Nothing here pays the contracts at Commit, unless CI does."
+        yield Diagnosis("warning", text, "ontoref-hook install --host git")
+    yield from _prices(space, [contract for contract in contracts if contract.pay_at == "Turn"])
 
 
 def _terms(space: Workspace) -> Iterator[Diagnosis]:
@@ -118,49 +59,49 @@ def _terms(space: Workspace) -> Iterator[Diagnosis]:
 
 
 def _contracts(space: Workspace, contracts: list[Contract]) -> Iterator[Diagnosis]:
-    planner, tree = space.planner(on_purpose=True), Paths(space.git.paths())
+    tree = Paths(space.git.paths())
     for contract in contracts:
-        edit = f"edit {contract.source}"
-        search = planner.search_path(contract.dir)
-        lacking = [p for p in contract.programs if "/" not in p and "$" not in p and not process.which(p, search)]
-        lacking += (path for path in contract.scripts if not os.path.exists(space.worktree.path(path)))
-        if lacking:
-            remedy = f"install it, add its folder to `path` in .ontoref/hooks.toml, or {edit}"
-            yield Diagnosis("warning", f"{contract.name} needs {listing(lacking)}, which is not there.", remedy)
+        needs = dict.fromkeys([*contract.programs, *(f"./{path}" for path in contract.scripts)])
+        if lacking := [name.removeprefix("./") for name in needs if not _is_there(space, name, contract.dir)]:
+            text = f"{contract.name} needs {listing(lacking)}, which is not there."
+            yield Diagnosis("warning", text, _FETCH.format(contract.source))
         if not tree.in_scope(contract):
-            yield Diagnosis("warning", f"The scope of {contract.name} matches no file.", edit)
+            yield Diagnosis("warning", f"The scope of {contract.name} matches no file.", f"edit {contract.source}")
+
+
+def _is_there(space: Workspace, program: str, level: str) -> bool:
+    """A path is absolute, or from the repository's root."""
+    if "$" in program:  # only the shell will know what it names
+        return True
+    if "/" in program:
+        return os.path.exists(os.path.join(space.worktree.root, program))
+    return bool(process.which(program, space.planner(on_purpose=True).search_path(level)))
 
 
 def _prices(space: Workspace, contracts: list[Contract]) -> Iterator[Diagnosis]:
-    settings = space.terms.settings
-    if any(contract.pay_at == "Commit" for contract in contracts) and not git_hook.pays(space):
-        yield Diagnosis(
-            "warning", "Nothing here pays the contracts at Commit, unless CI does.", "ontoref-hook install --host git"
-        )
-    each_turn = {
-        contract.name: (contract, costs.of(space.store, contract))
-        for contract in contracts
-        if contract.pay_at == "Turn"
-    }
-    if not each_turn:
-        yield Diagnosis(
-            "warning", 'No contract in force has pay_at = "Turn", so no turn is checked.', "ontoref-hook sow list"
-        )
+    if not contracts:
+        text = 'No contract in force has pay_at = "Turn", so no turn is checked.'
+        yield Diagnosis("warning", text, "ontoref-hook sow list")
         return
-    estimates = {name: cost.estimate(contract) for name, (contract, cost) in each_turn.items()}
-    for name, (contract, cost) in each_turn.items():
-        if cost.bars(settings.budget) or (estimates[name] or 0) > settings.budget:
+    settings = space.terms.settings
+    untimed = []
+    lanes: dict[str, float] = defaultdict(float)  # contracts that share a lock run one after another
+    for contract in contracts:
+        cost = costs.of(space.store, contract)
+        estimate = cost.estimate(contract)
+        if cost.bars(settings.budget) or (estimate or 0) > settings.budget:
             why = "rewrites files" if cost.retired == "rewrites" else "does not fit the budget"
-            yield Diagnosis(
-                "warning",
-                f"{name} {why}, so the hook does not start it.",
-                f'set pay_at = "Commit" in {contract.source}',
-            )
-    if untimed := [name for name, estimate in estimates.items() if estimate is None]:
+            text = f"{contract.name} {why}, so the hook does not start it."
+            yield Diagnosis("warning", text, f'set pay_at = "Commit" in {contract.source}')
+        elif estimate is None:
+            untimed.append(contract.name)
+        else:
+            lanes[contract.lock or contract.name] += estimate
+    if untimed:
         yield Diagnosis("warning", f"Not timed yet: {listing(untimed)}.", "ontoref-hook pay --at Turn --all")
-    total = costs.wall_clock([estimate or 0 for estimate in estimates.values()], settings.places)
+    total = costs.wall_clock(list(lanes.values()), settings.places)
     text = f"The Turn contracts together take about {clock.span(total)} of the budget of {clock.span(settings.budget)}."
     if total > settings.budget:
-        yield Diagnosis("warning", text, "ontoref-hook report  (it says which to move to Commit)")
-    elif not untimed:
+        yield Diagnosis("warning", text, "ontoref-hook report  # says which to move to Commit")
+    elif lanes and not untimed:
         yield Diagnosis("ok", text)

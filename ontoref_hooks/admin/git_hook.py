@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import files
@@ -15,75 +17,96 @@ if TYPE_CHECKING:
 
 PAY = "ontoref-hook pay --at Commit"
 _OPT_IN = "ontoref-hooks.commit"
-_MARK = "# Written by `ontoref-hook install --host git`."
-_SCRIPT = """#!/bin/sh
-{mark}
+_HEAD = """#!/bin/sh
+# Written by `ontoref-hook install --host git`.
 [ -d .ontoref ] || exit 0
-{guard}program=$(command -v {program} || command -v ontoref-hook) || {{
-    echo "[cannot-run] ontoref-hook is not installed, so this commit is not checked." >&2
-    exit 0
-}}
-exec "$program" pay --at Commit
 """
 _GUARD = f'[ "$(git config --bool {_OPT_IN})" = true ] || exit 0  # other repositories share this folder\n'
-
-
-def file(space: Workspace) -> str:
-    return os.path.normpath(os.path.join(space.git.hooks_folder(), "pre-commit"))
+_BODY = """status=127
+if program=$(command -v "$program" || command -v ontoref-hook); then
+    "$program" pay --at Commit
+    status=$?
+fi
+case $status in
+126 | 127) echo "[cannot-run] ontoref-hook cannot be started, so this commit is not checked." >&2 ;;
+*) exit $status ;;
+esac
+"""
+_AS_WRITTEN = re.compile(f"{re.escape(_HEAD)}({re.escape(_GUARD)})?program=.*\n{re.escape(_BODY)}")
+_PAYS = re.compile(r"^[^#\n]*(\bpay --at[ =]commit|\bid\W+ontoref-hook\b)", re.MULTILINE | re.IGNORECASE)
+_MANAGERS = {  # a word in the hook that each one writes, and the files that say what it runs
+    "pre-commit.com": (".pre-commit-config.yaml",),
+    "prek": (".pre-commit-config.yaml", "prek.toml"),
+    "lefthook": ("lefthook.yml", "lefthook.yaml", ".lefthook.yml"),
+    '/h"': (".husky/pre-commit",),  # husky's only sources its runner, h
+}
 
 
 def _text(path: str) -> str:
-    try:
-        with open(path, encoding="utf-8", errors="replace") as opened:
-            return opened.read()
-    except OSError:
-        return ""
+    return os.fsdecode(Path(path).read_bytes()) if os.path.isfile(path) else ""
 
 
-def _is_ours(text: str) -> bool:
-    """Line for line as written, but for the program's path: a hook that somebody has added to is theirs."""
-    lines = [line for line in text.splitlines() if not line.startswith("program=") and f"{line}\n" != _GUARD]
-    return lines == [
-        line
-        for line in _SCRIPT.format(mark=_MARK, guard="", program="").splitlines()
-        if not line.startswith("program=")
-    ]
+class GitHook:
+    def __init__(self, space: Workspace) -> None:
+        self.git, self.worktree = space.git, space.worktree
+        self.file = os.path.normpath(os.path.join(space.git.hooks_folder(), "pre-commit"))
+        folder = os.path.realpath(os.path.dirname(self.file))
+        self.is_private = files.under(folder, self.worktree.common)
+        # Such a folder may serve other repositories, so each opts in, and none removes the script.
+        self.is_shared = not self.is_private and not files.under(folder, self.worktree.root)
 
+    @property
+    def is_ours(self) -> bool:
+        """As we wrote it: a hook that somebody has added to is theirs."""
+        return bool(_AS_WRITTEN.fullmatch(_text(self.file)))
 
-def _is_shared(space: Workspace, path: str) -> bool:
-    folder = os.path.realpath(os.path.dirname(path))
-    return not any(files.under(folder, home) for home in (space.worktree.root, space.worktree.common))
+    def may_be_committed(self, scope: str) -> bool:
+        return scope == "project" or not (self.is_private or self.is_shared)
 
+    def _opted_in(self) -> bool:
+        return self.git.ask("config", "--bool", _OPT_IN, fine=(0, 1)).strip() == "true"
 
-def pays(space: Workspace) -> bool:
-    """Whether a commit pays, through our hook or through another tool's."""
-    others = (".pre-commit-config.yaml", "lefthook.yml", ".husky/pre-commit")
-    texts = [_text(file(space)), *(_text(space.worktree.path(path)) for path in others)]
-    return os.path.exists(file(space)) and any("ontoref-hook" in text for text in texts)
+    def _configurations(self) -> list[str]:
+        """Those of the tool whose hook it is."""
+        text = _text(self.file)
+        paths = (self.worktree.path(name) for word, names in _MANAGERS.items() if word in text for name in names)
+        return [path for path in paths if os.path.isfile(path)]
 
+    def payer(self) -> str:
+        """The file by which a commit pays, ours or another tool's; empty if none does."""
+        if not os.access(self.file, os.X_OK) or (_GUARD in _text(self.file) and not self._opted_in()):
+            return ""
+        return next((path for path in (self.file, *self._configurations()) if _PAYS.search(_text(path))), "")
 
-def install(space: Workspace, scope: str) -> str:
-    path = file(space)
-    if os.path.lexists(path) and not _is_ours(_text(path)):
-        raise Problem(
-            f"{path} belongs to another tool, and was left as it is",
-            f"Add this line to it, or to that tool's configuration: {PAY}",
-        )
-    if shared := _is_shared(space, path):
-        space.git.ask("config", "--local", _OPT_IN, "true")
-    in_tree = not shared and not files.under(os.path.realpath(path), space.worktree.common)
-    program = installation.COMMAND if scope == "project" or in_tree else installation.executable()
-    script = _SCRIPT.format(mark=_MARK, guard=_GUARD if shared else "", program=shlex.quote(program))
-    files.write(path, os.fsencode(script), mode=0o777)
-    return path
+    def install(self, scope: str) -> bool:
+        """False where another tool's hook pays already."""
+        if os.path.lexists(self.file) and not self.is_ours:
+            if self.payer():
+                return False
+            raise Problem(f"{self.file} belongs to another tool, and was left as it is", self._what_to_add())
+        if os.path.exists(folder := os.path.dirname(self.file)) and not os.path.isdir(folder):
+            raise Problem(f"git runs no hook here, since {folder} is not a folder", "Unset or change core.hooksPath.")
+        program = shlex.quote(installation.COMMAND if self.may_be_committed(scope) else installation.executable())
+        script = f"{_HEAD}{_GUARD if self.is_shared else ''}program={program}\n{_BODY}"
+        files.write(self.file, os.fsencode(script))
+        os.chmod(self.file, os.stat(self.file).st_mode | 0o111)
+        if self.is_shared:
+            self.git.ask("config", "--local", _OPT_IN, "true")
+        return True
 
+    def _what_to_add(self) -> str:
+        where = next(iter(self._configurations()), "it, or to that tool's configuration")
+        if where.endswith(".pre-commit-config.yaml"):
+            hook = f"{{id: ontoref-hook, name: ontoref-hook, entry: {PAY}, language: system, "
+            hook += "pass_filenames: false, always_run: true, verbose: true}"
+            return f"Add this to `repos` in {where}:\n  - {{repo: local, hooks: [{hook}]}}"
+        return f"Add this command to {where}: {PAY}"
 
-def uninstall(space: Workspace) -> bool:
-    path = file(space)
-    if not _is_ours(_text(path)):
-        return False
-    if _is_shared(space, path):
-        space.git.ask("config", "--local", "--unset", _OPT_IN, fine=(0, 5))
-    else:
-        os.unlink(path)
-    return True
+    def uninstall(self) -> bool:
+        if not self.is_ours or (self.is_shared and not self._opted_in()):
+            return False
+        if self.is_shared:
+            self.git.ask("config", "--local", "--unset", _OPT_IN, fine=(0, 5))
+        else:
+            os.unlink(self.file)
+        return True

@@ -9,19 +9,26 @@ import shlex
 import shutil
 import sys
 import sysconfig
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import files, launch
 from ..errors import Problem
 from ..terms import documents
+from . import json_edit
 
 if TYPE_CHECKING:
     from ..hosts.base import Host
 
 SCOPES = ("local", "project", "user")
 COMMAND = "ontoref-hook"
-_OURS = re.compile(r"""(?:\bontoref-hook|ontoref_hooks/launch\.py)['"]? handle\b""")
-_GONE = "[cannot-run] ontoref-hook is not installed here, so no turn is checked. Install ontoref-hooks."
+_PROGRAM = re.compile(r"(.*/)?(ontoref-hook|ontoref_hooks/launch\.py)", re.DOTALL)
+_NOT_ON_PATH = "[cannot-run] ontoref-hook is not on PATH, so no turn is checked. Install ontoref-hooks."
+_GONE = (
+    "[cannot-run] ontoref-hook is no longer where it was installed, so no turn is checked. "
+    "Install ontoref-hooks and run `ontoref-hook install` again, or take its hooks out of the settings."
+)
+_UNTOUCHED = "It was left as it is; mend it and try again."
 
 
 def executable() -> str:
@@ -32,40 +39,79 @@ def executable() -> str:
 
 def command(host: Host, scope: str, kind: str) -> str:
     """Each way of starting falls back on the next, and the last on an allow: a removed program must trap nobody."""
-    ways = [[COMMAND]] if scope == "project" else [[sys.executable, "-ESP", launch.__file__], [executable()]]
-    # Colleagues who share a project's settings and lack the program hear of it once a session.
-    speaks = kind == "session-start" or (kind == "stop" and scope != "project")
-    last = json.dumps({"systemMessage": _GONE} if speaks else {})
+    if scope == "project":  # colleagues who share the settings and lack the program hear of it once a session
+        ways, notice = [[COMMAND]], _NOT_ON_PATH if kind == "session-start" else ""
+    else:
+        ways = [[sys.executable, "-ESP", launch.__file__], [executable()]]
+        notice = _GONE if kind in ("session-start", "stop") else ""
     tries = (f"{shlex.join([*way, 'handle', '--host', host.name])} 2>/dev/null" for way in ways)
-    return " || ".join([*tries, f"echo {shlex.quote(last)}"])
+    return " || ".join([*tries, shlex.join(["echo", json.dumps({"systemMessage": notice} if notice else {})])])
 
 
 def groups(host: Host, scope: str) -> dict[str, dict[str, Any]]:
-    return {
-        name: ({"matcher": host.matcher()} if kind.endswith("-tool") else {})
-        | {"hooks": [{"type": "command", "command": command(host, scope, kind), "timeout": host.timeout}]}
-        for name, kind in host.events.items()
-    }
+    def group(kind: str) -> dict[str, Any]:
+        handler = {"type": "command", "command": command(host, scope, kind), "timeout": host.timeout, **host.label}
+        return {"matcher": host.matcher(), "hooks": [handler]} if kind.endswith("-tool") else {"hooks": [handler]}
+
+    return {name: group(kind) for name, kind in host.events.items()}
+
+
+def _text(file: str) -> str:
+    """With its byte-order mark. A file that is missing or blank is an empty object."""
+    if not os.path.exists(file):
+        return "{}\n"
+    if not os.path.isfile(file):
+        raise ValueError("is not a regular file")
+    data = Path(file).read_bytes()
+    return data.decode() if documents.decode(data).strip() else "{}\n"
 
 
 def read(file: str) -> dict[str, Any]:
-    """Raises Problem for a file that could not be written back whole."""
+    """Raises Problem for a file that cannot be edited safely."""
     try:
-        data = documents.read(file) if os.path.exists(file) else b""
-        settings = documents.parse(data, ".json") if documents.decode(data).strip() else {}
-        hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
-        if not isinstance(settings, dict) or not isinstance(hooks, dict):
-            raise ValueError("is not a JSON object whose `hooks` is an object")
+        settings = documents.parse(_text(file).encode(), ".json")
+    except OSError as error:
+        raise Problem(f"{file} cannot be read: {error.strerror}", _UNTOUCHED) from None
     except ValueError as error:
-        raise Problem(
-            f"{file} {error}".replace(" for a terms file", ""), "It was left as it is; mend it and try again."
-        ) from None
+        raise Problem(f"{file} {error}", _UNTOUCHED) from None
+    if not isinstance(settings, dict):
+        raise Problem(f"{file} is not a JSON object", _UNTOUCHED)
+    if not isinstance(settings.get("hooks", {}), dict):
+        raise Problem(f"{file}: `hooks` is not an object", _UNTOUCHED)
     return settings
 
 
-def _is_ours(handler: object) -> bool:
-    words = [handler.get("command"), *(handler.get("args") or ())] if isinstance(handler, dict) else []
-    return bool(_OURS.search(" ".join(map(str, words))))
+def shell_command(handler: object) -> str:
+    """What a handler runs, as a shell would be given it."""
+    match handler:
+        case {"command": str(program), "args": list(arguments)}:
+            return shlex.join([program, *map(str, arguments)])
+        case {"command": str(text)}:
+            return text
+    return ""
+
+
+def is_ours(handler: object) -> bool:
+    """Whether it runs our hook and nothing else. One that does more is the user's, and is never removed."""
+    lexer = shlex.shlex(shell_command(handler), posix=True, punctuation_chars="&|;\n")
+    lexer.whitespace, lexer.whitespace_split = " \t", True
+    ways: list[list[str]] = [[]]
+    try:
+        for word in lexer:
+            if word == "||":
+                ways.append([])
+            elif word.strip(lexer.punctuation_chars):
+                ways[-1].append(word)
+            else:
+                return False
+    except ValueError:  # an open quote
+        return False
+    return _runs_hook(ways[0]) and all(_runs_hook(way) or way[:1] == ["echo"] for way in ways)
+
+
+def _runs_hook(words: list[str]) -> bool:
+    programs = words[: words.index("handle")] if "handle" in words else []
+    return bool(programs) and programs[0] != "echo" and bool(_PROGRAM.fullmatch(programs[-1]))
 
 
 def _handlers(group: object) -> list[Any]:
@@ -76,20 +122,14 @@ def _handlers(group: object) -> list[Any]:
 def installed(settings: dict[str, Any]) -> dict[str, list[Any]]:
     """For each event, the groups that hold a handler of ours."""
     events = {name: listed for name, listed in settings.get("hooks", {}).items() if isinstance(listed, list)}
-    found = {name: [g for g in listed if any(map(_is_ours, _handlers(g)))] for name, listed in events.items()}
+    found = {name: [g for g in listed if any(map(is_ours, _handlers(g)))] for name, listed in events.items()}
     return {name: ours for name, ours in found.items() if ours}
-
-
-def commands(settings: dict[str, Any]) -> dict[str, str]:
-    """For each event, our command as a shell would be given it."""
-    ours = {name: next(filter(_is_ours, _handlers(found[0]))) for name, found in installed(settings).items()}
-    return {name: shlex.join([h["command"], *h["args"]]) if h.get("args") else h["command"] for name, h in ours.items()}
 
 
 def _remove_ours(settings: dict[str, Any]) -> None:
     for name, ours in installed(settings).items():
         for group in ours:
-            group["hooks"] = [handler for handler in group["hooks"] if not _is_ours(handler)]
+            group["hooks"] = [handler for handler in group["hooks"] if not is_ours(handler)]
         emptied = [id(group) for group in ours if not group["hooks"]]
         settings["hooks"][name] = [group for group in settings["hooks"][name] if id(group) not in emptied]
         if not settings["hooks"][name]:
@@ -105,7 +145,7 @@ def install(host: Host, scope: str, file: str) -> bool:
     for name, group in wanted.items():
         listed = settings.setdefault("hooks", {}).setdefault(name, [])
         if not isinstance(listed, list):
-            raise Problem(f"{file}: hooks.{name} is not a list", "It was left as it is; mend it and try again.")
+            raise Problem(f"{file}: `hooks.{name}` is not a list", _UNTOUCHED)
         listed.append(group)
     _write(file, settings)
     return True
@@ -123,8 +163,10 @@ def uninstall(file: str) -> bool:
 
 
 def _write(file: str, settings: dict[str, Any]) -> None:
-    """In the indentation and line ends that the file had."""
-    before = documents.decode(documents.read(file)) if os.path.exists(file) else ""
-    indent = re.search(r"\n([ \t]+)\S", before)
-    text = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-    files.write(file, text.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(errors="backslashreplace"))
+    # Replacing a file needs only its folder's permission, and would pass over the file's own.
+    if os.path.exists(file) and not os.access(file, os.W_OK):
+        raise Problem(f"{file} is read-only", "Make it writable, or choose another --scope.")
+    try:
+        files.write(file, json_edit.edited(_text(file), settings).encode())
+    except OSError as error:
+        raise Problem(f"{file} cannot be written: {error.strerror}", "Check its folder and the disk.") from None

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Sequence
 
 import click
 
 from .. import hosts
 from ..admin import doctor as examination
-from ..admin import git_hook, installation
+from ..admin import installation
+from ..admin.git_hook import GitHook
+from ..admin.wiring import Wiring
 from ..admin.workspace import Workspace
+from ..errors import Problem
+from ..hosts.base import Host
 from . import options, printing
 
 host_names = click.option(
@@ -37,22 +42,41 @@ def install(names: Sequence[str], scope: str) -> None:
     space = _workspace(names, scope)
     for name in dict.fromkeys(names):
         install_for(space, name, scope)
-    if space and not space.worktree.has_terms:
+    if space and scope != "user" and not space.worktree.has_terms:
         printing.say("This repository has no terms yet. `ontoref-hook init` writes them.")
 
 
 def install_for(space: Workspace | None, name: str, scope: str) -> None:
     if space and name == "git":
-        printing.say(f"Wrote {git_hook.install(space, scope)}, which pays the contracts at Commit.")
+        _install_git(GitHook(space), scope)
+    else:
+        _install_host(space, hosts.named(name), scope)
+
+
+def _install_git(hook: GitHook, scope: str) -> None:
+    if not hook.install(scope):
+        printing.say(f"Already installed for git: {hook.payer()} pays the contracts at Commit.")
         return
-    host = hosts.named(name)
+    printing.say(f"Wrote {hook.file}, which pays the contracts at Commit.")
+    if hook.is_shared:
+        printing.say("Other repositories may share that folder; it acts only in those where this command was run.")
+    if hook.may_be_committed(scope):
+        _warn_unless_on_path(hook.file)
+
+
+def _install_host(space: Workspace | None, host: Host, scope: str) -> None:
     file = host.settings_file(scope, space.worktree.root if space else "")
     changed = installation.install(host, scope, file)
     printing.say(f"{'Installed' if changed else 'Already installed'} for {host.title}, in {file}. {host.next_step}")
     if space and changed:
-        space.store.put("heard", name, None)
+        space.store.put("heard", host.name, None)
         space.save()
-    if space and scope == "local" and (path := space.worktree.relative(file)):
+    wiring = Wiring(host, space.worktree if space else None)
+    for problem in filter(None, [*wiring.obstacles(), wiring.doubled()]):
+        printing.warn(str(problem))
+    if scope == "project":
+        _warn_unless_on_path(file)
+    elif space and scope == "local" and (path := space.worktree.relative(file)):
         if not host.local_settings_name:
             printing.warn(
                 f"{host.title} has no local settings file, so {path} now holds an absolute path of this machine. "
@@ -60,6 +84,11 @@ def install_for(space: Workspace | None, name: str, scope: str) -> None:
             )
         elif not space.git.ignored([path]):
             printing.say(f"{path} holds an absolute path of this machine, so keep it out of git.")
+
+
+def _warn_unless_on_path(file: str) -> None:
+    if not shutil.which(installation.COMMAND):
+        printing.warn(f"{file} calls {installation.COMMAND} by name, and it is not on PATH. Add its folder to PATH.")
 
 
 @click.command()
@@ -75,17 +104,41 @@ def uninstall(names: Sequence[str], scope: str) -> None:
     space = _workspace(names, scope)
     for name in dict.fromkeys(names):
         if space and name == "git":
-            file, removed = git_hook.file(space), git_hook.uninstall(space)
+            _uninstall_git(GitHook(space))
         else:
-            file = hosts.named(name).settings_file(scope, space.worktree.root if space else "")
-            removed = installation.uninstall(file)
-        printing.say(f"Removed the hook from {file}." if removed else f"There is no hook of ours to remove in {file}.")
+            _uninstall_host(space, hosts.named(name), scope)
+
+
+def _uninstall_git(hook: GitHook) -> None:
+    if hook.uninstall():
+        printing.say(f"{hook.file} no longer acts here." if hook.is_shared else f"Removed {hook.file}.")
+    elif payer := hook.payer():
+        printing.say(f"{payer} is not as `install` writes it, so it was left alone. Take ontoref-hook out by hand.")
+    else:
+        printing.say(f"There is no hook of ours to remove in {hook.file}.")
+
+
+def _uninstall_host(space: Workspace | None, host: Host, scope: str) -> None:
+    file = host.settings_file(scope, space.worktree.root if space else "")
+    removed = installation.uninstall(file)
+    printing.say(f"Removed the hook from {file}." if removed else f"There is no hook of ours to remove in {file}.")
+    wiring = Wiring(host, space.worktree if space else None)
+    for source in wiring.ours:
+        printing.say(f"It is still in {source.file}; `{wiring.mend('uninstall', source)}` removes that.")
+    if wiring.plugin:
+        printing.say(f"The plugin {wiring.plugin} is still enabled, and runs the hook.")
 
 
 def _workspace(names: Sequence[str], scope: str) -> Workspace | None:
+    """The user scope needs no repository."""
     if scope == "user" and "git" in names:
         raise click.UsageError("A git hook belongs to one repository, so --host git takes no --scope user.")
-    return None if scope == "user" else Workspace()
+    try:
+        return Workspace()
+    except Problem:
+        if scope != "user":
+            raise
+        return None
 
 
 @click.command()

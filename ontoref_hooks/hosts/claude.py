@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from .base import Host, text
+import os
+
+from .. import lean
+from .base import NAME, Host, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,16 +43,27 @@ class Claude(Host):
     home_variable = "CLAUDE_CONFIG_DIR"
     settings_name = "settings.json"
     local_settings_name = "settings.local.json"
+    worktrees_share_local = True
+    switch = "disableAllHooks"
+    label = {"statusMessage": NAME}  # else a block quotes the command to the agent, with its fallback's notice
     next_step = "Start Claude Code here, and trust the folder if it asks."
 
-    def has_plugin(self, settings: dict[str, Any]) -> bool:
-        plugins = settings.get("enabledPlugins")
-        return isinstance(plugins, dict) and any(
-            on and name.startswith("ontoref-hooks@") for name, on in plugins.items()
-        )
+    def plugins(self, settings: dict[str, Any]) -> dict[str, bool]:
+        enabled = settings.get("enabledPlugins")
+        names = enabled.items() if isinstance(enabled, dict) else ()
+        return {name: bool(on) for name, on in names if name.startswith(f"{NAME}@")}
 
-    def hooks_are_off(self, settings: dict[str, Any]) -> bool:
-        return settings.get("disableAllHooks") is True
+    def plugin_program(self, name: str) -> str:
+        try:
+            with open(f"{self.home_folder()}/plugins/installed_plugins.json", encoding="utf-8") as file:
+                copies = [copy["installPath"] for copy in lean.loads(file.read())["plugins"][name]]
+        except (OSError, ValueError, LookupError, TypeError):  # the file is the client's own, and its shape may change
+            return ""
+        return next(filter(os.path.isfile, (f"{copy}/hooks/handle" for copy in copies)), "")
+
+    def hooks_are_on(self, settings: dict[str, Any]) -> bool | None:
+        off = settings.get(self.switch)
+        return not off if isinstance(off, bool) else None
 
     def edited(self, arguments: Any) -> list[str]:
         return [text(arguments, "file_path"), text(arguments, "notebook_path")]

@@ -31,6 +31,9 @@ class Codex(Host):
     settings_name = "hooks.json"
     next_step = "Start `codex` here, and trust the project and its hooks: until then it skips them in silence."
 
+    def refused_keys(self, settings: dict[str, Any]) -> list[str]:
+        return [key for key in settings if key not in ("description", "hooks")]
+
     def edited(self, arguments: Any) -> list[str]:
         lines = text(arguments, "command").split("\n")
         return [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_HEADINGS)]

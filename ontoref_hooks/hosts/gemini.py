@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ..notices import MOST, cut
-from .base import Host, text
+from .base import NAME, Host, resolved, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,18 +36,28 @@ class Gemini(Host):
     other_writers = ("mcp_.*",)
     reaches_agent = ("session-start", "prompt", "after-tool")
     closing_message = "prompt_response"
-    timeout = 600_000
+    second = 1000
     home_variable = "GEMINI_CLI_HOME"
     settings_name = "settings.json"
+    switch = "hooksConfig"
+    label = {"name": NAME}
     next_step = "Start `gemini` in the repository's root, not in a sub-folder, and trust the folder."
 
     def home_folder(self) -> str:
         return os.path.join(os.environ.get(self.home_variable) or os.path.expanduser("~"), ".gemini")
 
+    def hooks_are_on(self, settings: dict[str, Any]) -> bool | None:
+        match settings:
+            case {"hooksConfig": {"disabled": list(names)}} if NAME in names:
+                return False
+            case {"hooksConfig": {"enabled": bool(on)}}:
+                return on
+        return None
+
     def parse(self, payload: Any) -> Event | None:
         event = super().parse(payload)
-        if event and event.command and (folder := text(payload["tool_input"], "dir_path")):
-            event.cwd = os.path.realpath(os.path.join(event.cwd, folder))
+        if event and event.command:
+            event.cwd = resolved(event.cwd, text(payload["tool_input"], "dir_path")) or event.cwd
         return event
 
     def render(self, event_name: str, reply: Reply) -> dict[str, object]:
