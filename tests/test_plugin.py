@@ -1,0 +1,95 @@
+"""The Claude Code plugin's files. tests/e2e has the real client load them."""
+
+import json
+import re
+import shlex
+
+import pytest
+from harness import SOURCE, Project
+
+from ontoref_hooks import __version__, hosts
+from ontoref_hooks.admin import installation
+
+CLAUDE = hosts.named("claude")
+HOOKS = json.loads((SOURCE / "hooks/hooks.json").read_text())["hooks"]
+NO_PROGRAM = {"PATH": "/usr/bin:/bin"}
+
+
+def fire(project, event="Stop", *, started_in=None, **env):
+    """What the plugin's handler for that event replies."""
+    (handler,) = HOOKS[event][0]["hooks"]
+    command = shlex.join([handler["command"].replace("${CLAUDE_PLUGIN_ROOT}", str(SOURCE)), *handler["args"]])
+    env |= {"CLAUDE_PROJECT_DIR": str(started_in or project.root)}
+    payload = {"hook_event_name": event, "session_id": "ontoref-hook doctor", "cwd": str(project.root)}
+    done = project.sh(command, env=env, stdin=json.dumps(payload))
+    assert not done.stderr
+    return json.loads(done.stdout)
+
+
+def reaches_the_hook(project, **options):
+    return fire(project, **options) == {"systemMessage": f"ontoref-hooks {__version__}"}
+
+
+def test_it_registers_what_install_does():
+    def outline(group):
+        return group.get("matcher"), [(handler["timeout"], handler["statusMessage"]) for handler in group["hooks"]]
+
+    wanted = {name: [outline(group)] for name, group in installation.groups(CLAUDE, "local").items()}
+    assert {name: list(map(outline, groups)) for name, groups in HOOKS.items()} == wanted
+
+
+def test_it_has_the_packages_version_and_the_name_that_doctor_looks_for():
+    plugin = json.loads((SOURCE / ".claude-plugin/plugin.json").read_text())
+    (listed,) = json.loads((SOURCE / ".claude-plugin/marketplace.json").read_text())["plugins"]
+    assert plugin["version"] == __version__ and plugin["name"] == listed["name"]
+    assert CLAUDE.plugins({"enabledPlugins": {f"{listed['name']}@anywhere": True}})
+
+
+def test_it_finds_the_program_on_path(project):
+    assert reaches_the_hook(project)
+
+
+@pytest.mark.parametrize("variable", ["HOME", "PIPX_BIN_DIR", "UV_TOOL_BIN_DIR", "XDG_BIN_HOME"])
+def test_it_finds_the_program_where_installers_put_it(project, variable):
+    place = project.scratch / "a place*"
+    folder = place / ".local/bin" if variable == "HOME" else place
+    folder.mkdir(parents=True)
+    (folder / "ontoref-hook").symlink_to(installation.executable())
+    assert reaches_the_hook(project, **NO_PROGRAM, **{variable: str(place)})
+
+
+def test_without_the_program_it_allows_and_says_once_how_to_get_it(project):
+    project.write("ontoref-hook", "#!/bin/sh\nexit 2\n").chmod(0o755)
+    replies = {event: fire(project, event, PATH=".:/usr/bin:/bin") for event in HOOKS}
+    assert re.match(r"\[cannot-run\].*pipx install", replies["SessionStart"].pop("systemMessage"))
+    assert replies == {event: {} for event in HOOKS}
+
+
+@pytest.mark.parametrize("scope", installation.SCOPES)
+def test_it_stands_down_while_the_settings_hold_the_hook(project, scope):
+    project.run("install", "--scope", scope)
+    assert fire(project) == {}
+    project.run("uninstall", "--scope", scope)
+    assert reaches_the_hook(project)
+
+
+@pytest.mark.parametrize(("scope", "is_read"), [("local", True), ("project", False)])
+def test_elsewhere_in_the_repository_it_stands_down_only_for_settings_that_are_read_there(tmp_path, scope, is_read):
+    project = Project(tmp_path, "it's [here]")
+    project.sh("git worktree add -q ../linked")
+    project.run("install", "--scope", scope)
+    for folder in (project.root / "src", project.scratch / "linked", project.scratch / "linked/src"):
+        assert reaches_the_hook(project, started_in=folder) != is_read
+
+
+def test_a_mention_in_the_settings_does_not_make_it_stand_down(project):
+    other = {"hooks": [{"type": "command", "command": "ontoref-hook status"}]}
+    settings = {"hooks": {"Stop": [other]}, "permissions": {"allow": ["Bash(ontoref-hook handle:*)"]}}
+    project.write(".claude/settings.local.json", json.dumps(settings))
+    assert reaches_the_hook(project)
+
+
+def test_the_skills_example_is_a_sow_in_force(project):
+    skill = (SOURCE / "skills/sow/SKILL.md").read_text()
+    project.write(".ontoref/sows/example.toml", re.search(r"```toml\n(.*?)```", skill, re.DOTALL)[1])
+    assert project.states() == {"checkout-v2": "in-force"}
