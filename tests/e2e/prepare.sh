@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")/../.."
 
 CLIENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0"
-PEERS="pre-commit==4.7.0 prek==0.5.10"
+PEERS="pre-commit==4.7.0 prek==0.5.10 uv==0.13.8" # prek would download a uv of its own
 
 has() {
     PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null
@@ -45,4 +45,14 @@ if ! holds build/peers "$PEERS"; then
     # shellcheck disable=SC2086
     build/peers/bin/python -m pip install --quiet --disable-pip-version-check $PEERS
     echo "$PEERS" >build/peers/ready
+fi
+
+# The peers build this package for themselves. With these wheels at hand, they do so with no network.
+needs=$(build/peers/bin/python -c '
+import pathlib, tomllib
+settings = tomllib.loads(pathlib.Path("pyproject.toml").read_text())
+print(*settings["build-system"]["requires"], *settings["project"]["dependencies"], sep="\n")')
+if ! holds build/wheels "$needs"; then
+    echo "$needs" | build/peers/bin/python -m pip wheel --quiet --disable-pip-version-check -w build/wheels -r /dev/stdin
+    echo "$needs" >build/wheels/ready
 fi
