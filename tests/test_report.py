@@ -68,6 +68,13 @@ def test_what_pay_runs_is_no_part_of_a_turns_wait(project):
     assert contract["total_s"] >= 0.01 and contract["in_turns_s"] == 0
 
 
+def test_a_run_that_watch_dropped_is_not_counted(project):
+    project.gate()
+    with ledger(project) as record:
+        record("run", contract="job/no-bug", at_moment="Turn", role="watch", verdict="timeout", s=20)
+    assert [(c["runs"], c["timeouts"]) for c in project.json("report")["contracts"]] == [(0, 0)]
+
+
 def test_a_contract_that_is_too_dear_is_owed_and_should_move_until_it_leaves_force(project, agent):
     project.gate(project.contract("slow", cost="8m"))
     agent.turn("src/app.py", "better\n")

@@ -14,7 +14,7 @@ from . import printing
 
 _WIDEST = 110  # columns
 _LABEL = 12
-_BAR = 40
+_BAR = 36
 
 
 @click.command()
@@ -29,14 +29,14 @@ def demo() -> None:
     """
     printing.say(
         f"A repository with {len(shop.CHECKS) + 1} checks, {len(shop.UNTRACKED)} old untracked files "
-        f"and a budget of {shop.BUDGET}s a turn. The agent is a script; the hook is real."
+        f"and a {shop.BUDGET}s turn budget.\nThe agent is a script; the hook is real."
     )
     outcomes = []
     with stage.set_up() as (shop_stage, everything):
         for number, outcome in enumerate(story.tell(shop_stage), 1):
             _show(number, outcome)
             outcomes.append(outcome)
-        printing.say("\nThe agent's wait, with the hook's start-up, beside a Stop hook that runs every check:")
+        printing.say("\nThe agent's wait, start-up included, beside a hook that runs every check:")
         _compare(outcomes, everything.result())
     printing.say("\nTo gate a repository of your own, run `ontoref-hook init` in it.")
 
@@ -62,6 +62,4 @@ def _compare(outcomes: Sequence[story.Outcome], everything: stage.Ungated) -> No
     width, longest = max(map(len, rows)), max(rows.values())
     for title, seconds in rows.items():
         printing.say(f"   {title:<{width}} {seconds:6.2f}s  {'#' * max(1, round(_BAR * seconds / longest))}")
-    printing.say(
-        f"That leaves out the check that hangs, and would block every turn for {everything.reds} old failures."
-    )
+    printing.say(f"That omits the hanging check, and would block each turn for {everything.reds} old failures.")

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Entry = dict[str, Any]
 
 WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time")
-_ROLES_IN_TURNS = ("baseline", "stop", "second run")  # as against `pay` and `watch`, for which no agent waits
+_ROLES_IN_TURNS = ("baseline", "stop", "second run")  # as against `pay`, for which no agent waits
 
 
 @dataclass
@@ -95,11 +95,13 @@ def gather(space: Workspace) -> Report:
     kinds: defaultdict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         kinds[entry["kind"]].append(entry)
+    # `watch` runs at low priority and drops a run at each save, so its times and cut-offs would mislead.
+    runs = [run for run in kinds["run"] if run["role"] != "watch"]
     in_force = _in_force(space)
-    moments = {run["contract"]: run["at_moment"] for run in kinds["run"] if settings.planner}
+    moments = {run["contract"]: run["at_moment"] for run in runs if settings.planner}
     moments |= {contract.name: contract.pay_at for contract in in_force}
     blocked = _blocked(kinds["turn"], store.all("turn").values())
-    accounts = _accounts(moments, kinds["run"], kinds["hit"], blocked)
+    accounts = _accounts(moments, runs, kinds["hit"], blocked)
     given = [notice for notice in kinds["notice"] if not notice["repeat"]]
     advised = (moves.advise(c, costs.of(store, c), accounts[c.name].runs, settings.budget) for c in in_force)
     return Report(

@@ -63,10 +63,15 @@ def contracts(report: Report, most: int | None = None) -> Table:
     ]
     notes = {
         f"--json and --html list {len(accounts) - len(rows):,} more.": len(accounts) - len(rows),
-        f"Not paid yet: {listing(idle := [a.name for a in report.accounts if not (a.runs or a.hits)])}.": idle,
+        f"No run on record: {listing(idle := [a.name for a in report.accounts if not (a.runs or a.hits)])}.": idle,
     }
     headings = ("contract", "paid at", "time in turns", "median run", "runs", "cache hits", "red", "cut off", "blocked")
-    return Table("Contracts", headings, rows, " ".join(note for note, applies in notes.items() if applies))
+    return Table(
+        f"Contracts ({len(accounts):,})" if accounts else "Contracts",
+        headings,
+        rows,
+        " ".join(note for note, applies in notes.items() if applies),
+    )
 
 
 def why(move: Move, budget: float) -> str:
