@@ -124,7 +124,7 @@ def _worktrees(space: Workspace, host: Host) -> Iterator[Diagnosis]:
         if os.path.isdir(f"{root}/{worktree.TERMS}") and not _has_settings(host, root):
             text = f"The worktree {root} lacks the settings for {host.title}."
             if host.worktrees_share_local:
-                text += " Its current command line reads the main worktree's; other clients may not."
+                text += " In a terminal it reads the main worktree's too; elsewhere it may not."
             yield Diagnosis("warning", text, f"cd {shlex.quote(root)} && ontoref-hook install --host {host.name}")
 
 
