@@ -18,7 +18,6 @@ from . import printing
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 every = click.option("--all", "every", is_flag=True, help="For every path.")
-since = click.option("--since", default="", metavar="REF", help="For the paths changed since the branch left REF.")
 paths = click.argument("paths", nargs=-1, type=click.Path(readable=False), metavar="[PATH]...")
 HOST = click.Choice([*hosts.NAMES, "git"], case_sensitive=False)
 
@@ -45,6 +44,12 @@ def read_as(reader: str) -> Callable[[click.Context, click.Parameter, str | None
             raise click.BadParameter(str(error)) from None
 
     return read
+
+
+# An empty REF is refused: it is a variable that CI has not set, and must not pass for "nothing has changed".
+since = click.option(
+    "--since", metavar="REF", callback=read_as("text"), help="For the paths changed since the branch left REF."
+)
 
 
 def in_workspace(command: Callable[Concatenate[Workspace, ...], int | None]) -> Callable[..., None]:
