@@ -49,6 +49,13 @@ def test_an_error_is_named_and_lasts_until_the_import_is_there(project):
 
 
 @needs_py_nickel
+def test_a_syntax_error_is_named_with_its_line(project):
+    project.write(".ontoref/sows/job.ncl", "{\n  title = , }")
+    said = project.run("sow", "check", status=1).stdout
+    assert "unexpected token .ontoref/sows/job.ncl:2:11" in said and "python" not in said
+
+
+@needs_py_nickel
 def test_an_archived_file_still_finds_its_imports(project):
     project.write(".ontoref/sows/job.ncl", PRICED)
     project.write(".ontoref/lib/price.ncl", "'Turn")

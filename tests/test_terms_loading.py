@@ -166,7 +166,7 @@ def test_a_file_that_cannot_be_parsed_is_named_with_its_line(data, kind, cause):
         ("max_blocks", -1, "from 0 up"),
         ("jobs", "4", "without quotes"),
         ("levels", ["../other"], "inside the repository"),
-        ("planner", "sh 'plan", "No closing quotation"),
+        ("planner", ["sh", 1], "text in quotes"),
         ("max_block", 1, "did you mean `max_blocks`?"),
     ],
 )

@@ -80,8 +80,7 @@ class Evaluator:
         if done.status is None:
             return Evaluation(error=f"Nickel did not finish within {clock.span(self.limit)}", cut_at=self.limit)
         if done.status:
-            words = re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f]+|\^{2,}", "", done.err.decode(errors="replace")).split()
-            said = " ".join(words).replace(f"{self.store.worktree.root}/", "")[:400] or done.complaint
+            said = _in_one_line(done.err).replace(f"{self.store.worktree.root}/", "")[:400] or done.complaint
             return Evaluation(error=f"Nickel says: {said}", final=done.status not in _NO_START)
         if len(done.out) >= process.KEPT:
             return Evaluation(error="evaluates to more than the limit of 1 MiB for a terms file")
@@ -103,6 +102,12 @@ class Evaluator:
             for name in _IMPORT.findall(data.decode(errors="replace")):
                 trail += (os.path.normpath(os.path.join(at, name)) for at in (os.path.dirname(path), *_search(file)))
         return closure
+
+
+def _in_one_line(report: bytes) -> str:
+    """Without its colours and drawn lines, or the import by which py-nickel was handed the file."""
+    words = re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f]+|\^{2,}|-{4,}", "", report.decode(errors="replace")).split()
+    return re.sub(r' python:1:1 1 import "[^"]*" imported here', "", " ".join(words))
 
 
 def _command(file: str, is_mode: bool) -> list[str]:

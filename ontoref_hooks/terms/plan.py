@@ -69,9 +69,10 @@ def family(sows: Iterable[Order], id: str) -> set[str]:
 
 
 def at_stake(sows: Sequence[Order], request: Request) -> set[str]:
-    """The SOWs whose state could change the plan: those concerned, and amendments that would replace what they owe."""
-    wanted = family(sows, request.sow)
-    concerned = [sow for sow in sows if sow.id in wanted and request.concerns(sow)]
+    """The SOWs for which a probe matters: those concerned, and amendments that would replace what those owe."""
+    wanted, bases = family(sows, request.sow), {base for sow in sows for base in sow.amends}
+    swayed = (sow for sow in sows if sow.probe or sow.amends or sow.id in bases)
+    concerned = [sow for sow in swayed if sow.id in wanted and request.concerns(sow)]
     roots = _roots(sows)
     owed = {slot for sow in concerned for slot in _slots(sow, roots)}
     replacing = (sow for sow in sows if sow.amends and not owed.isdisjoint(_slots(sow, roots)))

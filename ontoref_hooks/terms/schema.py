@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -29,10 +28,6 @@ def _budget(value: object) -> float:
     return f.time_limit(value)
 
 
-def _argv(value: object) -> list[str]:
-    return shlex.split(f.text(value)) if isinstance(value, str) else list(f.many(f.prose)(value))
-
-
 SETTINGS: dict[str, f.Reader] = {
     "budget": _budget,
     "max_blocks": f.count(0),
@@ -41,7 +36,7 @@ SETTINGS: dict[str, f.Reader] = {
     "levels": f.many(f.folder),
     "on_mismatch": _POLICY,
     "turn_time": f.time_limit,
-    "planner": _argv,
+    "planner": f.many(f.text),
 }
 
 
