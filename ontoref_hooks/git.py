@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 ABSENT = "000000"  # the mode of a path that is not there
 SUBMODULE = "160000"
+_BATCH = 200  # paths on one command line
 
 
 class Entry(Record):
@@ -26,8 +27,9 @@ class Entry(Record):
 class Status(Record):
     head: str  # empty before the first commit
     dirty: dict[str, Entry]  # what may differ from HEAD, and HEAD's entry for it
-    untracked: list[str]
-    submodules: list[str]
+    untracked: list[str] = []
+    submodules: list[str] = []
+    conflicts: list[str] = []
 
 
 class Git:
@@ -52,7 +54,7 @@ class Git:
     def status(self) -> Status:
         # Each flag overrules a setting that would hide a change or add work.
         flags = "--porcelain=v2 --branch --no-ahead-behind --no-renames -uall --ignore-submodules=none"
-        status = Status(head="", dirty={}, untracked=[], submodules=[])
+        status = Status(head="", dirty={})
         for line in self._names("status", *flags.split()):
             if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
                 status.head = line.split()[2]
@@ -64,6 +66,8 @@ class Git:
                 status.dirty[fields[-1]] = Entry(mode=mode, blob=blob)
                 if fields[2][0] == "S":
                     status.submodules.append(fields[-1])
+                if line[0] == "u":
+                    status.conflicts.append(fields[-1])
         return status
 
     def between(self, old: str, new: str) -> dict[str, tuple[Entry, Entry]]:
@@ -88,10 +92,16 @@ class Git:
             moves.append((subject.partition(":")[0], previous, commit))
         return moves
 
-    def stored(self, blobs: Collection[str]) -> set[str]:
-        """Those of `blobs` that git has."""
-        rows = self.ask("cat-file", "--batch-check", stdin="\n".join(blobs).encode()).splitlines()
-        return {row.split()[0] for row in rows if not row.endswith(" missing")}
+    def objects(self, names: Sequence[str]) -> list[str]:
+        """The id of what each name stands for; empty where git has no such object."""
+        listed = os.fsencode("".join(f"{name}\n" for name in names))
+        rows = self.ask("cat-file", "--batch-check=%(objectname)", stdin=listed).split("\n")[:-1]
+        return ["" if " " in row else row for row in rows]
+
+    def blobs(self, paths: Sequence[str]) -> list[str]:
+        """The id that each regular file would be stored under, after its filters and the change of its line ends."""
+        batches = (paths[first : first + _BATCH] for first in range(0, len(paths), _BATCH))
+        return [blob for batch in batches for blob in self.ask("hash-object", "--", *batch).split()]
 
     def paths(self, *folders: str) -> list[str]:
         """Every path that is tracked, or untracked and not ignored, in submodules too; or those in `folders`."""

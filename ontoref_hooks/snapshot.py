@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .store import Store
+    from .worktree import Worktree
 
 GONE = "gone"
 LARGE = 16 << 20  # bytes; a larger file is known by its size and time
 _DRIFT = 1000  # paths between the anchor and HEAD, past which the anchor moves up
 _OWN_RECORDS = f"/{TERMS}/runs/"
+_EXTENT = ("info/sparse-checkout", "config.worktree", "modules")  # in the git folder
 
 
 class Snapshot(Record):
@@ -33,6 +35,8 @@ class Snapshot(Record):
     changes: dict[str, str]  # sorted; the content id, or GONE, of each path that differs from the anchor
     new: list[str]  # those of them that the anchor lacks
     untracked: list[str]
+    conflicts: list[str] = []  # left unmerged by git
+    extent: str = ""  # changes with how much of the commit is checked out: the sparse patterns, and the submodules
 
     def differences(self, other: Snapshot) -> list[str]:
         """The paths whose content differs. Both snapshots have the same anchor."""
@@ -52,7 +56,7 @@ class Snapshot(Record):
 def take(store: Store, deadline: clock.Deadline, anchor: str | None = None) -> Snapshot:
     """Read the worktree, against the given anchor or else its usual one. Raises OutOfTime."""
     kept = store.get("tree") or {"anchor": None, "ids": {}, "commits": {}}
-    reader = _Reader(store.worktree.root, deadline, kept)
+    reader = _Reader(store.worktree, deadline, kept)
     try:
         snapshot = reader.read(anchor, kept["anchor"])
     except clock.OutOfTime:  # what was hashed is kept, so that a tree too big for one try gets done in several
@@ -65,12 +69,13 @@ def take(store: Store, deadline: clock.Deadline, anchor: str | None = None) -> S
 
 
 class _Reader:
-    def __init__(self, root: str, deadline: clock.Deadline, kept: dict[str, Any]) -> None:
-        self.root, self.deadline, self.kept = root, deadline, kept
+    def __init__(self, worktree: Worktree, deadline: clock.Deadline, kept: dict[str, Any]) -> None:
+        self.root, self.git_folder, self.deadline, self.kept = worktree.root, worktree.private, deadline, kept
         self.ids: dict[str, list[str]] = {}  # for each path read from disk: its stamp and content id
         self.commits: dict[str, dict[str, list[str]]] = {}  # for each pair of commits: each path's two content ids
         self.pairs: dict[str, tuple[str, str]] = {}  # for each path that may differ: its id in the anchor, and now
         self.untracked: list[str] = []
+        self.conflicts: list[str] = []
 
     def read(self, anchor: str | None, usual: str | None) -> Snapshot:
         taken = clock.now_ns()
@@ -83,6 +88,8 @@ class _Reader:
             changes={path: self.pairs[path][1] for path in differing},
             new=[path for path in differing if self.pairs[path][0] == GONE],
             untracked=self.untracked,
+            conflicts=self.conflicts,
+            extent="".join(files.stamp(f"{self.git_folder}/{name}") for name in _EXTENT),
         )
 
     def _repository(self, prefix: str, anchor: str | None, usual: str | None = None) -> tuple[str, str]:
@@ -90,11 +97,14 @@ class _Reader:
         status = git.status()
         if anchor is None:
             anchor = usual if usual is not None and self._is_near(git, usual, status.head) else status.head
-        pairs = {path: (then, now) for path, (then, now) in self._between(git, anchor, status.head).items()}
+        # Git may store other bytes than a file has (line ends, filters), so one that was read once keeps that id.
+        committed = self._between(git, anchor, status.head)
+        pairs = {path: (then, self._as_read(prefix + path) or now) for path, (then, now) in committed.items()}
         for path, in_head in (dict.fromkeys(status.untracked, Entry()) | status.dirty).items():
             then = pairs[path][0] if path in pairs else content_id(in_head)
             pairs[path] = then, SUBMODULE if path in status.submodules else self._on_disk(prefix + path, status.head)
         self.untracked += (prefix + path for path in status.untracked)
+        self.conflicts += (prefix + path for path in status.conflicts)
         for path, (then, now) in pairs.items():
             if not now.startswith(SUBMODULE) or not self._submodule(prefix + path, then):
                 self.pairs[prefix + path] = then, now
@@ -126,20 +136,30 @@ class _Reader:
         self.commits[key] = known
         return self.commits[key]
 
+    def _as_read(self, path: str) -> str | None:
+        """The id of a file that an earlier snapshot read, if nothing has touched it since."""
+        known: list[str] | None = self.kept["ids"].get(path)
+        try:
+            if not known or known[0] != files.stamp_of(os.lstat(f"{self.root}/{path}")):
+                return None
+        except OSError:
+            return None
+        self.ids[path] = known
+        return known[1]
+
     def _on_disk(self, path: str, head: str) -> str:
-        """The id that git would give the file, so that it keeps it when it is committed."""
+        """The file's mode and bytes, named as git names them, so that content which a commit holds is recognised."""
+        if known := self._as_read(path):
+            return known
         file = f"{self.root}/{path}"
         try:
             status = os.lstat(file)
         except OSError:
             return GONE
-        stamp, known = files.stamp_of(status), self.kept["ids"].get(path)
-        if known and known[0] == stamp:
-            self.ids[path] = known
-            return self.ids[path][1]
         if stat.S_ISDIR(status.st_mode):
             return GONE
         self.deadline.check()
+        stamp = files.stamp_of(status)
         settled = files.settled(stamp, clock.now_ns())
         found = _hash(file, status, sha256=len(head) == 64) or f"size-and-time:{status.st_size}:{status.st_mtime_ns}"
         if settled:

@@ -12,6 +12,7 @@ TERMS = ".ontoref"
 class Worktree(Record):
     root: str
     common: str  # the git folder that linked worktrees share
+    private: str = ""  # the one that is this worktree's alone
 
     def path(self, relative: str) -> str:
         return self.root if relative in ("", ".") else f"{self.root}/{relative}"
@@ -29,16 +30,16 @@ class Worktree(Record):
 
 def at(root: str) -> Worktree | None:
     """The worktree whose top folder is `root`."""
-    git_dir = f"{root}/.git"
-    if not os.path.exists(f"{git_dir}/HEAD"):
-        link = _first_line(git_dir)
+    common = private = f"{root}/.git"
+    if not os.path.exists(f"{private}/HEAD"):
+        link = _first_line(private)
         if not link.startswith("gitdir: "):
             return None
-        git_dir = os.path.join(root, link.removeprefix("gitdir: "))
-        git_dir = os.path.join(git_dir, _first_line(f"{git_dir}/commondir"))
-        if not os.path.isdir(git_dir):
+        private = os.path.join(root, link.removeprefix("gitdir: "))
+        common = os.path.join(private, _first_line(f"{private}/commondir"))
+        if not os.path.isdir(common):
             return None
-    return Worktree(root=root, common=os.path.realpath(git_dir))
+    return Worktree(root=root, common=os.path.realpath(common), private=private)
 
 
 def holding(path: str) -> Worktree | None:

@@ -32,6 +32,7 @@ class Verdict(Record):
     green: bool
     findings: list[Sequence[str]] = []  # each a shape, a path and a message
     complete: bool = True  # False: the run stopped early, or its output was cut, so it may hide other findings
+    pooled: bool = False  # the red of a batch of files, of which this one may well be green
     at: float = 0
 
 
@@ -65,10 +66,12 @@ class Result(Record):
         clear = complete and bool(self.reading.findings) and not elsewhere
         if len(parts) * len(elsewhere) > 100_000:
             elsewhere, complete = [], False
-        return {
-            part: Verdict(green=clear and not own, findings=own + elsewhere, complete=complete, at=now)
-            for part, own in found.items()
-        }
+        verdicts = {}
+        for part, own in found.items():
+            green, findings = clear and not own, own + elsewhere
+            pooled = len(parts) > 1 and not green and not findings
+            verdicts[part] = Verdict(green=green, findings=findings, complete=complete, pooled=pooled, at=now)
+        return verdicts
 
 
 class Cache:
@@ -84,7 +87,8 @@ class Cache:
         cover = repr((not part and contract.scopes, contract.inputs, contract.scripts))
         if cover not in digests:
             paths = changed.supporting(contract) if part else changed.read_by(contract)
-            digests[cover] = lean.digest(snapshot.anchor, [(path, snapshot.changes[path]) for path in paths])
+            content = [(path, snapshot.changes[path]) for path in paths]
+            digests[cover] = lean.digest(snapshot.anchor, snapshot.extent, content)
         return lean.digest(contract.terms, self._mark(contract), digests[cover], part, snapshot.changes.get(part))
 
     def get(self, contract: Contract, snapshot: Snapshot, part: str = WHOLE) -> Verdict | None:
@@ -95,7 +99,7 @@ class Cache:
         return (verdict := self.get(contract, snapshot, part)) is not None and verdict.green
 
     def put(self, contract: Contract, snapshot: Snapshot, part: str, verdict: Verdict | None) -> None:
-        if contract.cache:
+        if contract.cache and not (verdict and verdict.pooled):
             self.store.put("verdict", self.key(contract, snapshot, part), verdict)
 
     def _mark(self, contract: Contract) -> list[str]:

@@ -8,7 +8,7 @@ from .. import clock, files
 from ..notices import Notice
 from ..record import Record
 from . import namings
-from .authorship import Call
+from .authorship import Call, namers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,8 +38,7 @@ def begin(turn: Turn) -> list[Notice]:
 
 def before_edit(turn: Turn, paths: Sequence[str]) -> Clearance:
     state = turn.state
-    if any(_changed_by_others(turn, path) for path in paths):
-        _look(turn)
+    _look_before_writing(turn, paths)
     clearance = Clearance()
     if unprepared := [path for path in paths if path not in state.prepared]:
         plan = _plan(turn, unprepared)
@@ -54,7 +53,8 @@ def before_edit(turn: Turn, paths: Sequence[str]) -> Clearance:
     for path in paths:
         # A write that no snapshot has seen yet stays within the call, and so stays the turn's.
         earlier = state.edits.get(path)
-        state.edits[path] = Call(start=earlier.start if earlier and earlier.lasts_past(state.looked) else turn.now())
+        start = earlier.start if earlier and earlier.lasts_past(state.looked) else turn.now()
+        state.edits[path] = Call(start=max(start, state.looked + 1))
     namings.announce(turn.store, state.session, paths)
     return clearance
 
@@ -68,10 +68,11 @@ def before_command(turn: Turn, id: str, script: Script | None) -> Clearance:
     if script and not (script.writes or script.writes_anywhere or script.brings or script.opaque):
         return clearance
     targets = _targets(turn, script.writes) if script else []
-    call = Call(
-        start=turn.now(), targets=targets, brings=bool(script and script.brings), opaque=not script or script.opaque
-    )
+    call = Call(start=turn.now(), targets=targets, opaque=not script or script.opaque or script.writes_anywhere)
+    if script and script.brings:
+        call.brings, call.sources = True, _sources(turn, script)
     _watch(turn, call)
+    _look_before_writing(turn, targets)
     state.calls[id] = call
     if script and script.writes_anywhere and _runs_here(turn, script):
         clearance.notices += _prepare(turn, _plan(turn, None), None)
@@ -96,15 +97,34 @@ def after_command(turn: Turn, call: Call) -> None:
     state.forget_calls()
 
 
+def _sources(turn: Turn, script: Script) -> list[str]:
+    from ..git import Git
+    from . import arrivals
+
+    try:
+        return arrivals.sources(Git(turn.worktree.root, turn.deadline()), script)
+    except clock.OutOfTime:
+        return []
+
+
+def _look_before_writing(turn: Turn, paths: Sequence[str]) -> None:
+    """A write must not cover up a change that no snapshot has seen, and that may not be the turn's."""
+    state = turn.state
+    if turn.fresh or not paths:
+        return
+    git_has_run = any(call.brings and call.lasts_past(state.looked) for call in state.calls.values())
+    if git_has_run or any(_changed_by_others(turn, path) for path in paths):
+        _look(turn)
+
+
 def _changed_by_others(turn: Turn, path: str) -> bool:
-    """Whether an edit is about to cover up a change that no snapshot has seen, and that may not be the turn's."""
     try:
         at = os.lstat(turn.worktree.path(path)).st_ctime_ns
     except OSError:
         return False
-    edit = turn.state.edits.get(path)
-    ours = edit is not None and (edit.covers(at) or edit.covers(at + files.blur(at)))
-    return not turn.fresh and at + files.blur(at) > turn.state.looked and not ours
+    state, latest = turn.state, at + files.blur(at)
+    writers = namers(path, state.edits.get(path), state.calls.values())
+    return latest > state.looked and not any(call.covers(at) or call.covers(latest) for call in writers)
 
 
 def _look(turn: Turn) -> None:

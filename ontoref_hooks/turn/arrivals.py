@@ -4,46 +4,94 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from ..snapshot import GONE, content_id
+from ..git import ABSENT
+from ..snapshot import content_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Sequence
 
     from ..git import Git
+    from ..shell import Script
     from ..snapshot import Snapshot
     from .authorship import Author, Call
 
 _COMMITS = ("commit", "commit (amend)", "commit (initial)")
+_FROM_A_STASH = frozenset(("pop", "apply"))
+_FROM_A_COMMIT = frozenset(("checkout", "restore", "--squash", "--no-commit", "-n"))
+
+
+def sources(git: Git, script: Script) -> list[str]:
+    """The commits whose content a command may unpack with no trace in the reflog. A stash must be asked for first."""
+    names = []
+    for words in (command.argv[1:] for command in script.commands if command.program == "git"):
+        operands = [word.removeprefix("--source=") for word in words if word.isprintable()]
+        if "stash" in words and _FROM_A_STASH.intersection(words):
+            stash = next((word for word in operands if word.startswith("stash@")), "stash")
+            names += [stash, f"{stash}^3"]  # the third parent holds its untracked files
+        elif _FROM_A_COMMIT.intersection(words):
+            names += operands
+    return list(filter(None, git.objects([f"{name}^{{commit}}" for name in names]))) if names else []
 
 
 def find(
     git: Git, before: Snapshot, after: Snapshot, bringers: Collection[Call], named: Collection[str]
 ) -> dict[str, Author]:
-    """The changed paths in which git had a hand. `named` holds those that the turn's tools named meanwhile."""
+    """The changed paths in which git had a hand: "other" if it alone did, and "both" if somebody may have written too.
+
+    `named` holds the paths that the turn's tools named meanwhile.
+    """
+    committed, arrived, reset = _moves(git, before.head, after.head)
+    unpacked = set(after.conflicts).difference(before.conflicts)
+    for source in {source for call in bringers for source in call.sources}:
+        unpacked.update(path for path, (_, entry) in git.between(before.head, source).items() if entry.mode != ABSENT)
+
+    found: dict[str, Author] = {}
+    presumed = []
+    for path in before.differences(after):
+        written = path in committed or path in named
+        if path in arrived and after.changes.get(path, arrived[path]) == arrived[path]:
+            found[path] = "both" if written else "other"
+        elif bringers and not written:  # a stash, a restore, a conflict
+            found[path] = "other"
+            presumed.append(path)
+        elif path in unpacked or (path in arrived and (bringers or path not in reset)):  # a reset may touch no file
+            found[path] = "both"
+    if any(call.opaque for call in bringers):
+        for path in _never_stored(git, after, presumed):  # so the program that ran beside git has written it
+            if path in unpacked or path in arrived:
+                found[path] = "both"
+            else:
+                del found[path]
+    return found
+
+
+def _moves(git: Git, old: str, new: str) -> tuple[set[str], dict[str, str], set[str]]:
+    """As HEAD moved: the paths that were committed, the content that came otherwise, and the paths of mere resets."""
     committed: set[str] = set()
     arrived: dict[str, str] = {}
+    reset: set[str] = set()
+    if old == new or not new:
+        return committed, arrived, reset
+    moves = git.moves(old)[::-1]
+    if not moves:  # with no reflog, a commit cannot be told from a pull
+        arrived = {path: content_id(entry) for path, (_, entry) in git.between(old, new).items()}
+        return set(arrived), arrived, reset
     # A rebase is many moves, which take the turn's own commit away and put it back. Only their sum counts.
-    moves = git.moves(before.head)[::-1] if before.head != after.head and after.head else []
     for commits, group in groupby(moves, key=lambda move: move[0] in _COMMITS):
         stretch = list(group)
         difference = git.between(stretch[0][1], stretch[-1][2])
         if commits:
             committed.update(difference)
-        else:
-            arrived |= {path: content_id(entry) for path, (_, entry) in difference.items()}
+            continue
+        if all(action == "reset" for action, _, _ in stretch):
+            reset.update(difference.keys() - arrived.keys())
+        arrived |= {path: content_id(entry) for path, (_, entry) in difference.items()}
+    return committed, arrived, reset
 
-    found: dict[str, Author] = {}
-    doubtful: dict[str, str] = {}
-    for path in before.differences(after):
-        written = path in committed or path in named
-        if path in arrived:
-            as_it_came = after.changes.get(path, arrived[path]) == arrived[path]
-            found[path] = "other" if as_it_came and not written else "both"
-        elif bringers and not written:  # content that moves no HEAD: a stash, a restore, a conflict
-            found[path] = "other"
-            if any(call.opaque for call in bringers) and after.changes.get(path, GONE) != GONE:
-                doubtful[path] = after.changes[path].rpartition(":")[2]
-    # Some other program ran beside git. What git has never stored can only be that program's.
-    stored = git.stored(doubtful.values()) if doubtful else set()
-    return {path: author for path, author in found.items() if path not in doubtful or doubtful[path] in stored}
+
+def _never_stored(git: Git, snapshot: Snapshot, paths: Sequence[str]) -> list[str]:
+    """Those of `paths` that are regular files, with content that git does not have."""
+    regular = [path for path in paths if snapshot.changes.get(path, "").startswith(("100644:", "100755:"))]
+    found = git.objects(git.blobs(regular)) if regular else []
+    return [path for path, blob in zip(regular, found, strict=True) if not blob]

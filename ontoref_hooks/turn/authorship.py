@@ -26,8 +26,9 @@ class Call(Record):
     end: int | None = None
     returned: bool = False  # its after-tool event has come
     targets: list[str] = []  # the files and folders that a command plainly writes
-    brings: bool = False
-    opaque: bool = False
+    brings: bool = False  # git brings content into the tree
+    sources: list[str] = []  # the commits and stashes that it may take content from while HEAD stays put
+    opaque: bool = False  # it may write other files than its targets
 
     def covers(self, at: int) -> bool:
         return self.start <= at and (self.end is None or at <= self.end)
@@ -69,6 +70,8 @@ def author(sighting: Sighting, edit: Call | None, calls: Collection[Call]) -> Au
         return "turn"
     if named:
         return "turn" if sighting.gone else "both"
+    if sighting.gone and any(call.start <= sighting.at for call in calls if call.opaque):
+        return "both"
     return "nobody"
 
 

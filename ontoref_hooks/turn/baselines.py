@@ -42,9 +42,11 @@ def prepare(turn: Turn, dues: Sequence[Due], paths: Collection[str] | None, dead
     unknown = [left for bill in wanted if (left := _recall(turn, bill, own))]
     if unknown and paths and Git(turn.worktree.root, deadline).ignored(paths) >= set(paths):
         return []
-    state.tried |= {slot(bill.contract.name, part): True for bill in wanted for part in bill.parts}
     unknown = [bill for bill in unknown if _may_run(turn, bill.contract)]
-    return _pay(turn, unknown, deadline) if unknown else []
+    notices = _pay(turn, unknown, deadline) if unknown else []
+    if not clock.interrupted():  # else the act will not take place, and the next may try again
+        state.tried |= {slot(bill.contract.name, part): True for bill in wanted for part in bill.parts}
+    return notices
 
 
 def _tainted(contract: Contract, part: str, own: Paths) -> bool:
@@ -111,10 +113,10 @@ def of(turn: Turn, bill: Bill, own: Paths) -> Baseline | None:
         return _of_part(turn, contract, WHOLE)
     added, deleted = history.survey()[1:]
     files = bill.files if own.supporting(contract) else [file for file in bill.files if file in own]
-    new = [file for file in files if file in added]
+    new = [file for file in files if file in added and slot(contract.name, file) not in history.baselines]
     # A new file may be a moved one, so it answers to the baselines of all that were deleted.
     sources = [path for path in own.in_scope(contract) if path in deleted] if new else []
-    known = {file: _of_part(turn, contract, file) for file in (*files, *sources) if file not in added}
+    known = {file: _of_part(turn, contract, file) for file in sorted({*files, *sources}.difference(new))}
     vouched = [file for file in files if known.get(file)] + (new if all(known[s] for s in sources) else [])
     if not vouched:
         return None

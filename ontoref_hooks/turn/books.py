@@ -68,6 +68,15 @@ class Books:
         self.reds[name] = red.replace(broken_by=red.broken_by or broken_by, files=sorted({*red.files, *files}))
         self._store.put("red", name, self.reds[name])
 
+    def acquit(self, name: str) -> None:
+        """The turn that broke a contract has taken that back. A red that is older than that turn remains."""
+        red = self.reds[name]
+        if red.broken_by and red.since < red.broken_by:
+            self.reds[name] = red.replace(broken_by=None)
+            self._store.put("red", name, self.reds[name])
+        else:
+            self.mark_green(name)
+
     def mark_green(self, name: str, files: Collection[str] = ()) -> None:
         """With files, only they are green, and the contract stays red for any others that still exist."""
         if red := self.reds.pop(name, None):

@@ -34,6 +34,14 @@ class History(Record):
     def authors(self, path: str, since: int = 0) -> frozenset[str]:
         return authorship.authors(self.changes.get(path, ()), self.opening.changes.get(path, ""), since)
 
+    def ever_own(self, path: str) -> bool:
+        return any(change.author in authorship.OWN for change in self.changes.get(path, ()))
+
+    def carried_off(self, path: str, since: int) -> bool:
+        """Whether the turn was the last to change a path that somebody else had changed since then."""
+        changes = [change for change in self.changes.get(path, ()) if change.seen > since]
+        return any(c.author in authorship.FOREIGN for c in changes) and changes[-1].author in authorship.OWN
+
     def touched_by(self, hands: frozenset[str], paths: Iterable[str], since: int = 0) -> list[str]:
         return [path for path in paths if self.authors(path, since) & hands]
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from ..payment.findings import Finding, Reading, new_findings
+from ..payment.findings.model import is_test
 from ..payment.findings.paths import PathSet
 from ..record import Record
 from .history import Baseline
@@ -19,6 +20,8 @@ class Changes(Record):
     by_products: Collection[str] = ()  # untracked files that changed while checks ran
     added: Collection[str] = ()
     deleted: Collection[str] = ()
+    given: Sequence[str] = ()  # as {files}
+    garbled: Collection[str] = ()  # the paths of findings that cannot be traced to a file
 
 
 class Judgement(Record):
@@ -36,9 +39,16 @@ def judge(baseline: Baseline | None, now: Reading, changes: Changes) -> Judgemen
         if not new:
             return Judgement(code="inherited")
 
-    vouched_for = baseline.speaks_for or (baseline.assumed if new else None)
-    if vouched_for and not (new := _within(new, vouched_for)):
-        return Judgement(code="unproven")
+    if len(changes.given) == 1:
+        new = [finding._replace(path=finding.path or changes.given[0]) for finding in new]
+    if baseline.speaks_for:
+        if not (new := _within(new, baseline.speaks_for)):
+            return Judgement(code="unproven")
+    elif baseline.assumed and new:
+        # A tool that follows a new file's imports reports on files of which the baseline knows nothing.
+        ours = PathSet(baseline.assumed)
+        if not (new := [f for f in new if f.path in ours or f.path in changes.garbled or is_test(f.shape)]):
+            return Judgement(code="unproven")
 
     # A by-product that a check complains of is no by-product: somebody saved it while the check ran.
     foreign = {*changes.foreign, *(changes.by_products if _within(new, changes.by_products) else ())}

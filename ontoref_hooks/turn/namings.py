@@ -40,8 +40,14 @@ def written(store: Store, session: str) -> list[str]:
 
 
 def tidy(store: Store, open_turns: Mapping[str, int]) -> None:
-    """Drop the namings of closed turns that no open turn can need. `open_turns` says when each last saw the tree."""
+    """Drop the namings of closed turns, once every open turn has seen the file. `open_turns` says when each looked."""
     oldest = min(open_turns.values(), default=None)
-    for key, (at, _) in store.all("edit").items():
-        if key.partition("\0")[2] not in open_turns and (oldest is None or at + LONGEST_CALL < oldest):
+    for key in store.all("edit"):
+        path, _, session = key.partition("\0")
+        if session not in open_turns and (oldest is None or _last_written(store.worktree.path(path)) < oldest):
             store.put("edit", key, None)
+
+
+def _last_written(file: str) -> int:
+    at = files.changed_at(file)
+    return at + files.blur(at)

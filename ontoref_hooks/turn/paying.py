@@ -39,7 +39,7 @@ class TurnObserver(Observer):
 
     def look(self) -> Snapshot:
         self.own = set(self.turn.history.own())
-        self._explained = tracking.look(self.turn, after_runs=True)
+        self.restored = self._explained = tracking.look(self.turn, after_runs=True)
         return self.turn.history.latest
 
     def explains(self, path: str) -> bool:

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from .. import clock
+from ..files import SECOND_NS
 from ..notices import Notice, listing
 from ..payment import costs
 from ..payment.payer import rewrites
 from ..payment.verdicts import Result
-from . import authorship
 from .books import paused_until
 from .paying import TurnObserver
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from ..payment.bills import Bill
     from ..payment.findings import Reading
     from ..payment.runner import Runner
+    from .books import Red
     from .dues import Dues
-    from .judge import Changes, Judgement
+    from .judge import Judgement
     from .turn import Turn
 
 
@@ -32,15 +35,13 @@ class Reckoning(TurnObserver):
         self._proven = False
 
     def pay_all(self, deadline: clock.Deadline) -> None:
-        turn, debts = self.turn, self.books.debts
+        turn = self.turn
         bills = self.dues.unknown()
         for bill in bills:  # before the runs, which may stir the environment that a baseline is looked up under
             self.dues.baseline(bill)
         results = {bill.contract.name: Result(outcome="deferred") for bill in bills}
         if startable := [bill for bill in bills if not costs.of(turn.store, bill.contract).bars(turn.state.budget)]:
-            owed = [bill.contract.name for bill in startable if bill.contract.name in debts]
-            oldest = min(owed, key=lambda name: debts[name].waiting_since, default="")
-            paid, self.notices = self.pay(startable, deadline, "stop", oldest)
+            paid, self.notices = self.pay(startable, deadline, "stop", self._oldest_debt(startable, deadline))
             results |= paid
         for bill in bills:
             self._conclude(bill, results[bill.contract.name])
@@ -78,6 +79,14 @@ class Reckoning(TurnObserver):
         text = "{} was broken by this turn. It was not blocked, because the block could not be recorded."
         return reason, [Notice(code="regression", subject=name, text=text.format(name), about=None) for name in names]
 
+    def _oldest_debt(self, bills: Sequence[Bill], deadline: clock.Deadline) -> str:
+        """Of those that may fit: one that is never started would keep the place for ever."""
+        debts, store = self.books.debts, self.turn.store
+        owed = [bill for bill in bills if bill.contract.name in debts]
+        estimates = {b.contract.name: costs.of(store, b.contract).estimate(b.contract, len(b.files)) for b in owed}
+        fitting = [name for name, estimate in estimates.items() if (estimate or 0) <= deadline.left()]
+        return min(fitting, key=lambda name: debts[name].waiting_since, default="")
+
     def _conclude(self, bill: Bill, result: Result) -> None:
         contract, name = bill.contract, bill.contract.name
         if result.outcome == "green":
@@ -105,13 +114,14 @@ class Reckoning(TurnObserver):
         self.books.forgive(name)
 
     def _red(self, bill: Bill, result: Result, reading: Reading) -> None:
-        from . import wording
+        from . import evidence, wording
         from .judge import judge
 
-        name, opened = bill.contract.name, self.turn.state.opened
-        debt, record = self.books.debts.get(name), self.books.reds.get(name)
-        judgement = self._judge(bill, reading)
-        late = judge(debt.baseline, reading, self._moves()) if debt and debt.turn != opened else None
+        name, opened, baseline = bill.contract.name, self.turn.state.opened, self.dues.baseline(bill)
+        changes = evidence.gather(self.turn, bill, baseline, reading)
+        judgement = judge(baseline, reading, changes)
+        debt, record = self.books.debts.get(name), self._record(bill, judgement)
+        late = judge(debt.baseline, reading, evidence.moves(self.turn)) if debt and debt.turn != opened else None
         code, detail, broken_by = str(judgement.code), "", None
         if code == "regression":
             why_not, broken_by = self._why_not_blocked(bill), opened
@@ -120,7 +130,7 @@ class Reckoning(TurnObserver):
             code, broken_by = "regression", debt.turn
             detail = f"was broken by the turn of {clock.moment(debt.turn)}, or since, and could not be checked then"
         elif code == "foreign":
-            detail = listing(sorted(self._changes(bill).foreign) or ["files that were saved while it ran"])
+            detail = listing(sorted(changes.foreign) or ["files that were saved while it ran"])
         elif record and record.broken_by and record.broken_by != opened:
             code, detail = "still-red", clock.moment(record.since)
         elif late and code == "unproven":
@@ -132,25 +142,22 @@ class Reckoning(TurnObserver):
         else:
             self.notices.append(wording.red(code, bill.contract, result, detail, self.turn.store))
 
+    def _record(self, bill: Bill, judgement: Judgement) -> Red | None:
+        """The red that is on record for a contract, less what this turn has shown to be over."""
+        name, baseline = bill.contract.name, self.dues.baseline(bill)
+        if record := self.books.reds.get(name):
+            if baseline and baseline.green and not bill.files and record.since * SECOND_NS < baseline.taken:
+                self.books.mark_green(name)
+            elif judgement.code == "inherited" and record.broken_by == self.turn.state.opened:
+                self.books.acquit(name)
+        return self.books.reds.get(name)
+
     def _judge(self, bill: Bill, reading: Reading) -> Judgement:
+        from . import evidence
         from .judge import judge
 
-        return judge(self.dues.baseline(bill), reading, self._changes(bill))
-
-    def _moves(self) -> Changes:
-        from .judge import Changes
-
-        added, deleted = self.turn.history.survey()[1:]
-        return Changes(added=added, deleted=deleted)
-
-    def _changes(self, bill: Bill) -> Changes:
-        history, baseline = self.turn.history, self.dues.baseline(bill)
-        read, since = history.survey()[0].read_by(bill.contract), baseline.taken if baseline else 0
-        own = history.touched_by(authorship.OWN, read, since)
-        by_products = set(history.touched_by(frozenset(["check"]), read, since)).difference(own)
-        return self._moves().replace(
-            own=own, foreign=history.touched_by(authorship.FOREIGN, read, since), by_products=by_products
-        )
+        baseline = self.dues.baseline(bill)
+        return judge(baseline, reading, evidence.gather(self.turn, bill, baseline, reading))
 
     def _why_not_blocked(self, bill: Bill) -> str:
         state, settings = self.turn.state, self.turn.terms.settings

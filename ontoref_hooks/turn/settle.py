@@ -33,7 +33,6 @@ def settle(turn: Turn, settings_files: Collection[str]) -> Settlement:
         tracking.look(turn)
         own = turn.history.own()
         unseen = [path for path in namings.written(turn.store, state.session) if path not in turn.history.changes]
-        unseen = [path for path in unseen if path in state.edits or path in settings_files]
         if not own and not unseen and not state.blocked_for:
             turn.close("no change")
             return settlement
@@ -58,11 +57,12 @@ def _settle(
     due, outcome = _pay(turn, books, own, settlement) if paths else ((), "no change")
     # What this turn broke or left owing, and has since undone, is not on its record.
     for name in [name for name, red in books.reds.items() if red.broken_by == state.opened and name not in due]:
-        books.mark_green(name)
+        books.acquit(name)
     for name in [name for name, debt in books.debts.items() if debt.turn == state.opened and name not in due]:
         books.forgive(name)
     if not settlement.reason and not clock.interrupted():
-        repaired = [name for name in state.blocked_for if name not in books.reds and name not in books.debts]
+        left = {*books.debts, *(name for name, red in books.reds.items() if red.broken_by)}
+        repaired = [name for name in state.blocked_for if name not in left]
         turn.close(outcome, **({"blocked_for": state.blocked_for, "repaired": repaired} if state.blocked_for else {}))
 
 
@@ -87,10 +87,10 @@ def _pay(turn: Turn, books: Books, own: Paths, settlement: Settlement) -> tuple[
 
 
 def _give_up(turn: Turn, error: Exception) -> list[Notice]:
-    """The tree could not be read. What the edit tools named is all that can be handed on."""
+    """The tree could not be read. What its tools named is all that can be handed on."""
     from .books import Books
 
-    books, named = Books(turn.store), list(turn.state.edits)
+    books, named = Books(turn.store), namings.written(turn.store, turn.state.session)
     books.leave_unplanned([*books.unplanned, *named])
     turn.close("unchecked")
     if not named and not turn.state.calls and not isinstance(error, Problem):

@@ -24,28 +24,32 @@ def begin(turn: Turn) -> None:
 
 
 def look(turn: Turn, *, after_runs: bool = False) -> set[str]:
-    """Bring the history up to date, and return the changed paths that git or an edit accounts for. Raises OutOfTime."""
+    """Bring the history up to date. Raises OutOfTime.
+
+    Return the paths that git or an edit has written since the last look, even where their content is as it was.
+    """
     state, history = turn.state, turn.history
     before, deadline = history.latest, turn.deadline_to_look()
     after = _take(turn, before.anchor, deadline)
     writers, seen = namings.survey(turn.store, history.namings, after.taken)
-    paths = before.differences(after)
+    paths = dict.fromkeys(before.differences(after))
     calls = [call for call in state.calls.values() if call.lasts_past(before.taken)]
     brought = _brought(turn, before, after, calls, deadline) if paths else {}
     untracked = {*before.untracked, *after.untracked} if after_runs else set()
-    explained = {path for path in paths if path in writers or path in brought}
     for path in paths:
-        sighting = _sight(turn, path, before, after).replace(
-            named_elsewhere=bool(writers.get(path, set()) - {state.session})
-        )
-        author: Author = brought.get(path) or authorship.author(sighting, state.edits.get(path), calls)
-        if after_runs and path not in explained:
-            harmless = path in untracked or history.authors(path) & authorship.OWN
-            author = "check" if harmless else "nobody"
+        sessions = writers.get(path, set())
+        sighting = _sight(turn, path, before, after).replace(named_elsewhere=bool(sessions - {state.session}))
+        author = authorship.author(sighting, state.edits.get(path), calls)
+        if path in brought:
+            # Git may also have blended in what the turn wrote earlier, by way of a stash or a branch.
+            ours = brought[path] == "both" and author in authorship.OWN
+            author = "both" if ours or state.session in sessions or history.ever_own(path) else "other"
+        elif after_runs and not sessions:
+            author = "check" if path in untracked or history.authors(path) & authorship.OWN else "nobody"
         change = Change(seen=after.taken, at=sighting.at, content=after.changes.get(path, ""), author=author)
         history.changes.setdefault(path, []).append(change)
     history.latest, history.namings, state.looked = after, seen, after.taken
-    return explained
+    return {*brought, *(path for path in writers if path in paths or _written_since(turn, path, before.taken))}
 
 
 def claim(turn: Turn, call: Call) -> None:
@@ -54,6 +58,11 @@ def claim(turn: Turn, call: Call) -> None:
         for change in changes:
             if change.author in ("nobody", "check") and call.covers(change.at):
                 change.author = "turn"
+
+
+def _written_since(turn: Turn, path: str, since: int) -> bool:
+    file = turn.worktree.path(path)
+    return os.path.lexists(file) and files.changed_at(file) > since
 
 
 def _take(turn: Turn, anchor: str | None, deadline: clock.Deadline) -> Snapshot:

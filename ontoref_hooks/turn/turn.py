@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 ABANDONED_AFTER = clock.DAY
 _WATCHING_SHARE = 0.1  # of the budget, for snapshots around commands; after that, change times have to do
 _LEAST_TO_LOOK = 0.2
+_LEAST_TO_FINISH = 0.05
 _WHEN_INTERRUPTED = 0.7  # hosts follow SIGTERM with SIGKILL after 1.5 s
 
 
@@ -57,7 +58,8 @@ class Turn:
 
     def deadline(self, most: float = float("inf")) -> clock.Deadline:
         """For checks and probes: it leaves the time to kill them, and to look at the tree once more."""
-        return clock.Deadline(min(most, self.left() - self.state.look_cost - 0.05))
+        to_finish = max(_LEAST_TO_FINISH, self.state.budget / 100)
+        return clock.Deadline(min(most, self.left() - self.state.look_cost - to_finish))
 
     def deadline_to_look(self) -> clock.Deadline:
         """For git, which gets a moment even when the budget is spent: without it, nothing could so much as be named."""

@@ -37,10 +37,18 @@ def new_findings(
     old = [Finding(shape, path, message, "") for shape, path, message in before]
     if not old:
         return []
-    gone, fresh = _unmatched(old, now.findings, deleted, added)
+    present = now.findings
+    # A search names files only when it is given several, and two runs need not have been given as many.
+    if any(found.shape == model.MATCH and not found.path for found in (*old, *present)):
+        old, present = _nameless(old), _nameless(present)
+    gone, fresh = _unmatched(old, present, deleted, added)
     if not complete:
         return _at_the_same_stop(old, gone, fresh)
     return _within_sight(old, gone, _without_edited_lines(gone, fresh, PathSet([*deleted, *added])))
+
+
+def _nameless(findings: list[Finding]) -> list[Finding]:
+    return [found._replace(path="") if found.shape == model.MATCH else found for found in findings]
 
 
 def _unmatched(

@@ -1,0 +1,85 @@
+"""The harness, made quick enough for many turns, and the words that these tests share."""
+
+import base64
+import contextlib
+import re
+import shlex
+import time
+
+import forked
+from harness import HOOK, Answer, Project, Session, eventually
+
+from ontoref_hooks import files, worktree
+from ontoref_hooks.store import Store
+
+UNREADABLE = "! grep -rq BUG src"  # a check that is red without saying where
+
+
+def tick():
+    """Let the clock that stamps files move on, as it has by the time that a real hook has started."""
+    time.sleep(1.2 * files.TICK_NS / files.SECOND_NS)
+
+
+def opaque(command):
+    """The same command, in a form that no reader of shell text can see into."""
+    return f"echo {base64.b64encode(command.encode()).decode()} | base64 -d | sh"
+
+
+def codes(answer):
+    """The codes of the notices that the user is given, or "block"."""
+    return ["block"] * answer.blocked + re.findall(r"^\[([a-z-]+)\]", answer.to_user, re.MULTILINE)
+
+
+class Repo(Project):
+    def trust(self):
+        self.commit()
+        assert forked.run([HOOK, "trust", "--yes"], self.root, self.env)[0] == 0
+
+    def branch(self, name, changes):
+        """Commit these files on a new branch, and come back."""
+        self.sh(f"git checkout -q -b {name}")
+        for path, content in changes.items():
+            self.write(path, content)
+        self.sh("git add -A && git commit -q -m theirs && git checkout -q -")
+
+    def age(self, shelf, field, seconds):
+        """Take seconds off a field of the stored state, in place of waiting."""
+        with contextlib.closing(Store(worktree.at(str(self.root)))) as store:
+            for key, doc in store.all(shelf).items():
+                store.put(shelf, key, doc | {field: doc.get(field, 0) - seconds})
+            store.commit()
+
+
+class Agent(Session):
+    def send(self, name, **fields):
+        tick()
+        status, printed = forked.run(self.command, self.cwd, self.env, self.event(name, **fields).decode())
+        assert status == 0
+        answer = Answer(printed)
+        assert "[internal-error]" not in answer.to_user, answer
+        self.told += f"{answer.to_user}\n"
+        self.heard += f"{answer.to_agent}\n{answer.reason}\n"
+        return answer
+
+    def edit_unheard(self, path, content):
+        """An edit with no after-tool event."""
+        self.before("Write", file_path=str(self.cwd / path))
+        self.project.write(self.cwd / path, content)
+
+
+class Barrier:
+    """A place in a check at which its next run waits, once it is armed, until the test lets it go on."""
+
+    def __init__(self, project, name="barrier"):
+        self.armed, self.reached = project.scratch / f"{name}-armed", project.scratch / f"{name}-reached"
+        armed, reached = shlex.quote(str(self.armed)), shlex.quote(str(self.reached))
+        self.command = f"if mv {armed} {reached} 2>/dev/null; then while [ -e {reached} ]; do sleep 0.02; done; fi"
+
+    def arm(self):
+        self.armed.touch()
+
+    def wait(self):
+        eventually(self.reached.exists)
+
+    def release(self):
+        self.reached.unlink()
