@@ -1,0 +1,1 @@
+"""Many agents in one checkout, with hooks killed at random. See docs/turn.md."""
