@@ -99,3 +99,10 @@ def test_compaction_is_followed_by_the_briefing_and_a_warning_of_what_the_summar
     # The opening briefing went with the old context, and named nothing that is retired.
     assert "The rollback is lifted." in run.requests[4] and "DIR-17" in run.requests[4].replace(summary, "")
     assert run.first_with("[stale-directive]") == warned_in
+
+
+def test_the_user_scope_serves_gemini_in_a_sub_folder(project):
+    project.gate()
+    project.run("install", "--host", "gemini", "--scope", "user")
+    project.root /= "src"
+    assert drive("gemini", project, [{"write": "new.py", "text": "BUG\n"}, DONE]).first_with("[regression]") == 2

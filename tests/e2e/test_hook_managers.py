@@ -50,4 +50,6 @@ def test_a_manager_installs_the_hook_and_it_pays_with_the_projects_own_python(pr
     assert project.read("../python") == f"{own}\n"
     assert "1 green" in commit("echo better > src/app.py", status=0)
     assert "1 green" in commit("git rm -q src/lib.py", status=0)
+    configuration["repos"][0]["hooks"][0]["args"] = ["--all"]
+    assert "1 green" in commit(f"echo {shlex.quote(json.dumps(configuration))} > .pre-commit-config.yaml", status=0)
     assert "Already installed" in project.run("install", "--host", "git").stdout
