@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 
 from .lean import signal
@@ -13,7 +14,8 @@ now = time.time
 now_ns = time.time_ns
 ticks = time.monotonic
 
-_NEVER = _interrupted_at = float("inf")
+NEVER = float("inf")
+_interrupted_at = NEVER
 
 
 def stop_on_signals() -> None:
@@ -28,12 +30,22 @@ def _interrupt(*_: object) -> None:
 
 
 def interrupted() -> bool:
-    return _interrupted_at != _NEVER
+    return _interrupted_at != NEVER
 
 
 def process_began() -> float:
-    """In ticks, and never too early: a process is at least as old as the CPU time that it has used."""
+    """In ticks, and never too early. A process is at least as old as the CPU time that it has used."""
     return ticks() - time.process_time()
+
+
+def process_forked() -> float:
+    """The same by the kernel's own record, which is coarser, but counts the time that a busy machine made it wait."""
+    try:
+        with open("/proc/self/stat", "rb", buffering=0) as file:
+            since_boot = (int(file.read().rpartition(b")")[2].split()[19]) + 1) / os.sysconf("SC_CLK_TCK")
+        return since_boot - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks()
+    except (OSError, AttributeError):  # not Linux
+        return NEVER
 
 
 class OutOfTime(Exception):
@@ -41,7 +53,7 @@ class OutOfTime(Exception):
 
 
 class Deadline:
-    def __init__(self, seconds: float = float("inf"), *, grace: float = 0) -> None:
+    def __init__(self, seconds: float = NEVER, *, grace: float = 0) -> None:
         """`grace` is what an interrupt leaves of it, for work that saves what has been done."""
         self.at, self.grace = ticks() + seconds, grace
 

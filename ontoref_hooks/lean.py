@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 else:
     import _signal as signal
 
-__all__ = ["digest", "dumps", "loads", "signal"]
+__all__ = ["checksum", "digest", "dumps", "loads", "signal"]
 
 
 class _Options:
@@ -43,6 +43,10 @@ def loads(text: str) -> Any:
 def dumps(value: object) -> str:
     """ASCII JSON, in which a file name that is not UTF-8 survives. A Record is written as its fields."""
     return "".join(_encode(value, 0))
+
+
+def checksum(data: bytes) -> int:
+    return int.from_bytes(_blake2.blake2b(data, digest_size=4).digest())
 
 
 def digest(*parts: object) -> str:

@@ -36,6 +36,7 @@ CODES = {
 MOST = 9_500  # characters in one text; hosts cut a longer one down to a preview
 _FEW = 3  # notices of one code that are given in full
 _SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL")
+_SECRET_WORDS = ("PASS", "PAT", "PWD")
 _SHORTEST_SECRET = 6  # masking "1" or "true" would only garble the output
 
 
@@ -52,7 +53,7 @@ class Notice(Record):
 
 def render(notices: Iterable[Notice]) -> str:
     lines: list[str] = []
-    notices = list(notices)
+    notices = list({(notice.code, notice.subject, notice.text): notice for notice in notices}.values())
     for code, many in CODES.items():
         kind = [notice for notice in notices if notice.code == code]
         if len(kind) <= _FEW or code == "stale-directive":  # each of those carries a text that must be read
@@ -60,7 +61,18 @@ def render(notices: Iterable[Notice]) -> str:
         else:
             subjects = one_line(listing([notice.subject for notice in kind], 10), 900)
             lines.append(f"[{code}] {len(kind)} {many}: {subjects}. See `ontoref-hook status`.")
-    return "\n".join(lines)
+    return "\n".join(_fitted(lines))
+
+
+def _fitted(lines: Sequence[str]) -> list[str]:
+    """The longest lines give way, so that each notice is at least named."""
+    room, most = MOST, MOST
+    for count, length in zip(range(len(lines), 0, -1), sorted(map(len, lines)), strict=True):
+        most = room // count - 1
+        if length > most:
+            break
+        room -= length + 1
+    return [cut(line, most) for line in lines]
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:
@@ -83,8 +95,9 @@ def masked(text: str) -> str:
     secrets = set()
     for name, value in os.environ.items():
         words = [word.rstrip("0123456789") for word in name.upper().split("_")]
-        if any(word.removesuffix("S").endswith(_SECRET_ENDINGS) or word in ("PASS", "PAT") for word in words):
-            secrets |= {value, value.strip(), *(line for line in value.splitlines() if len(line) >= 16)}
+        if name != "PWD" and any(w.removesuffix("S").endswith(_SECRET_ENDINGS) or w in _SECRET_WORDS for w in words):
+            for form in (value, os.fsencode(value).decode(errors="replace")):  # the second is how output is read
+                secrets |= {form, form.strip(), *(line for line in form.splitlines() if len(line) >= 16)}
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "***")

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import select
 
-from . import clock
+from . import clock, notices, orphans
 from .lean import signal
 from .record import Record
+from .streams import CHUNK, Stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
 
-MARK = "ONTOREF_HOOK_RUN"  # inherited by every descendant, so that one that left its parents can still be found
+MARK = orphans.VARIABLE
 KEPT = 1 << 20  # bytes of a check's output, at its head and again at its tail
 
 # Git sets these for its own hooks. Passed on, they would aim a check's git commands at the wrong repository.
@@ -33,67 +34,8 @@ def which(program: str, search_path: str) -> str | None:
     return next((path for path in candidates if os.access(path, os.X_OK) and not os.path.isdir(path)), None)
 
 
-def new_mark() -> str:
-    return os.urandom(8).hex()
-
-
-def birth(pid: int) -> str:
-    """What tells this process from a later one with the same id; empty where the system does not say."""
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            return file.read().rpartition(b")")[2].split()[19].decode()
-    except OSError:
-        return ""
-
-
-class Stream:
-    """The read end of a pipe, and the head and tail of what came through it."""
-
-    def __init__(self, fd: int, kept: int) -> None:
-        os.set_blocking(fd, False)
-        self.fd: int | None = fd
-        self.head, self.tail, self.dropped, self._kept = bytearray(), bytearray(), 0, kept
-
-    def read(self) -> bool:
-        """Take what is there, without waiting. False if that was nothing."""
-        if self.fd is None:
-            return False
-        try:
-            data = os.read(self.fd, 1 << 16)
-        except BlockingIOError:
-            return False
-        if not data:
-            self.close()
-        room = self._kept - len(self.head)
-        self.head += data[:room]
-        self.tail += data[room:]
-        if (excess := len(self.tail) - self._kept) > 0:
-            del self.tail[:excess]
-            self.dropped += excess
-        return bool(data)
-
-    def drain(self) -> None:
-        for _ in range(32):  # more than a pipe holds; something left running may write for ever
-            if not self.read():
-                break
-
-    def close(self) -> None:
-        if self.fd is not None:
-            os.close(self.fd)
-            self.fd = None
-
-    def give_away(self) -> None:
-        """Leave the pipe to a reader of its own, so that a daemon that still holds it does not die of SIGPIPE."""
-        if self.fd is not None:
-            os.set_blocking(self.fd, True)
-            nowhere = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
-            actions = [(os.POSIX_SPAWN_DUP2, self.fd, 0), *nowhere]
-            os.posix_spawn("/bin/sh", ["sh", "-c", "cd /; exec cat"], {}, file_actions=actions, setsid=True)
-            self.close()
-
-
 class Child:
-    """One running program. Without `apart`, its stderr joins its stdout."""
+    """One running program. Without `apart`, its stderr joins its stdout. A `tame` one starts no daemons."""
 
     def __init__(
         self,
@@ -101,29 +43,38 @@ class Child:
         cwd: str,
         env: Mapping[str, str],
         *,
-        mark: str = "",
         stdin: bytes = b"",
         apart: bool = False,
         kept: int = KEPT,
+        tame: bool = False,
     ) -> None:
-        self.mark = mark or new_mark()
+        _bell()
+        self.mark = orphans.Mark()
         self.status: int | None = None
+        self.streams: list[Stream] = []
+        self.feed: int | None = None
         self._input = memoryview(stdin)
-        pipes = [os.pipe() for _ in range(1 + apart)]
-        self.streams = [Stream(reading, kept) for reading, _ in pipes]
-        self.feed: int | None
-        theirs, self.feed = os.pipe() if stdin else (os.open(os.devnull, os.O_RDONLY), None)
-        if self.feed is not None:
-            os.set_blocking(self.feed, False)
         # A hook that runs inside a check keeps the outer marks, so that the outer deadline reaches its children.
-        marks = f"{env.get(MARK, '')} {self.mark}".lstrip()
+        env = {**env, MARK: f"{env.get(MARK, '')} {self.mark.name}".lstrip()}
+        theirs: list[int] = []
+        limits = None if tame else _swap_limit(int(self.mark.name, 16))
         try:
-            self.pid = _spawn(argv, cwd, {**env, MARK: marks}, (theirs, pipes[0][1], pipes[-1][1]))
-        except OSError:
+            reading, self.feed = os.pipe() if stdin else (os.open(os.devnull, os.O_RDONLY), None)
+            theirs.append(reading)
+            if self.feed is not None:
+                os.set_blocking(self.feed, False)
+            for _ in range(1 + apart):
+                reading, writing = os.pipe()
+                theirs.append(writing)
+                self.streams.append(Stream(reading, kept))
+            self.pid = _spawn(argv, cwd, env, (theirs[0], theirs[1], theirs[-1]))
+        except BaseException:
             self._close()
             raise
         finally:
-            for fd in (theirs, *(writing for _, writing in pipes)):
+            if limits is not None:
+                _swap_limit(limits)
+            for fd in theirs:
                 os.close(fd)
         self.started = self.ended = clock.ticks()
 
@@ -142,8 +93,15 @@ class Child:
             self._close()
         return bool(pid)
 
-    def bury(self) -> None:
+    def freeze(self) -> None:
+        """Frozen, its group can neither fork nor compete for the CPU, and its children can still be traced."""
         self.ended = clock.ticks()
+        try:
+            os.killpg(self.pid, signal.SIGSTOP)
+        except OSError:  # nothing of the group is left
+            pass
+
+    def bury(self) -> None:
         for stream in self.streams:
             stream.drain()
         self._close()
@@ -151,7 +109,7 @@ class Child:
 
     def _write(self, feed: int) -> None:
         try:
-            self._input = self._input[os.write(feed, self._input[: 1 << 16]) :]
+            self._input = self._input[os.write(feed, self._input[:CHUNK]) :]
         except BlockingIOError:
             return
         except BrokenPipeError:
@@ -161,6 +119,7 @@ class Child:
             self.feed = None
 
     def _close(self) -> None:
+        self.mark.retire()
         for stream in self.streams:
             stream.close()
         if self.feed is not None:
@@ -168,8 +127,21 @@ class Child:
             self.feed = None
 
 
+def _swap_limit(value: int) -> int | None:
+    """Set the limit through which children inherit a mark, and return what it was; None where there is no such."""
+    if orphans.LIMIT is None:
+        return None
+    import resource
+
+    try:
+        soft, hard = resource.getrlimit(orphans.LIMIT)
+        resource.setrlimit(orphans.LIMIT, (value, hard))
+    except (OSError, ValueError):
+        return None
+    return soft
+
+
 def _spawn(argv: Sequence[str], cwd: str, env: Mapping[str, str], standard: Sequence[int]) -> int:
-    _bell()
     here = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
     try:
         os.chdir(cwd)  # posix_spawn takes no folder, and `subprocess` costs more to import than a check does to start
@@ -195,28 +167,40 @@ def _bell() -> int:
         os.set_blocking(ringer, False)
         signal.set_wakeup_fd(ringer, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])  # a host's mask is inherited
     return _rings
 
 
 def wait(children: Collection[Child], deadline: clock.Deadline) -> list[Child]:
     """Sleep until some of the children end, and return those; none if the deadline comes first."""
+    bell = _bell()
     while True:
         ended = [child for child in children if child.serve()]
         if ended or not deadline.left():
             return ended
-        reading = [stream.fd for child in children for stream in child.streams if stream.fd is not None]
-        writing = [child.feed for child in children if child.feed is not None]
-        if _bell() in select.select([_bell(), *reading], writing, [], min(deadline.left(), 60))[0]:
-            os.read(_bell(), 4096)
+        pipes = select.poll()  # select.select takes no descriptor above 1023
+        pipes.register(bell, select.POLLIN)
+        for child in children:
+            for fd in (stream.fd for stream in child.streams if stream.fd is not None):
+                pipes.register(fd, select.POLLIN)
+            if child.feed is not None:
+                pipes.register(child.feed, select.POLLOUT)
+        if bell in dict(pipes.poll(1000 * min(deadline.left(), 60))):
+            os.read(bell, 4096)
+
+
+def prepare_to_kill() -> None:
+    """Load now what takes `kill` most of its time."""
+    from . import reaper  # noqa: F401
 
 
 def kill(children: Collection[Child]) -> None:
-    """End the children and all of their descendants."""
-    if children:
-        from . import reaper
-
-        reaper.end([child.pid for child in children], MARK, [child.mark for child in children])
-        for child in children:
+    """End those of the children that still run, and all of their descendants."""
+    if running := [child for child in children if child.status is None]:
+        for child in running:
+            child.freeze()
+        orphans.end([child.mark.name for child in running], {child.pid for child in running})
+        for child in running:
             child.bury()
 
 
@@ -227,16 +211,16 @@ class Done(Record):
 
     @property
     def complaint(self) -> str:
-        return " ".join(self.err.decode(errors="replace").split())[:400] or f"exit status {self.status}"
+        return " ".join(notices.masked(self.err.decode(errors="replace")).split())[:400] or f"exit status {self.status}"
 
 
-def finish(child: Child, deadline: clock.Deadline) -> Done:
-    try:
-        wait([child], deadline)
-    finally:
-        if child.status is None:
-            kill([child])
+def _done(child: Child) -> Done:
     return Done(status=child.status, out=bytes(child.streams[0].head), err=bytes(child.streams[-1].head))
+
+
+def _not_started(error: OSError) -> Done:
+    """127, as in a shell."""
+    return Done(status=127, out=b"", err=os.fsencode(f"{error.filename}: {error.strerror}"))
 
 
 def run(
@@ -247,11 +231,16 @@ def run(
     stdin: bytes = b"",
     kept: int = KEPT,
 ) -> Done:
-    """Run one program to its end. One that cannot be started gives 127, as in a shell."""
+    """Run one program, such as git, to its end or to the deadline."""
     try:
-        return finish(Child(argv, cwd, env, stdin=stdin, apart=True, kept=kept), deadline)
+        child = Child(argv, cwd, env, stdin=stdin, apart=True, kept=kept, tame=True)
     except OSError as error:
-        return Done(status=127, out=b"", err=f"{error.filename}: {error.strerror}".encode(errors="replace"))
+        return _not_started(error)
+    try:
+        wait([child], deadline)
+    finally:
+        kill([child])
+    return _done(child)
 
 
 def run_each(
@@ -266,19 +255,24 @@ def run_each(
     running: dict[Child, int] = {}
     try:
         while (waiting or running) and deadline.left():
-            while waiting and len(running) < jobs:
+            while waiting and len(running) < most_at_once(jobs):
                 index, (argv, cwd, env) = waiting.pop()
                 try:
                     running[Child(argv, cwd, env, apart=True)] = index
                 except OSError as error:
-                    results[index] = Done(status=127, out=b"", err=str(error).encode(errors="replace"))
-            oldest = min((child.started for child in running), default=0.0)
+                    results[index] = _not_started(error)
+            oldest = min((child.started for child in running), default=-limit)
             ended = wait(running, deadline.within(oldest + limit - clock.ticks()))
             late = [child for child in running if child.status is None and clock.ticks() - child.started >= limit]
             kill(late)
             for child in (*ended, *late):
-                out, err = (bytes(stream.head) for stream in child.streams)
-                results[running.pop(child)] = Done(status=child.status, out=out, err=err)
+                results[running.pop(child)] = _done(child)
     finally:
         kill(running)
     return results
+
+
+def most_at_once(wanted: int) -> int:
+    """A child takes up to three descriptors, and some must be left to import modules, keep state and kill."""
+    allowed = os.sysconf("SC_OPEN_MAX")
+    return wanted if allowed < 0 else max(1, min(wanted, (allowed - 32) // 3))

@@ -1,7 +1,8 @@
-"""Private state: one SQLite file that a repository's worktrees share, and the locks beside it.
+"""Private state: one SQLite file that a repository's worktrees share, and the locks and logs beside it.
 
 State is JSON documents on named shelves, and an append-only ledger. Writes wait in memory until `commit`, so that a
-killed hook leaves all of a step or none of it, and no hook holds the database while a check runs.
+killed hook leaves all of a step or none of it, and no hook holds the database while a check runs. Each row has a
+seal, so that what is read is what was written, and no reader has to doubt a document's shape.
 """
 
 from __future__ import annotations
@@ -16,36 +17,27 @@ from .errors import Problem
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterator
     from typing import Any
 
+    from .logs import Logs
     from .worktree import Worktree
 
 FORMAT = 1
 _SCHEMA = f"""
+PRAGMA auto_vacuum = FULL;
 BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS docs (shelf TEXT, place BLOB, key BLOB, at REAL, doc TEXT, UNIQUE (shelf, place, key));
-CREATE TABLE IF NOT EXISTS ledger (id INTEGER PRIMARY KEY, place BLOB, at REAL, kind TEXT, doc TEXT);
+CREATE TABLE IF NOT EXISTS docs (
+    shelf TEXT, place BLOB, key BLOB, at REAL, doc TEXT, seal INTEGER, UNIQUE (shelf, place, key)
+);
+CREATE TABLE IF NOT EXISTS ledger (id INTEGER PRIMARY KEY, place BLOB, at REAL, kind TEXT, doc TEXT, seal INTEGER);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_MB = 1 << 20
-# How long a shelf keeps a document, and how many bytes it holds. Shelves not named here are emptied by their owners.
-_RETENTION = {
-    "verdict": (8 * clock.HOUR, 6 * _MB),
-    "edit": (clock.DAY, _MB),
-    "session": (30 * clock.DAY, 2 * _MB),
-    "cost": (90 * clock.DAY, 2 * _MB),
-    "nickel": (90 * clock.DAY, 3 * _MB),
-    "signature": (90 * clock.DAY, _MB),
-    "terms": (90 * clock.DAY, 4 * _MB),
-    "tree": (30 * clock.DAY, 4 * _MB),
-}
-_LEDGER_BYTES = 10 * _MB
-_LOG_BYTES = 8 * _MB
-_PRUNE_AFTER = 2 * _MB  # written since the last pruning
-_ROW_BYTES = 150  # what a row and its index entry take beside the document
+_PRUNE_AFTER = 500  # pages of 4 KiB by which the file has grown since it was last pruned
 _BUSY_S = 2.0
+# What SQLite says of a file that is not as we left it: SQLITE_ERROR is for a missing table or column.
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT", "SQLITE_MISMATCH")
 
 
 class StateError(Problem):
@@ -54,6 +46,11 @@ class StateError(Problem):
 
 def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
+
+
+def _seal(group: object, label: object, doc: object) -> int:
+    """Of a shelf, a key and a document; or of a kind, a time and an entry."""
+    return lean.checksum(f"{group} {label!r} {doc}".encode())
 
 
 class Store:
@@ -65,31 +62,49 @@ class Store:
         self.file = f"{self.folder}/state.db"
         self._place = _bytes(worktree.root)
         self._changes: dict[tuple[str, bytes, bytes], str | None] = {}
-        self._entries: list[tuple[bytes, float, str, str]] = []
+        self._entries: list[tuple[str, float, str]] = []
         self._locks: int | None = None
+        self._logs: Logs | None = None
         try:
-            if not in_memory and not os.path.exists(self.file):
-                os.makedirs(self.folder, mode=0o700, exist_ok=True)
-            self._db = sqlite3.connect(":memory:" if in_memory else self.file, timeout=_BUSY_S, isolation_level=None)
-            # A killed process cannot harm the file. A power cut can, and then it is set aside and made anew.
-            self._db.execute("PRAGMA synchronous = OFF")
-            (found,) = self._db.execute("PRAGMA user_version").fetchone()
-            if not found:
-                self._db.executescript(_SCHEMA)
+            self._open()
         except (sqlite3.Error, OSError) as error:
             raise self._explain(error) from error
+
+    def _open(self) -> None:
+        if not self.in_memory:
+            if not os.path.exists(self.file):
+                os.makedirs(self.folder, mode=0o700, exist_ok=True)
+                os.close(os.open(self.file, os.O_RDONLY | os.O_CREAT, 0o600))
+            self._opened = os.stat(self.file)
+        self._db = sqlite3.connect(":memory:" if self.in_memory else self.file, timeout=_BUSY_S, isolation_level=None)
+        # A killed process cannot harm the file. A power cut can, and then it is set aside and made anew.
+        self._db.execute("PRAGMA synchronous = OFF")
+        (found,) = self._db.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
             raise StateError(f"{self.file} was written by a newer version (format {found})", "Upgrade ontoref-hooks.")
+        if not found:
+            self._db.executescript(_SCHEMA)
 
     def _explain(self, error: Exception) -> StateError:
-        if type(error) is sqlite3.DatabaseError or isinstance(error, ValueError):  # no subclass of it means damage
-            try:
-                os.replace(self.file, f"{self.file}.corrupt")
-                files.remove(f"{self.file}-journal")
-            except OSError:
-                return StateError(f"{self.file} is corrupt", f"Delete {self.folder}, then run `ontoref-hook trust`.")
-            return StateError(f"{self.file} was corrupt and has been set aside", "Run `ontoref-hook trust` again.")
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(_DAMAGE) or (isinstance(error, sqlite3.OperationalError) and not code):  # none: not UTF-8
+            return self._set_aside()
         return StateError(f"the state in {self.folder} cannot be used: {error}", "Check its disk and permissions.")
+
+    def _set_aside(self) -> StateError:
+        """Go on with an empty state in place of a damaged one."""
+        self.discard()
+        try:
+            self._db.close()
+            if os.path.samestat(os.stat(self.file), self._opened):  # or else another hook has been quicker
+                files.remove(f"{self.file}-journal")
+                os.replace(self.file, f"{self.file}.corrupt")
+            self._open()
+        except (sqlite3.Error, OSError):
+            self.in_memory = True
+            self._open()
+            return StateError(f"{self.file} is corrupt", f"Delete {self.folder}, then run `ontoref-hook trust`.")
+        return StateError(f"{self.file} was corrupt and has been set aside", "Run `ontoref-hook trust` again.")
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         try:
@@ -97,11 +112,19 @@ class Store:
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
-    def _parse(self, doc: str) -> Any:
-        try:
-            return lean.loads(doc)
-        except ValueError as error:
-            raise self._explain(error) from error
+    def _sealed(self, sql: str, *values: object) -> list[Any]:
+        """The rows of a query for what `_seal` takes and then the seal."""
+        rows = self._query(sql, *values)
+        if any(_seal(group, label, doc) != seal for group, label, doc, seal in rows):
+            raise self._set_aside()
+        return rows
+
+    def verify(self) -> None:
+        """Look for damage everywhere, and not only in what is read. Raises StateError."""
+        if self._query("PRAGMA quick_check") != [("ok",)]:
+            raise self._set_aside()
+        self._sealed("SELECT shelf, key, doc, seal FROM docs")
+        self._sealed("SELECT kind, at, doc, seal FROM ledger")
 
     def _address(self, shelf: str, key: str, shared: bool) -> tuple[str, bytes, bytes]:
         return shelf, b"" if shared else self._place, _bytes(key)
@@ -112,62 +135,71 @@ class Store:
         if address in self._changes:
             doc = self._changes[address]
         else:
-            rows = self._query("SELECT doc FROM docs WHERE shelf = ? AND place = ? AND key = ?", *address)
-            doc = rows[0][0] if rows else None
-        return None if doc is None else self._parse(doc)
+            sql = "SELECT shelf, key, doc, seal FROM docs WHERE shelf = ? AND place = ? AND key = ?"
+            doc = next((doc for _, _, doc, _ in self._sealed(sql, *address)), None)
+        return None if doc is None else lean.loads(doc)
 
     def all(self, shelf: str, *, shared: bool = False) -> dict[str, Any]:
         where = self._address(shelf, "", shared)[:2]
-        docs = dict(self._query("SELECT key, doc FROM docs WHERE shelf = ? AND place = ?", *where))
+        rows = self._sealed("SELECT shelf, key, doc, seal FROM docs WHERE shelf = ? AND place = ?", *where)
+        docs = {key: doc for _, key, doc, _ in rows}
         docs |= {address[2]: doc for address, doc in self._changes.items() if address[:2] == where}
-        return {key.decode(errors="surrogatepass"): self._parse(doc) for key, doc in docs.items() if doc is not None}
+        return {key.decode(errors="surrogatepass"): lean.loads(doc) for key, doc in docs.items() if doc is not None}
 
     def put(self, shelf: str, key: str, doc: object, *, shared: bool = False) -> None:
         """None removes the document."""
         self._changes[self._address(shelf, key, shared)] = None if doc is None else lean.dumps(doc)
 
     def record(self, kind: str, /, **facts: object) -> None:
-        self._entries.append((self._place, clock.now(), kind, lean.dumps(facts)))
+        self._entries.append((kind, float(clock.now()), lean.dumps(facts)))
 
     def ledger(self, *kinds: str, most: int = -1) -> Iterator[dict[str, Any]]:
         """This worktree's entries of the given kinds, newest first."""
-        sql = f"SELECT at, kind, doc FROM ledger WHERE place = ? AND kind IN ({', '.join('?' * len(kinds))})"
-        for at, kind, doc in self._query(f"{sql} ORDER BY id DESC LIMIT ?", self._place, *kinds, most):
-            yield {**self._parse(doc), "at": at, "kind": kind}
+        sql = f"SELECT kind, at, doc, seal FROM ledger WHERE place = ? AND kind IN ({', '.join('?' * len(kinds))})"
+        for kind, at, doc, _ in self._sealed(f"{sql} ORDER BY id DESC LIMIT ?", self._place, *kinds, most):
+            yield {**lean.loads(doc), "at": at, "kind": kind}
+
+    def discard(self) -> None:
+        """Forget what waits for a commit."""
+        self._changes.clear()
+        self._entries.clear()
 
     def commit(self) -> None:
         if not self._changes and not self._entries:
             return
-        now = clock.now()
-        kept = [(*address, now, doc) for address, doc in self._changes.items() if doc is not None]
-        gone = [address for address, doc in self._changes.items() if doc is None]
+        now, pruned = clock.now(), self.get("pruned", shared=True) or {"at": 0, "pages": 0}
+        due = abs(now - pruned["at"]) > clock.DAY or abs(self._pages() - pruned["pages"]) > _PRUNE_AFTER
         try:
             with self._db as db:
                 db.execute("BEGIN IMMEDIATE")
-                db.executemany("REPLACE INTO docs VALUES (?, ?, ?, ?, ?)", kept)
-                if gone:
-                    db.executemany("DELETE FROM docs WHERE shelf = ? AND place = ? AND key = ?", gone)
-                if self._entries:
-                    db.executemany("INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?)", self._entries)
-                    self._prune_when_due([*kept, *self._entries], now)
+                if due:
+                    self._prune(now)
+                self._write(now)
         except sqlite3.Error as error:
             raise self._explain(error) from error
-        self._changes.clear()
-        self._entries.clear()
+        self.discard()
 
-    def _prune_when_due(self, rows: Sequence[Sequence[Any]], now: float) -> None:
-        # Drawn by lot, in proportion to the bytes written, which spares every commit the upkeep of a counter.
-        if int.from_bytes(os.urandom(4)) % _PRUNE_AFTER >= 8 * sum(len(row[-1]) + _ROW_BYTES for row in rows):
-            return
-        newer = f"SUM(LENGTH(doc) + {_ROW_BYTES}) OVER (ORDER BY rowid DESC) - LENGTH(doc)"
-        for shelf, (age, size) in _RETENTION.items():
-            aged = f"SELECT rowid AS id, at, {newer} AS newer FROM docs WHERE shelf = ?"
-            self._db.execute(
-                f"DELETE FROM docs WHERE rowid IN (SELECT id FROM ({aged}) WHERE at < ? OR newer > ?)",
-                (shelf, now - age, size),
-            )
-        # Entries are short, so their count stands for their size, and nothing has to read them all.
-        self._db.execute("DELETE FROM ledger WHERE id < (SELECT MAX(id) FROM ledger) - ?", (_LEDGER_BYTES // 250,))
+    def _write(self, now: float) -> None:
+        for (shelf, place, key), doc in self._changes.items():
+            if doc is None:
+                self._db.execute("DELETE FROM docs WHERE shelf = ? AND place = ? AND key = ?", (shelf, place, key))
+            else:
+                row = shelf, place, key, now, doc, _seal(shelf, key, doc)
+                self._db.execute("REPLACE INTO docs VALUES (?, ?, ?, ?, ?, ?)", row)
+        for kind, at, doc in self._entries:
+            entry = self._place, at, kind, doc, _seal(kind, at, doc)
+            self._db.execute("INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?)", entry)
+
+    def _prune(self, now: float) -> None:
+        from . import retention
+
+        retention.prune(self._db, now)
+        if self._pages() > _PRUNE_AFTER:  # the room is needed
+            files.remove(f"{self.file}.corrupt")
+        self.put("pruned", "", {"at": now, "pages": self._pages()}, shared=True)
+
+    def _pages(self) -> int:
+        return int(self._query("PRAGMA page_count")[0][0] - self._query("PRAGMA freelist_count")[0][0])
 
     def lock(self, name: str, deadline: clock.Deadline | None = None, *, together: bool = False) -> bool:
         """Take a lock of this worktree's, waiting until the deadline if there is one. The end of the process frees it.
@@ -194,28 +226,18 @@ class Store:
                 self._locks = os.open(f"{self.folder}/locks", os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.lockf(self._locks, how, 1, int(lean.digest(self.worktree.root, name)[:12], 16))
         except (BlockingIOError, PermissionError):
-            return self._locks is None
+            return self._locks is None  # the refusal is another holder's only once the file is open
         except OSError:  # where state cannot be written nothing is shared, and the commit will say so
             pass
         return True
 
     def log(self, text: str) -> str:
         """Keep a text that is too long for a reply, and give its path; empty if it could not be kept."""
-        folder = f"{self.folder}/logs"
-        path = f"{folder}/{clock.now_ns():x}.log"
-        try:
-            os.makedirs(folder, mode=0o700, exist_ok=True)
-            room = _LOG_BYTES - len(text)
-            for entry in sorted(os.scandir(folder), key=lambda entry: entry.name, reverse=True):
-                room -= entry.stat().st_size + 4096
-                if room < 0:
-                    files.remove(entry.path)
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                file.write(text.encode(errors="replace"))
-        except OSError:
-            files.remove(path)
-            return ""
-        return path
+        if self._logs is None:
+            from .logs import Logs
+
+            self._logs = Logs(f"{self.folder}/logs")
+        return self._logs.keep(text)
 
     def close(self) -> None:
         self._db.close()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .. import clock
+from ..store import StateError
 from ..terms import lineage
 from ..terms.trust import Trust
 from ..turn.books import Books, paused_until
@@ -17,6 +18,8 @@ _RECENT = 200  # notices; enough for every contract that one summed-up line stan
 
 def gather(space: Workspace) -> dict[str, Any]:
     store, terms = space.store, space.terms
+    if store.in_memory and space.state_problem:  # an empty state would read as an all-clear
+        raise space.state_problem
     books, until, block = Books(store), paused_until(store), store.get("last-block")
     standings = lineage.standings(terms.sows, clock.now(), {sow.path: True for sow in terms.sows})
     live = {contract.name for s in standings if s.state == "in-force" for contract in s.order.contracts}
@@ -56,6 +59,15 @@ def gather(space: Workspace) -> dict[str, Any]:
         and {"time": clock.iso(block["at"]), "contracts": block["contracts"], "reason": block["reason"]},
         "notices": list(notices.values()),
     }
+
+
+def mend_state(space: Workspace) -> str:
+    """Set the state aside if any part of it is damaged, and say so."""
+    try:
+        space.store.verify()
+    except StateError as error:
+        return error.what
+    return ""
 
 
 def pause(space: Workspace, seconds: float) -> float:

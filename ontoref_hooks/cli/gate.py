@@ -15,6 +15,7 @@ from ..notices import listing
 from . import options, printing
 
 _NOTICES_SHOWN = 30
+_LONGEST_PAUSE = 366 * clock.DAY
 
 
 @click.command()
@@ -42,6 +43,8 @@ def trust(space: Workspace, yes: bool) -> None:
       ontoref-hook trust
     """
     space.require_terms()
+    if damage := books.mend_state(space):
+        printing.warn(damage)
     printing.notices(fault.notice() for fault in space.terms.faults)
     commands, signers = approval.new_commands(space), approval.new_signers(space)
     for command in commands:
@@ -114,6 +117,8 @@ def pause(space: Workspace, seconds: float) -> None:
     Example:
       ontoref-hook pause --for 20m
     """
+    if seconds > _LONGEST_PAUSE:
+        raise click.BadParameter("must be a year at most; max_blocks = 0 never blocks", param_hint="--for")
     space.require_terms()
     printing.say(f"Paused until {clock.moment(books.pause(space, seconds))}. Checks still run, and reds are notices.")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import clock, notices
+from ..errors import Problem
 from ..notices import Notice
 from ..turn import acts
 from ..turn.turn import Turn
@@ -46,6 +47,8 @@ def _open(visit: Visit) -> Turn:
     if visit.session.report_by is None and terms.settings.turn_time:
         visit.session.report_by = clock.now() + terms.settings.turn_time
     visit.notices += acts.begin(turn)
+    if clock.interrupted() and not turn.state.looked:  # kept, it would leave the work after the interrupt unseen too
+        raise Problem("the hook was interrupted as it opened the turn")
     return turn
 
 
@@ -70,7 +73,8 @@ def _command(visit: Visit, turn: Turn, script: Script) -> None:
         from ..advice import stale
 
         visit.notices += stale.in_command(visit.planner(), script, command, turn.deadline())
-    if script.opaque:
+    priced_later = [contract.run for contract in terms.contracts if contract.pay_at != "Turn"]
+    if any(step.program in run for run in priced_later for step in script.commands):
         from ..advice import cost
 
         visit.notices += cost.priced_later(turn, terms, script)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .. import __version__, clock, hosts, lean, notices, worktree
+from .. import __version__, clock, hosts, lean, notices, orphans, worktree
 from ..errors import Problem
 from ..events import Reply
 from ..notices import Notice
@@ -54,17 +54,23 @@ def _answer(host_name: str, process_began: float) -> dict[str, object]:
     host = hosts.named(host_name)
     try:
         payload = intake.read()
-    except (ValueError, OSError) as error:
-        here = worktree.holding(os.getcwd())
-        if here and here.has_terms:
+    except ValueError as error:
+        if _started_in_gated():
             raise Problem(f"The event {error}, so it was let through unchecked") from None
         return {}
     event = host.parse(payload)
     if event is None or not isinstance(payload, dict):
         return {}
-    event.sent = process_began
+    event.sent = min(process_began, clock.process_forked()) if event.kind == "stop" else process_began
     reply = Reply(to_user=f"ontoref-hooks {__version__}") if event.session == DOCTOR_SESSION else respond(event)
     return host.render(payload["hook_event_name"], reply)
+
+
+def _started_in_gated() -> bool:
+    try:
+        return _gated(_holding([os.getcwd()]))
+    except FileNotFoundError:
+        return False
 
 
 def respond(event: Event) -> Reply:
@@ -78,30 +84,42 @@ def respond(event: Event) -> Reply:
         visit = None
         try:
             visit = Visit(event, place, began, here=here, script=script)
+            orphans.take_charge(visit.store.folder)
             began += visit.enter()
             _attend(visit)
             given += visit.leave()
             done.append(visit)
         except Exception as error:
-            given += [_fault(error, visit), *(visit.if_unrecorded + visit.notices if visit else ())]
+            given += visit.abort(_fault(error, visit)) if visit else [_fault(error)]
         finally:
             if visit:
                 visit.store.close()
+    return _reply(event, done, given)
+
+
+def _reply(event: Event, done: Sequence[Visit], given: Sequence[Notice]) -> Reply:
     decision = max((visit.decision for visit in done), key=_DECISIONS.index, default=_DECISIONS[0])
-    reasons = [(visit.worktree.root, visit.reason) for visit in done if visit.decision == decision]
+    reasons = [
+        f"In {notices.printable(visit.worktree.root)}:\n{visit.reason}" if len(done) > 1 else visit.reason
+        for visit in done
+        if visit.decision == decision and visit.reason
+    ]
     for_agent = [*(visit.briefing for visit in done), notices.render(n for n in given if n.to != "user")]
     return Reply(
         decision=decision,
-        reason="\n\n".join(
-            notices.cut(
-                f"In {notices.printable(root)}:\n{reason}" if len(done) > 1 else reason, notices.MOST // len(reasons)
-            )
-            for root, reason in reasons
-            if reason
-        ),
-        to_user=notices.cut(notices.render(notice for notice in given if notice.to != "agent"), notices.MOST),
+        reason="\n\n".join(_shortened(reason, notices.MOST // len(reasons)) for reason in reasons),
+        to_user=notices.render(notice for notice in given if notice.to != "agent"),
         to_agent=notices.cut("\n".join(filter(None, for_agent)), notices.MOST) if event.reaches_agent else "",
     )
+
+
+def _shortened(reason: str, most: int) -> str:
+    """Its last line says what to do, and so is the last to go."""
+    if len(reason) <= most:
+        return reason
+    rest, _, last = reason.rpartition("\n")
+    last = notices.cut(last, most // 2)
+    return f"{notices.cut(rest, most - len(last) - 1)}\n{last}"
 
 
 def _concerned(event: Event) -> tuple[list[tuple[Worktree, bool]], Script | None]:
@@ -137,35 +155,38 @@ def _gated(worktrees: Sequence[Worktree]) -> bool:
 
 
 def _attend(visit: Visit) -> None:
-    event, store = visit.event, visit.store
+    event, store, root = visit.event, visit.store, visit.worktree.root
     if not store.get("heard", event.host):
         store.put("heard", event.host, clock.now())
     if store.get("trust", shared=True) is None:
         if event.kind not in ("compacted", "session-end"):
             text = f"The terms in {visit.worktree.path(worktree.TERMS)} are not trusted, so nothing is checked."
             text += " Review them with `ontoref-hook trust`."
-            visit.notices.append(Notice(code="untrusted", subject=worktree.TERMS, text=text))
+            visit.notices.append(Notice(code="untrusted", subject=root, text=text))
+        whereabouts.drop(event.session, root)
         return
-    if store.all("running"):
-        from ..payment import orphans
-
-        orphans.end_all(store)
+    if visit.turn is None and whereabouts.drop(event.session, root):  # the note is made before the turn is recorded
+        text = f"A hook call in {root} was killed or failed as it opened a turn, so no check saw the work since then."
+        visit.notices.append(Notice(code="unchecked", subject=root, text=text, about=None))
     if visit.turn and visit.turn.abandoned and event.kind != "stop":
         from ..turn import abandon
 
         abandon.abandon(visit.turn)
+        visit.notices += abandon.report(store)
         visit.turn = None
+        whereabouts.drop(event.session, root)
     if visit.turn:
         visit.turn.state.next_event(visit.turn.now())
     __import__(event.kind.replace("-", "_"), globals(), level=1).attend(visit)
 
 
 def _fault(error: BaseException, visit: Visit | None = None) -> Notice:
-    text = str(error)
+    text = notices.masked(str(error))
     if not isinstance(error, Problem):
         import traceback
 
         trace = notices.masked("".join(traceback.format_exception(error)))
         log = visit.store.log(trace) if visit else ""
-        text = f"ontoref-hooks failed, and let the event through: {error!r:.300}" + (f". Details: {log}" if log else "")
-    return Notice(code="internal-error", subject="ontoref-hooks", text=notices.masked(text))
+        text = f"ontoref-hooks failed, and let the event through: {type(error).__name__}: {text:.300}"
+        text += f". Details: {log}" if log else ""
+    return Notice(code="internal-error", subject="ontoref-hooks", text=text, about=text)

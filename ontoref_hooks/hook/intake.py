@@ -5,28 +5,42 @@ from __future__ import annotations
 import os
 import select
 
-from .. import lean
+from .. import clock, lean
 
 LARGEST = 64 << 20  # an edit's event carries the whole file
-_PATIENCE = 3.0  # seconds of silence
+PATIENCE = 5.0  # seconds for all of it to arrive
+_PAUSE = 0.05  # seconds of silence, after which what has arrived may be all
 
 
 def read() -> object:
     """Raises ValueError, with words that follow "The event"."""
+    deadline = clock.Deadline(PATIENCE, grace=_PAUSE)
     data = bytearray()
-    tried = 0
-    while select.select([0], [], [], _PATIENCE)[0] and (chunk := os.read(0, 1 << 20)):
-        data += chunk
+    tried = 0  # how much of it has been found wanting
+    while (chunk := _next_chunk()) != b"":
+        data += chunk or b""
         if len(data) > LARGEST:
+            while _next_chunk() and deadline.left():  # a host whose write fails may throw the reply away
+                pass
             raise ValueError(f"is over the limit of {LARGEST >> 20} MiB")
-        # What ends like an object may be whole. A big one is tried again only after a pause, to keep the work linear.
-        if chunk.rstrip().endswith(b"}") and not (tried and select.select([0], [], [], 0.05)[0]):
-            tried += 1
+        # The first thing that ends like an object is tried at once, and the rest at a pause, to keep the work linear.
+        if len(data) > tried and (chunk is None or (not tried and chunk.rstrip().endswith(b"}"))):
+            tried = len(data)
             try:
                 return _parse(data)
             except ValueError:
-                continue
+                pass
+        if not deadline.left():
+            break
     return _parse(data)
+
+
+def _next_chunk() -> bytes | None:
+    """Empty at the end, and None at a pause."""
+    try:
+        return os.read(0, 1 << 20) if select.select([0], [], [], _PAUSE)[0] else None
+    except OSError as error:
+        raise ValueError(f"could not be read ({error.strerror})") from None
 
 
 def _parse(data: bytearray) -> object:

@@ -6,7 +6,7 @@ from .. import clock, lean
 from ..errors import Problem
 from ..notices import Notice, cut
 from ..record import Record
-from ..store import Store
+from ..store import StateError, Store
 from ..turn.turn import Turn
 from . import whereabouts
 
@@ -45,21 +45,27 @@ class Visit:
         self.briefing = ""
         self.decision: Decision = "allow"
         self.reason = ""
+        self.entered = False
         self._terms: Terms | None = None
 
     def enter(self) -> float:
         """Wait for the session's other hook calls, which charge that time themselves. Return how long it took."""
         store, id, arrived = self.store, self.event.session, clock.ticks()
-        if not store.lock(f"session {id}"):
-            patience = (store.get("turn", id) or {}).get("budget", _UNKNOWN_BUDGET) + 0.5
-            if not store.lock(f"session {id}", clock.Deadline(patience)):
+        while not store.lock(f"session {id}", clock.Deadline(0.25)):
+            # Asked each time round, since the call ahead may be the one that opens the turn.
+            budget = (store.get("turn", id) or {}).get("budget", _UNKNOWN_BUDGET)
+            if clock.ticks() - arrived > budget + 0.5 or clock.interrupted():
                 raise Problem("another hook call of this session has not ended, so this event was let through")
         waited = clock.ticks() - arrived
         self.began += waited
-        self.session = Session(**(store.get("session", id) or {}))
-        self._session_as_found = lean.dumps(self.session)
+        self._recall_session()
         self.turn = Turn.find(store, id, self.began)
+        self.entered = True
         return waited
+
+    def _recall_session(self) -> None:
+        self.session = Session(**(self.store.get("session", self.event.session) or {}))
+        self._session_as_found = lean.dumps(self.session)
 
     def terms(self, effort: Effort = "glance") -> Terms:
         """As they are now. A turn has its own, which are those that it opened with."""
@@ -99,10 +105,24 @@ class Visit:
             whereabouts.drop(self.event.session, self.worktree.root)
         return given
 
-    def _sift(self) -> list[Notice]:
-        session, event = self.session, self.event
-        if clock.interrupted():  # nobody will read the reply
+    def abort(self, fault: Notice) -> list[Notice]:
+        """Drop the step that failed, and let the event through. The notices are recorded, if anything can be."""
+        # A Stop is where the user would take silence for an all-clear.
+        fault = fault.replace(about=None) if self.event.kind == "stop" else fault
+        self.notices = [fault, *self.if_unrecorded, *self.notices]
+        if not self.entered:
             return self.notices
+        self.store.discard()
+        self.turn, self.decision = None, "allow"
+        try:
+            self._recall_session()
+            return self.leave()
+        except StateError:
+            return self.notices
+
+    def _sift(self) -> list[Notice]:
+        """Put each notice in the ledger, and leave out what the session has been told."""
+        session, event = self.session, self.event
         given = []
         told = set(session.told) if self.notices else set()
         for notice in self.notices:
@@ -113,8 +133,11 @@ class Visit:
             )
             if not repeat:
                 told.add(mark)
-                session.told = session.told if notice.about is None else [*session.told[-_REMEMBERED:], mark]
                 given.append(notice)
+                if notice.about is not None and not clock.interrupted():  # or else nobody will read the reply
+                    session.told = [*session.told[1 - _REMEMBERED :], mark]
+        if clock.interrupted():
+            return given
         if event.reaches_agent:
             given, session.waiting = [Notice(**doc) for doc in session.waiting] + given, []
         elif event.kind == "compacted":

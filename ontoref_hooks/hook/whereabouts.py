@@ -1,4 +1,7 @@
-"""The worktrees in which each session has an open turn, noted in the user's state folder, since `cwd` wanders."""
+"""The worktrees in which each session has an open turn, noted in the user's state folder, since `cwd` wanders.
+
+A note is a symlink to the worktree, which is made and read in one step.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +13,10 @@ _FORGOTTEN_AFTER = 30 * clock.DAY
 
 
 def _folder(session: str | None = None) -> str:
-    home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return f"{home}/ontoref-hooks/sessions-1" + (f"/{lean.digest(session)}" if session else "")
+    """Empty if the user has none. A relative one would lie in whatever tree the agent is in."""
+    homes = (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state"))
+    home = next(filter(os.path.isabs, homes), "")
+    return home and f"{home}/ontoref-hooks/sessions-1" + (f"/{lean.digest(session)}" if session else "")
 
 
 def _names(folder: str) -> list[str]:
@@ -26,8 +31,7 @@ def roots(session: str) -> list[str]:
     found = []
     for name in _names(folder):
         try:
-            with open(f"{folder}/{name}", "rb", buffering=0) as file:
-                found.append(os.fsdecode(file.read()))
+            found.append(os.readlink(f"{folder}/{name}"))
         except OSError:  # its turn has just closed
             continue
     return found
@@ -35,26 +39,35 @@ def roots(session: str) -> list[str]:
 
 def add(session: str, root: str) -> None:
     """Raises OSError."""
-    folder = _folder(session)
+    if not (folder := _folder(session)):
+        raise OSError("HOME is not an absolute path")
     os.makedirs(folder, mode=0o700, exist_ok=True)
-    with open(f"{folder}/{lean.digest(root)}", "wb", buffering=0) as file:
-        file.write(os.fsencode(root))
+    try:
+        os.symlink(root, f"{folder}/{lean.digest(root)}")
+    except FileExistsError:
+        pass
 
 
-def drop(session: str, root: str) -> None:
-    _remove(_folder(session), [lean.digest(root)])
+def drop(session: str, root: str) -> bool:
+    """Say whether there was such a note."""
+    folder = _folder(session)
+    return bool(folder) and _remove(folder, lean.digest(root))
 
 
 def prune() -> None:
     for folder in (f"{_folder()}/{name}" for name in _names(_folder())):
         if clock.now() - files.changed_at(folder) / files.SECOND_NS > _FORGOTTEN_AFTER:
-            _remove(folder, _names(folder))
+            for name in _names(folder):
+                _remove(folder, name)
 
 
-def _remove(folder: str, names: list[str]) -> None:
+def _remove(folder: str, name: str) -> bool:
     try:
-        for name in names:
-            files.remove(f"{folder}/{name}")
+        os.unlink(f"{folder}/{name}")
+    except OSError:
+        return False
+    try:
         os.rmdir(folder)
-    except OSError:  # it notes other worktrees too; and a note that is left over does no harm
+    except OSError:  # it notes other worktrees too
         pass
+    return True

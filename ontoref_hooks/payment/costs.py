@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from ..store import Store
     from ..terms.model import Contract
 
+HOPELESS = 0.8  # of the budget: a contract that has had this much and has never finished is not started again
+
 
 class Cost(Record):
     measured: float | None = None  # its last finished run
@@ -26,6 +28,14 @@ class Cost(Record):
         if self.measured is None:
             return contract.cost
         return self.measured * min(1, files / self.files) if files and self.files else self.measured
+
+    def after_finishing(self, elapsed: float, files: int, budget: float) -> Cost:
+        retired = "" if self.retired == "slow" and elapsed <= budget else self.retired
+        return self.replace(measured=round(elapsed, 3), files=files, at_least=0, retired=retired)
+
+    def after_cut(self, elapsed: float, budget: float) -> Cost:
+        hopeless = self.measured is None and elapsed >= HOPELESS * budget
+        return self.replace(at_least=elapsed, **({"retired": "slow", "budget": budget} if hopeless else {}))
 
     def bars(self, budget: float) -> bool:
         return self.retired == "rewrites" or (self.retired == "slow" and budget <= self.budget)

@@ -6,28 +6,33 @@ import re
 from collections.abc import Sequence
 
 from ..notices import masked
-from ..process import KEPT, Stream
+from ..process import KEPT
+from ..streams import Stream
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_MARGIN = 4096  # characters dropped beside a cut, so that no half of a secret is left there
+_MARGIN = 4096  # characters dropped beside a cut that falls in the only line
+# Findings are read in the turn's time, at worst 2 µs a character or 20 µs a line.
+_CHARACTERS_A_SECOND = 200_000
+_LEAST = 20_000  # characters that are read even after the deadline
+_MOST_LINES = 50_000
 _MISSING_MODULE = re.compile(r"^\S.*python[\w.]*: No module named '?([\w.]+)", re.MULTILINE)
 
 
-def text_of(streams: Sequence[Stream]) -> tuple[str, bool]:
-    """The output of a run's batches, and whether that is all of it."""
+def text_of(streams: Sequence[Stream], seconds: float) -> tuple[str, bool]:
+    """As much of the output of a run's batches as can be read in a part of that time, and whether that is all of it."""
     parts = []
     for stream in streams:
         if stream.dropped:
-            head, tail = _clean(stream.head)[:-_MARGIN], _clean(stream.tail)[_MARGIN:]
-            # Half of a line could be read as a finding of its own.
-            head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
+            head, tail = _clean(stream.head), _clean(stream.tail)
+            # Half of a line could be read as a finding of its own, or hold half of a secret.
+            head, tail = head.rpartition("\n")[0] or head[:-_MARGIN], tail.partition("\n")[2] or tail[_MARGIN:]
             parts.append(f"{head}\n… about {stream.dropped:,} bytes left out …\n{tail}")
         else:
             parts.append(_clean(stream.head + stream.tail))
     text = "\n".join(parts)
-    whole = len(text) <= 4 * KEPT and not any(stream.dropped for stream in streams)
-    return text if whole else excerpt(text, 4 * KEPT), whole
+    most = min(4 * KEPT, _LEAST + seconds * _CHARACTERS_A_SECOND, len(text) * _MOST_LINES / (text.count("\n") + 1))
+    return excerpt(text, int(most)), len(text) <= most and not any(stream.dropped for stream in streams)
 
 
 def _clean(data: bytearray) -> str:

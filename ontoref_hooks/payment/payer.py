@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from .. import clock, files
+from .. import clock, files, orphans
 from ..notices import Notice, listing
+from ..store import StateError
 from ..terms.scope import Paths
-from . import costs
-from .runner import Job, Run, Runner
+from . import costs, schedule
+from .runner import Run, Runner
 from .verdicts import Result
 
 TYPE_CHECKING = False
@@ -18,13 +19,13 @@ if TYPE_CHECKING:
     from .verdicts import Cache
 
 PAYING = "paying"  # a lock that hooks hold together, and to which `watch` yields
-_UNKNOWN_COST = 1.0  # seconds; where a contract that has never run takes its place in the queue
 
 
 class Observer:
     """What a caller knows that the payer does not. As it stands, it knows and wants nothing."""
 
     own: Collection[str] = ()  # paths that the turn has changed
+    restored: Collection[str] = ()  # written during the runs, and then put back as they were
     on_glance: Callable[[Runner], None] | None = None
 
     def look(self) -> Snapshot:
@@ -55,6 +56,7 @@ class Payer:
 
         The contract named `first` is sure of a place, however dear it is.
         """
+        self._secure()
         results: dict[str, Result] = {}
         for tries_left in reversed(range(tries)):
             for bill in bills:
@@ -71,6 +73,16 @@ class Payer:
             before = after
         return results
 
+    def _secure(self) -> None:
+        """Make ready for being killed while the checks run."""
+        orphans.take_charge(self.store.folder)
+        try:
+            self.store.commit()
+        except StateError:
+            # A baseline that cannot be kept would be paid again at every edit. Any other verdict can still be told.
+            if self.role == "baseline":
+                raise
+
     def _look(self) -> Snapshot | None:
         try:
             return self.observer.look()
@@ -83,10 +95,11 @@ class Payer:
         runner = Runner(self.store, self.settings.places, deadline)
 
         def on_end(run: Run) -> None:
-            result = self._result(run, by_name[run.job.names[0]]).replace(content=content.taken)
+            shared = self._result(run, by_name[run.job.names[0]], deadline).replace(content=content.taken)
             self.runs += run.end != "deferred"
             again = False
             for name in run.job.names:
+                result = _within(shared, by_name[name].contract.timeout) if len(run.job.names) > 1 else shared
                 self._learn(by_name[name], result, second=name in results)
                 results[name] = _both(results[name], result) if name in results else result
                 again |= self.observer.review(by_name[name], results[name], runner)
@@ -94,38 +107,11 @@ class Payer:
                 runner.waiting.insert(0, run.job.replace(estimate=None))
 
         glance = self.observer.on_glance
-        runner.run(self._jobs(bills, first), on_end, glance and (lambda: glance(runner)))
+        jobs = schedule.queue(self.cache, bills, first, deadline, budgeted=self.budgeted)
+        runner.run(jobs, on_end, glance and (lambda: glance(runner)))
         return results
 
-    def _jobs(self, bills: Sequence[Bill], first: str) -> list[Job]:
-        """Cheapest first. The same command over the same files is one job."""
-        jobs: dict[object, Job] = {}
-        price: dict[str, tuple[bool, float]] = {}
-        environments = {level: self.cache.planner.environment(level) for level in {b.contract.dir for b in bills}}
-        for bill in bills:
-            contract = bill.contract
-            cost = costs.of(self.store, contract)
-            estimate = cost.estimate(contract, len(bill.files))
-            price[contract.name] = cost.alone, max(cost.at_least, _UNKNOWN_COST if estimate is None else estimate)
-            job = Job(
-                names=[],
-                commands=bill.commands(),
-                cwd=self.store.worktree.path(contract.dir),
-                env=environments[contract.dir],
-                estimate=estimate if self.budgeted else None,
-                timeout=contract.timeout,
-            )
-            job = jobs.setdefault((contract.run, contract.dir, contract.timeout, *bill.files), job)
-            job.names.append(contract.name)
-            job.locks += [contract.lock] if contract.lock else []
-            job.alone |= cost.alone
-        queue = sorted(jobs.values(), key=lambda job: price[job.names[0]])
-        if placed := [job for job in queue if first in job.names]:
-            queue.remove(placed[0])
-            queue.insert(0 if self.settings.places > 1 else 1, placed[0])
-        return queue
-
-    def _result(self, run: Run, bill: Bill) -> Result:
+    def _result(self, run: Run, bill: Bill, deadline: clock.Deadline) -> Result:
         result = Result(
             outcome="green", elapsed=run.elapsed, began=run.began, ended=run.ended, alone=not run.had_company
         )
@@ -135,7 +121,7 @@ class Payer:
             return result
         from . import findings, output
 
-        text, whole = output.text_of(run.streams)
+        text, whole = output.text_of(run.streams, deadline.left())
         if run.error or {126, 127} & set(run.statuses) or output.lacks_runner(bill.contract.run, text):
             return result.replace(outcome="cannot-run", output=run.error or text)
         reading = findings.read(text, self.store.worktree.root)
@@ -158,13 +144,9 @@ class Payer:
         )
         cost = costs.of(self.store, contract)
         if result.outcome in ("green", "red"):
-            retired = "" if cost.retired == "slow" and result.elapsed <= budget else cost.retired
-            facts = {"measured": round(result.elapsed, 3), "files": len(bill.files), "at_least": 0, "retired": retired}
-            costs.note(self.store, contract, **facts)
+            costs.note(self.store, contract, **vars(cost.after_finishing(result.elapsed, len(bill.files), budget)))
         elif result.outcome == "timeout" and self.budgeted and not clock.interrupted():
-            costs.note(self.store, contract, at_least=result.elapsed)
-            if cost.measured is None and result.elapsed >= 0.8 * budget:
-                costs.note(self.store, contract, retired="slow", budget=budget)
+            costs.note(self.store, contract, **vars(cost.after_cut(result.elapsed, budget)))
 
     def _keep(
         self, bills: Sequence[Bill], results: dict[str, Result], before: Snapshot, after: Snapshot | None
@@ -175,7 +157,8 @@ class Payer:
             return ended
         # An untracked file that nobody has claimed is taken for a check's by-product: a cache, or a report.
         litter = {*before.untracked, *after.untracked}.difference(self.observer.own)
-        changed = Paths(p for p in before.differences(after) if p not in litter or self.observer.explains(p))
+        stirred = sorted({*before.differences(after), *self.observer.restored})
+        changed = Paths(path for path in stirred if path not in litter or self.observer.explains(path))
         if mutated := [path for path in changed.all if not self.observer.explains(path)]:
             self._blame(bills, results, mutated)
         disturbed = []
@@ -210,6 +193,13 @@ def rewrites(name: str, source: str, terms: str, paths: Sequence[str] = ()) -> N
     what = listing(paths) or "the agent's work"
     text = f"{name} rewrote {what}, so the hook no longer starts it. Give it a form that only checks, in {source}."
     return Notice(code="mutated", subject=name, text=text, about=f"retired {terms}")
+
+
+def _within(result: Result, timeout: float | None) -> Result:
+    """What a run that several contracts share comes to for one with a shorter timeout than the rest."""
+    if timeout and result.elapsed > timeout:
+        return Result(outcome="timeout", elapsed=timeout, began=result.began, ended=result.ended, alone=result.alone)
+    return result
 
 
 def _both(first: Result, second: Result) -> Result:
