@@ -71,6 +71,11 @@ def test_a_mistyped_sow_is_an_error(project):
     assert "did you mean `checkout`" in project.run("pay", "--at", "Turn", "--sow", "chekout", status=1).stderr
 
 
+def test_an_empty_ref_is_wrong_usage_and_no_all_clear(project):
+    project.sow("job")
+    assert "--since" in project.run("pay", "--at", "Commit", "--since", "", status=2).stderr
+
+
 def test_its_time_replaces_the_stated_cost_and_its_green_is_reused(project):
     project.gate(project.contract("c", cost="1h"))
     (result,) = project.json("pay", "--at", "Turn", "--all")["results"]

@@ -157,10 +157,11 @@ def test_a_draft_retires_nothing(sows, unfinished, data):
 
 @given(graphs(), st.data())
 def test_a_superseded_version_never_returns(sows, data):
-    endings = st.sampled_from([{}, {"archived": True}, {"closed": NOW}, {"end": NOW}])
-    ended = [order.replace(**data.draw(endings)) for order in sows]
-    newcomer = sow("next", supersedes=data.draw(st.sampled_from(sows)).id)
-    assert superseded(sows) <= superseded([*ended, newcomer], NOW + data.draw(st.integers(0, 3)) * MONTH)
+    retired = superseded(sows)
+    assert retired <= superseded(sows, NOW + MONTH)
+    assert retired <= superseded([*sows, sow("next", supersedes=data.draw(st.sampled_from(sows)).id)])
+    for ending in ({"archived": True}, {"closed": NOW}, {"end": NOW}):
+        assert retired <= superseded([order.replace(**ending) for order in sows])
 
 
 @given(graphs())

@@ -1,11 +1,11 @@
 """What is due, given the terms, the paths and what the probes said."""
 
+import itertools
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from orders import EXPIRED, LIVE, NOW, PENDING, outcomes, plan, probed, sow, states
-
-from ontoref_hooks.terms.model import MOMENTS
 
 NO_ANSWER = "exited with 9"
 
@@ -111,7 +111,7 @@ def registries(draw):
     sows, readings = [], {}
     for id in "abcde"[: draw(st.integers(1, 5))]:
         contracts = [
-            {"id": name, "pay_at": draw(st.sampled_from(["Turn", *MOMENTS]))}
+            {"id": name, "pay_at": draw(st.sampled_from(["Turn", "Turn", "Commit"]))}
             for name in draw(st.lists(st.sampled_from("xy"), unique=True, min_size=1))
         ]
         relation = draw(st.sampled_from(["amends", "amends", "supersedes", None])) if sows else None
@@ -144,8 +144,12 @@ def test_two_sets_of_paths_owe_together_what_each_owes(registry, one, other):
     assert due(plan(sows, *one, *other, readings=readings)) == apart
 
 
-@given(registries(), some_paths)
-def test_sparing_probes_changes_no_plan(registry, paths):
-    sows, readings = registry
-    settled = [order.replace(probe="", in_force=readings[order.id]) if order.probe else order for order in sows]
-    assert due(plan(sows, *paths, readings=readings)) == due(plan(settled, *paths))
+@given(registries())
+def test_sparing_probes_changes_no_plan(registry):
+    sows, _ = registry
+    ids = [order.id for order in sows if order.probe]
+    for answers in itertools.product([True, False], repeat=len(ids)):
+        readings = dict(zip(ids, answers, strict=True))
+        settled = [order.replace(probe="", in_force=readings.get(order.id, True)) for order in sows]
+        for path in (f"{folder}/file" for folder in FOLDERS):
+            assert due(plan(sows, path, readings=readings)) == due(plan(settled, path))
