@@ -95,7 +95,8 @@ class Git:
     def objects(self, names: Sequence[str]) -> list[str]:
         """The id of what each name stands for; empty where git has no such object."""
         listed = os.fsencode("".join(f"{name}\n" for name in names))
-        rows = self.ask("cat-file", "--batch-check=%(objectname)", stdin=listed).split("\n")[:-1]
+        # Exit 128 is for a name such as stash@{9} or @{upstream} that leads nowhere, and ends the answers.
+        rows = self.ask("cat-file", "--batch-check=%(objectname)", stdin=listed, fine=(0, 128)).split("\n")[:-1]
         return ["" if " " in row else row for row in rows]
 
     def blobs(self, paths: Sequence[str]) -> list[str]:

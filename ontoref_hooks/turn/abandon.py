@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def abandon(turn: Turn) -> None:
     from ..terms.scope import Paths
-    from . import namings, tracking
+    from . import tracking
     from .books import Books
     from .dues import Dues
 
@@ -32,7 +32,7 @@ def abandon(turn: Turn) -> None:
             names = [name for name, debt in books.debts.items() if dues.paths.get(name)]
             names += own if dues.plan.failed else ()
     except (clock.OutOfTime, Problem):
-        names = namings.written(turn.store, turn.state.session)
+        names = turn.written()
         books.leave_unplanned([*books.unplanned, *names])
     if names:
         turn.store.put("abandoned", "", sorted({*names, *(turn.store.get("abandoned") or ())}))

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from itertools import groupby
 
-from ..git import ABSENT
+from ..git import ABSENT, Git
 from ..snapshot import content_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
 
-    from ..git import Git
     from ..shell import Script
     from ..snapshot import Snapshot
     from .authorship import Author, Call
 
 _COMMITS = ("commit", "commit (amend)", "commit (initial)")
 _FROM_A_STASH = frozenset(("pop", "apply"))
-_FROM_A_COMMIT = frozenset(("checkout", "restore", "--squash", "--no-commit", "-n"))
+_FROM_A_COMMIT = frozenset(("checkout", "restore", "--squash", "--no-commit", "cherry-pick"))
 
 
 def sources(git: Git, script: Script) -> list[str]:
@@ -57,12 +57,14 @@ def find(
             presumed.append(path)
         elif path in unpacked or (path in arrived and (bringers or path not in reset)):  # a reset may touch no file
             found[path] = "both"
-    if any(call.opaque for call in bringers):
-        for path in _never_stored(git, after, presumed):  # so the program that ran beside git has written it
-            if path in unpacked or path in arrived:
-                found[path] = "both"
-            else:
+    if any(call.opaque for call in bringers):  # another program ran beside git
+        novel = _never_stored(git, after, presumed)
+        for path in presumed:
+            from_git = path in unpacked or path in arrived
+            if path in novel and not from_git:
                 del found[path]
+            elif path in novel or not from_git:
+                found[path] = "both"
     return found
 
 
@@ -90,8 +92,18 @@ def _moves(git: Git, old: str, new: str) -> tuple[set[str], dict[str, str], set[
     return committed, arrived, reset
 
 
-def _never_stored(git: Git, snapshot: Snapshot, paths: Sequence[str]) -> list[str]:
-    """Those of `paths` that are regular files, with content that git does not have."""
-    regular = [path for path in paths if snapshot.changes.get(path, "").startswith(("100644:", "100755:"))]
-    found = git.objects(git.blobs(regular)) if regular else []
-    return [path for path, blob in zip(regular, found, strict=True) if not blob]
+def _never_stored(git: Git, snapshot: Snapshot, paths: Sequence[str]) -> set[str]:
+    """Those of `paths` that are regular files, with content that git does not have and so cannot have brought."""
+    repositories: dict[str, list[str]] = {}
+    for path in paths:
+        if snapshot.changes.get(path, "").startswith(("100644:", "100755:")):
+            folder = os.path.dirname(path)
+            while folder and not os.path.lexists(f"{git.root}/{folder}/.git"):  # a submodule has objects of its own
+                folder = os.path.dirname(folder)
+            repositories.setdefault(folder, []).append(path)
+    novel = set()
+    for folder, held in repositories.items():
+        there = Git(f"{git.root}/{folder}", git.deadline)
+        stored = there.objects(there.blobs([os.path.relpath(f"/{path}", f"/{folder}") for path in held]))
+        novel |= {path for path, blob in zip(held, stored, strict=True) if not blob}
+    return novel

@@ -71,10 +71,11 @@ def _recall(turn: Turn, bill: Bill, own: Paths) -> Bill | None:
 
 
 def _may_run(turn: Turn, contract: Contract) -> bool:
-    cost = costs.of(turn.store, contract)
-    if cost.skips_baseline:
+    cost, unbased = costs.of(turn.store, contract), turn.state.unbased
+    if cost.skips_baseline and contract.name not in unbased:
         costs.note(turn.store, contract, skips_baseline=False)
-    return not cost.skips_baseline and not cost.bars(turn.state.budget)
+        unbased.append(contract.name)
+    return contract.name not in unbased and not cost.bars(turn.state.budget)
 
 
 def _pay(turn: Turn, unknown: Sequence[Bill], deadline: clock.Deadline) -> list[Notice]:
@@ -86,6 +87,7 @@ def _pay(turn: Turn, unknown: Sequence[Bill], deadline: clock.Deadline) -> list[
         contract, result = bill.contract, results[bill.contract.name]
         if result.outcome == "timeout" and not clock.interrupted():
             costs.note(turn.store, contract, skips_baseline=True)
+            turn.state.unbased.append(contract.name)
         elif result.outcome in ("green", "red"):
             for part, verdict in result.verdicts(bill.parts).items():
                 if not _tainted(contract, part, own):  # a parallel edit may have landed meanwhile

@@ -33,8 +33,10 @@ class Dues:
         drawn_up = {bill.contract.name: bill for bill in bills.make(turn.worktree, payable, turn.deadline_to_look())}
         self.bills = [drawn_up[due.contract.name] for due in plan.runnable if due.contract.name in drawn_up]
         for due in payable:
-            if due.contract.name not in drawn_up:
+            if due.contract.name not in drawn_up:  # its files are gone
                 books.forgive(due.contract.name)
+                if due.paths:
+                    books.mark_green(due.contract.name, due.paths)
             elif due.action != "run":
                 self.defer(
                     drawn_up[due.contract.name], "untrusted" if due.action == "untrusted" else "validity-unknown"

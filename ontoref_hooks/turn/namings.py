@@ -33,10 +33,14 @@ def survey(store: Store, seen: Mapping[str, int], taken: int) -> tuple[dict[str,
     return writers, now_seen
 
 
-def written(store: Store, session: str) -> list[str]:
-    """The paths that a session named and that have changed since, whether or not git sees them."""
-    rows = ((*key.partition("\0")[::2], stamp) for key, (_, stamp) in store.all("edit").items())
-    return [path for path, by, stamp in rows if by == session and files.stamp(store.worktree.path(path)) != stamp]
+def written(store: Store, session: str, since: float) -> list[str]:
+    """The paths that a session has named since a time and that have then changed, whether or not git sees them."""
+    found = []
+    for key, (at, stamp) in store.all("edit").items():
+        path, _, by = key.partition("\0")
+        if by == session and at >= since * files.SECOND_NS and files.stamp(store.worktree.path(path)) != stamp:
+            found.append(path)
+    return found
 
 
 def tidy(store: Store, open_turns: Mapping[str, int]) -> None:

@@ -7,7 +7,7 @@ from ..errors import Problem
 from ..notices import Notice, listing
 from ..record import Record
 from ..store import StateError
-from . import namings, tracking
+from . import tracking
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def settle(turn: Turn, settings_files: Collection[str]) -> Settlement:
             raise clock.OutOfTime
         tracking.look(turn)
         own = turn.history.own()
-        unseen = [path for path in namings.written(turn.store, state.session) if path not in turn.history.changes]
+        unseen = [path for path in turn.written() if path not in turn.history.changes]
         if not own and not unseen and not state.blocked_for:
             turn.close("no change")
             return settlement
@@ -90,7 +90,7 @@ def _give_up(turn: Turn, error: Exception) -> list[Notice]:
     """The tree could not be read. What its tools named is all that can be handed on."""
     from .books import Books
 
-    books, named = Books(turn.store), namings.written(turn.store, turn.state.session)
+    books, named = Books(turn.store), turn.written()
     books.leave_unplanned([*books.unplanned, *named])
     turn.close("unchecked")
     if not named and not turn.state.calls and not isinstance(error, Problem):

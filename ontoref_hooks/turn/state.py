@@ -21,6 +21,7 @@ class State(Record):
     edits: dict[str, Call] = {}  # by path
     prepared: dict[str, bool] = {}  # the edited paths whose baselines have been seen to
     tried: dict[str, bool] = {}  # the baselines that were, by slot
+    unbased: list[str] = []  # the contracts that get no more baselines in this turn, for want of time
     readings: dict[str, bool | str] = {}
 
     # Renewed by a person's prompt:

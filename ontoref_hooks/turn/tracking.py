@@ -61,8 +61,9 @@ def claim(turn: Turn, call: Call) -> None:
 
 
 def _written_since(turn: Turn, path: str, since: int) -> bool:
+    """A time in the future says nothing: the clock has been set back, or a file server's is ahead."""
     file = turn.worktree.path(path)
-    return os.path.lexists(file) and files.changed_at(file) > since
+    return os.path.lexists(file) and since < files.changed_at(file) <= clock.now_ns()
 
 
 def _take(turn: Turn, anchor: str | None, deadline: clock.Deadline) -> Snapshot:

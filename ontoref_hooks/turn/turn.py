@@ -119,6 +119,12 @@ class Turn:
     def history(self, history: History) -> None:
         self._history = history
 
+    def written(self) -> list[str]:
+        """What its tools plainly wrote. It takes no snapshot to know that."""
+        from . import namings
+
+        return namings.written(self.store, self.state.session, self.state.opened)
+
     def hit(self, contract: str) -> None:
         self.state.hits += 1
         self.store.record("hit", contract=contract)

@@ -187,15 +187,37 @@ def test_a_debt_that_never_fits_does_not_keep_the_oldest_debts_place(project, ag
     assert project.ran().index("owed") == 1
 
 
-def test_a_contract_that_was_cut_off_as_a_baseline_gets_none_next_turn(project, agent):
+@pytest.mark.parametrize("check", ["true", "true {files}"])
+def test_a_contract_that_was_cut_off_as_a_baseline_gets_none_next_turn(project, agent, check):
     barrier = Barrier(project)
-    project.gate(project.contract("slow", f"{barrier.command}; true", timeout="2s", cache=False))
+    project.gate(project.contract("slow", f"{barrier.command}; {check}", timeout="2s", cache=False))
     barrier.arm()
-    runs = []
+    baselines = []
     for text in ("one\n", "two\n", "three\n"):
-        agent.turn("src/app.py", text)
-        runs.append(len(project.ran()))
-    assert runs == [2, 1, 2]
+        agent.edit("src/app.py", text)
+        agent.edit("src/lib.py", text)
+        baselines.append(bool(project.ran()))
+        agent.stop()
+        project.ran()
+    assert baselines == [True, False, True]
+
+
+def test_a_baseline_that_hangs_leaves_half_the_budget_to_the_stop(project, agent):
+    barrier = Barrier(project)
+    project.gate(project.contract("slow", f"{barrier.command}; {NO_BUG}"), budget="8s")
+    barrier.arm()
+    assert agent.edit("src/app.py", "BUG\n").silent
+    assert codes(agent.stop()) == ["unproven"]
+
+
+def test_a_hang_beside_a_proven_block_leaves_time_to_check_the_repair(project, agent):
+    barrier = Barrier(project)
+    project.gate(project.contract("no-bug"), project.contract("slow", barrier.command), budget="8s")
+    agent.edit("src/app.py", "BUG\n")
+    barrier.arm()
+    assert codes(agent.stop()) == ["block", "over-budget"]
+    agent.edit("src/app.py", "mended\n")
+    assert agent.stop().silent
 
 
 def test_a_turn_whose_budget_is_spent_names_what_it_did_not_check(gated, agent):

@@ -271,6 +271,14 @@ class TestFiles:
         agent.send("SessionEnd")
         assert codes(agent.turn("src/lib.py", "innocent\n")) == ["regression"]
 
+    def test_deleting_the_broken_file_clears_the_record(self, project, agent, each):
+        project.write("src/lib.py", "BUG old\n")
+        each()
+        assert agent.turn("src/app.py", "BUG\n").blocked
+        agent.shell("rm src/app.py")
+        assert agent.stop().silent
+        assert codes(agent.turn("src/lib.py", "BUG old\nmore\n")) == ["inherited"]
+
     def test_a_green_file_does_not_clear_the_record_of_a_red_one(self, agent, each):
         each(on_fail="Warn")
         agent.turn("src/app.py", "BUG\n")

@@ -22,6 +22,7 @@ BRINGERS = [
     "git restore --source=theirs src/lib.py",
     "git stash pop -q",
     "git stash pop -q && ./no-such-tests; true",
+    "git stash pop -q stash@{9} || git stash pop -q",
     "git stash pop -q && git commit -qam both",
     "git stash pop -q && echo more >> src/lib.py",
     "git merge -q --squash theirs && git commit -qm squashed",
@@ -130,6 +131,15 @@ def test_a_break_that_git_blends_with_other_work_is_still_checked(project, agent
     agent.edit("src/app.py", f"{LONG}BUG\n")
     for command in commands:
         agent.shell(command)
+    assert codes(agent.stop()) == ["foreign"]
+
+
+@pytest.mark.parametrize("deed", ["rm src/lib.py", "cp src/app.py src/lib.py"])
+def test_what_either_git_or_the_program_beside_it_may_have_done_is_still_checked(project, agent, deed):
+    project.write("src/lib.py", "needed\n")
+    project.gate(project.contract("whole", "grep -q needed src/lib.py"))
+    agent.turn("src/new.py", "gives the next turn a verdict\n")
+    agent.shell(f"git merge -q HEAD && {opaque(deed)}")
     assert codes(agent.stop()) == ["foreign"]
 
 

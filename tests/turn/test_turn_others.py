@@ -178,6 +178,14 @@ def test_an_edit_that_another_agent_never_made_excuses_nothing_once_its_turn_is_
     assert agent.turn("src/app.py", "BUG\n").blocked
 
 
+def test_an_earlier_turns_write_is_not_told_again_while_another_agent_keeps_its_turn_open(gated, agent, other):
+    gated.sh("git update-index --assume-unchanged notes.md")
+    other.shell("ls")
+    assert codes(agent.turn("notes.md", "more\n")) == ["unchecked"]
+    gated.sh("git update-index --assume-unchanged src/lib.py")
+    assert "notes.md" not in agent.turn("src/lib.py", "more\n").to_user
+
+
 def test_another_agents_commit_of_the_turns_work_launders_nothing(gated, agent, other):
     agent.edit("src/app.py", "BUG\n")
     other.shell("git commit -qam everything")

@@ -88,9 +88,10 @@ class TestASubmodule:
         agent.shell("echo BUG > new.py && git add -A && git commit -qm mine")
         assert agent.stop().blocked
 
-    def test_that_is_moved_to_another_commit_is_foreign(self, agent):
+    @pytest.mark.parametrize("then", ["true", opaque("true")], ids=["alone", "beside a program"])
+    def test_that_is_moved_to_another_commit_is_foreign(self, agent, then):
         agent.edit("src/app.py", "better\n")
-        agent.shell("git -C src/vendor checkout -q origin/theirs")
+        agent.shell(f"git -C src/vendor checkout -q origin/theirs && {then}")
         assert codes(agent.stop()) == ["foreign"]
 
     def test_that_is_first_checked_out_during_the_turn_is_foreign(self, project, agent):
@@ -135,7 +136,7 @@ def test_what_changes_no_content_makes_nothing_due(gated, agent, command):
     gated.write(".git/info/exclude", "*.log")
     gated.write("src/lib.py", "BUG before\n")
     gated.sh("truncate -s 17M src/big")
-    agent.shell(opaque(command.replace("-A", "-A src")))
+    agent.shell(opaque(command))
     assert agent.stop().silent
     assert gated.ran() == []
 
