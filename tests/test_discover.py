@@ -257,6 +257,15 @@ def test_missing_node_modules_are_named(project):
     assert "`yarn install`" in project.told
 
 
+def test_typescript_waits_for_the_declarations_of_a_workspace_to_be_built(node):
+    files = {f"packages/{name}/{file}": "{}" for name in ("core", "web") for file in ("tsconfig.json", "a.ts")}
+    files["packages/core/package.json"] = {"name": "core", "types": "dist/a.d.ts"}
+    files["packages/web/package.json"] = {"name": "web", "dependencies": {"core": "*"}}
+    assert node.runs(files) == ["cd packages/core && tsc --noEmit"]
+    assert "packages/core/dist/a.d.ts" in node.told
+    assert len(node.runs({"packages/core/dist/a.d.ts": ""})) == 2
+
+
 def test_typescript_leaves_no_build_info_and_follows_references(node):
     files = {
         **scripts(typecheck="tsc -b"),

@@ -139,13 +139,13 @@ def test_a_check_that_outlasts_the_budget_is_cut_off_and_priced_at_commit(projec
     python(project, f"sleep 600 & echo $! > {project.scratch}/pid; wait")
     assert "install --host git" in init(project)
     assert contracts(project)["flake8"]["pay_at"] == "Commit"
-    assert project.ran() == ["flake8"] and not is_running((project.scratch / "pid").read_text())
+    assert not is_running((project.scratch / "pid").read_text())
 
 
-@pytest.mark.parametrize(("warm", "moment"), [("true", "Turn"), ("sleep 600", "Commit")])
-def test_the_price_is_that_of_the_warm_run(project, warm, moment):
-    project.settings(budget="8s")
-    python(project, f"if mkdir .venv/cache; then sleep 2.1; else {warm}; fi")
+@pytest.mark.parametrize(("cold", "warm", "moment"), [(1.1, 0, "Turn"), (600, 0, "Turn"), (1.1, 600, "Commit")])
+def test_the_price_is_that_of_the_warm_run(project, cold, warm, moment):
+    project.settings(budget="4s")
+    python(project, f"if mkdir .venv/cache; then sleep {cold}; else sleep {warm}; fi")
     init(project)
     assert contracts(project)["flake8"]["pay_at"] == moment
 

@@ -52,7 +52,7 @@ class Bench:
         planner = Planner(space.worktree, Terms(settings=settings), Trust(store, assumed=True), now=0, probe_limit=0)
         self.payer = Payer(Cache(store, planner), Watched(space, progress), "init", budgeted=False)
 
-    def try_out(self, check: Check) -> Trial | None:
+    def try_out(self, check: Check, *, cold: bool = True) -> Trial | None:
         """None if it has no file to be given."""
         said = {"run": check.run, "scope": list(check.scope)}
         read = {key: schema.contract_keys(".")[key](value) for key, value in said.items()}
@@ -64,8 +64,8 @@ class Bench:
             return None
         bill, before = due[0], self.undoer.prepare()
         result = self._run(bill, before, self.settings.budget)
-        if result.outcome in ("green", "red") and result.elapsed > _WARM_ALREADY:
-            # Once the warm run is too slow for a turn, the rest of it would tell nothing.
+        if cold and result.outcome != "cannot-run" and result.elapsed > _WARM_ALREADY:
+            # Even a run that was cut off warms a compiler's cache. The second need only show whether it fits a turn.
             warm = self._run(bill, self.undoer.look(), turn_limit(self.settings))
             result = warm if warm.outcome in ("green", "red") else result
         return self._tidy(Trial(check, bill, result, before))

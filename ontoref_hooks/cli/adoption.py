@@ -10,7 +10,7 @@ import click
 from .. import clock, hosts
 from ..admin import adoption, approval, installation
 from ..admin.discover import Check
-from ..admin.timing import Bench, Trial
+from ..admin.timing import Bench, Trial, turn_limit
 from ..admin.workspace import Workspace
 from ..errors import Problem
 from ..notices import cut, listing, quoted
@@ -67,8 +67,10 @@ def _adopt(space: Workspace, yes: bool) -> list[Trial]:
         printing.say(f"Skipped {skipped.what}: {skipped.why}")
     if found.checks:
         options.confirm("Run these to time them, and gate turns with them?", yes)
-        limit = clock.span(settings.budget)
-        printing.say(f"\nTiming each, cold and then warm, for {limit} at most. Change no file meanwhile.")
+        cold, warm = clock.span(settings.budget), clock.span(turn_limit(settings))
+        printing.say(
+            f"\nEach gets {cold} cold, then {warm} warm to show that it fits a turn. Change no file meanwhile."
+        )
     else:
         options.confirm("No check was found. Write an example?", yes)
 
@@ -87,13 +89,13 @@ def _adopt(space: Workspace, yes: bool) -> list[Trial]:
     return kept
 
 
-def _try_out(space: Workspace, checks: Sequence[Check], settings: Settings) -> list[Trial]:
+def _try_out(space: Workspace, checks: Sequence[Check], settings: Settings, *, cold: bool = True) -> list[Trial]:
     """Return those that can be used, and say why the others cannot."""
     kept = []
     with progress.shown() as lines, tempfile.TemporaryDirectory() as scratch:
         bench = Bench(space, settings, lines, scratch)
         for check in checks:
-            if (trial := bench.try_out(check)) is None:
+            if (trial := bench.try_out(check, cold=cold)) is None:
                 printing.say(f"Skipped {check.id}: there is no file to give it.")
             elif _is_usable(trial):
                 kept.append(trial)
@@ -146,7 +148,8 @@ def _install(space: Workspace, name: str) -> bool:
 def _look_again(space: Workspace, kept: Sequence[Trial]) -> None:
     settings = space.terms.settings
     for earlier, written in adoption.overtaken(space, kept):
-        for trial in _try_out(space, [earlier.check], settings):
+        printing.say(f"Running {earlier.check.id} again, since it covers {listing(written)}.")
+        for trial in _try_out(space, [earlier.check], settings, cold=False):
             adoption.remember(space, [trial])
             if trial.result.outcome == "red":
                 printing.warn(

@@ -1,11 +1,12 @@
 """One command that calls no script by name: give its checking form, or refuse it."""
 
+import posixpath
 import re
 
 from .effects import HARMFUL_VARIABLE, is_search, only_reads, plainly_writes
 from .project import Package
-from .scripts import MANAGERS, lacks_node_modules, manager
-from .settings import fit, tsconfig
+from .scripts import MANAGERS, lacks_node_modules, local_dependencies, manager
+from .settings import fit, tsconfig, tsconfig_named
 from .steps import Origin, Outcome, Refusal, Step, promises_a_change, refuse
 from .tools import HARMFUL_FLAG, JS, UNKNOWN, Tool, identify
 from .words import has_variable, unquote, unwrap
@@ -84,9 +85,24 @@ def _lack(package: Package, program: str, tool: Tool, form: list[str]) -> str:
     if program == "pytest" and package.venv and home != package.venv:
         # Another environment's pytest would not see the project's dependencies.
         return f"pytest is not installed in {package.venv}; install it there first"
+    if _is_tsc(tool) and (unbuilt := _unbuilt_types(package)):
+        return f"it reads {unbuilt}, which has not been built; build the workspace first"
     if program == "cargo" and form[1] in ("fmt", "clippy", "nextest") and package.home_of(f"cargo-{form[1]}") is None:
         return f"cargo-{form[1]} is not installed; install it first"
     return f"{program} is not installed in the project or on PATH; install it first" if home is None else ""
+
+
+def _unbuilt_types(package: Package) -> str:
+    """Unless `paths` leads it to their sources, tsc knows a workspace's other packages by their built declarations."""
+    if '"paths"' in tsconfig(package, "tsconfig.json"):
+        return ""
+    references = re.findall(r'"path"\s*:\s*"([^"]*)"', package.text("tsconfig.json"))
+    referenced = (package.enter(posixpath.dirname(tsconfig_named(path))) for path in references)
+    for other in (*local_dependencies(package), *filter(None, referenced)):
+        types = other.data("package.json").get("types")
+        if other != package and isinstance(types, str) and not other.exists(types):
+            return other.path(types)
+    return ""
 
 
 def _is_tsc(tool: Tool) -> bool:
