@@ -67,6 +67,7 @@ class Child:
                 reading, writing = os.pipe()
                 theirs.append(writing)
                 self.streams.append(Stream(reading, kept))
+            self.started = self.ended = clock.ticks()
             self.pid = _spawn(argv, cwd, env, (theirs[0], theirs[1], theirs[-1]))
         except BaseException:
             self._close()
@@ -76,7 +77,6 @@ class Child:
                 _swap_limit(limits)
             for fd in theirs:
                 os.close(fd)
-        self.started = self.ended = clock.ticks()
 
     def serve(self) -> bool:
         """Move what can be moved through the pipes, and say whether the program has ended."""

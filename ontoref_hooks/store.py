@@ -49,7 +49,7 @@ def _bytes(text: str) -> bytes:
 
 
 def _seal(group: object, label: object, doc: object) -> int:
-    """Of a shelf, a key and a document; or of a kind, a time and an entry."""
+    """Of a shelf, a key and a document; or of a kind, the SQL type of its time, and an entry."""
     return lean.checksum(f"{group} {label!r} {doc}".encode())
 
 
@@ -113,9 +113,9 @@ class Store:
             raise self._explain(error) from error
 
     def _sealed(self, sql: str, *values: object) -> list[Any]:
-        """The rows of a query for what `_seal` takes and then the seal."""
+        """The rows of a query that starts with what `_seal` takes, and the seal."""
         rows = self._query(sql, *values)
-        if any(_seal(group, label, doc) != seal for group, label, doc, seal in rows):
+        if any(_seal(*row[:3]) != row[3] for row in rows):
             raise self._set_aside()
         return rows
 
@@ -124,7 +124,7 @@ class Store:
         if self._query("PRAGMA quick_check") != [("ok",)]:
             raise self._set_aside()
         self._sealed("SELECT shelf, key, doc, seal FROM docs")
-        self._sealed("SELECT kind, at, doc, seal FROM ledger")
+        self._sealed("SELECT kind, TYPEOF(at), doc, seal FROM ledger")
 
     def _address(self, shelf: str, key: str, shared: bool) -> tuple[str, bytes, bytes]:
         return shelf, b"" if shared else self._place, _bytes(key)
@@ -151,12 +151,13 @@ class Store:
         self._changes[self._address(shelf, key, shared)] = None if doc is None else lean.dumps(doc)
 
     def record(self, kind: str, /, **facts: object) -> None:
-        self._entries.append((kind, float(clock.now()), lean.dumps(facts)))
+        self._entries.append((kind, clock.now(), lean.dumps(facts)))
 
     def ledger(self, *kinds: str, most: int = -1) -> Iterator[dict[str, Any]]:
         """This worktree's entries of the given kinds, newest first."""
-        sql = f"SELECT kind, at, doc, seal FROM ledger WHERE place = ? AND kind IN ({', '.join('?' * len(kinds))})"
-        for kind, at, doc, _ in self._sealed(f"{sql} ORDER BY id DESC LIMIT ?", self._place, *kinds, most):
+        where = f"place = ? AND kind IN ({', '.join('?' * len(kinds))})"
+        sql = f"SELECT kind, TYPEOF(at), doc, seal, at FROM ledger WHERE {where} ORDER BY id DESC LIMIT ?"
+        for kind, _, doc, _, at in self._sealed(sql, self._place, *kinds, most):
             yield {**lean.loads(doc), "at": at, "kind": kind}
 
     def discard(self) -> None:
@@ -187,7 +188,7 @@ class Store:
                 row = shelf, place, key, now, doc, _seal(shelf, key, doc)
                 self._db.execute("REPLACE INTO docs VALUES (?, ?, ?, ?, ?, ?)", row)
         for kind, at, doc in self._entries:
-            entry = self._place, at, kind, doc, _seal(kind, at, doc)
+            entry = self._place, at, kind, doc, _seal(kind, "real", doc)
             self._db.execute("INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?)", entry)
 
     def _prune(self, now: float) -> None:

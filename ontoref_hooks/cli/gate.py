@@ -15,7 +15,6 @@ from ..notices import listing
 from . import options, printing
 
 _NOTICES_SHOWN = 30
-_LONGEST_PAUSE = 366 * clock.DAY
 
 
 @click.command()
@@ -117,8 +116,6 @@ def pause(space: Workspace, seconds: float) -> None:
     Example:
       ontoref-hook pause --for 20m
     """
-    if seconds > _LONGEST_PAUSE:
-        raise click.BadParameter("must be a year at most; max_blocks = 0 never blocks", param_hint="--for")
     space.require_terms()
     printing.say(f"Paused until {clock.moment(books.pause(space, seconds))}. Checks still run, and reds are notices.")
 

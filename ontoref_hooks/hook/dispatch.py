@@ -168,7 +168,7 @@ def _attend(visit: Visit) -> None:
     if visit.turn is None and whereabouts.drop(event.session, root):  # the note is made before the turn is recorded
         text = f"A hook call in {root} was killed or failed as it opened a turn, so no check saw the work since then."
         visit.notices.append(Notice(code="unchecked", subject=root, text=text, about=None))
-    if visit.turn and visit.turn.abandoned and event.kind != "stop":
+    if visit.turn and visit.turn.abandoned and event.kind not in ("stop", "session-end"):
         from ..turn import abandon
 
         abandon.abandon(visit.turn)

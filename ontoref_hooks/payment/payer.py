@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import clock, files, orphans
+from ..lean import signal
 from ..notices import Notice, listing
 from ..store import StateError
 from ..terms.scope import Paths
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from .verdicts import Cache
 
 PAYING = "paying"  # a lock that hooks hold together, and to which `watch` yields
+MOST_FINDINGS = 10_000  # each is stored with the verdict, the baseline and the debt
 
 
 class Observer:
@@ -124,9 +126,11 @@ class Payer:
         text, whole = output.text_of(run.streams, deadline.left())
         if run.error or {126, 127} & set(run.statuses) or output.lacks_runner(bill.contract.run, text):
             return result.replace(outcome="cannot-run", output=run.error or text)
-        reading = findings.read(text, self.store.worktree.root)
-        crashed = any(status < 0 or status > 128 for status in run.statuses)
-        reading = reading._replace(complete=reading.complete and whole and not crashed)
+        # Two outputs that were cut or broke off at different points would seem to differ in their findings.
+        killed = any(status < 0 or status - 128 in range(1, signal.NSIG) for status in run.statuses)
+        reading = findings.read(text, self.store.worktree.root) if whole and not killed else None
+        if reading is None or len(reading.findings) > MOST_FINDINGS:
+            reading = findings.Reading([], complete=False)
         return result.replace(outcome="red", output=text, reading=reading)
 
     def _learn(self, bill: Bill, result: Result, second: bool) -> None:
