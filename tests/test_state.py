@@ -1,0 +1,185 @@
+"""The private state: damaged, newer, busy, deleted, and pruned."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from faults import STATE, Switch, once_broken, store_of, tampered
+from harness import Session
+
+from ontoref_hooks import clock, logs, retention, worktree
+from ontoref_hooks.store import FORMAT, StateError, Store
+
+FILE = f"{STATE}/state.db"
+
+
+def sql(script):
+    def run(file):
+        with closing(sqlite3.connect(file)) as db:
+            db.executescript(script)
+
+    return run
+
+
+def rewritten(change):
+    return lambda file: file.write_bytes(change(file.read_bytes()))
+
+
+DAMAGE = {
+    "garbage": rewritten(lambda data: b"garbage" * 999),
+    "truncated": rewritten(lambda data: data[:6000]),
+    "pages of zeros": rewritten(lambda data: data[:4096].ljust(len(data), b"\0")),
+    "one letter": rewritten(lambda data: data.replace(b'"signers"', b'"singers"')),
+    "no tables": sql("DROP TABLE docs; DROP TABLE ledger"),
+    "somebody else's tables": sql("DROP TABLE docs; CREATE TABLE docs (title); PRAGMA user_version = 0"),
+    "documents of another shape": sql("UPDATE docs SET doc = '[1]'"),
+    "documents that are null": sql("UPDATE docs SET doc = NULL"),
+    "documents that are not text": sql("UPDATE docs SET doc = CAST(x'ff' AS TEXT)"),
+    "entries of another shape": sql("UPDATE ledger SET doc = '{}'"),
+}
+
+
+@pytest.mark.parametrize("case", DAMAGE)
+def test_damage_is_never_read_as_data_and_leaves_a_state_that_works(project, case):
+    with store_of(project) as store:
+        store.put("trust", "", {"signers": []}, shared=True)
+        store.record("trust", commands=1)
+        store.commit()
+    DAMAGE[case](project.root / FILE)
+    with pytest.raises(StateError, match="was corrupt and has been set aside"), store_of(project) as store:
+        store.get("trust", shared=True)
+        list(store.ledger("trust"))
+    assert (project.root / f"{FILE}.corrupt").exists()
+    with store_of(project) as store:
+        store.verify()
+        assert store.get("trust", shared=True) is None
+
+
+@pytest.mark.parametrize("case", ["garbage", "documents of another shape"])
+def test_the_hook_tells_of_damage_and_works_again_after_trust(project, agent, case):
+    project.gate()
+    agent.edit("src/app.py", "changed\n")
+    DAMAGE[case](project.root / FILE)
+    answer = agent.stop()
+    assert not answer.blocked and "[internal-error]" in answer.to_user and "ontoref-hook trust" in answer.to_user
+    assert "[untrusted]" in agent.prompt().to_user
+    project.run("trust", "--yes")
+    assert agent.turn("src/app.py", "more\n").silent
+    assert agent.turn("src/app.py", "BUG\n").blocked
+
+
+@pytest.mark.parametrize("case", ["truncated", "pages of zeros", "entries of another shape"])
+def test_one_trust_mends_damage_that_no_hook_has_met(project, agent, case):
+    project.gate()
+    DAMAGE[case](project.root / FILE)
+    assert "set aside" in project.run("trust", "--yes").stderr
+    assert agent.turn("src/app.py", "BUG\n").blocked
+    assert project.json("status")["trusted"]
+
+
+def test_the_second_to_meet_the_damage_spares_the_new_state(project):
+    project.gate()
+    DAMAGE["documents of another shape"](project.root / FILE)
+    with store_of(project) as slow:
+        project.run("trust", "--yes")
+        with pytest.raises(StateError):
+            slow.get("trust", shared=True)
+    assert project.json("status")["trusted"]
+
+
+def test_state_from_a_newer_version_is_told_of_and_left_as_it_is(project, agent):
+    project.gate()
+    sql(f"PRAGMA user_version = {FORMAT + 1}")(project.root / FILE)
+    before = (project.root / FILE).read_bytes()
+    answer = agent.turn("src/app.py", "BUG\n")
+    assert not answer.blocked and "[internal-error]" in answer.to_user and "Upgrade" in answer.to_user
+    for command in (["status"], ["pause"], ["trust", "--yes"]):
+        assert "newer version" in project.run(*command, status=1).stderr
+    assert (project.root / FILE).read_bytes() == before
+
+
+def test_a_file_in_place_of_the_state_folder_is_told_of(project, agent):
+    project.sow("job", project.contract("no-bug"))
+    project.write(STATE, "")
+    assert "cannot be used" in agent.turn("src/app.py", "BUG\n").to_user
+
+
+@pytest.fixture
+def hold_state(project, agent):
+    """Another program begins to write the database, and never finishes."""
+    agent.command = tampered("from ontoref_hooks import store\nstore._BUSY_S = 0.01")
+    project.gate()
+    with closing(sqlite3.connect(project.root / FILE, isolation_level=None)) as db:
+        yield lambda: db.execute("BEGIN IMMEDIATE")
+
+
+def test_a_block_that_cannot_be_recorded_is_a_notice(hold_state, agent):
+    agent.edit("src/app.py", "BUG\n")
+    hold_state()
+    answer = agent.stop()
+    assert not answer.blocked
+    assert "[regression] job/no-bug" in answer.to_user and "database is locked" in answer.to_user
+
+
+def test_a_baseline_that_cannot_be_kept_is_not_paid_for(hold_state, project, agent):
+    hold_state()
+    assert "[internal-error]" in agent.edit("src/app.py", "BUG\n").to_user
+    assert project.ran() == []
+
+
+def test_deleting_the_state_while_a_check_runs_is_safe(project, agent):
+    started, go = Switch(project, "started"), Switch(project, "go")
+    project.gate(project.contract("slow", once_broken(f"echo yes > {started}; {go.awaited}; exit 1")))
+    agent.edit("src/app.py", "BUG\n")
+    hook = agent.start(agent.event("Stop"))
+    started.wait_for()
+    shutil.rmtree(project.root / STATE)
+    go.on()
+    assert not agent.finish(hook).blocked
+    assert "[untrusted]" in agent.prompt().to_user
+
+
+def test_hooks_that_find_no_state_can_all_make_it_at_once(project):
+    project.sow("job", project.contract("no-bug"))
+    agents = [Session(project, f"agent {n}") for n in range(6)]
+    hooks = [agent.start(agent.event("UserPromptSubmit", prompt="Hello.")) for agent in agents]
+    assert all(agent.finish(hook).to_user.startswith("[untrusted]") for agent, hook in zip(agents, hooks, strict=True))
+
+
+def test_the_limits_add_up_to_less_than_50_mb():
+    rooms = sum(room for _, room in retention.SHELVES.values()) + retention.LEDGER + logs.ROOM
+    assert rooms < 45_000_000  # the rest is for half-empty pages, and what comes between two prunings
+
+
+def test_the_oldest_makes_room_and_the_file_stays_small(project):
+    with store_of(project) as store:
+        store.put("trust", "", {"signers": []}, shared=True)
+        store.put("debt", "job/slow", {"why": "over-budget"})
+        sizes = []
+        for turn in range(400):
+            store.put("verdict", str(turn), "v" * 50_000)
+            store.record("notice", turn=turn, text="n" * 50_000)
+            store.commit()
+            sizes.append((project.root / FILE).stat().st_size)
+        assert max(sizes) < retention.SHELVES["verdict"][1] + retention.LEDGER + 3_000_000
+        assert store.get("verdict", "0") is None and store.get("verdict", "300")
+        turns = [entry["turn"] for entry in store.ledger("notice")]
+        assert turns == list(range(399, turns[-1] - 1, -1)) and 200 < len(turns) < 300
+        assert store.get("trust", shared=True) and store.get("debt", "job/slow")
+
+
+def test_time_takes_caches_and_the_books_of_removed_worktrees_but_no_trust_or_debt(project, monkeypatch):
+    removed = worktree.at(str(project.root)).replace(root=str(project.scratch / "removed"))
+    with store_of(project) as store, closing(Store(removed)) as other:
+        for each in (store, other):
+            each.put("trust", "", {"signers": []}, shared=True)
+            each.put("debt", "job/slow", {"why": "over-budget"})
+            each.put("verdict", "key", {"green": True})
+            each.commit()
+        for days, remembered in ((2, True), (400, False)):
+            monkeypatch.setattr(clock, "now", lambda days=days: clock.now_ns() / 1e9 + days * clock.DAY)
+            store.record("resume")
+            store.commit()
+            assert bool(other.all("debt")) == remembered
+            assert store.get("trust", shared=True) and store.all("debt") and not store.all("verdict")
