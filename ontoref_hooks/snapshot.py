@@ -95,6 +95,8 @@ class _Reader:
     def _repository(self, prefix: str, anchor: str | None, usual: str | None = None) -> tuple[str, str]:
         git = Git(f"{self.root}/{prefix}", self.deadline)
         status = git.status()
+        # Whoever runs Python writes these, so where a project forgets to ignore them they would be anybody's change.
+        status.untracked = [path for path in status.untracked if not path.endswith(".pyc")]
         if anchor is None:
             anchor = usual if usual is not None and self._is_near(git, usual, status.head) else status.head
         # Git may store other bytes than a file has (line ends, filters), so one that was read once keeps that id.

@@ -16,7 +16,8 @@ from dataclasses import dataclass, field
 from .checkout import COMMON, HOOK, MAX_BLOCKS, Checkout
 
 KILLED_SHARE = 0.04  # of hook calls get a signal, unless they end first
-BUG = re.compile(r"BUG-\d+-\d+")
+BUG = re.compile(r"BUG-\w+-\w+")
+LETTERS = str.maketrans("0123456789", "ghijklmnop")  # findings that differ only in a number are taken to be the same
 
 
 @dataclass
@@ -109,7 +110,7 @@ class Agent:
 
     def _edit(self, path: str, *, bug: bool = False, mending: dict[str, str] | None = None) -> bool:
         """Say whether its PreToolUse finished."""
-        id = f"{self.number}-{next(self.serial)}"
+        id = f"{self.number}-{next(self.serial)}".translate(LETTERS)
         call = {"tool_name": "Write", "tool_input": {"file_path": str(self.checkout.root / path)}, "tool_use_id": id}
         announced = self.send("PreToolUse", **call) is not None
         # Hosts go on when a hook dies. But an unannounced write to a file that another agent has named is, by the

@@ -38,7 +38,9 @@ class TurnObserver(Observer):
             turn.store.unlock(PAYING)
 
     def look(self) -> Snapshot:
-        self.own = set(self.turn.history.own())
+        # An untracked file that no tool named may be what the check leaves behind when the agent runs it too.
+        history = self.turn.history
+        self.own = set(history.own()) - set(history.latest.untracked).difference(self.turn.written())
         self.restored = self._explained = tracking.look(self.turn, after_runs=True)
         return self.turn.history.latest
 

@@ -128,6 +128,28 @@ def test_what_a_check_leaves_untracked_is_nobodys_change(project, agent):
     assert "mutated" not in agent.told
 
 
+def test_a_report_that_the_agent_made_by_running_the_check_is_not_its_work_rewritten(project, agent):
+    report = "echo $$ > src/report.txt"
+    project.gate(project.contract("littering", f"{report}; {UNREADABLE}"))
+    agent.edit("src/app.py", "better\n")
+    agent.shell(opaque(report))
+    assert agent.stop().silent
+    assert agent.turn("src/app.py", "BUG\n").blocked
+
+
+def test_bytecode_that_nobody_has_ignored_is_nobodys_change(project, agent):
+    project.write("src/app.py", "")
+    check = "python -c 'import src.app'"
+    project.gate(project.contract("loads", check))
+    agent.edit("src/app.py", "better = True\n")
+    agent.stop()
+    project.ran()
+    agent.edit("src/app.py", "raise SystemExit(1)\n")
+    assert project.ran() == []
+    project.sh(check, status=1)
+    assert agent.stop().blocked
+
+
 def test_a_file_that_a_person_saves_during_a_run_is_not_the_turns(project, agent):
     barrier = Barrier(project)
     project.gate(project.contract("slow", f"{barrier.command}; {NO_BUG}"))
@@ -247,6 +269,15 @@ class TestFiles:
         agent.edit("src/lib.py", "BUG one\n")
         reason = agent.turn("src/brought.py", "BUG theirs\nBUG two\n").reason
         assert "BUG one" in reason and "BUG two" in reason and "theirs" not in reason
+
+    @pytest.mark.parametrize(("disguise", "code"), [(str, "inherited"), (opaque, "unproven")])
+    def test_a_file_that_came_during_the_turn_is_not_new_once_moved(self, project, agent, each, disguise, code):
+        each()
+        project.branch("theirs", {"src/brought.py": "BUG theirs\n"})
+        agent.shell("git merge -q theirs")
+        agent.edit("src/app.py", "better\n")
+        agent.shell(disguise("mv src/brought.py src/moved.py"))
+        assert codes(agent.stop()) == [code]
 
     def test_a_finding_with_no_name_lies_in_the_only_file(self, project, agent, each):
         each("! grep -n BUG {files}")

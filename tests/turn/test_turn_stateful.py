@@ -1,6 +1,6 @@
 """Random days in a real repository, against a model that knows only who wrote each bug.
 
-Each bug is a line with a number of its own, so a block's reason shows whose bugs it is about.
+Each bug is a line with a name of its own, so a block's reason shows whose bugs it is about.
 """
 
 import itertools
@@ -15,7 +15,8 @@ from scenes import Agent, Repo, opaque
 PATHS = st.sampled_from(["src/app.py", "src/lib.py", "src/new.py"])
 DEEDS = st.sampled_from(["break", "mend", "extend"])
 TOOLS = st.sampled_from(["edit", "plain shell", "opaque shell"])
-BUG = re.compile(r"BUG \d+")
+BUG = re.compile(r"BUG [g-p]+")
+LETTERS = str.maketrans("0123456789", "ghijklmnop")  # findings that differ only in a number are taken to be the same
 
 
 class Day(RuleBasedStateMachine):
@@ -49,7 +50,7 @@ class Day(RuleBasedStateMachine):
         if deed == "mend":
             lines = [line for line in lines if not BUG.match(line)]
             self.provable = False  # a line that is gone may be taken for the one that has come
-        lines.append(f"{'BUG' if deed == 'break' else 'line'} {next(self.numbers)}")
+        lines.append(f"{'BUG' if deed == 'break' else 'line'} {str(next(self.numbers)).translate(LETTERS)}")
         bugs.update(BUG.findall(lines[-1]))
         return "".join(f"{line}\n" for line in lines)
 
