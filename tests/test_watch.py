@@ -253,9 +253,10 @@ def test_what_git_ignores_wakes_nothing_and_takes_no_watch(project, watch):
     assert project.ran() == ["no-bug"]
     descriptors = Path(f"/proc/{watching.process.pid}/fdinfo")
     watching.process.send_signal(signal.SIGSTOP)
+    eventually(lambda: psutil.Process(watching.process.pid).status() == psutil.STATUS_STOPPED)
     watches = sum(file.read_text().count("inotify wd") for file in descriptors.glob("*"))
     watching.process.send_signal(signal.SIGCONT)
-    assert watches < 10
+    assert 0 < watches < 10
 
 
 def test_a_name_that_is_not_utf8_does_not_end_it(project, watch):

@@ -100,7 +100,7 @@ class Watcher:
         plan = planner.plan(Request(moments=["Turn"], paths=tree), clock.Deadline())
         notices = [*(fault.notice() for fault in planner.terms.faults), *plan.stops, *plan.notices]
         if rewritten := sorted(self.echoes.paths.intersection(now.changes).difference(now.untracked)):
-            text = f"{listing(rewritten)} changed in run after run. Give its contract a form that only checks."
+            text = f"{listing(rewritten)} changed in run after run, so a contract may be rewriting it."
             notices.append(Notice(code="mutated", subject=rewritten[0], text=text))
         self.board.keep_only([due.contract.name for due in plan.due])
         self.board.tell(notices)
@@ -171,10 +171,11 @@ class Round(Observer):
         """The contracts whose terms or files have been changed, by what may be a person."""
         if loading.current(self.space.store, "glance").digest != self.space.terms.digest:
             return list(self.bills)
-        echoes = self.watcher.echoes
+        echoes, paths = self.watcher.echoes, self.before.differences(self.look())
+        self.restored = {*self.restored, *paths}  # should they be put back, as by `git stash pop`, they still count
         if echoes.in_doubt:  # the round that decides is let finish, or a check that writes would never end
             return []
-        changed = Paths(filter(echoes.may_be_a_persons, self.before.differences(self.look())))
+        changed = Paths(filter(echoes.may_be_a_persons, paths))
         return [name for name, bill in self.bills.items() if changed.read_by(bill.contract)]
 
     def look(self) -> Snapshot:
