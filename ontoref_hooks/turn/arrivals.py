@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 
 _COMMITS = ("commit", "commit (amend)", "commit (initial)")
 _FROM_A_STASH = frozenset(("pop", "apply"))
-_FROM_A_COMMIT = frozenset(("checkout", "restore", "--squash", "--no-commit", "cherry-pick"))
+_FROM_A_COMMIT = frozenset(("checkout", "restore", "--squash", "--no-commit"))
 
 
 def sources(git: Git, script: Script) -> list[str]:
-    """The commits whose content a command may unpack with no trace in the reflog. A stash must be asked for first."""
+    """The commits whose content a command may unpack with no trace in the reflog. Ask before it drops a stash."""
     names = []
     for words in (command.argv[1:] for command in script.commands if command.program == "git"):
         operands = [word.removeprefix("--source=") for word in words if word.isprintable()]
         if "stash" in words and _FROM_A_STASH.intersection(words):
             stash = next((word for word in operands if word.startswith("stash@")), "stash")
             names += [stash, f"{stash}^3"]  # the third parent holds its untracked files
-        elif _FROM_A_COMMIT.intersection(words):
+        elif _FROM_A_COMMIT.intersection(words) or {"cherry-pick", "-n"}.issubset(words):
             names += operands
     return list(filter(None, git.objects([f"{name}^{{commit}}" for name in names]))) if names else []
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from .. import clock
 from ..git import Git
 from ..payment import bills, costs
@@ -110,23 +108,17 @@ def _of_part(turn: Turn, contract: Contract, part: str) -> Baseline | None:
     return _baseline(verdict, history.opening.taken) if verdict else None
 
 
-def _taken_away(turn: Turn, path: str) -> bool:
-    """Whether the turn has removed a file that it found at its opening, or that somebody else has written since."""
-    history = turn.history
-    found = path in history.survey()[2] or history.carried_off(path, 0)
-    return found and history.ever_own(path) and not os.path.lexists(turn.worktree.path(path))
-
-
 def of(turn: Turn, bill: Bill, own: Paths) -> Baseline | None:
     """The baseline that a bill is judged by. For {files} it is made up of each file's."""
     contract, history = bill.contract, turn.history
     if not bill.files:
         return _of_part(turn, contract, WHOLE)
-    changed, added, _ = history.survey()
+    changed, added, deleted = history.survey()
     files = bill.files if own.supporting(contract) else [file for file in bill.files if file in own]
     new = [file for file in files if file in added and slot(contract.name, file) not in history.baselines]
-    # A new file may be a moved one, so it answers to the baselines of all that the turn has taken away.
-    sources = [path for path in changed.in_scope(contract) if _taken_away(turn, path)] if new else []
+    # A new file may be a moved one, so it answers to the baselines of all that the turn found and removed.
+    found = (path for path in changed.in_scope(contract) if path in deleted or history.had_foreign_hand(path))
+    sources = list(filter(turn.removed, found)) if new else []
     known = {file: _of_part(turn, contract, file) for file in sorted({*files, *sources}.difference(new))}
     vouched = [file for file in files if known.get(file)] + (new if all(known[s] for s in sources) else [])
     if not vouched:

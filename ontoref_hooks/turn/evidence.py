@@ -30,8 +30,8 @@ def gather(turn: Turn, bill: Bill, baseline: Baseline | None, reading: Reading) 
     own, foreign, by_products = set(), set(), set()
     moves_foreign_work = False
     for path in changed.read_by(contract):
-        taken = history.baselines.get(slot(contract.name, path), baseline)  # each of {files} has its own
-        since = taken.taken if taken else 0
+        its_baseline = history.baselines.get(slot(contract.name, path), baseline)  # each of {files} has its own
+        since = its_baseline.taken if its_baseline else 0
         authors = history.authors(path, since)
         if authors & OWN:
             own.add(path)
@@ -39,9 +39,8 @@ def gather(turn: Turn, bill: Bill, baseline: Baseline | None, reading: Reading) 
             by_products.add(path)
         if authors & FOREIGN:
             foreign.add(path)
-        if history.carried_off(path, since) and not os.path.lexists(turn.worktree.path(path)):
-            moves_foreign_work = True
-    if moves_foreign_work:
+        moves_foreign_work |= history.had_foreign_hand(path, since) and turn.removed(path)
+    if moves_foreign_work:  # any new file may be where it went
         foreign |= own & added
     if history.latest.extent != history.opening.extent:
         foreign.add(_EXTENT)

@@ -10,7 +10,7 @@ from .authorship import Change
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Sequence
     from typing import Any
 
 
@@ -37,17 +37,13 @@ class History(Record):
     def ever_own(self, path: str) -> bool:
         return any(change.author in authorship.OWN for change in self.changes.get(path, ()))
 
-    def carried_off(self, path: str, since: int) -> bool:
-        """Whether the turn was the last to change a path that somebody else had changed since then."""
-        changes = [change for change in self.changes.get(path, ()) if change.seen > since]
-        return any(c.author in authorship.FOREIGN for c in changes) and changes[-1].author in authorship.OWN
-
-    def touched_by(self, hands: frozenset[str], paths: Iterable[str], since: int = 0) -> list[str]:
-        return [path for path in paths if self.authors(path, since) & hands]
+    def had_foreign_hand(self, path: str, since: int = 0) -> bool:
+        """Unlike `authors`, this remembers a change whose content has gone again."""
+        return any(c.seen > since and c.author in authorship.FOREIGN for c in self.changes.get(path, ()))
 
     def own(self) -> list[str]:
         """The paths that the turn has changed, and whose content differs from the opening."""
-        return self.touched_by(authorship.OWN, sorted(self.changes))
+        return [path for path in sorted(self.changes) if self.authors(path) & authorship.OWN]
 
     def survey(self) -> tuple[Paths, set[str], set[str]]:
         """All the paths that have changed since the opening, those added, and those deleted."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..files import SECOND_NS
 from ..record import Record
 from .authorship import LINGER, LONGEST_CALL, Call
 
@@ -42,8 +43,13 @@ class State(Record):
         self.spent = self.spent_on_baselines = self.spent_watching = self.blocks = 0
         self.readings.clear()
 
+    def no_earlier(self, now: int) -> int:
+        """Than the last event, even if the clock has been set back since."""
+        return max(now, int(self.active * SECOND_NS))
+
     def next_event(self, now: int) -> None:
         """End the calls that have no after-tool event, unless it comes yet. An edit's file stays the turn's."""
+        now = self.no_earlier(now)
         for call in self.calls.values():
             if call.end is None:
                 call.end = max(call.start, min(now, call.start + LONGEST_CALL))

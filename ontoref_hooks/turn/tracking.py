@@ -32,7 +32,7 @@ def look(turn: Turn, *, after_runs: bool = False) -> set[str]:
     before, deadline = history.latest, turn.deadline_to_look()
     after = _take(turn, before.anchor, deadline)
     writers, seen = namings.survey(turn.store, history.namings, after.taken)
-    paths = dict.fromkeys(before.differences(after))
+    paths = before.differences(after)
     calls = [call for call in state.calls.values() if call.lasts_past(before.taken)]
     brought = _brought(turn, before, after, calls, deadline) if paths else {}
     untracked = {*before.untracked, *after.untracked} if after_runs else set()
@@ -49,7 +49,8 @@ def look(turn: Turn, *, after_runs: bool = False) -> set[str]:
         change = Change(seen=after.taken, at=sighting.at, content=after.changes.get(path, ""), author=author)
         history.changes.setdefault(path, []).append(change)
     history.latest, history.namings, state.looked = after, seen, after.taken
-    return {*brought, *(path for path in writers if path in paths or _written_since(turn, path, before.taken))}
+    rewritten = (path for path in writers if _written_since(turn, path, before.taken))
+    return {*brought, *(writers.keys() & paths), *rewritten}
 
 
 def claim(turn: Turn, call: Call) -> None:
@@ -73,7 +74,7 @@ def _take(turn: Turn, anchor: str | None, deadline: clock.Deadline) -> Snapshot:
     finally:
         turn.state.look_cost = min(clock.ticks() - began, turn.state.budget / 10)
     turn.fresh = True
-    return taken.replace(taken=max(taken.taken, turn.state.looked + 2))
+    return taken.replace(taken=turn.state.no_earlier(max(taken.taken, turn.state.looked + 2)))
 
 
 def _sight(turn: Turn, path: str, before: Snapshot, after: Snapshot) -> Sighting:

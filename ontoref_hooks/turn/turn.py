@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from .. import clock
 from .state import State
 
@@ -124,6 +126,10 @@ class Turn:
         from . import namings
 
         return namings.written(self.store, self.state.session, self.state.opened)
+
+    def removed(self, path: str) -> bool:
+        """Whether a path that it has changed is gone, if only again."""
+        return self.history.ever_own(path) and not os.path.lexists(self.worktree.path(path))
 
     def hit(self, contract: str) -> None:
         self.state.hits += 1

@@ -19,6 +19,7 @@ BRINGERS = [
     "git merge -q --no-ff theirs -m merge",
     "git pull -q --rebase --autostash . theirs",
     "git cherry-pick theirs",
+    "git cherry-pick -n theirs && git commit -qm picked",
     "git restore --source=theirs src/lib.py",
     "git stash pop -q",
     "git stash pop -q && ./no-such-tests; true",
