@@ -207,6 +207,8 @@ class Store:
 
         Any number of processes can hold a lock `together`. Each name is one byte of one file, so locks leave no litter.
         """
+        if together and not deadline:  # only `held_elsewhere` can be in the way, and for an instant
+            deadline = clock.Deadline(0.1)
         while not self._lockf((fcntl.LOCK_SH if together else fcntl.LOCK_EX) | fcntl.LOCK_NB, name):
             if not deadline or not deadline.left():
                 return False
