@@ -220,8 +220,8 @@ def test_calls_that_overlap_share_one_baseline_and_are_charged_once(project, age
 
 
 def test_a_call_waits_for_the_one_ahead_by_the_turns_own_budget(project, agent):
-    project.gate(project.contract("nap", "sleep 2"))
-    agent.command = tampered("from ontoref_hooks.hook import visit\nvisit._UNKNOWN_BUDGET = 1")
+    project.gate(project.contract("nap", "sleep 3.5"))
+    agent.command = tampered("from ontoref_hooks.hook import visit\nvisit._UNKNOWN_BUDGET = 2")
     edits = ({"tool_name": "Write", "tool_input": {"file_path": f"src/{n}.py"}} for n in range(2))
     for hook in [agent.start(agent.event("PreToolUse", **edit)) for edit in edits]:
         assert agent.finish(hook).silent

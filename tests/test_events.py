@@ -209,12 +209,11 @@ def test_a_bug_of_ours_lets_the_agent_go_and_leaves_a_log_and_the_turn(project, 
 
 
 @pytest.mark.parametrize("jump", [-400 * DAY, 400 * DAY])
-def test_a_clock_that_jumps_before_stop_hides_no_break(project, agent, jump):
+def test_a_clock_that_jumps_before_stop_changes_no_verdict(project, agent, jump):
     project.gate()
     agent.edit("src/app.py", "BUG\n")
     agent.command = with_clock_off_by(jump)
-    answer = agent.stop()
-    assert answer.blocked or (jump < 0 and "[foreign] job/no-bug" in answer.to_user)
+    assert agent.stop().blocked
     agent.edit("src/app.py", "fine again\n")
     assert agent.stop().silent
 
