@@ -28,9 +28,10 @@ def gather(turn: Turn, bill: Bill, baseline: Baseline | None, reading: Reading) 
     history, contract = turn.history, bill.contract
     changed, added, deleted = history.survey()
     own, foreign, by_products = set(), set(), set()
-    moves_foreign_work = False
+    given, moves_foreign_work = set(bill.files), False
     for path in changed.read_by(contract):
-        its_baseline = history.baselines.get(slot(contract.name, path), baseline)  # each of {files} has its own
+        # Each of {files} has a baseline of its own. One that was not paid in this turn speaks of the opening.
+        its_baseline = history.baselines.get(slot(contract.name, path)) if path in given else baseline
         since = its_baseline.taken if its_baseline else 0
         authors = history.authors(path, since)
         if authors & OWN:

@@ -279,6 +279,13 @@ class TestFiles:
         agent.shell(disguise("mv src/brought.py src/moved.py"))
         assert codes(agent.stop()) == [code]
 
+    def test_a_new_file_that_a_person_began_is_shared_however_late_the_other_baselines(self, project, agent, each):
+        each()
+        agent.shell("ls")
+        project.write("src/draft.py", "BUG theirs\n")
+        agent.shell(opaque("echo more >> src/draft.py"))
+        assert codes(agent.turn("src/app.py", "better\n")) == ["foreign"]
+
     def test_a_finding_with_no_name_lies_in_the_only_file(self, project, agent, each):
         each("! grep -n BUG {files}")
         agent.edit("src/app.py", "BUG\n")
