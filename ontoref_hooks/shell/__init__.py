@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import os
 
-from ontoref_hooks.shell.reader import Reader
-from ontoref_hooks.shell.script import Command, Script
-from ontoref_hooks.shell.words import MAX_TEXT, LimitReached, cleaned
+from .reader import Reader
+from .script import Command, Script
+from .words import MAX_TEXT, LimitReached, cleaned
 
 __all__ = ["Command", "Script", "mentioned_paths", "read", "read_pattern"]
 

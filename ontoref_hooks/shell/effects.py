@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ontoref_hooks.record import Record
-from ontoref_hooks.shell.words import names
-from ontoref_hooks.shell.wrappers import known_as
+from ..record import Record
+from .words import names
+from .wrappers import known_as
 
 
 class Effect(Record):
@@ -47,18 +47,18 @@ def of(argv: list[str], folder: str, stdin: str | None) -> Effect:
     if name in _READ_ONLY:
         return Effect()
     if name == "git":
-        from ontoref_hooks.shell import git
+        from . import git
 
         return git.effect(arguments, folder)
     if name == "gh":
         brings = arguments[:2] == ["pr", "checkout"]
         return Effect(brings=brings, opaque=not brings)
     if name in _INTERPRETERS:
-        from ontoref_hooks.shell import interpreters
+        from . import interpreters
 
         return interpreters.effect(name, arguments, stdin)
     if name in WRITERS:
-        from ontoref_hooks.shell import writers
+        from . import writers
 
         return writers.effect(name, arguments, folder, stdin)
     return Effect(opaque=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ontoref_hooks.shell.effects import Effect
-from ontoref_hooks.shell.words import ANYWHERE, Options, locate, names, own_glob
+from .effects import Effect
+from .words import ANYWHERE, Options, locate, names, own_glob
 
 GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
 
@@ -53,7 +53,7 @@ def _effect(command: str, arguments: list[str], folder: str) -> Effect:
     if options.has("-n --dry-run --cached"):
         return Effect()
     if command == "mv":
-        from ontoref_hooks.shell import writers
+        from . import writers
 
         return writers.effect("mv", arguments, folder, None)
     return Effect(writes=[ANYWHERE if word.startswith(":") else own_glob(word) for word in options.operands or ["."]])

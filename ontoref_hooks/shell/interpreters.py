@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ontoref_hooks.shell.effects import SHELLS, Effect
-from ontoref_hooks.shell.words import ANYWHERE, Options
-from ontoref_hooks.shell.wrappers import PYTHON_VALUED
+from .effects import SHELLS, Effect
+from .words import ANYWHERE, Options
+from .wrappers import PYTHON_VALUED
 
 # The options whose value is code, and the others that take a value.
 _OPTIONS = {

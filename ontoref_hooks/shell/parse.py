@@ -13,9 +13,9 @@ import tree_sitter
 import tree_sitter_bash
 from tree_sitter import Node
 
-from ontoref_hooks.shell import quoting
-from ontoref_hooks.shell.steps import BRANCH, FUNCTION, GROUP, KEYWORDS, LOOP, SIMPLE, SUBSHELL, UNREADABLE, Step
-from ontoref_hooks.shell.words import (
+from . import quoting
+from .steps import BRANCH, FUNCTION, GROUP, KEYWORDS, LOOP, SIMPLE, SUBSHELL, UNREADABLE, Step
+from .words import (
     LIVE,
     MAX_DEPTH,
     MAX_PIPES,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ontoref_hooks.shell.words import ANYWHERE, GAP, LIVE, locate, shown
+from .words import ANYWHERE, GAP, LIVE, locate, shown
 
 MAX_MATCHES = 256  # of one word; with more, the folder that holds them stands for them
 MAX_GLOBS = 16  # of one command

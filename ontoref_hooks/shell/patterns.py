@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ontoref_hooks.shell import read_pattern
-from ontoref_hooks.shell.git import GLOBAL_VALUED
-from ontoref_hooks.shell.words import names
+from . import read_pattern
+from .git import GLOBAL_VALUED
+from .words import names
 
 _SETTING_UP = names("cd pushd popd export set unset true : exit")
 

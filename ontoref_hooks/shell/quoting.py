@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ontoref_hooks.shell.words import LIVE, cleaned, unknown, unquoted
+from .words import LIVE, cleaned, unknown, unquoted
 
 _CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 _SPECIAL = re.compile(r"\\[$`\\\n]|`(?:\\.|[^`\\])*`|\$\(|\$\{\w+\}|\$\w+", re.DOTALL)

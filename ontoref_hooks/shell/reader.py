@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 
-from ontoref_hooks.shell import effects, wrappers
-from ontoref_hooks.shell.scope import Scope
-from ontoref_hooks.shell.script import Command, Script
-from ontoref_hooks.shell.steps import BRANCH, FUNCTION, GROUP, LOOP, SIMPLE, SUBSHELL, Step, split
-from ontoref_hooks.shell.words import (
+from . import effects, wrappers
+from .scope import Scope
+from .script import Command, Script
+from .steps import BRANCH, FUNCTION, GROUP, LOOP, SIMPLE, SUBSHELL, Step, split
+from .words import (
     ANYWHERE,
     GAP,
     MAX_DEPTH,
@@ -52,7 +52,7 @@ class Reader:
         if (steps := split(text)) is not None:
             return steps
         started = time.monotonic()
-        from ontoref_hooks.shell.parse import parse
+        from .parse import parse
 
         self.deadline += time.monotonic() - started  # a cold import is not the text's fault
         return parse(text, self.deadline)
@@ -98,7 +98,7 @@ class Reader:
         return None
 
     def loop(self, name: str, words: list[str], body: list[Step], scope: Scope) -> None:
-        from ontoref_hooks.shell import paths
+        from . import paths
 
         values = paths.expand_all(words, scope.folder)
         rounds = next((few for few in (values, words) if 0 < len(few) <= MAX_ROUNDS), [unknown("$" + name)])
@@ -159,7 +159,7 @@ class Reader:
         for word in words:
             if not word or word.startswith(("/dev/", GAP + ">(")):
                 continue
-            from ontoref_hooks.shell import paths
+            from . import paths
 
             self.check_time()
             for path in paths.written(word, folder):

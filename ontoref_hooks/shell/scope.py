@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from ontoref_hooks.shell.steps import Step
-from ontoref_hooks.shell.words import (
+from .steps import Step
+from .words import (
     ANYWHERE,
     GAP,
     LIVE,

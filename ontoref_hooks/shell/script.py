@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ontoref_hooks.record import Record
+from ..record import Record
 
 
 class Command(Record):
@@ -32,7 +32,7 @@ class Script(Record):
         programs = {argv[0].rpartition("/")[2] for spellings in self.spellings for argv in spellings}
         if not any(_mentions(pattern, program) for program in programs):
             return False
-        from ontoref_hooks.shell import patterns
+        from . import patterns
 
         return patterns.matches(pattern, self.spellings)
 

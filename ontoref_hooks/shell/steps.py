@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ontoref_hooks.shell.words import is_assignment, names, unquoted
+from .words import is_assignment, names, unquoted
 
 SIMPLE, GROUP, SUBSHELL, BRANCH, LOOP, FUNCTION, UNREADABLE = range(7)
 

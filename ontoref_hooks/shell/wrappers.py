@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ontoref_hooks.record import Record
-from ontoref_hooks.shell.words import (
+from ..record import Record
+from .words import (
     ANYWHERE,
     MAX_DEPTH,
     TOO_DEEP,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from ontoref_hooks.record import Record
-from ontoref_hooks.shell.effects import Effect
-from ontoref_hooks.shell.words import ANYWHERE, GAP, Options, locate, own_glob, unknown
+from ..record import Record
+from .effects import Effect
+from .words import ANYWHERE, GAP, Options, locate, own_glob, unknown
 
 
 class Editor(Record):
@@ -87,7 +87,7 @@ def _edited(editor: Editor, arguments: list[str]) -> list[str]:
 
 
 def _copied(name: str, arguments: list[str], folder: str) -> list[str]:
-    from ontoref_hooks.shell import paths
+    from . import paths
 
     into = "" if name == "rsync" else "-t --target-directory"
     options = Options(arguments, f"{into} {_COPIERS[name]}")

@@ -2,9 +2,9 @@
 
 import re
 
-from ontoref_hooks.payment.findings.model import COMPILED
-from ontoref_hooks.payment.findings.page import Page
-from ontoref_hooks.payment.findings.paths import looks_like_file
+from .model import COMPILED
+from .page import Page
+from .paths import looks_like_file
 
 _ARROW = re.compile(r" *+--> ([^:]++)(?::cell \d++)?:(\d++:\d++)$")
 _ARROW_END = re.compile(r"$|(?:error|warning)[:\[]")

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 
-from ontoref_hooks.payment.findings import model
-from ontoref_hooks.payment.findings.model import Finding, Reading, hides_others
-from ontoref_hooks.payment.findings.page import steady
-from ontoref_hooks.payment.findings.paths import PathSet
+from . import model
+from .model import Finding, Reading, hides_others
+from .page import steady
+from .paths import PathSet
 
 _Key = Callable[[Finding], Hashable]
 

@@ -2,8 +2,8 @@
 
 import re
 
-from ontoref_hooks.payment.findings.model import GO_TEST, LIBTEST, NOT_RUN
-from ontoref_hooks.payment.findings.page import Page
+from .model import GO_TEST, LIBTEST, NOT_RUN
+from .page import Page
 
 _RUNNING = re.compile(r"running \d++ tests?$")
 _RESULT = re.compile(r"test result: |running \d++ tests?$|error: (?:doc)?test failed")

@@ -3,9 +3,9 @@
 import re
 from itertools import pairwise
 
-from ontoref_hooks.payment.findings.model import COMPILED, MATCH, is_test
-from ontoref_hooks.payment.findings.page import Page
-from ontoref_hooks.payment.findings.paths import looks_like_file
+from .model import COMPILED, MATCH, is_test
+from .page import Page
+from .paths import looks_like_file
 
 _COLONS = re.compile(r"(?:vet: )?(?P<path>[^:]++)(?::cell \d++)?:(?P<place>\d++(?::\d++){0,3}):(?P<message>.*)")
 _DASH = re.compile(r" *+(?P<path>[^:]++):(?P<place>\d++:\d++) -(?P<message> (?:error|warning|information)\b.*)")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 
-from ontoref_hooks.payment.findings.model import Finding
+from .model import Finding
 
 # With lines cut short, and no pattern that backtracks over more than one run, reading is linear.
 MAX_LINE = 2000

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict, deque
 
-from ontoref_hooks.payment.findings.model import NOT_RUN, PYTEST, PYTEST_TITLE, UNITTEST
-from ontoref_hooks.payment.findings.page import Page
-from ontoref_hooks.payment.findings.paths import looks_like_file
+from .model import NOT_RUN, PYTEST, PYTEST_TITLE, UNITTEST
+from .page import Page
+from .paths import looks_like_file
 
 _BANNER = re.compile(
     r"=++ (test session starts|FAILURES|ERRORS|PASSES|XFAILURES|XPASSES|warnings summary|short test summary info) =++$"

@@ -2,9 +2,9 @@
 
 import re
 
-from ontoref_hooks.payment.findings import blocks, compiled_tests, lines, python_tests, script_tests
-from ontoref_hooks.payment.findings.model import COMPILED, Reading, hides_others
-from ontoref_hooks.payment.findings.page import Page
+from . import blocks, compiled_tests, lines, python_tests, script_tests
+from .model import COMPILED, Reading, hides_others
+from .page import Page
 
 # Test runners go first, because what a test prints can look like anything. The loosest shapes go last.
 _READERS = (

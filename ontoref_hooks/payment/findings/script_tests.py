@@ -2,9 +2,9 @@
 
 import re
 
-from ontoref_hooks.payment.findings.model import BREADCRUMB, BULLET, NOT_RUN, SPEC, TAP
-from ontoref_hooks.payment.findings.page import MAX_MESSAGE, Page, excerpt
-from ontoref_hooks.payment.findings.paths import looks_like_file
+from .model import BREADCRUMB, BULLET, NOT_RUN, SPEC, TAP
+from .page import MAX_MESSAGE, Page, excerpt
+from .paths import looks_like_file
 
 _POINT = re.compile(r"( *+)(?:(not )?ok \d++(?: -)? ?|(# Subtest: ))(.*)")
 _POINT_END = re.compile(r" *+(?:(?:not )?ok \d|# Subtest: |1\.\.\d)")
