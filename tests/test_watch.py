@@ -115,7 +115,8 @@ def test_a_red_that_it_found_is_the_next_turns_baseline(project, agent, watch):
 def test_a_contract_over_files_is_given_only_those_without_a_verdict(project, watch):
     gate(project, project.contract("each", f"echo {{files}} >> {project.tally}"))
     watching = watch()
-    watching.until("each", "green")
+    for id in ("each", "beat"):  # verdicts are kept once the whole round is over
+        watching.until(id, "green")
     project.write("src/lib.py", "by hand\n")
     watching.until("each", "green", 2)
     assert project.ran() == ["each", "./src/app.py", "./src/lib.py", "each", "./src/lib.py"]
@@ -130,6 +131,7 @@ def test_checks_run_at_low_priority(project, watch):
 def test_a_run_whose_content_changed_is_dropped_and_started_again(project, watch, hold):
     gate(project, project.contract("slow", hold.run))
     watching, first = watch(), hold.child()
+    watching.until("slow", "running")
     project.write("src/app.py", "BUG\n")
     hold.child(2)
     assert not is_running(first)
