@@ -1,5 +1,6 @@
 """The `ontoref-hook` command. `handle` runs at every tool call, so it goes straight to the hook."""
 
+import gc
 import os
 import sys
 
@@ -7,6 +8,7 @@ import sys
 def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] == ["handle"] and arguments[1:] not in (["--help"], ["-h"]):
+        gc.disable()  # the process is short, and makes no cycles worth the search for them
         from .hook.dispatch import handle
 
         handle(arguments[1:])

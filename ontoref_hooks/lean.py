@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 else:
     import _signal as signal
 
-__all__ = ["checksum", "digest", "dumps", "loads", "signal"]
+__all__ = ["checksum", "digest", "dumps", "loads", "sha", "signal"]
+
+_WORTH_OPENSSL = 1 << 18  # bytes; it hashes several times faster, and takes 3 ms to load
 
 
 class _Options:
@@ -51,3 +53,18 @@ def checksum(data: bytes) -> int:
 
 def digest(*parts: object) -> str:
     return _blake2.blake2b(dumps(parts).encode(), digest_size=12).hexdigest()
+
+
+def sha(kind: int, header: bytes, data: bytes) -> str:
+    """SHA-1 or SHA-256, in hexadecimal."""
+    try:
+        hasher = __import__("_sha1").sha1() if kind == 1 and len(data) < _WORTH_OPENSSL else None
+    except ImportError:  # some systems build Python without it
+        hasher = None
+    if hasher is None:
+        import hashlib
+
+        hasher = hashlib.new(f"sha{kind}", usedforsecurity=False)
+    hasher.update(header)
+    hasher.update(data)
+    return str(hasher.hexdigest())

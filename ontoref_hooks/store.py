@@ -7,13 +7,13 @@ seal, so that what is read is what was written, and no reader has to doubt a doc
 
 from __future__ import annotations
 
-import _sqlite3 as sqlite3  # without the wrapper, which imports `datetime`
 import fcntl
 import os
 import time
 
 from . import clock, files, lean
 from .errors import Problem
+from .lean_sqlite import sqlite3
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

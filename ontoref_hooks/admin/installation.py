@@ -12,7 +12,7 @@ import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import files, launch
+from .. import files
 from ..errors import Problem
 from ..terms import documents
 from . import json_edit
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 SCOPES = ("local", "project", "user")
 COMMAND = "ontoref-hook"
+_LAUNCHER = os.path.join(os.path.dirname(files.__file__), "launch.py")
 _PROGRAM = re.compile(r"(.*/)?(ontoref-hook|ontoref_hooks/launch\.py)", re.DOTALL)
 _NOT_ON_PATH = "[cannot-run] ontoref-hook is not on PATH, so no turn is checked. Install ontoref-hooks."
 _GONE = (
@@ -42,7 +43,7 @@ def command(host: Host, scope: str, kind: str) -> str:
     if scope == "project":  # colleagues who share the settings and lack the program hear of it once a session
         ways, notice = [[COMMAND]], _NOT_ON_PATH if kind == "session-start" else ""
     else:
-        ways = [[sys.executable, "-ESP", launch.__file__], [executable()]]
+        ways = [[sys.executable, "-ESP", _LAUNCHER], [executable()]]
         notice = _GONE if kind in ("session-start", "stop") else ""
     tries = (f"{shlex.join([*way, 'handle', '--host', host.name])} 2>/dev/null" for way in ways)
     return " || ".join([*tries, shlex.join(["echo", json.dumps({"systemMessage": notice} if notice else {})])])

@@ -7,7 +7,6 @@ from ..errors import Problem
 from ..notices import Notice, cut
 from ..record import Record
 from ..store import StateError, Store
-from ..turn.turn import Turn
 from . import whereabouts
 
 TYPE_CHECKING = False
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from ..terms.loading import Effort
     from ..terms.model import Terms
     from ..terms.planner import Planner
+    from ..turn.turn import Turn
     from ..worktree import Worktree
 
 _REMEMBERED = 2000  # notices for each session
@@ -40,6 +40,7 @@ class Visit:
         """`here` says that the event is about this worktree, and not only about a session with a turn open in it."""
         self.event, self.worktree, self.began, self.here, self.script = event, worktree, began, here, script
         self.store = Store(worktree)
+        self.turn: Turn | None = None
         self.notices: list[Notice] = []
         self.if_unrecorded: list[Notice] = []
         self.briefing = ""
@@ -59,7 +60,10 @@ class Visit:
         waited = clock.ticks() - arrived
         self.began += waited
         self._recall_session()
-        self.turn = Turn.find(store, id, self.began)
+        if doc := store.get("turn", id):
+            from ..turn.turn import Turn
+
+            self.turn = Turn.revive(store, doc, self.began)
         self.entered = True
         return waited
 

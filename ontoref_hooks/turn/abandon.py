@@ -44,8 +44,8 @@ def sweep(store: Store, began: float) -> list[str]:
     swept = []
     for session, doc in store.all("turn").items():
         idle = clock.now() - doc["active"] > ABANDONED_AFTER
-        if idle and store.lock(f"session {session}") and (turn := Turn.find(store, session, began)):
-            abandon(turn)
+        if idle and store.lock(f"session {session}") and (doc := store.get("turn", session)):
+            abandon(Turn.revive(store, doc, began))
             swept.append(session)
     return swept
 

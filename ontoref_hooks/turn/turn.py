@@ -9,6 +9,8 @@ from .state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ..payment.verdicts import Cache
     from ..store import Store
     from ..terms.model import Terms
@@ -37,9 +39,8 @@ class Turn:
         self._history: History | None = None
 
     @classmethod
-    def find(cls, store: Store, session: str, began: float) -> Turn | None:
-        doc = store.get("turn", session)
-        return doc and cls(store, State.revive(doc), began)
+    def revive(cls, store: Store, doc: dict[str, Any], began: float) -> Turn:
+        return cls(store, State.revive(doc), began)
 
     @classmethod
     def open(cls, store: Store, session: str, terms: Terms, began: float) -> Turn:
@@ -152,6 +153,7 @@ class Turn:
             self.store.put(shelf, state.session, None)
         namings.tidy(self.store, {session: doc.get("looked", 0) for session, doc in self.store.all("turn").items()})
         counts = {"runs": state.runs, "hits": state.hits, "blocks": state.all_blocks}
+        facts |= {"blocked_for": state.blocked_for} if state.blocked_for else {}
         self.store.record("turn", outcome=outcome, s=round(state.waited, 3), budget_s=state.budget, **counts, **facts)
 
     def _charge(self) -> None:
