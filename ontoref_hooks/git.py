@@ -32,6 +32,11 @@ class Status(Record):
     conflicts: list[str] = []
 
 
+def _only(paths: Collection[str]) -> list[str]:
+    """Arguments that hold a command to some files and folders, whatever their names."""
+    return ["--", *(f":(literal){path or '.'}" for path in paths)]
+
+
 class Git:
     def __init__(self, root: str, deadline: clock.Deadline | None = None) -> None:
         self.root, self.deadline = root, deadline or clock.Deadline()
@@ -51,11 +56,11 @@ class Git:
     def _names(self, command: str, *args: str, index: str = "") -> list[str]:
         return self.ask(command, "-z", *args, index=index).split("\0")[:-1]
 
-    def status(self) -> Status:
+    def status(self, *places: str) -> Status:
         # Each flag overrules a setting that would hide a change or add work.
         flags = "--porcelain=v2 --branch --no-ahead-behind --no-renames -uall --ignore-submodules=none"
         status = Status(head="", dirty={})
-        for line in self._names("status", *flags.split()):
+        for line in self._names("status", *flags.split(), *_only(places)):
             if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
                 status.head = line.split()[2]
             elif line[0] == "?" and line[-1] != "/":  # a folder here is a repository of its own
@@ -106,7 +111,7 @@ class Git:
 
     def paths(self, *folders: str) -> list[str]:
         """Every path that is tracked, or untracked and not ignored, in submodules too; or those in `folders`."""
-        within = ["--", *(f":(literal){folder or '.'}" for folder in folders)]
+        within = _only(folders)
         untracked = [path for path in self._names("ls-files", "-o", "--exclude-standard", *within) if path[-1] != "/"]
         return sorted({*self._names("ls-files", "--recurse-submodules", *within), *untracked})
 
@@ -118,7 +123,7 @@ class Git:
 
     def unwatched(self, paths: Collection[str]) -> list[str]:
         """Those of `paths` that git was told not to look at: assume-unchanged and skip-worktree."""
-        rows = self._names("ls-files", "-v", "--", *(f":(literal){path}" for path in paths))
+        rows = self._names("ls-files", "-v", *_only(paths))
         return [row[2:] for row in rows if row[0] == "S" or row[0].islower()]
 
     def staged(self, index: str = "") -> list[str]:

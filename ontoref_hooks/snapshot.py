@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import stat
 
-from . import clock, files
+from . import clock, files, lean
 from .errors import Problem
 from .git import ABSENT, SUBMODULE, Entry, Git
 from .record import Record
@@ -16,6 +16,7 @@ from .worktree import TERMS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from .store import Store
@@ -37,10 +38,26 @@ class Snapshot(Record):
     untracked: list[str]
     conflicts: list[str] = []  # left unmerged by git
     extent: str = ""  # changes with how much of the commit is checked out: the sparse patterns, and the submodules
+    places: Sequence[str] = ()  # of a narrow one: the only files and folders that were read, each with a / added
 
     def differences(self, other: Snapshot) -> list[str]:
         """The paths whose content differs. Both snapshots have the same anchor."""
         return sorted({path for path, _ in self.changes.items() ^ other.changes.items()})
+
+    def has_read(self, path: str) -> bool:
+        """Whether `taken` holds for this path. The rest of a narrow snapshot is carried over from the one before."""
+        return not self.places or f"{path}/".startswith(tuple(self.places))
+
+    def over(self, earlier: Snapshot) -> Snapshot:
+        """A narrow snapshot, filled up from an earlier one of the same commit."""
+        unread = {path for path in (*earlier.changes, *earlier.untracked) if not self.has_read(path)}
+        changes = {path: content for path, content in self.changes.items() if self.has_read(path)}
+        return self.replace(
+            changes=dict(sorted([*changes.items(), *(item for item in earlier.changes.items() if item[0] in unread)])),
+            new=sorted([*filter(self.has_read, self.new), *unread.intersection(earlier.new)]),
+            untracked=[*self.untracked, *unread.intersection(earlier.untracked)],
+            conflicts=[*self.conflicts, *unread.intersection(earlier.conflicts)],
+        )
 
     def comings_and_goings(self, later: Snapshot) -> tuple[set[str], set[str]]:
         """The paths that were added, and those that were deleted, on the way to `later`."""
@@ -53,24 +70,28 @@ class Snapshot(Record):
         return {p for p in paths if not exists(self, p)}, {p for p in paths if not exists(later, p)}
 
 
-def take(store: Store, deadline: clock.Deadline, anchor: str | None = None) -> Snapshot:
-    """Read the worktree, against the given anchor or else its usual one. Raises OutOfTime."""
+def take(store: Store, deadline: clock.Deadline, anchor: str | None = None, places: Sequence[str] = ()) -> Snapshot:
+    """Read the worktree, or only `places`, against the given anchor or else its usual one. Raises OutOfTime."""
     kept = store.get("tree") or {"anchor": None, "ids": {}, "commits": {}}
-    reader = _Reader(store.worktree, deadline, kept)
+    reader = _Reader(store.worktree, deadline, kept, places)
     try:
         snapshot = reader.read(anchor, kept["anchor"])
     except clock.OutOfTime:  # what was hashed is kept, so that a tree too big for one try gets done in several
         store.put("tree", "", {**kept, "ids": kept["ids"] | reader.ids})
         raise
     usual = snapshot.anchor if anchor is None else kept["anchor"]
-    if (fresh := {"anchor": usual, "ids": reader.ids, "commits": reader.commits}) != kept:
+    ids = kept["ids"] | reader.ids if places else reader.ids
+    if (fresh := {"anchor": usual, "ids": ids, "commits": reader.commits}) != kept:
         store.put("tree", "", fresh)
     return snapshot
 
 
 class _Reader:
-    def __init__(self, worktree: Worktree, deadline: clock.Deadline, kept: dict[str, Any]) -> None:
+    def __init__(
+        self, worktree: Worktree, deadline: clock.Deadline, kept: dict[str, Any], places: Sequence[str]
+    ) -> None:
         self.root, self.git_folder, self.deadline, self.kept = worktree.root, worktree.private, deadline, kept
+        self.places = places
         self.ids: dict[str, list[str]] = {}  # for each path read from disk: its stamp and content id
         self.commits: dict[str, dict[str, list[str]]] = {}  # for each pair of commits: each path's two content ids
         self.pairs: dict[str, tuple[str, str]] = {}  # for each path that may differ: its id in the anchor, and now
@@ -90,11 +111,12 @@ class _Reader:
             untracked=self.untracked,
             conflicts=self.conflicts,
             extent="".join(files.stamp(f"{self.git_folder}/{name}") for name in _EXTENT),
+            places=[f"{place}/" for place in self.places],
         )
 
     def _repository(self, prefix: str, anchor: str | None, usual: str | None = None) -> tuple[str, str]:
         git = Git(f"{self.root}/{prefix}", self.deadline)
-        status = git.status()
+        status = git.status() if prefix else git.status(*self.places)
         # Whoever runs Python writes these, so where a project forgets to ignore them they would be anybody's change.
         status.untracked = [path for path in status.untracked if not path.endswith(".pyc")]
         if anchor is None:
@@ -174,8 +196,6 @@ def content_id(entry: Entry) -> str:
 
 
 def _hash(file: str, status: os.stat_result, sha256: bool) -> str | None:
-    import hashlib
-
     try:
         if stat.S_ISLNK(status.st_mode):
             mode, data = "120000", os.fsencode(os.readlink(file))
@@ -186,6 +206,5 @@ def _hash(file: str, status: os.stat_result, sha256: bool) -> str | None:
             return None
     except OSError:
         return None
-    blob = hashlib.new("sha256" if sha256 else "sha1", b"blob %d\0" % len(data), usedforsecurity=False)
-    blob.update(data)
-    return f"{mode}:{blob.hexdigest()}"
+    header = b"blob %d\0" % len(data)
+    return f"{mode}:{lean.sha(256 if sha256 else 1, header, data)}"

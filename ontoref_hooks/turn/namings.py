@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
+    from ..snapshot import Snapshot
     from ..store import Store
 
 
@@ -17,17 +18,17 @@ def announce(store: Store, session: str, paths: Iterable[str]) -> None:
         store.put("edit", f"{path}\0{session}", [clock.now_ns(), files.stamp(store.worktree.path(path))])
 
 
-def survey(store: Store, seen: Mapping[str, int], taken: int) -> tuple[dict[str, set[str]], dict[str, int]]:
-    """Who may have written each path since the last snapshot; and what is `seen` once the one now `taken` counts."""
+def survey(store: Store, seen: Mapping[str, int], snapshot: Snapshot) -> tuple[dict[str, set[str]], dict[str, int]]:
+    """Who may have written each path since the last snapshot; and what is `seen` once this one counts."""
     writers: dict[str, set[str]] = {}
-    now_seen = {}
+    now_seen, taken = {}, snapshot.taken
     for key, (at, stamp) in store.all("edit").items():
         path, _, session = key.partition("\0")
         if seen.get(key) != at:
             writers.setdefault(path, set()).add(session)
             file = store.worktree.path(path)
             landed = files.stamp(file) != stamp and files.changed_at(file) < taken
-            if not landed and taken - at < LONGEST_CALL:
+            if not snapshot.has_read(path) or (not landed and taken - at < LONGEST_CALL):
                 continue
         now_seen[key] = at
     return writers, now_seen

@@ -30,7 +30,7 @@ def settle(turn: Turn, settings_files: Collection[str]) -> Settlement:
     try:
         if not state.looked:
             raise clock.OutOfTime
-        tracking.look(turn)
+        tracking.look_for_own(turn)
         own = turn.history.own()
         unseen = [path for path in turn.written() if path not in turn.history.changes]
         if not own and not unseen and not state.blocked_for:
@@ -63,7 +63,7 @@ def _settle(
     if not settlement.reason and not clock.interrupted():
         left = {*books.debts, *(name for name, red in books.reds.items() if red.broken_by)}
         repaired = [name for name in state.blocked_for if name not in left]
-        turn.close(outcome, **({"blocked_for": state.blocked_for, "repaired": repaired} if state.blocked_for else {}))
+        turn.close(outcome, **({"repaired": repaired} if state.blocked_for else {}))
 
 
 def _pay(turn: Turn, books: Books, own: Paths, settlement: Settlement) -> tuple[Collection[str], str]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 
 from .. import clock, files, snapshot
-from . import authorship, namings
+from . import authorship, focus, namings
 from .authorship import Change, Sighting
 from .history import History
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Collection, Sequence
+
     from ..snapshot import Snapshot
     from .authorship import Author, Call
     from .turn import Turn
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 def begin(turn: Turn) -> None:
     """Record the content that the turn opens with. Raises OutOfTime."""
     opening = _take(turn, None, clock.Deadline(turn.left()))
-    turn.history = History(opening=opening, latest=opening, namings=namings.survey(turn.store, {}, opening.taken)[1])
+    turn.history = History(opening=opening, latest=opening, namings=namings.survey(turn.store, {}, opening)[1])
     turn.state.looked = opening.taken
 
 
@@ -28,10 +30,35 @@ def look(turn: Turn, *, after_runs: bool = False) -> set[str]:
 
     Return the paths that git or an edit has written since the last look, even where their content is as it was.
     """
+    return _account(turn, _take(turn, turn.history.latest.anchor, turn.deadline_to_look()), after_runs)
+
+
+def look_for_own(turn: Turn) -> None:
+    """Look at as little as will show the turn's own changes, and all that their contracts read. Raises OutOfTime."""
+    suspects = focus.suspects(turn)
+    if suspects == set():
+        return
+    narrow = _look_narrowly(turn, suspects) if suspects else None
+    if narrow:
+        _account(turn, narrow, after_runs=False)
+    else:
+        look(turn)
+
+
+def _look_narrowly(turn: Turn, suspects: Collection[str]) -> Snapshot | None:
+    before = turn.history.latest
+    if not (places := focus.places(turn, suspects)):
+        return None
+    narrow = _take(turn, before.anchor, turn.deadline_to_look(), places)
+    # An edit that does not show may have spelled its path otherwise than git does, where case is ignored.
+    shows_all = all(path in narrow.changes or path in before.changes for path in suspects)
+    return narrow.over(before) if shows_all and (narrow.head, narrow.extent) == (before.head, before.extent) else None
+
+
+def _account(turn: Turn, after: Snapshot, after_runs: bool) -> set[str]:
     state, history = turn.state, turn.history
     before, deadline = history.latest, turn.deadline_to_look()
-    after = _take(turn, before.anchor, deadline)
-    writers, seen = namings.survey(turn.store, history.namings, after.taken)
+    writers, seen = namings.survey(turn.store, history.namings, after)
     paths = before.differences(after)
     calls = [call for call in state.calls.values() if call.lasts_past(before.taken)]
     brought = _brought(turn, before, after, calls, deadline) if paths else {}
@@ -44,7 +71,7 @@ def look(turn: Turn, *, after_runs: bool = False) -> set[str]:
             # Git may also have blended in what the turn wrote earlier, by way of a stash or a branch.
             ours = brought[path] == "both" and author in authorship.OWN
             author = "both" if ours or state.session in sessions or history.ever_own(path) else "other"
-        elif after_runs and not sessions:
+        elif after_runs and not sessions and (before.has_read(path) or _written_since(turn, path, before.taken)):
             author = "check" if path in untracked or history.authors(path) & authorship.OWN else "nobody"
         change = Change(seen=after.taken, at=sighting.at, content=after.changes.get(path, ""), author=author)
         history.changes.setdefault(path, []).append(change)
@@ -67,12 +94,13 @@ def _written_since(turn: Turn, path: str, since: int) -> bool:
     return os.path.lexists(file) and since < files.changed_at(file) <= clock.now_ns()
 
 
-def _take(turn: Turn, anchor: str | None, deadline: clock.Deadline) -> Snapshot:
+def _take(turn: Turn, anchor: str | None, deadline: clock.Deadline, places: Sequence[str] = ()) -> Snapshot:
     began = clock.ticks()
     try:
-        taken = snapshot.take(turn.store, deadline, anchor)
+        taken = snapshot.take(turn.store, deadline, anchor, places)
     finally:
-        turn.state.look_cost = min(clock.ticks() - began, turn.state.budget / 10)
+        if not places:
+            turn.state.look_cost = min(clock.ticks() - began, turn.state.budget / 10)
     turn.fresh = True
     return taken.replace(taken=turn.state.no_earlier(max(taken.taken, turn.state.looked + 2)))
 

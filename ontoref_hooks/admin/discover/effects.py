@@ -4,8 +4,7 @@ import os
 import re
 import shlex
 
-from ontoref_hooks import shell
-
+from ... import shell
 from .makefiles import UNRESOLVED
 from .project import Package
 
