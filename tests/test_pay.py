@@ -2,10 +2,12 @@
 
 import os
 import pty
+import shlex
 import signal
 import subprocess
 
 import pytest
+from faults import STATE, tampered
 from harness import HOOK, eventually, is_running
 
 
@@ -44,6 +46,30 @@ def test_what_refuses_a_commit_and_what_fails_the_other_moments(project, contrac
     project.sow("job", *({"id": at, "run": "true", "pay_at": at} | contract for at in ("Commit", "Receipt")), **keys)
     assert said in project.run("pay", "--at", "Commit", "--all", status=at_commit).text
     assert said in project.run("pay", "--at", "Receipt", status=at_receipt).text
+
+
+def test_a_damaged_state_changes_no_result(project):
+    project.gate(project.contract("c", pay_at="Commit"))
+    file = project.root / STATE / "state.db"
+    file.write_bytes(file.read_bytes().replace(b'"signers"', b'"singers"'))
+    done = project.run("pay", "--at", "Commit", "--all")
+    assert "1 green" in done.stdout and "was corrupt" in done.stderr
+
+
+@pytest.mark.parametrize(("at", "status", "said"), [("Commit", 0, "[internal-error]"), ("Receipt", 1, "has a fault")])
+def test_a_bug_of_ours_is_told_and_refuses_no_commit(project, at, status, said):
+    project.sow("job")
+    *broken, _ = tampered("from ontoref_hooks.admin import paying\ndel paying.pay")
+    assert said in project.sh(shlex.join([*broken, "pay", "--at", at]), status=status).stderr
+
+
+def test_a_branch_with_no_terms_commits_freely(project):
+    assert "has no .ontoref/" in project.run("pay", "--at", "Commit").stderr
+
+
+def test_a_wrong_ref_is_no_all_clear_at_commit(project):
+    project.sow("job")
+    assert "`mian` is no commit" in project.run("pay", "--at", "Commit", "--since", "mian", status=1).stderr
 
 
 def test_a_partly_staged_file_is_named_and_left_as_it_is(project):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .. import clock
-from ..store import StateError
 from ..terms import lineage
 from ..terms.trust import Trust
 from ..turn.books import Books, paused_until
@@ -59,15 +58,6 @@ def gather(space: Workspace) -> dict[str, Any]:
         and {"time": clock.iso(block["at"]), "contracts": block["contracts"], "reason": block["reason"]},
         "notices": list(notices.values()),
     }
-
-
-def mend_state(space: Workspace) -> str:
-    """Set the state aside if any part of it is damaged, and say so."""
-    try:
-        space.store.verify()
-    except StateError as error:
-        return error.what
-    return ""
 
 
 def pause(space: Workspace, seconds: float) -> float:

@@ -43,10 +43,17 @@ class Workspace:
                 self.state_problem = error
         return Store(self.worktree, in_memory=True)
 
+    def mend_state(self) -> None:
+        """Set a damaged state aside now, so that no command meets it with its work half done."""
+        try:
+            self.store.verify()
+        except StateError as error:
+            self.state_problem = error
+
     def commit(self) -> None:
         """For a command whose purpose is to change the state."""
         if self.store.in_memory:
-            raise self.state_problem or self._no_terms()
+            raise self.state_problem or self.no_terms()
         self.store.commit()
 
     def save(self) -> None:
@@ -67,12 +74,12 @@ class Workspace:
         if self.store.in_memory and not self.state_problem:  # there were no terms, and so no place for state
             del self.store
 
-    def _no_terms(self) -> Problem:
+    def no_terms(self) -> Problem:
         return Problem(f"{self.worktree.root} has no {worktree.TERMS}/ folder", "Run `ontoref-hook init`.")
 
     def require_terms(self) -> None:
         if not self.worktree.has_terms:
-            raise self._no_terms()
+            raise self.no_terms()
 
     def planner(self, *, on_purpose: bool = False, now: float | None = None) -> Planner:
         """Only a command that is run `on_purpose`, to run the repository's commands, goes without trust."""

@@ -33,17 +33,15 @@ def handle(host: str) -> None:
 @options.yes
 @options.in_workspace
 def trust(space: Workspace, yes: bool) -> None:
-    """Show the commands that the hook would run and that are new, and approve them.
+    """Approve the commands that the hook would run.
 
-    Approval covers a command's text and folder, not the code that it runs.
+    It shows those that are new. Approval covers a command's text and folder, not the code that it runs.
 
     \b
     Example:
       ontoref-hook trust
     """
     space.require_terms()
-    if damage := books.mend_state(space):
-        printing.warn(damage)
     printing.notices(fault.notice() for fault in space.terms.faults)
     commands, signers = approval.new_commands(space), approval.new_signers(space)
     for command in commands:
@@ -62,7 +60,9 @@ def trust(space: Workspace, yes: bool) -> None:
 @options.as_json
 @options.in_workspace
 def status(space: Workspace, as_json: bool) -> None:
-    """Show what is red, what is owed, the open turns, the last block and recent notices.
+    """Show what is red, what is owed and what was last blocked.
+
+    It also lists the open turns and the recent notices.
 
     \b
     Example:

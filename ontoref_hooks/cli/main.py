@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 
 import click
 
 from .. import __version__, clock
-from ..errors import Problem
-from ..notices import masked
 from . import printing
 
 # Each command's module is imported only when it is called for, since `dry-run` has to be quick.
@@ -72,18 +69,6 @@ def main() -> None:
     except (click.Abort, clock.OutOfTime):  # a command's deadlines pass only when it is interrupted
         status = INTERRUPTED
     except Exception as error:
-        if os.environ.get("ONTOREF_HOOK_DEBUG"):
-            raise
-        printing.error(_as_problem(error))
+        printing.error(printing.explained(error))
         status = 1
     sys.exit(INTERRUPTED if clock.interrupted() else status or 0)
-
-
-def _as_problem(error: Exception) -> Problem:
-    if isinstance(error, Problem):
-        return error
-    if isinstance(error, OSError) and error.strerror:
-        where = f"{error.filename}: " if error.filename else ""
-        return Problem(f"{where}{error.strerror}", "Check the path, its permissions and its disk.")
-    hint = "Please report it, with what ONTOREF_HOOK_DEBUG=1 prints."
-    return Problem(masked(f"ontoref-hooks has a fault: {error!r:.300}"), hint)

@@ -58,6 +58,7 @@ def in_workspace(command: Callable[Concatenate[Workspace, ...], int | None]) -> 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         space = Workspace()
+        space.mend_state()
         try:
             status = command(space, **arguments)
         finally:

@@ -11,7 +11,10 @@ from .. import clock
 from ..admin import paying
 from ..admin.selection import Selection
 from ..admin.workspace import Workspace
+from ..errors import Problem
+from ..notices import Notice
 from ..payment.output import excerpt
+from ..store import StateError
 from . import forecast, options, printing, progress
 
 _MOST_OUTPUT = 100_000  # characters of each red's
@@ -36,18 +39,35 @@ def pay(
     Example:
       ontoref-hook pay --at Commit --since origin/main
     """
-    space.require_terms()
+    selection = Selection(space, at, named=paths, every=every, since=since, sow=sow)
+    if at != "Commit":
+        space.require_terms()
+        return int(not _pay(selection, as_json).all_green or bool(space.terms.faults))
+    if not space.worktree.has_terms:  # as on a branch from before the gate
+        printing.warn(str(space.no_terms()))
+    try:
+        return int(_pay(selection, as_json).refuses_commit)
+    except Exception as error:
+        if isinstance(error, Problem | clock.OutOfTime) and not isinstance(error, StateError):
+            raise  # no fault of ours: a wrong REF, say, must not pass for an all-clear
+        text = f"This commit is not checked: {printing.explained(error)}"
+        printing.notices([Notice(code="internal-error", subject="pay", text=text)])
+        return 0
+
+
+def _pay(selection: Selection, as_json: bool) -> paying.Payment:
+    space, at, sow = selection.space, selection.moment, selection.sow
     if sow and not space.terms.settings.planner:
         space.valid_order("sow", sow)
     with progress.shown(err=as_json) as lines:
-        payment = paying.pay(Selection(space, at, named=paths, every=every, since=since, sow=sow), lines)
+        payment = paying.pay(selection, lines)
     if as_json and not clock.interrupted():
         printing.document({"at": at, "results": payment.rows()})
     # What a person would be surprised not to see paid: an order that lacks only a signature, or the one they named.
     missed = [row for row in payment.not_due if row[2] == "unsigned" or (row[0] == sow and not payment.results)]
     forecast.show_not_due(missed, err=as_json)
     show(payment, f"at {at}", err=as_json)
-    return int(payment.refuses_commit if at == "Commit" else not payment.all_green or bool(space.terms.faults))
+    return payment
 
 
 def show(payment: paying.Payment, occasion: str, *, err: bool = False) -> None:

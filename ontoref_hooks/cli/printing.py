@@ -11,7 +11,7 @@ import click
 
 from .. import lean
 from ..errors import Problem
-from ..notices import Notice, printable
+from ..notices import Notice, masked, printable
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -44,6 +44,19 @@ def error(problem: Problem) -> None:
     say(problem.what, label="error: ", err=True)
     if problem.hint:
         say(problem.hint, label="hint: ", err=True)
+
+
+def explained(cause: Exception) -> Problem:
+    """In words for a person, unless they have asked for the traceback."""
+    if os.environ.get("ONTOREF_HOOK_DEBUG"):
+        raise cause
+    if isinstance(cause, Problem):
+        return cause
+    if isinstance(cause, OSError) and cause.strerror:
+        where = f"{cause.filename}: " if cause.filename else ""
+        return Problem(f"{where}{cause.strerror}", "Check the path, its permissions and its disk.")
+    hint = "Please report it, with what ONTOREF_HOOK_DEBUG=1 prints."
+    return Problem(masked(f"ontoref-hooks has a fault: {cause!r:.300}"), hint)
 
 
 def notices(given: Iterable[Notice]) -> None:
