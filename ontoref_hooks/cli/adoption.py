@@ -26,9 +26,10 @@ _LAST_LINES = 4  # of a red's output
 @host_names
 @options.in_workspace
 def init(space: Workspace, yes: bool, names: Sequence[str]) -> None:
-    """Find and time the project's own checks, write them as a SOW, trust it, and install the hook.
+    """Gate this repository with the checks that it already has.
 
-    Terms that exist are left as they are, and no source file is changed.
+    It finds and times them, writes them as a SOW, trusts it, and installs the hook. Terms that exist are left as they
+    are, and no source file is changed.
 
     \b
     Example:

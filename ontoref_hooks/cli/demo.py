@@ -19,9 +19,9 @@ _BAR = 36
 
 @click.command()
 def demo() -> None:
-    """Play a few turns of an agent against the real hook, in a temporary repository with 133 checks.
+    """Play a few scripted turns against the real hook.
 
-    It takes about 15 seconds, needs no agent, and leaves nothing behind.
+    It uses a temporary repository with 133 checks, takes about 15 seconds, needs no agent, and leaves nothing behind.
 
     \b
     Example:

@@ -66,7 +66,7 @@ def sign(space: Workspace, id: str, key: str) -> None:
 @options.as_json
 @options.in_workspace
 def check(space: Workspace, id: str, as_of: float | None, recovered_from: str | None, as_json: bool) -> int:
-    """Give the five facts about a directive, each true, false or not known. Exits 1 unless it is in force.
+    """Give the five facts about a directive. Each is true, false or not known. Exits 1 unless it is in force.
 
     \b
     Example:

@@ -16,7 +16,9 @@ _CONTRACTS_SHOWN = 20
 @click.option("--html", type=click.Path(dir_okay=False, readable=False), help="Write one HTML page, with charts.")
 @options.in_workspace
 def report(space: Workspace, as_json: bool, html: str | None) -> None:
-    """Show what the gate has cost this worktree, what it has caught, and which contracts should move.
+    """Show what the gate has cost, and what it has caught.
+
+    It covers this worktree, and says which contracts should move to another moment.
 
     \b
     Example:

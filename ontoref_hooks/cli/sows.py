@@ -28,7 +28,7 @@ def sow() -> None:
 @options.as_json
 @options.in_workspace
 def list_all(space: Workspace, as_json: bool) -> None:
-    """Show each SOW's state, relations and place, with the versions of one order together.
+    """Show each SOW's state, relations and place. The versions of one order stand together.
 
     \b
     Example:
@@ -40,7 +40,7 @@ def list_all(space: Workspace, as_json: bool) -> None:
 @sow.command()
 @options.in_workspace
 def check(space: Workspace) -> int:
-    """Name each fault in the terms: settings, SOWs, directives and modes. Exits 1 if there is one.
+    """Name each fault in the terms. That takes in settings, directives and modes. Exits 1 if there is one.
 
     \b
     Example:
@@ -90,7 +90,7 @@ def sign(space: Workspace, id: str, key: str) -> None:
 @options.key(required=False)
 @options.in_workspace
 def receipt(space: Workspace, id: str, key: str | None) -> None:
-    """Pay all of a SOW's contracts but those at Refute. If all are green, close it with a receipt.
+    """Pay a SOW in full, and close it if all is green. Its contracts at Refute are left out.
 
     \b
     Example:

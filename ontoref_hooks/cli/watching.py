@@ -56,9 +56,10 @@ class Board:
 @click.command()
 @options.in_workspace
 def watch(space: Workspace) -> None:
-    """Pay the trusted Turn contracts as files settle, so that an agent's first edit need not wait for a baseline.
+    """Keep baselines ready while you edit by hand.
 
-    The hook is correct without it. Ctrl-C ends it.
+    It pays the trusted Turn contracts as files settle, so that an agent's first edit need not wait. The hook is correct
+    without it. Ctrl-C ends it.
 
     \b
     Example:
