@@ -342,6 +342,8 @@ def test_gofmt_is_red_when_it_lists_a_file_of_the_project(project, listed, red):
         ("lint: MODE = --fix\nlint:\n\tmypy $(MODE) src\n", ["mypy src"]),
         ("A = $(A)\nlint: lint\n\tmypy $(A)\n", []),
         ("lint:\n\t-@mypy src\n", ["mypy src"]),
+        ("lint:\n\tmypy src; echo done\n", ["mypy src"]),
+        ("lint:\n\tgit diff --exit-code\n", []),
         ("Makefile: Makefile.in\n\t./configure\nlint:\n\tmypy src\n", ["mypy src"]),
         ("release:\n\tmypy src\n", []),
     ],
@@ -352,7 +354,16 @@ def test_make_targets(python, makefile, runs):
 
 @pytest.mark.parametrize(
     "line",
-    ["! grep -rn TODO src", "git ls-files | xargs grep -L Copyright", "for d in src; do mypy $$d || exit 1; done"],
+    [
+        "! grep -rn TODO src",
+        "git ls-files | xargs grep -L Copyright",
+        "for d in src; do mypy $$d || exit 1; done",
+        "test -f README.md",
+        "sleep 60",
+        "echo checking\n\tmypy src",
+        "mkdir -p .cache\n\tmypy src > .cache/mypy.log",
+        "date >> ../runs.log\n\tmypy src",
+    ],
 )
 def test_shell_code_that_only_checks_is_run_as_it_is(python, line):
     assert python.runs({"Makefile": f"lint:\n\t{line}\n"}) == ["make lint"]
@@ -361,7 +372,8 @@ def test_shell_code_that_only_checks_is_run_as_it_is(python, line):
 @pytest.mark.parametrize(
     "code",
     [
-        "mypy src > report.txt",
+        "mypy src > README.md",
+        "rm -rf dist; mypy src",
         "if true; then black src; fi",
         "find src -name '*.py' | xargs sed -i s/a/b/",
         "uv run mypy src | cat",
@@ -412,13 +424,13 @@ def test_local_pre_commit_hooks(python):
       - repo: local
         hooks:
           - {id: ruff, entry: uv run ruff check, args: [--fix], language: system, types: [python]}
-          - {id: check-sql, entry: tools/sql.py, language: script, files: ^db/.*\.sql$, exclude: old}
-          - {id: headers, entry: tools/sql.py, language: script}
+          - {id: sql, entry: tools/sql.py, language: script, files: ^db/.*\.sql$, exclude: old}
+          - {id: fix-headers, entry: tools/sql.py, language: script}
           - {id: mypy, entry: mypy, language: system, stages: [manual]}
     """
     files = {"tools/sql.py": "#!/usr/bin/python", "db/new/a.sql": "", "db/old/a.sql": "", "b.sql": ""}
     assert python.runs({".pre-commit-config.yaml": config, **files}) == [f"{RUFF} {{files}}", "tools/sql.py {files}"]
-    assert python.check("check-sql").scope == ("/db/new/**/*.sql",)
+    assert python.check("sql").scope == ("/db/new/**/*.sql",)
     assert "headers" in python.told and "other repositories" in python.told
 
 

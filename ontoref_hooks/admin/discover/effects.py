@@ -3,19 +3,21 @@
 import os
 import re
 import shlex
+import tempfile
 
-from ... import shell
+from ... import files, shell
 from .makefiles import UNRESOLVED
 from .project import Package
 
 HARMFUL_VARIABLE = re.compile(r"(\b|_)(UPDATE|SNAPSHOTS?|BLESS|FIX|(OVER)?WRITE|REGEN[A-Z]*)(_\w*)?=|=overwrite\b")
+_NEED_A_FILE = {"rm", "rmdir", "unlink", "mv", "find", "sed", "perl"}  # what they name may be there another day
 _INSTALLERS = {"uv", "uvx", "pipx", "poetry", "pdm", "pipenv", "bunx", "sudo", "doas"}
 
 
 def commands_in(text: str, package: Package) -> list[tuple[Package, list[str]]] | None:
-    """Each command that would run, with its folder. None if the code writes, installs or cannot be read."""
+    """Each command that would run, with its folder. None if the code does harm, installs or cannot be read."""
     script = _read(text, package)
-    if script.limit or _writes(script) or _INSTALLERS & set(script.programs()):
+    if script.limit or _harms(script, package) or _INSTALLERS & set(script.programs()):
         return None
     if UNRESOLVED in text or HARMFUL_VARIABLE.search(text):
         return None
@@ -38,6 +40,12 @@ def only_reads(words: list[str], package: Package) -> bool:
     return not (script.opaque or _writes(script))
 
 
+def is_idle(words: list[str], package: Package) -> bool:
+    """Whether it runs no code of the project's and does no harm, as `echo`, `sleep` or `test -f` do."""
+    script = _read(" ".join(words), package)
+    return not (script.opaque or _harms(script, package))
+
+
 def is_search(words: list[str]) -> bool:
     """Whether a command that only reads also judges, where `ls` or `which` only shows something."""
     return words[0] in ("grep", "egrep", "rg", "diff", "cmp") or words[:2] == ["git", "grep"]
@@ -49,6 +57,20 @@ def _read(text: str, package: Package) -> shell.Script:
 
 def _writes(script: shell.Script) -> bool:
     return bool(script.writes) or script.writes_anywhere or script.brings
+
+
+def _harms(script: shell.Script, package: Package) -> bool:
+    """A check may keep a log or a cache: it may make a new file, and do as it likes in the temporary folder."""
+    root, temporary = os.path.realpath(package.project.root), os.path.realpath(tempfile.gettempdir())
+
+    def is_temporary(path: str) -> bool:
+        return files.under(path, temporary) and not files.under(path, root) and not files.under(root, path)
+
+    def is_new(path: str) -> bool:
+        return not os.path.lexists(path) and _NEED_A_FILE.isdisjoint(script.programs())
+
+    paths = map(os.path.realpath, script.writes)
+    return script.writes_anywhere or script.brings or not all(is_temporary(path) or is_new(path) for path in paths)
 
 
 def _quote(word: str) -> str:

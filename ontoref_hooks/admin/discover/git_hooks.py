@@ -1,4 +1,7 @@
-"""The commands that pre-commit and lefthook run from the project itself."""
+"""The commands that pre-commit and lefthook run from the project itself.
+
+The project runs these at each commit, so one is taken for a check unless its name says that it changes files.
+"""
 
 import re
 import shlex
@@ -8,7 +11,7 @@ from fnmatch import fnmatchcase
 
 from .project import Package, Table, dig, strings
 from .scopes import covering
-from .steps import Origin, Outcome, Refusal, Step, promises_a_check
+from .steps import Origin, Outcome, Refusal, Step, promises_a_change
 from .tools import UNKNOWN
 from .vetting import vet_line
 
@@ -60,7 +63,7 @@ def _pre_commit_hook(hook: Table, config: Table, origin: Origin) -> list[Outcome
     line = " ".join([entry, shlex.join(map(str, args)), FILES if hook.get("pass_filenames", True) else ""])
     if str(language).endswith("script") and "/" not in entry.partition(" ")[0]:
         line = f"./{line}"
-    vouched = language in _NEEDS_NO_SETUP and promises_a_check(origin.name)
+    vouched = language in _NEEDS_NO_SETUP and not promises_a_change(origin.name)
     narrowed = bool({"files", "types", "types_or"} & set(hook))
     try:
         return _scoped(line, replace(origin, vouched=vouched), is_wanted, narrowed) if entry else []
@@ -89,7 +92,7 @@ def _lefthook_job(job: Table, origin: Origin) -> list[Outcome]:
         )
 
     line = re.sub(r"""(["']?)\{(staged_|push_|all_)?files\}\1""", FILES, job["run"])
-    vouched = promises_a_check(origin.name) and not job.get("stage_fixed")
+    vouched = not promises_a_change(origin.name) and not job.get("stage_fixed")
     env = tuple(f"{name}={shlex.quote(str(value))}" for name, value in (dig(job, "env") or {}).items())
     origin = replace(origin, vouched=vouched, env=env)
     return _scoped(

@@ -9,6 +9,7 @@ from .tools import PROGRAMS, UNKNOWN, Tool
 _CHECKING = {"test", "tests", "lint", "check", "checks", "typecheck", "typing", "types", "vet", "verify", "validate"}
 _CHECKING |= {"unit", "spec", "no", "forbid", "clippy"} | PROGRAMS - {"go", "cargo", "node", "python", "bun", "next"}
 _VARIANT = {"fix", "write", "watch", "update", "cov", "cover", "coverage", "dev", "debug", "ui"}
+_CHANGING = {"fix", "fixer", "autofix", "write", "update", "format", "formatter", "reformat", "fmt"}
 _MIXED = {"format", "fmt", "style", "ci", "qa"}
 _OTHER = {"build", "gen", "generate", "install", "setup", "clean", "publish", "release", "deploy", "bench", "e2e"}
 _OTHER |= {"upload", "docker", "serve", "server", "start", "snapshot", "snapshots", "sync", "bump", "migrate", "seed"}
@@ -31,7 +32,7 @@ def may_hold_a_check(name: str) -> bool:
 
 
 def promises_a_change(name: str) -> bool:
-    return bool(_words(name) & {"fix", "write", "update", "format", "fmt", *_OTHER}) and "check" not in _words(name)
+    return bool(_words(name) & (_CHANGING | _OTHER)) and "check" not in _words(name)
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Refusal:
     why: str  # "" where there is nothing to tell
     tool: Tool = UNKNOWN
     builds: bool = False
+    idle: bool = False  # it is no check by itself, but is harmless to run along with one
 
 
 Outcome = Step | Refusal

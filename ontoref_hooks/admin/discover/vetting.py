@@ -1,16 +1,18 @@
 """Follow a script through all that it calls, down to single commands.
 
-A script is offered under its own name only if it is one command that needs no change. Otherwise the commands that were
-read are themselves what runs, so a gap in the reading cannot let a harmful one through.
+A script is offered under its own name only if it needs no change, and all of it but the last command is idle. Otherwise
+the commands that were read are themselves what runs, so a gap in the reading cannot let a harmful one through.
 """
 
 import re
 import shlex
 from dataclasses import replace
+from itertools import dropwhile
 
 from .calls import read_call
 from .commands import vet_command
-from .effects import commands_in, is_search, only_reads
+from .effects import commands_in, is_idle, is_search, plainly_writes
+from .project import Package
 from .scripts import Scripts
 from .steps import Origin, Outcome, Refusal, Step, brief, promises_a_check, refuse
 from .tools import UNKNOWN, identify
@@ -18,6 +20,7 @@ from .words import ASSIGNMENT, chain, hides_failure, unquote, unwrap
 
 MAX_DEPTH = 8
 _SHELLS = ("sh", "bash")
+_NO_TEST = "no test specified"  # in the script that `npm init` writes
 # pnpm may otherwise install before it runs a script.
 _NO_INSTALL = {"pnpm run": ("pnpm_config_verify_deps_before_run=false",)}
 
@@ -38,12 +41,22 @@ def vet_script(scripts: Scripts, name: str, caller: Origin, args: tuple[str, ...
     ]
     has_runner = caller.package.home_of(scripts.call.split()[0]) == ""
     by_name = has_runner and script.exact and not args and not any(map(hides_failure, script.lines))
-    match outcomes:
+    match list(dropwhile(_is_idle, outcomes)):
         case [Step(as_written=True) as step] if by_name and step.origin == origin:
-            homes = tuple(home for home in step.homes if scripts.file != "package.json" or "node_modules" not in home)
-            env = (*_NO_INSTALL.get(scripts.call, ()), *step.env)
-            return [replace(step, command=f"{scripts.call} {shlex.quote(name)}", env=env, homes=homes)]
+            return [_called_by_name(step, scripts)]
+        case [] if by_name and outcomes and origin.vouched and _NO_TEST not in "".join(script.lines):
+            return [_called_by_name(Step(origin, name, target=origin.source), scripts)]
     return outcomes
+
+
+def _is_idle(outcome: Outcome) -> bool:
+    return isinstance(outcome, Refusal) and outcome.idle
+
+
+def _called_by_name(step: Step, scripts: Scripts) -> Step:
+    homes = tuple(home for home in step.homes if scripts.file != "package.json" or "node_modules" not in home)
+    env = (*_NO_INSTALL.get(scripts.call, ()), *step.env)
+    return replace(step, command=f"{scripts.call} {shlex.quote(step.origin.name)}", env=env, homes=homes)
 
 
 def vet_line(line: str, origin: Origin) -> list[Outcome]:
@@ -90,8 +103,17 @@ def _vet_words(words: list[str], origin: Origin) -> list[Outcome]:
     outcome = vet_command(words, origin)
     if isinstance(outcome, Step) and outcome.tool is UNKNOWN and (text := _shell_script(inner, origin)):
         whole = _vet_whole(text, outcome.command, origin)
-        return [replace(outcome, homes=whole.homes) if isinstance(whole, Step) else whole]
+        if not _is_idle(whole):
+            return [replace(outcome, homes=whole.homes) if isinstance(whole, Step) else whole]
+    if isinstance(outcome, Refusal) and not outcome.why:
+        return [replace(outcome, idle=_may_run_along(words, origin.package))]
     return [outcome]
+
+
+def _may_run_along(words: list[str], package: Package) -> bool:
+    if words[:2] == ["git", "diff"] and {"--exit-code", "--quiet"} & set(words):  # red for any uncommitted work
+        return False
+    return identify(words)[0] in ("", UNKNOWN) and is_idle(words, package)  # the table knows a download
 
 
 def _vet_whole(text: str, command: str, origin: Origin) -> Outcome:
@@ -102,8 +124,7 @@ def _vet_whole(text: str, command: str, origin: Origin) -> Outcome:
     inside = replace(origin, callers=(*origin.callers, command))
     steps: list[Step] = []
     for package, words in commands:
-        # A download writes nothing, but the table knows it.
-        if identify(words)[0] in ("", UNKNOWN) and only_reads(words, package):
+        if _may_run_along(words, package):
             continue
         match _vet_words(words, replace(inside, package=package)):
             case [Step(as_written=True) as step]:
@@ -114,7 +135,7 @@ def _vet_whole(text: str, command: str, origin: Origin) -> Outcome:
                 cause = f"runs `{brief(' '.join(words))}`, which is not sure to only check"
                 return refuse(origin, command, cause, first.tool)
     if not steps and not (origin.vouched and any(is_search(words) for _, words in commands)):
-        return Refusal(origin, "")
+        return Refusal(origin, "", builds=plainly_writes([text], origin.package), idle=True)
     tool = steps[0].tool if len(steps) == 1 else UNKNOWN
     env = tuple(dict.fromkeys(each for step in steps for each in step.env))
     homes = tuple(dict.fromkeys(home for step in steps for home in step.homes))
