@@ -50,6 +50,18 @@ def marks(project):
     return [line for line in lines if not line[3:].startswith((".ontoref/", ".claude/"))]
 
 
+@pytest.mark.parametrize("settings", [None, {"budget": "40s"}])
+def test_the_environment_that_poetry_keeps_elsewhere_is_found(project, agent, settings):
+    project.write("pyproject.toml", "[tool.poetry]\n")
+    project.write(".flake8", "[flake8]\n")
+    tool(project, "../the env/bin/flake8")
+    tool(project, "../bin/poetry", f'echo "${{VIRTUAL_ENV:-{project.scratch}/the env}}"')
+    if settings:
+        project.settings(**settings)
+    init(project, env={"PATH": f"{project.scratch}/bin:{project.env['PATH']}", "VIRTUAL_ENV": "/usr"})
+    assert "checks/flake8" in agent.turn("src/app.py", "BUG\n").reason
+
+
 def test_the_next_turn_is_gated_with_a_tool_that_is_not_on_path(project, agent):
     python(project)
     init(project)

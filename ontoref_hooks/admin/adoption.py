@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import clock, files
+from .. import clock, files, process
 from ..notices import one_line
 from ..payment import costs
 from ..payment.verdicts import Cache
@@ -26,6 +26,13 @@ if TYPE_CHECKING:
     from .workspace import Workspace
 
 SOW = f"{TERMS}/sows/checks.toml"
+_VENV_KEEPERS = (  # a file, what it holds if the project uses that tool, and how the tool is asked
+    ("poetry.lock", b"", "poetry env info --path"),
+    ("pyproject.toml", b"[tool.poetry", "poetry env info --path"),
+    ("Pipfile", b"", "pipenv --venv"),
+)
+_ACTIVATED = ("VIRTUAL_ENV", "CONDA_PREFIX")  # with these, they would name an environment that may be another project's
+_PATIENCE = 10.0
 _HEAD = """# The project's own checks, as `ontoref-hook init` found them. After a change here, run `ontoref-hook trust`.
 # pay_at = "Turn" runs a check when an agent's turn has changed its scope; "Commit" leaves it to the commit or CI.
 format = 1
@@ -57,15 +64,36 @@ def _is_example(space: Workspace) -> bool:
 
 def find(space: Workspace) -> tuple[discover.Found, Settings]:
     """The checks, and the settings that they need."""
-    found = discover.discover(space.worktree.root, space.git.paths(), os.environ.get("PATH", os.defpath))
+    root = space.worktree.root
+    found = discover.discover(root, space.git.paths(), os.environ.get("PATH", os.defpath), _outside_venv(root))
     settings = space.terms.settings
     if not os.path.lexists(space.worktree.path(SETTINGS)):
         return found, settings.replace(path=found.path)
     # The settings are not ours to change, so each command brings the folders that they lack.
-    if lacking := [f'"$PWD"/{shlex.quote(folder)}' for folder in found.path if folder not in settings.path]:
+    if lacking := [_in_shell(folder) for folder in found.path if folder not in settings.path]:
         prefix = f'export PATH={":".join(lacking)}:"$PATH"; '
         found = replace(found, checks=[replace(check, run=prefix + check.run) for check in found.checks])
     return found, settings
+
+
+def _in_shell(folder: str) -> str:
+    return shlex.quote(folder) if os.path.isabs(folder) else f'"$PWD"/{shlex.quote(folder)}'
+
+
+def _outside_venv(root: str) -> str:
+    """Poetry and pipenv keep a project's environment in the home folder, under a name that only they can tell."""
+    env = {name: value for name, value in process.environment().items() if name not in _ACTIVATED}
+    for file, mark, question in _VENV_KEEPERS:
+        if (
+            Path(root, file).is_file()
+            and os.access(Path(root, file), os.R_OK)
+            and mark in Path(root, file).read_bytes()
+        ):
+            done = process.run(question.split(), root, env, clock.Deadline(_PATIENCE))
+            folder = os.path.join(os.fsdecode(done.out).strip(), "bin")
+            if done.status == 0 and os.path.isabs(folder) and os.path.isdir(folder):
+                return folder
+    return ""
 
 
 def moment(trial: Trial, settings: Settings) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections.abc import Sequence
 
@@ -48,6 +49,8 @@ def init(space: Workspace, yes: bool, names: Sequence[str]) -> None:
     later = [trial.check.id for trial in kept if adoption.moment(trial, space.terms.settings) == "Commit"]
     if later and ("git" not in names or "git" in failed):
         printing.say(f"Priced at Commit: {listing(later)}. Only `ontoref-hook install --host git`, or CI, pays those.")
+    if later and len(later) == len(kept):
+        printing.warn(f"no check fits a turn, so no turn is checked. Give Turn a quick part of one, in {adoption.SOW}.")
     if not approval.is_given(space) or approval.new_commands(space, drafts=False):
         printing.say("Review and approve the commands in the terms that were here with `ontoref-hook trust`.")
     if failed:
@@ -80,6 +83,8 @@ def _adopt(space: Workspace, yes: bool) -> list[Trial]:
     approval.approve_written(space, written)
     adoption.remember(space, kept)
     printing.say(f"\nWrote and trusted {' and '.join(written)}.")
+    for folder in filter(os.path.isabs, found.path if kept else ()):
+        printing.say(f"The tools are in {folder}, which the terms now name. Colleagues will need to add their own.")
     if kept:
         _sum_up(kept, settings)
     else:

@@ -15,9 +15,12 @@ from .vetting import vet_script, without_stale_builds
 __all__ = ["Check", "Found", "Skipped", "discover"]
 
 
-def discover(root: str, files: Sequence[str], search_path: str) -> Found:
-    """`files` are the root-relative paths that git tracks or would; tools are sought in the project, then the path."""
-    project = Project(root, files, search_path)
+def discover(root: str, files: Sequence[str], search_path: str, outside_venv: str = "") -> Found:
+    """`files` are the root-relative paths that git tracks or would; tools are sought in the project, then the path.
+
+    `outside_venv` is the folder of programs of a virtual environment that is the project's but lies elsewhere.
+    """
+    project = Project(root, files, search_path, outside_venv)
     # A script knows the project's own arguments, so it wins over a convention. A git hook often sees only some files.
     groups = [
         *(group for package in project.packages for group in _scripted(package)),

@@ -58,7 +58,7 @@ def _mypy_targets(package: Package, settings: Table) -> str:
 
 def _flake8_excludes(package: Package, settings: Table) -> str:
     """flake8 does not read .gitignore, so it would walk the whole virtual environment."""
-    venv = package.venv.removesuffix("/bin").rpartition("/")[2]
+    venv = "" if package.venv == package.project.outside_venv else package.venv.split("/")[-2]
     excluded = re.split(r"[,\s]+", " ".join(strings(settings.get("extend-exclude") or settings.get("extend_exclude"))))
     return shlex.quote(f"--extend-exclude={','.join(filter(None, [*excluded, venv]))}") if venv else ""
 

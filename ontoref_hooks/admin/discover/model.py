@@ -27,4 +27,4 @@ class Skipped:
 class Found:
     checks: list[Check]
     skipped: list[Skipped]
-    path: list[str]  # root-relative folders to put first on every command's PATH
+    path: list[str]  # folders, root-relative or absolute, to put first on every command's PATH

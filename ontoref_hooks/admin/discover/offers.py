@@ -85,7 +85,7 @@ def _run(step: Step) -> str:
 
 def _is_shared(home: str) -> bool:
     """Whether a folder of programs is the root's, and so may go on every command's PATH."""
-    return home.count("/") == 1
+    return posixpath.isabs(home) or home.count("/") == 1
 
 
 def _skipped(refusals: list[Refusal], steps: list[Step]) -> list[Skipped]:

@@ -29,10 +29,10 @@ MAX_BYTES = 1 << 20
 
 
 class Project:
-    def __init__(self, root: str, files: Sequence[str], search_path: str) -> None:
+    def __init__(self, root: str, files: Sequence[str], search_path: str, outside_venv: str) -> None:
         self.root = Path(root).absolute()
         self.files = sorted({path for path in files if _INSTALLED.isdisjoint(path.split("/"))})
-        self.search_path = search_path
+        self.search_path, self.outside_venv = search_path, outside_venv
         self.unreadable: dict[str, Skipped] = {}
         homes = {posixpath.dirname(path) for path in self.files if posixpath.basename(path) in MANIFESTS}
         self.folders = sorted({"", *(home for home in homes if not any(map(is_specimen, home.split("/"))))})
@@ -139,9 +139,9 @@ class Package:
 
     @cached_property
     def venv(self) -> str:
-        """The root-relative folder of programs of the nearest virtual environment, or ""."""
+        """The folder of programs of the nearest virtual environment, or "". In the project, it is root-relative."""
         bins = (package.path(f"{name}/bin") for package in self.lineage() for name in VENVS)
-        return next((folder for folder in bins if os.path.isdir(self.project.root / folder)), "")
+        return next((folder for folder in bins if os.path.isdir(self.project.root / folder)), self.project.outside_venv)
 
     def home_of(self, program: str) -> str | None:
         """The project's own folder that holds a program; "" if it needs none; None if it is not installed."""
