@@ -22,10 +22,7 @@ def is_given(space: Workspace) -> bool:
 def new_commands(space: Workspace, *, drafts: bool = True) -> list[trust.Command]:
     """With `drafts`, also those of orders that are yet to come into force."""
     terms, trusted = space.terms, trust.Trust(space.store)
-    hopeful = {order.path: True for order in (*terms.sows, *terms.directives)}
-    standings = [
-        s for orders in (terms.sows, terms.directives) for s in lineage.standings(orders, clock.now(), hopeful)
-    ]
+    standings = lineage.at_best(terms.sows, clock.now()) + lineage.at_best(terms.directives, clock.now())
     orders = [s.order for s in standings if s.state == "in-force" or (drafts and s.state not in _ENDED)]
     return [command for command in trust.commands(terms, orders) if not trusted.approves(command)]
 

@@ -97,7 +97,6 @@ def _before(selection: Selection, paths: set[str]) -> Snapshot:
     """The content as it would be with `paths` as HEAD has them: what their baseline is a verdict on."""
     now = selection.snapshot
     committed = {path: content_id(new) for path, (_, new) in selection.space.git.between(now.anchor, now.head).items()}
-    changes = {p: id for p, id in now.changes.items() if p not in paths} | {
-        p: id for p, id in committed.items() if p in paths
-    }
+    changes = {path: id for path, id in now.changes.items() if path not in paths}
+    changes |= {path: id for path, id in committed.items() if path in paths}
     return now.replace(changes=dict(sorted(changes.items())), taken=now.taken - 1)

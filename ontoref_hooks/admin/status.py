@@ -20,7 +20,7 @@ def gather(space: Workspace) -> dict[str, Any]:
     if store.in_memory and space.state_problem:  # an empty state would read as an all-clear
         raise space.state_problem
     books, until, block = Books(store), paused_until(store), store.get("last-block")
-    standings = lineage.standings(terms.sows, clock.now(), {sow.path: True for sow in terms.sows})
+    standings = lineage.at_best(terms.sows, clock.now())
     live = {contract.name for s in standings if s.state == "in-force" for contract in s.order.contracts}
 
     def governs(name: str) -> bool:

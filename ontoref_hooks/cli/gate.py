@@ -8,7 +8,7 @@ import click
 
 from .. import clock, hosts
 from ..admin import approval
-from ..admin import status as books
+from ..admin import status as gate_status
 from ..admin.workspace import Workspace
 from ..hook import dispatch
 from ..notices import listing
@@ -69,7 +69,7 @@ def status(space: Workspace, as_json: bool) -> None:
       ontoref-hook status
     """
     space.require_terms()
-    facts = books.gather(space)
+    facts = gate_status.gather(space)
     if as_json:
         printing.document(facts)
     else:
@@ -83,22 +83,24 @@ def _show(facts: dict[str, Any]) -> None:
         printing.say(f"The gate is paused until {until}. `ontoref-hook resume` ends that.")
     if not (facts["red"] or facts["debt"] or facts["unplanned_paths"]):
         printing.say("Nothing is known to be red, and nothing is owed.")
-    block, notices = facts["last_block"], facts["notices"]
+    owed = [f"{debt['contract']}, since {debt['since']} ({debt['why']})" for debt in facts["debt"]]
+    if paths := facts["unplanned_paths"]:
+        owed.append(f"whatever covers {listing(paths)}")
+    notices = [f"{notice['time']}  {notice['text']}" for notice in facts["notices"]]
+    if rest := notices[_NOTICES_SHOWN:]:
+        notices[_NOTICES_SHOWN:] = [f"and {len(rest)} more, which --json lists"]
     sections = {
         "Red": [f"{r['contract']}, since {r['since']}{', broken by a turn' * r['regression']}" for r in facts["red"]],
-        "Owed (`ontoref-hook pay --at Turn` pays it)": [
-            *(f"{debt['contract']}, since {debt['since']} ({debt['why']})" for debt in facts["debt"]),
-            *(f"whatever covers {listing(paths)}" for paths in [facts["unplanned_paths"]] if paths),
-        ],
+        "Owed (`ontoref-hook pay --at Turn` pays it)": owed,
         "Open turns": [
             f"{turn['session']}, since {turn['opened']}: {clock.span(turn['spent_s'])} spent, "
             + printing.count(turn["blocks"], "block")
             for turn in facts["open_turns"]
         ],
-        f"Last block, at {block and block['time']}": block["reason"].split("\n") if block else [],
-        "Recent notices": [f"{notice['time']}  {notice['text']}" for notice in notices[:_NOTICES_SHOWN]]
-        + [f"and {len(rest)} more, which --json lists" for rest in [notices[_NOTICES_SHOWN:]] if rest],
     }
+    if block := facts["last_block"]:
+        sections[f"Last block, at {block['time']}"] = block["reason"].split("\n")
+    sections["Recent notices"] = notices
     shown = ["\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines]
     if shown:
         printing.say("\n\n".join(shown))
@@ -117,7 +119,9 @@ def pause(space: Workspace, seconds: float) -> None:
       ontoref-hook pause --for 20m
     """
     space.require_terms()
-    printing.say(f"Paused until {clock.moment(books.pause(space, seconds))}. Checks still run, and reds are notices.")
+    printing.say(
+        f"Paused until {clock.moment(gate_status.pause(space, seconds))}. Checks still run, and reds are notices."
+    )
 
 
 @click.command()
@@ -130,4 +134,4 @@ def resume(space: Workspace) -> None:
       ontoref-hook resume
     """
     space.require_terms()
-    printing.say("Resumed." if books.resume(space) else "The gate was not paused.")
+    printing.say("Resumed." if gate_status.resume(space) else "The gate was not paused.")

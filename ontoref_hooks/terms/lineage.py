@@ -38,6 +38,11 @@ def standings(orders: Sequence[Order], now: float, probes: Mapping[str, bool | N
     return found
 
 
+def at_best(orders: Sequence[Order], now: float) -> list[Standing]:
+    """As if every probe said true, for a caller that runs none."""
+    return standings(orders, now, {order.path: True for order in orders})
+
+
 def _takes_effect(order: Order, now: float) -> bool:
     begun = order.start is None or order.start <= now
     return order.declares_validity and begun and not order.invalid and not order.unsigned

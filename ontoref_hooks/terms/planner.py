@@ -111,12 +111,11 @@ class Planner:
 
     def _worth_probing(self, orders: Sequence[Order], concerned: Callable[[Order], object]) -> list[Order]:
         """The orders that only a probe keeps from being in force, and that are concerned or amended by one that is."""
-        hopeful = {order.path: True for order in orders if order.probe}
-        if not hopeful:
+        if not any(order.probe for order in orders):
             return []
         bases: set[str] = set()
         found = []
-        candidates = [s.order for s in lineage.standings(orders, self.now, hopeful) if s.state == "in-force"]
+        candidates = [s.order for s in lineage.at_best(orders, self.now) if s.state == "in-force"]
         for order in reversed(candidates):
             if (order.probe or order.amends) and (order.id in bases or concerned(order)):
                 bases.update(order.amends)

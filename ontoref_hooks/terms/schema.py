@@ -187,9 +187,10 @@ def _contradictions(read: dict[str, Any], blank: Order) -> list[str]:
     ids = Counter(item["id"] for item in read.get("contracts", ()))
     causes = [f"two contracts have the id `{name}`" for name, times in ids.items() if times > 1]
     if "id" not in read:
-        causes += (
-            f"the file's name cannot be its {cause}" for cause in f.table({"id": blank.id}, {"id": f.identifier})[1]
-        )
+        try:
+            f.identifier(blank.id)
+        except ValueError as error:
+            causes.append(f"the file's name cannot be its id: {error}")
     if blank.kind == "directive" and "text" not in read:
         causes.append("`text` is missing")
     for id in sorted({*read.get("supersedes", ())}.intersection(read.get("amends", ()))):

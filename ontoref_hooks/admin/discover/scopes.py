@@ -85,11 +85,11 @@ def _data_beside(package: Package, suffixes: tuple[str, ...]) -> list[str]:
             tops[name.partition("/")[0]].append(name)
     patterns = []
     for top, names in tops.items():
-        if all(name.endswith(suffixes + PROSE) for name in names) and top not in TEST_FOLDERS:
-            continue
+        has_code = any(name.endswith(suffixes) for name in names)
+        has_data = not all(name.endswith(suffixes + PROSE) for name in names)
         if top in TEST_FOLDERS:
             patterns.append(_under(package.path(top), "**"))
-        elif not re.match(r"\.|docs?$|examples?$", top) and any(name.endswith(suffixes) for name in names):
+        elif has_code and has_data and not re.match(r"\.|docs?$|examples?$", top):
             prose = [suffix for suffix in PROSE if any(name.endswith(suffix) for name in names)]
             patterns += [_under(package.path(top), "**"), *(f"!{_anywhere(package.path(top), f'*{s}')}" for s in prose)]
     return patterns
