@@ -15,10 +15,11 @@ def found(output):
     return [(finding.path, finding.message) for finding in read(output, "/repo").findings]
 
 
-def new(before, after, **moves):
+def new(before, after, command="", **moves):
     baseline = read(before, "/repo")
     stored = [finding[:3] for finding in baseline.findings]
-    return [finding.text for finding in new_findings(stored, baseline.complete, read(after, "/repo"), **moves)]
+    now = read(after, "/repo", command)
+    return [finding.text for finding in new_findings(stored, baseline.complete, now, **moves)]
 
 
 def summary(*tests):
@@ -118,6 +119,53 @@ def test_editing_a_matched_line_is_harmless_but_another_match_is_not():
     before = "a.py:1:BROKEN\nb.py:1:x = BROKEN\n"
     assert new(before, "a.py:1:BROKEN\nb.py:1:    y = BROKEN") == []
     assert new(before, "a.py:1:BROKEN\nc.py:1:x = BROKEN") == ["c.py:1:x = BROKEN"]
+
+
+def test_an_unlike_match_in_the_place_of_a_fixed_one_is_new():
+    before, search = "a.py:1:x = 1  # BROKEN", "! grep -rn BROKEN ."
+    assert new(before, "a.py:7:print(BROKEN, it, too)", search) == ["a.py:7:print(BROKEN, it, too)"]
+    assert new(before, "a.py:7:y = 1  # BROKEN", search) == []
+
+
+@pytest.mark.parametrize(
+    ("one", "two", "is_new"),
+    [
+        ("1-2", "3-4", True),
+        ("empty", "full", True),
+        ("row0", "row1", False),
+        ("2026-01-02 09:30:45.123", "2026-01-03 10:00:01.5", False),
+        ("1767225600", "1767225693", False),
+        ("0b1e5f3a-9c1d-4e0f-8a7b-1c2d3e4f5a6b", "f47ac10b-58cc-4372-a567-0e02b2c3d479", False),
+        ("<Shop at 0x7f12ab>", "<Shop at 0x55cdef>", False),
+    ],
+)
+def test_a_parameter_is_part_of_a_pytest_id_unless_it_is_made_up_for_each_run(one, two, is_new):
+    assert bool(new(summary(f"t.py::a[{one}]"), summary(f"t.py::a[{two}]"))) is is_new
+
+
+@pytest.mark.parametrize(
+    ("command", "is_new"),
+    [
+        ("ruff check .", True),
+        ("cd src && ../.venv/bin/ruff check {files}", True),
+        ("uv run ruff check .", True),
+        ("ruff check a.py && ruff check b.py", False),
+        ("make lint", False),
+        ("npm run lint", False),
+        ("./lint.sh", False),
+        ("python tools/lint.py", False),
+        ("tsc --build", False),
+        ("lint --fail-fast", False),
+    ],
+)
+def test_a_finding_that_follows_the_last_old_one_is_new_if_one_pass_would_have_shown_it(command, is_new):
+    assert bool(new(OLD, "b.py:1:1: F821 Undefined name `x`", command)) is is_new
+
+
+def test_a_conftest_that_no_longer_loads_is_new_in_a_red_suite():
+    broken = "ImportError while loading conftest '/repo/tests/conftest.py'.\nE   NameError: name 'x' is not defined\n"
+    assert new(summary("tests/t.py::a"), broken) == [broken.strip()]
+    assert new(broken, summary("tests/t.py::a")) == []
 
 
 def test_a_move_excuses_only_as_many_findings_as_there_were():

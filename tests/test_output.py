@@ -3,6 +3,8 @@
 import os
 import re
 import stat
+import subprocess
+import sys
 
 import pytest
 from faults import STATE, once_broken
@@ -169,3 +171,12 @@ def test_the_logs_of_one_event_all_stay_and_stay_within_the_room(tmp_path):
 
 def test_the_same_text_is_one_log(tmp_path):
     assert logs.Logs(str(tmp_path)).keep("red") == logs.Logs(str(tmp_path)).keep("red")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lacks"), [("-m absent", True), ("-m absent.tool", True), ("-c 'import absent'", False)]
+)
+def test_a_runner_that_is_not_installed_is_told_from_an_import_that_fails(arguments, lacks):
+    command = f"{sys.executable} {arguments}"
+    run = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
+    assert output.lacks_runner(command, run.stderr) is lacks

@@ -16,7 +16,10 @@ _MARGIN = 4096  # characters dropped beside a cut that falls in the only line
 _CHARACTERS_A_SECOND = 200_000
 _LEAST = 20_000  # characters that are read even after the deadline
 _MOST_LINES = 50_000
-_MISSING_MODULE = re.compile(r"^\S.*python[\w.]*: No module named '?([\w.]+)", re.MULTILINE)
+_MISSING_MODULE = re.compile(
+    r"^\S.*python[\w.]*: (?:Error while finding module specification [^(]*\(\w+: )?No module named '?([\w.]+)",
+    re.MULTILINE,
+)
 
 
 def text_of(streams: Sequence[Stream], seconds: float) -> tuple[str, bool]:

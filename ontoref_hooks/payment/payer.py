@@ -128,7 +128,7 @@ class Payer:
             return result.replace(outcome="cannot-run", output=run.error or text)
         # Two outputs that were cut or broke off at different points would seem to differ in their findings.
         killed = any(status < 0 or status - 128 in range(1, signal.NSIG) for status in run.statuses)
-        reading = findings.read(text, self.store.worktree.root) if whole and not killed else None
+        reading = findings.read(text, self.store.worktree.root, bill.contract.run) if whole and not killed else None
         if reading is None or len(reading.findings) > MOST_FINDINGS:
             reading = findings.Reading([], complete=False)
         return result.replace(outcome="red", output=text, reading=reading)

@@ -2,23 +2,27 @@
 
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 
 from . import model
 from .model import Finding, Reading, hides_others
-from .page import steady
+from .page import placeless, steady
 from .paths import PathSet
 
 _Key = Callable[[Finding], Hashable]
 
 _WORD = re.compile(r"\w+")
+_TOKEN = re.compile(r"\w+|\S")
+# In a pytest id: a uuid or hash, a date or time, a long number, or the position in a name such as row0.
+_MADE_UP = re.compile(r"[\da-f-]{8,}+|\d++(?:[.:]\d++)++|\d{4,}+|(?<=[A-Za-z_])\d++")
 _NAMES = re.compile(r"\0(?:[./:\\-]*+\0)*+")
 _SUGGESTION = re.compile(r"[;.,]? \(?(?:did you mean|maybe|perhaps)\b.*?(?=\[[\w=-]++\]$|$)", re.IGNORECASE)
 _MEMBERS = re.compile(r"\{[^{}]*+\}")
 _CODE_LETTERS = re.compile(r"[A-Z]{1,6}(?=\d)")
 # Shapes that do not show whether the run was told to stop at its first failure, or what it looked for.
 _MAY_STOP_UNSEEN = model.KNOWN_BY_ID | {model.MATCH, model.TAP, model.BREADCRUMB}
+_MOST_LIKENED = 20  # matches that vanish from one file; past that, any other there is taken for an edit of one
 
 
 def new_findings(
@@ -44,7 +48,7 @@ def new_findings(
     gone, fresh = _unmatched(old, present, deleted, added)
     if not complete:
         return _at_the_same_stop(old, gone, fresh)
-    return _within_sight(old, gone, _without_edited_lines(gone, fresh, PathSet([*deleted, *added])))
+    return _within_sight(old, gone, _without_edited_lines(gone, fresh, PathSet([*deleted, *added])), now.command)
 
 
 def _nameless(findings: list[Finding]) -> list[Finding]:
@@ -82,7 +86,16 @@ def _without_edited_lines(gone: list[Finding], fresh: list[Finding], moved: Path
     def file(found: Finding) -> Hashable:
         return (found.path in moved or found.path) if found.shape == model.MATCH else None
 
-    return _surplus(fresh, file, gone, file)
+    vanished = defaultdict(list)
+    for found in gone:
+        vanished[file(found)].append(set(_TOKEN.findall(found.message)))
+
+    def file_if_edited(found: Finding) -> Hashable:
+        lines, line = vanished[file(found)], set(_TOKEN.findall(found.message))
+        alike = (2 * len(line & other) > min(len(line), len(other)) for other in lines)
+        return file(found) if len(lines) > _MOST_LIKENED or any(alike) else None
+
+    return _surplus(fresh, file_if_edited, gone, file)
 
 
 def _surplus(these: list[Finding], key: _Key, others: list[Finding], other_key: _Key) -> list[Finding]:
@@ -105,8 +118,11 @@ def _home(found: Finding) -> str:
 def _gist(found: Finding, moved_names: Collection[str]) -> str:
     """A message without the parts that an unrelated edit changes."""
     message = found.message
-    if model.is_test(found.shape):
-        message = steady(message.partition("[")[0] if found.shape.startswith(model.PYTEST) else message)
+    if found.shape.startswith(model.PYTEST):
+        test, bracket, parameters = message.partition("[")
+        message = test + bracket + _MADE_UP.sub("", placeless(parameters))
+    elif model.is_test(found.shape):
+        message = steady(message)
     else:
         message = _MEMBERS.sub("", _MEMBERS.sub("", _SUGGESTION.sub("", message)))
     message = _WORD.sub(lambda word: "\0" if word[0] in moved_names else word[0], message)
@@ -124,7 +140,7 @@ def _at_the_same_stop(old: list[Finding], gone: list[Finding], fresh: list[Findi
     return [found for found in fresh if found.shape in shapes]
 
 
-def _within_sight(old: list[Finding], gone: list[Finding], fresh: list[Finding]) -> list[Finding]:
+def _within_sight(old: list[Finding], gone: list[Finding], fresh: list[Finding], command: str) -> list[Finding]:
     """Leave out what a later command of a chain may have found all along.
 
     In `a && b`, b first runs when a's last finding is fixed. So once a shape has no old finding left, a finding
@@ -132,14 +148,17 @@ def _within_sight(old: list[Finding], gone: list[Finding], fresh: list[Finding])
     """
     shapes = Counter(found.shape for found in old)
     standing = shapes - Counter(found.shape for found in gone)
-    if len(standing) == len(shapes):
+    if len(standing) == len(shapes) or not fresh:
         return fresh
+    from .command import is_one_pass
+
+    looked_for = shapes if is_one_pass(command) else standing
     examined = {_rules_and_file(found) for found in old if found.shape not in _MAY_STOP_UNSEEN}
     loaded = {_folder(found) for found in old}
     return [
         found
         for found in fresh
-        if found.shape in standing
+        if found.shape in looked_for
         or _rules_and_file(found) in examined
         or (hides_others(found.shape, found.message) and _folder(found) in loaded)
     ]

@@ -14,6 +14,7 @@ class Finding(NamedTuple):
 class Reading(NamedTuple):
     findings: list[Finding]
     complete: bool  # False if the run may have stopped before it showed every finding
+    command: str = ""  # that printed them
 
 
 # Baselines store shapes, so a changed name makes them block nothing until they expire.

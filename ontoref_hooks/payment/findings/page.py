@@ -18,8 +18,12 @@ _NUMBER = re.compile(r"(?<!\w)\d++(?:[.,:]\d++)*+(?:[mµn]?s\b)?")
 
 def steady(message: str) -> str:
     """A message without what changes from run to run, or as lines move."""
-    message = _ADDRESS.sub("#", _TEMPORARY.sub("#", message))
-    return " ".join(_NUMBER.sub("#", message).split())
+    return " ".join(_NUMBER.sub("#", placeless(message)).split())
+
+
+def placeless(message: str) -> str:
+    """A message without addresses and temporary paths."""
+    return _ADDRESS.sub("#", _TEMPORARY.sub("#", message))
 
 
 class Page:

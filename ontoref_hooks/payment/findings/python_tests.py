@@ -15,6 +15,8 @@ _TOTALS = re.compile(r"(?:=++ )?(?:\d++ [a-z ]++(?:, \d++ [a-z ]++)*+|no tests r
 _SECTION_END = re.compile(r"[_=!]++ (?!(?:_ )*+_$).+ [_=!]++$")
 _INTERRUPTED = re.compile(r"!++ .+ !++$|INTERNALERROR>|\+++ Timeout \+|run-last-failure: rerun (?!.* first$)")
 _FAILED = re.compile(r"(?:FAILED|ERROR|SUBFAIL(?:ED)? ?(?:\[[^\]]*+\] ?)?(?:\([^)]*+\))?) (.+)")
+_CONFTEST = re.compile(r"ImportError while loading conftest '(.+)'\.$")
+_CONFTEST_END = re.compile(r"$|ImportError while ")
 _PHASE = re.compile(r"ERROR (?:at \w+ of|collecting) ")
 
 _CASE = re.compile(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S++) \(([\w.]++)\)")
@@ -35,6 +37,10 @@ def read_pytest(page: Page) -> None:
             start = None
     if start is not None:
         _read_run(page, start, len(page.lines))
+    for index, conftest in page.matches(_CONFTEST):
+        end = page.until(_CONFTEST_END, index + 1)
+        page.add(PYTEST, conftest[1], NOT_RUN, page.lines[index:end])
+        page.erase(index, end)
     if page.has(_INTERRUPTED):
         page.complete = False
 

@@ -34,7 +34,7 @@ _FAILED_UNIT = re.compile(
 )
 
 
-def read(output: str, root: str) -> Reading:
+def read(output: str, root: str, command: str = "") -> Reading:
     """Read a check's merged, decoded output. `root` is the repository's absolute path."""
     page = Page(output, root)
     for reader in _READERS:
@@ -45,4 +45,4 @@ def read(output: str, root: str) -> Reading:
     compiled = " ".join([COMPILED, *units])[:200]
     findings = [found._replace(shape=compiled) if found.shape == COMPILED else found for found in page.findings]
     hidden = any(found.shape == compiled or hides_others(found.shape, found.message) for found in findings)
-    return Reading(findings, page.complete and not hidden and not page.has(_STOPPED))
+    return Reading(findings, page.complete and not hidden and not page.has(_STOPPED), command)
