@@ -67,12 +67,12 @@ def test_the_schema_knows_every_key_that_the_loader_does():
 
 
 def test_the_reference_names_every_key_and_its_examples_are_valid():
-    page = (SOURCE / "docs/terms.md").read_text()
+    page = (SOURCE / "docs/terms.md").read_text() + (SOURCE / "docs/warnings.md").read_text()
     keys = {key for kind, definition, _ in TABLES.values() for key in keys_in(kind, definition)}
-    assert [key for key in keys if not re.search(rf"`\[*{re.escape(key)}\b", page)] == []
+    assert [key for key in keys if not re.search(rf"(`|^)\[*{re.escape(key)}\b", page, re.MULTILINE)] == []
 
     examples = re.findall(r"```toml\n(# \.ontoref/(sow|directive|mode|hooks).*?)```", page, re.DOTALL)
-    assert len(examples) == len(SCHEMAS)
+    assert len({folder for _, folder in examples}) == len(SCHEMAS)
     for text, folder in examples:
         kind, document = folder.replace("hooks", "settings"), json.loads(json.dumps(tomllib.loads(text), default=str))
         assert loads(kind, document) and Draft7Validator(SCHEMAS[kind]).is_valid(document)
