@@ -45,7 +45,8 @@ class Run:
         self.had_company = False
         self.began = self.ended = 0
         self.elapsed = 0.0
-        self.limit = clock.Deadline()
+        self.started = clock.ticks()  # before the limit is set, so that a run which reaches it has taken that long
+        self.limit = clock.Deadline(job.timeout or clock.NEVER)
 
 
 class Runner:
@@ -87,7 +88,7 @@ class Runner:
             elif all(self.store.lock(f"lock {name}") for name in job.locks):
                 self.waiting.remove(job)
                 run = Run(job)
-                run.began, run.limit = clock.now_ns(), clock.Deadline(job.timeout or clock.NEVER)
+                run.began = clock.now_ns()
                 self._spawn(run)
             else:
                 self._unlock(job)
@@ -123,7 +124,7 @@ class Runner:
 
     def _take(self, child: process.Child) -> Run:
         run = self.running.pop(child)
-        run.elapsed += child.ended - child.started
+        run.elapsed = child.ended - run.started
         if child.status != 0:  # nobody reads a green's output, and there may be many batches of it
             run.streams += child.streams
         return run
