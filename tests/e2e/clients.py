@@ -14,10 +14,13 @@ BREAK_AND_REPAIR = [{"write": "src/new.py", "text": "BUG\n"}, DONE, {"shell": "e
 
 
 class Run:
-    """`requests` is what the model was sent, each with the whole conversation so far. The user saw `printed`."""
+    """`requests` is what the model was sent, each with the whole conversation so far. The user saw `printed`.
+
+    `answers` has the model and usage of each response, also of those outside the conversation, whose `n` is 0.
+    """
 
     def __init__(self, result):
-        self.requests, self.printed = result["requests"], result["printed"]
+        self.requests, self.answers, self.printed = result["requests"], result["answers"], result["printed"]
         assert result["exit"] == 0, self.printed
 
     def first_with(self, text):

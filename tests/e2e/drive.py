@@ -5,7 +5,7 @@
 
 The client gets a network namespace of its own, an empty environment, a scratch home and a dummy key. No test starts
 one in any other way. The steps are described in models.py. It prints one JSON object: `exit`, `printed` (by the
-client) and `requests` (what the model was sent, each as text).
+client), `requests` (what the model was sent, each as text) and `answers` (each one's model and usage).
 """
 
 import argparse
@@ -22,7 +22,15 @@ from pathlib import Path
 from models import Model
 
 MODULES = Path(__file__).resolve().parents[2] / "build/clients/node_modules"
-PROGRAMS = {"claude": "@anthropic-ai/claude-code-linux-*/claude", "codex": ".bin/codex", "gemini": ".bin/gemini"}
+PROGRAMS = {
+    "claude": "@anthropic-ai/claude-code-linux-*/claude",
+    "codex": ".bin/codex",
+    "gemini": ".bin/gemini",
+    "copilot": "@github/copilot-linux-*/copilot",
+    "qwen": ".bin/qwen",
+    "opencode": "opencode-linux-*/bin/opencode",
+}
+NODE = "node-linux-*/bin/node"  # Qwen Code needs version 22
 CODEX_CONFIG = """model = "gpt-5.5"
 model_provider = "mock"
 check_for_update_on_startup = false
@@ -39,6 +47,10 @@ GEMINI_SETTINGS = {
     "telemetry": {"enabled": False},
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
 }
+QWEN_SETTINGS = GEMINI_SETTINGS | {
+    "security": {"auth": {"selectedType": "openai"}},
+    "memory": {"enableManagedAutoMemory": False},
+}
 
 
 def isolate():
@@ -51,9 +63,14 @@ def isolate():
     subprocess.run([shutil.which("ip", path="/usr/sbin:/sbin:/usr/bin:/bin"), "link", "set", "lo", "up"], check=True)
 
 
-def program(host):
-    found = sorted(MODULES.glob(PROGRAMS[host]))
-    return found[0] if found else sys.exit(f"{host} is not installed; run tests/e2e/prepare.sh")
+def installed(pattern):
+    found = sorted(MODULES.glob(pattern))
+    return found[0] if found else sys.exit(f"{pattern} is not installed; run tests/e2e/prepare.sh")
+
+
+def add_to(file, settings):
+    """The file may hold the hooks of the user scope."""
+    file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | settings))
 
 
 def configure(host, home, project, url):
@@ -65,13 +82,38 @@ def configure(host, home, project, url):
             "ANTHROPIC_BASE_URL": url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
+    if host == "opencode":
+        options = {"baseURL": f"{url}/v1", "apiKey": "dummy"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"mock": {}}}
+        config = {"provider": {"mock": provider}, "model": "mock/mock", "autoupdate": False, "share": "disabled"}
+        return ["run", "go"], {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+            "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+            "npm_config_offline": "true",
+        }
     (home / f".{host}").mkdir(exist_ok=True)
     if host == "codex":
         (home / ".codex/config.toml").write_text(CODEX_CONFIG.format(url=url, project=json.dumps(project)))
         # Codex's documented flag for automation that runs its own hooks.
         return ["exec", "-s", "workspace-write", "--dangerously-bypass-hook-trust", "go"], {"MOCK_KEY": "dummy"}
-    settings = home / ".gemini/settings.json"  # it holds the hooks of the user scope too
-    settings.write_text(json.dumps((json.loads(settings.read_text()) if settings.exists() else {}) | GEMINI_SETTINGS))
+    if host == "copilot":
+        (home / ".copilot/config.json").write_text(json.dumps({"trustedFolders": [project]}))
+        return ["-p", "go", "--allow-all-tools", "--no-auto-update"], {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_PROVIDER_API_KEY": "dummy",
+            "COPILOT_MODEL": "mock",
+        }
+    if host == "qwen":
+        add_to(home / ".qwen/settings.json", QWEN_SETTINGS)
+        return ["--approval-mode", "yolo", "-p", "go"], {
+            "OPENAI_API_KEY": "dummy",
+            "OPENAI_BASE_URL": f"{url}/v1",
+            "OPENAI_MODEL": "mock",
+        }
+    add_to(home / ".gemini/settings.json", GEMINI_SETTINGS)
     return ["-m", "gemini-2.5-flash", "--approval-mode", "yolo", "-p", "go"], {
         "GEMINI_API_KEY": "dummy",
         "GOOGLE_GEMINI_BASE_URL": url,
@@ -101,18 +143,20 @@ def main():
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
         home = options.home or Path(temporary)
         prompt, env = configure(options.host, home, options.project, f"http://127.0.0.1:{model.server_port}")
-        path = os.pathsep.join([*options.path, os.path.dirname(shutil.which("node")), "/usr/bin", "/bin"])
+        env |= {"HOME": str(home), "TMPDIR": temporary, "XDG_RUNTIME_DIR": temporary}  # the resident ends with it
+        path = os.pathsep.join([*options.path, str(installed(NODE).parent), "/usr/bin", "/bin"])
         done = subprocess.run(
-            [program(options.host), *([] if options.bare else prompt), *extra],
+            [installed(PROGRAMS[options.host]), *([] if options.bare else prompt), *extra],
             cwd=options.project,
-            env=env | {"HOME": str(home), "TMPDIR": temporary, "PATH": path, "SHELL": "/bin/bash", "LANG": "C.UTF-8"},
+            env=env | {"PATH": path, "SHELL": "/bin/bash", "LANG": "C.UTF-8"},
             timeout=150,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
-    json.dump({"exit": done.returncode, "printed": done.stdout, "requests": model.requests}, sys.stdout)
+    result = {"exit": done.returncode, "printed": done.stdout, "requests": model.requests, "answers": model.answers}
+    json.dump(result, sys.stdout)
 
 
 if __name__ == "__main__":

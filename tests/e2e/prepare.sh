@@ -3,7 +3,9 @@
 set -eu
 cd "$(dirname "$0")/../.."
 
-CLIENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0"
+PLATFORM=linux-$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/')
+CLIENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 @github/copilot@1.0.102"
+CLIENTS="$CLIENTS @qwen-code/qwen-code@0.24.4 opencode-$PLATFORM@1.19.5 node-$PLATFORM@22"
 PEERS="pre-commit==4.7.0 prek==0.5.10 uv==0.13.8" # prek would download a uv of its own
 
 has() {
@@ -34,7 +36,7 @@ if [ -n "$missing" ]; then
 fi
 
 if ! holds build/clients "$CLIENTS"; then
-    # No package's script is run: the tests start Claude Code's binary where its platform package has it.
+    # No package's script is run: the tests start each binary where its platform package has it.
     # shellcheck disable=SC2086
     npm install --prefix build/clients --save-exact --ignore-scripts --no-audit --no-fund $CLIENTS
     echo "$CLIENTS" >build/clients/ready
