@@ -1,1 +1,34 @@
 """Picks the tests that a change reaches, ranks them, has them run, and proves who broke the ones that fail."""
+
+from ontoref_hooks.selection.inquiry import inquire, reached, unrecorded, whole
+from ontoref_hooks.selection.model import (
+    Choice,
+    Earlier,
+    Edit,
+    Ended,
+    Failure,
+    Launch,
+    Outcome,
+    Proof,
+    Silenced,
+    Steps,
+    Suite,
+)
+
+__all__ = [
+    "Choice",
+    "Earlier",
+    "Edit",
+    "Ended",
+    "Failure",
+    "Launch",
+    "Outcome",
+    "Proof",
+    "Silenced",
+    "Steps",
+    "Suite",
+    "inquire",
+    "reached",
+    "unrecorded",
+    "whole",
+]

@@ -55,6 +55,10 @@ T = TypeVar("T")
 Steps: TypeAlias = Generator[Launch, Ended, T]
 
 
+def file_of(target: str) -> str:
+    return target.partition("::")[0]
+
+
 class Choice(Struct, frozen=True):
     """What a change reaches: test ids, or files where ids are not known, the likeliest to fail first."""
 
@@ -80,6 +84,7 @@ class Job(Struct, frozen=True):
     done: frozenset[str] = frozenset()  # tests that an earlier search of this inquiry has run
     tolerated: frozenset[str] = frozenset()  # old failures, which do not count towards `most_failures`
     most_failures: int | None = None
+    hurried: bool = False  # a turn is waiting, so recording must not slow the tests
 
 
 class Status(StrEnum):
@@ -106,7 +111,10 @@ class Report(Struct, frozen=True):
     left: tuple[str, ...] = ()  # the ids, or else the targets, that were due and have no result
     problem: str | None = None  # one sentence: it crashed, could not attach, or has an unknown version
     undone: frozenset[str] = frozenset()  # the edits whose present text the tests are known not to have seen
-    listed: frozenset[str] = frozenset()  # the files all of whose tests are in `results` or `left`
+    listed: frozenset[str] = frozenset()  # the files all of whose tests are in `results`, `left` or `unchosen`
+    unchosen: tuple[str, ...] = ()  # tests that were found and were not due
+    cut: Mapping[str, float] = {}  # the tests that were running when it was cut, and for how long
+    imports: bytes = b""  # the reach of loading the tests
 
 
 class Proof(StrEnum):

@@ -1,0 +1,33 @@
+"""Finds the tests that a turn skipped or deleted, so that they can be tried as they were."""
+
+from collections.abc import Collection, Sequence
+
+from ontoref_hooks.selection.model import Edit, Report, Status, Suite, file_of
+from ontoref_hooks.selection.python.outline import outline
+from ontoref_hooks.selection.python.sources import decode, is_conftest, read
+
+
+def suspects(suite: Suite, edits: Sequence[Edit], known: Collection[str], report: Report) -> dict[str, str]:
+    """For each, "skipped" or "deleted". `edits` are those of test files, and `known` the tests seen before this run."""
+    paths = {edit.path for edit in edits}
+    skipped = {result.id for result in report.results if result.status is Status.SKIPPED}
+    present = {*report.left, *report.unchosen, *(result.id for result in report.results)}
+    certain = report.listed.union(path for path in paths if not (suite.root / path).exists())
+    gone = [test for test in known if file_of(test) in paths & certain and test not in present and "::" in test]
+    gone += [test for edit in edits for test in _undefined(suite, edit, skipped)]
+    found = {test: "skipped" if file_of(test) in skipped else "deleted" for test in gone}
+    shared = any(map(is_conftest, paths))
+    return found | {test: "skipped" for test in sorted(skipped) if "::" in test and (shared or file_of(test) in paths)}
+
+
+def _undefined(suite: Suite, edit: Edit, skipped: set[str]) -> list[str]:
+    """Python's tests can be told from the text, so they need not be on record."""
+    if not edit.path.endswith(".py") or not isinstance(edit.before, bytes):
+        return []
+    text = b"" if edit.path in skipped else read(suite.root, edit.path) or b""
+    defined = {block.dotted for block in outline(decode(text))}
+    return [
+        block.id_in(edit.path)
+        for block in outline(decode(edit.before))
+        if block.is_test and block.dotted not in defined
+    ]
