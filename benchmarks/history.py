@@ -7,7 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-from ontoref_hooks import clock, hosts
+from ontoref_hooks import hosts
+from ontoref_hooks.base import clock
 from ontoref_hooks.hook import dispatch
 
 

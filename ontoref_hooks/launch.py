@@ -25,6 +25,6 @@ class SiteOnDemand:
 if __name__ == "__main__":
     sys.meta_path.append(SiteOnDemand)  # type: ignore[arg-type]
     sys.path.append(__file__.rsplit("/", 2)[0])
-    from ontoref_hooks.entry import main
+    from .entry import main
 
     main()

@@ -5,9 +5,11 @@ import sys
 from contextlib import closing
 
 from harness import NO_BUG, eventually
+from msgspec.structs import asdict
 
-from ontoref_hooks import worktree
-from ontoref_hooks.store import Store
+from ontoref_hooks.repo import worktree
+from ontoref_hooks.state.ledger import Entry
+from ontoref_hooks.state.store import Store
 
 STATE = ".git/ontoref-hooks"
 
@@ -25,13 +27,14 @@ def with_clock_off_by(seconds):
 
 
 def store_of(project):
-    return closing(Store(worktree.at(str(project.root))))
+    return closing(Store.open(worktree.at(str(project.root))))
 
 
 def ledger(project, *kinds):
-    """Oldest first."""
+    """The entries of these kinds, oldest first."""
     with store_of(project) as store:
-        return list(store.ledger(*kinds))[::-1]
+        found = [entry for kind in Entry.__subclasses__() if kind.kind in kinds for entry in store.entries(kind)]
+    return [asdict(entry) | {"kind": entry.kind} for entry in sorted(found, key=lambda entry: entry.at)]
 
 
 def once_broken(script):

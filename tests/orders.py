@@ -2,7 +2,7 @@
 
 import datetime as dt
 
-from ontoref_hooks import clock
+from ontoref_hooks.base import clock
 from ontoref_hooks.terms import lineage, relations, schema
 from ontoref_hooks.terms.model import Order, Settings, Terms
 from ontoref_hooks.terms.plan import Request

@@ -6,10 +6,13 @@ import pytest
 from faults import Hang, Switch, ledger, once_broken, store_of, tampered
 from harness import NO_BUG, Session
 
-from ontoref_hooks import clock
-from ontoref_hooks.payment import costs, schedule
+from ontoref_hooks.base import clock
+from ontoref_hooks.payment import costs, payer
 from ontoref_hooks.payment.bills import Bill
-from ontoref_hooks.payment.verdicts import Cache
+from ontoref_hooks.payment.cache import Cache
+from ontoref_hooks.payment.results import Result
+from ontoref_hooks.state import shelves
+from ontoref_hooks.state.records import Cost
 from ontoref_hooks.terms import loading
 from ontoref_hooks.terms.planner import Planner
 from ontoref_hooks.terms.trust import Trust
@@ -26,7 +29,9 @@ def owed(project):
 def spend(project, agent, seconds):
     """As if the earlier calls of the open turn had taken that long."""
     with store_of(project) as store:
-        store.put("turn", agent.id, store.get("turn", agent.id) | {"spent": seconds})
+        turn = store.get(shelves.TURN, agent.id)
+        turn.charges.busy, turn.charges.idle = seconds, 0
+        store.put(shelves.TURN, agent.id, turn)
         store.commit()
 
 
@@ -63,7 +68,7 @@ def test_the_order_of_the_queue(project, case):
             costs.note(store, contract, **contracts[contract.id][1])
         cache = Cache(store, Planner(store.worktree, terms, Trust(store), now=clock.now(), probe_limit=1))
         bills = [Bill(contract=contract) for contract in terms.contracts]
-        queue = schedule.queue(cache, bills, f"job/{oldest}", clock.Deadline(10), budgeted=True)
+        queue = payer.queue(cache, bills, 10, f"job/{oldest}")
     assert "".join(job.names[0][-1] for job in queue) == order
 
 
@@ -150,13 +155,12 @@ def test_a_hang_is_cut_off_in_the_budget_retired_and_brought_back_by_pay(project
     ],
 )
 def test_what_a_run_teaches_about_starting_the_next_in_a_budget_of_10s(before, elapsed, finished, barred):
-    cost = costs.Cost(**before)
-    cost = cost.after_finishing(elapsed, 0, 10) if finished else cost.after_cut(elapsed, 10)
-    assert cost.bars(10) == barred
+    result = Result(outcome="green" if finished else "timeout", elapsed=elapsed)
+    assert costs.after(Cost(**before), result, 0, 10).bars(10) == barred
 
 
 def test_a_larger_budget_gives_a_slow_contract_another_chance():
-    assert not costs.Cost().after_cut(9, 10).bars(11)
+    assert not costs.after(Cost(), Result(outcome="timeout", elapsed=9), 0, 10).bars(11)
 
 
 def test_a_proven_block_leaves_half_of_the_time_to_check_the_repair(project, agent):
@@ -221,7 +225,7 @@ def test_calls_that_overlap_share_one_baseline_and_are_charged_once(project, age
 
 def test_a_call_waits_for_the_one_ahead_by_the_turns_own_budget(project, agent):
     project.gate(project.contract("nap", "sleep 3.5"))
-    agent.command = tampered("from ontoref_hooks.hook import visit\nvisit._UNKNOWN_BUDGET = 2")
+    agent.command = tampered("from ontoref_hooks.hook import dispatch\ndispatch._UNKNOWN_BUDGET = 2")
     edits = ({"tool_name": "Write", "tool_input": {"file_path": f"src/{n}.py"}} for n in range(2))
     for hook in [agent.start(agent.event("PreToolUse", **edit)) for edit in edits]:
         assert agent.finish(hook).silent

@@ -9,9 +9,9 @@ import psutil
 import pytest
 from harness import HOOK, eventually, is_running
 
-from ontoref_hooks.admin.demo import story
-from ontoref_hooks.admin.demo.stage import Reply
-from ontoref_hooks.errors import Problem
+from ontoref_hooks.base.errors import Problem
+from ontoref_hooks.commands.demo import story
+from ontoref_hooks.commands.demo.stage import Reply
 
 
 @pytest.fixture

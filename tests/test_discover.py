@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from pathspec import GitIgnoreSpec
 
-from ontoref_hooks.admin.discover import Found, discover
+from ontoref_hooks.commands.init.discover import Found, discover
 
 RUFF = "ruff check --no-fix --no-fix-only"
 NODE_TOOLS = "eslint prettier tsc jest vitest mocha ava xo tsd biome react-scripts custom"

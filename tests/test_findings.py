@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_findings_recorded import CASES, TOOLS
 
-from ontoref_hooks.payment.findings import lies_in, new_findings, read
+from ontoref_hooks.findings import lies_in, new_findings, read
 
 OLD = "a.py:1:1: F401 `os` imported but unused\n"
 RECORDED = [runs["before"]["output"] for runs in (*TOOLS.values(), *CASES.values())]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ontoref_hooks.payment.findings import new_findings, read
+from ontoref_hooks.findings import new_findings, read
 
 FIXTURES = Path(__file__).parent / "fixtures/findings"
 TOOLS = {path.stem: json.loads(path.read_text(encoding="utf-8")) for path in sorted(FIXTURES.glob("*.json"))}

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ontoref_hooks import hosts
-from ontoref_hooks.events import Reply
+from ontoref_hooks.hosts.events import Reply
 
 CLAUDE, CODEX, GEMINI = map(hosts.named, hosts.NAMES)
 PATCH = """*** Begin Patch

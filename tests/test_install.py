@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ontoref_hooks import hosts, launch
-from ontoref_hooks.admin import installation, json_edit
-from ontoref_hooks.errors import Problem
+from ontoref_hooks.base.errors import Problem
+from ontoref_hooks.commands.install import installation, json_edit
 
 CLAUDE = hosts.named("claude")
 LOCAL = ".claude/settings.local.json"

@@ -6,8 +6,8 @@ import pytest
 from faults import ledger
 from harness import SOURCE, Project, Session
 
-from ontoref_hooks import notices
-from ontoref_hooks.notices import CODES, MOST, Notice, render
+from ontoref_hooks.base import notices
+from ontoref_hooks.base.notices import CODES, MOST, Notice, render
 
 
 def some(code, count, text="is so"):

@@ -12,10 +12,11 @@ from harness import HOOK
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ontoref_hooks import logs, notices
+from ontoref_hooks.base import notices
 from ontoref_hooks.payment import output
-from ontoref_hooks.process import KEPT, Done
-from ontoref_hooks.streams import Stream
+from ontoref_hooks.state import logs
+from ontoref_hooks.system.process import KEPT, Done
+from ontoref_hooks.system.streams import Stream
 
 SECRET = "sk-0123456789abcdef"
 
@@ -23,12 +24,12 @@ SECRET = "sk-0123456789abcdef"
 def heard(data, kept=KEPT, seconds=60):
     """The text made of what came through a pipe, and whether it is whole."""
     reading, writing = os.pipe()
-    stream = Stream(reading, kept)
+    stream = Stream(os.fdopen(reading, "rb"), kept)
     for start in range(0, len(data), 4096):
         os.write(writing, data[start : start + 4096])
-        stream.drain()
+        stream.read()
     os.close(writing)
-    stream.close()
+    stream.finish()
     return output.text_of([stream], seconds)
 
 
@@ -179,4 +180,4 @@ def test_the_same_text_is_one_log(tmp_path):
 def test_a_runner_that_is_not_installed_is_told_from_an_import_that_fails(arguments, lacks):
     command = f"{sys.executable} {arguments}"
     run = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
-    assert output.lacks_runner(command, run.stderr) is lacks
+    assert output.obstacle(command, [1], run.stderr) is lacks

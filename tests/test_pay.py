@@ -53,13 +53,13 @@ def test_a_damaged_state_changes_no_result(project):
     file = project.root / STATE / "state.db"
     file.write_bytes(file.read_bytes().replace(b'"signers"', b'"singers"'))
     done = project.run("pay", "--at", "Commit", "--all")
-    assert "1 green" in done.stdout and "was corrupt" in done.stderr
+    assert "1 green" in done.stdout and "a damaged `trust` record" in done.stderr
 
 
 @pytest.mark.parametrize(("at", "status", "said"), [("Commit", 0, "[internal-error]"), ("Receipt", 1, "has a fault")])
 def test_a_bug_of_ours_is_told_and_refuses_no_commit(project, at, status, said):
     project.sow("job")
-    *broken, _ = tampered("from ontoref_hooks.admin import paying\ndel paying.pay")
+    *broken, _ = tampered("from ontoref_hooks.commands import paying\ndel paying.pay")
     assert said in project.sh(shlex.join([*broken, "pay", "--at", at]), status=status).stderr
 
 

@@ -8,7 +8,7 @@ import pytest
 from harness import SOURCE, Project
 
 from ontoref_hooks import __version__, hosts
-from ontoref_hooks.admin import installation
+from ontoref_hooks.commands.install import installation
 
 CLAUDE = hosts.named("claude")
 HOOKS = json.loads((SOURCE / "hooks/hooks.json").read_text())["hooks"]

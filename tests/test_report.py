@@ -5,10 +5,11 @@ import re
 
 import pytest
 
-from ontoref_hooks import worktree
-from ontoref_hooks.admin.report import charts, moves
-from ontoref_hooks.payment.costs import Cost
-from ontoref_hooks.store import Store
+from ontoref_hooks.commands.report import charts, moves
+from ontoref_hooks.repo import worktree
+from ontoref_hooks.state.ledger import Entry, Run
+from ontoref_hooks.state.records import Cost
+from ontoref_hooks.state.store import Store
 from ontoref_hooks.terms.model import Contract
 
 
@@ -19,8 +20,9 @@ def page(project):
 
 @contextlib.contextmanager
 def ledger(project):
-    with contextlib.closing(Store(worktree.at(str(project.root)))) as store:
-        yield store.record
+    with contextlib.closing(Store.open(worktree.at(str(project.root)))) as store:
+        kinds = {kind.kind: kind for kind in Entry.__subclasses__()}
+        yield lambda kind, **facts: store.record(kinds[kind](**facts))
         store.commit()
 
 
@@ -152,5 +154,7 @@ def test_a_page_that_cannot_be_written_is_a_plain_error(project):
 )
 def test_a_contract_moves_when_its_last_and_its_recent_runs_agree(pay_at, cost, runs, to):
     contract = Contract(sow="job", id="check", run="true", source="job.toml", pay_at=pay_at)
-    move = moves.advise(contract, cost, [{"s": seconds} for seconds in runs], 30)
+    move = moves.advise(
+        contract, cost, [Run(contract="", at_moment="", role="", verdict="", s=seconds) for seconds in runs], 30
+    )
     assert (move and move.to) == to

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ontoref_hooks
-from ontoref_hooks.shell import effects, read, reader, words, writers
+from ontoref_hooks.shell import effects, matches, read, reader, words, writers
 from ontoref_hooks.shell.steps import split
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
@@ -96,8 +96,8 @@ before = set(sys.modules)
 from ontoref_hooks.shell import mentioned_paths, read
 for text in sys.argv[1:]:
     script = read(text, "/repo")
-    assert script.commands and not script.limit and not script.matches("docker push *")
-    script.matches("git push"), mentioned_paths(text, "/repo")
+    assert script.commands and not script.limit and not matches(script, "docker push *")
+    matches(script, "git push"), mentioned_paths(text, "/repo")
 print(*set(sys.modules) - before)
 """
     texts = ["ls *.py", "git status", 'grep -rn "a b" src | head', "pytest -q 2>&1 | tail -5", "python -c 'a()' > b"]
@@ -115,7 +115,7 @@ def test_any_text_is_read_without_a_fault(text):
     assert script.limit in ("", words.TOO_DEEP)
     for path in script.writes + script.scripts() + script.folders():
         assert os.path.isabs(path) and path == os.path.normpath(path) and path == words.cleaned(path)
-    script.matches(text)
+    matches(script, text)
 
 
 @pytest.mark.parametrize(

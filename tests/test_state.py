@@ -7,9 +7,14 @@ from contextlib import closing
 import pytest
 from faults import STATE, Switch, once_broken, store_of, tampered
 from harness import Session
+from msgspec.structs import replace
 
-from ontoref_hooks import clock, logs, retention, worktree
-from ontoref_hooks.store import FORMAT, StateError, Store
+from ontoref_hooks.base import clock
+from ontoref_hooks.repo import worktree
+from ontoref_hooks.state import ledger, logs, shelves
+from ontoref_hooks.state.records import Debt, Trusted, Verdict
+from ontoref_hooks.state.schema import FORMAT
+from ontoref_hooks.state.store import StateError, Store
 
 FILE = f"{STATE}/state.db"
 
@@ -30,33 +35,67 @@ DAMAGE = {
     "garbage": rewritten(lambda data: b"garbage" * 999),
     "truncated": rewritten(lambda data: data[:6000]),
     "pages of zeros": rewritten(lambda data: data[:4096].ljust(len(data), b"\0")),
-    "one letter": rewritten(lambda data: data.replace(b'"signers"', b'"singers"')),
-    "no tables": sql("DROP TABLE docs; DROP TABLE ledger"),
-    "somebody else's tables": sql("DROP TABLE docs; CREATE TABLE docs (title); PRAGMA user_version = 0"),
-    "documents of another shape": sql("UPDATE docs SET doc = '[1]'"),
-    "documents that are null": sql("UPDATE docs SET doc = NULL"),
-    "documents that are not text": sql("UPDATE docs SET doc = CAST(x'ff' AS TEXT)"),
-    "entries of another shape": sql("UPDATE ledger SET doc = '{}'"),
 }
+DEBT = Debt(since=1, waiting_since=1, turn=1, why="over-budget")
+
+
+@pytest.mark.parametrize("doc", ["'[1]'", "'{\"singers\": []}'", "CAST(x'ff' AS TEXT)"])
+def test_a_damaged_record_is_told_of_and_costs_no_other(project, doc):
+    with store_of(project) as store:
+        store.put(shelves.TRUST, "", Trusted(signers=[]))
+        store.put(shelves.DEBT, "job/slow", DEBT)
+        store.put(shelves.VERDICT, "key", Verdict(green=True))
+        store.record(ledger.Trust(commands=1))
+        store.commit()
+    sql(f"UPDATE docs SET doc = {doc} WHERE shelf != 'trust'; UPDATE ledger SET doc = {doc}")(project.root / FILE)
+    with store_of(project) as store:
+        assert store.get(shelves.VERDICT, "key") is None and store.entries(ledger.Trust) == []
+        with pytest.raises(StateError, match="a damaged `debt` record"):
+            store.all(shelves.DEBT)
+        assert store.all(shelves.DEBT) == {} and store.get(shelves.TRUST)
+
+
+def test_a_mistake_in_our_own_sql_sets_nothing_aside(project):
+    project.gate()
+    with store_of(project) as store, pytest.raises(StateError, match="no such column"):
+        store._query("SELECT nonsense FROM docs")
+    assert project.json("status")["trusted"] and not (project.root / f"{FILE}.corrupt").exists()
+
+
+def test_updates_of_two_processes_are_merged(project):
+    with store_of(project) as one, store_of(project) as other:
+        for store, path in ((one, "a"), (other, "b")):
+            store.update(shelves.UNPLANNED, "", lambda paths, path=path: [*(paths or ()), path])
+            assert store.get(shelves.UNPLANNED) == [path]
+        one.commit()
+        other.commit()
+        assert one.get(shelves.UNPLANNED) == ["a", "b"]
+
+
+def test_the_state_follows_a_repository_that_is_renamed(project, agent):
+    project.gate(project.contract("dear", cost="5m"))
+    agent.turn("src/app.py", "changed\n")
+    project.root = project.root.rename(project.scratch / "renamed")
+    assert [debt["contract"] for debt in project.json("status")["debt"]] == ["job/dear"]
 
 
 @pytest.mark.parametrize("case", DAMAGE)
 def test_damage_is_never_read_as_data_and_leaves_a_state_that_works(project, case):
     with store_of(project) as store:
-        store.put("trust", "", {"signers": []}, shared=True)
-        store.record("trust", commands=1)
+        store.put(shelves.TRUST, "", Trusted(signers=[]))
+        store.record(ledger.Trust(commands=1))
         store.commit()
     DAMAGE[case](project.root / FILE)
     with pytest.raises(StateError, match="was corrupt and has been set aside"), store_of(project) as store:
-        store.get("trust", shared=True)
-        list(store.ledger("trust"))
+        store.get(shelves.TRUST)
+        store.entries(ledger.Trust)
     assert (project.root / f"{FILE}.corrupt").exists()
     with store_of(project) as store:
         store.verify()
-        assert store.get("trust", shared=True) is None
+        assert store.get(shelves.TRUST) is None
 
 
-@pytest.mark.parametrize("case", ["garbage", "documents of another shape"])
+@pytest.mark.parametrize("case", ["garbage", "truncated"])
 def test_the_hook_tells_of_damage_and_works_again_after_trust(project, agent, case):
     project.gate()
     agent.edit("src/app.py", "changed\n")
@@ -69,7 +108,7 @@ def test_the_hook_tells_of_damage_and_works_again_after_trust(project, agent, ca
     assert agent.turn("src/app.py", "BUG\n").blocked
 
 
-@pytest.mark.parametrize("case", ["truncated", "pages of zeros", "entries of another shape"])
+@pytest.mark.parametrize("case", ["truncated", "pages of zeros"])
 def test_one_trust_mends_damage_that_no_hook_has_met(project, agent, case):
     project.gate()
     DAMAGE[case](project.root / FILE)
@@ -80,11 +119,11 @@ def test_one_trust_mends_damage_that_no_hook_has_met(project, agent, case):
 
 def test_the_second_to_meet_the_damage_spares_the_new_state(project):
     project.gate()
-    DAMAGE["documents of another shape"](project.root / FILE)
     with store_of(project) as slow:
+        DAMAGE["garbage"](project.root / FILE)
         project.run("trust", "--yes")
         with pytest.raises(StateError):
-            slow.get("trust", shared=True)
+            slow.get(shelves.TRUST)
     assert project.json("status")["trusted"]
 
 
@@ -108,7 +147,7 @@ def test_a_file_in_place_of_the_state_folder_is_told_of(project, agent):
 @pytest.fixture
 def hold_state(project, agent):
     """Another program begins to write the database, and never finishes."""
-    agent.command = tampered("from ontoref_hooks import store\nstore._BUSY_S = 0.01")
+    agent.command = tampered("from ontoref_hooks.state import store\nstore._BUSY_S = 0.01")
     project.gate()
     with closing(sqlite3.connect(project.root / FILE, isolation_level=None)) as db:
         yield lambda: db.execute("BEGIN IMMEDIATE")
@@ -148,38 +187,38 @@ def test_hooks_that_find_no_state_can_all_make_it_at_once(project):
 
 
 def test_the_limits_add_up_to_less_than_50_mb():
-    rooms = sum(room for _, room in retention.SHELVES.values()) + retention.LEDGER + logs.ROOM
+    rooms = sum(shelf.room or 0 for shelf in shelves.ALL) + ledger.ROOM + logs.ROOM
     assert rooms < 45_000_000  # the rest is for half-empty pages, and what comes between two prunings
 
 
 def test_the_oldest_makes_room_and_the_file_stays_small(project):
     with store_of(project) as store:
-        store.put("trust", "", {"signers": []}, shared=True)
-        store.put("debt", "job/slow", {"why": "over-budget"})
+        store.put(shelves.TRUST, "", Trusted(signers=[]))
+        store.put(shelves.DEBT, "job/slow", DEBT)
         sizes = []
         for turn in range(400):
-            store.put("verdict", str(turn), "v" * 50_000)
-            store.record("notice", turn=turn, text="n" * 50_000)
+            store.put(shelves.VERDICT, str(turn), Verdict(green=False, findings=[["v" * 50_000]]))
+            store.record(ledger.Notice(code="flaky", subject=str(turn), text="n" * 50_000, repeat=False))
             store.commit()
             sizes.append((project.root / FILE).stat().st_size)
-        assert max(sizes) < retention.SHELVES["verdict"][1] + retention.LEDGER + 3_000_000
-        assert store.get("verdict", "0") is None and store.get("verdict", "300")
-        turns = [entry["turn"] for entry in store.ledger("notice")]
+        assert max(sizes) < shelves.VERDICT.room + ledger.ROOM + 3_000_000
+        assert store.get(shelves.VERDICT, "0") is None and store.get(shelves.VERDICT, "300")
+        turns = [int(entry.subject) for entry in reversed(store.entries(ledger.Notice))]
         assert turns == list(range(399, turns[-1] - 1, -1)) and 200 < len(turns) < 300
-        assert store.get("trust", shared=True) and store.get("debt", "job/slow")
+        assert store.get(shelves.TRUST) and store.get(shelves.DEBT, "job/slow")
 
 
 def test_time_takes_caches_and_the_books_of_removed_worktrees_but_no_trust_or_debt(project, monkeypatch):
-    removed = worktree.at(str(project.root)).replace(root=str(project.scratch / "removed"))
-    with store_of(project) as store, closing(Store(removed)) as other:
+    removed = replace(worktree.at(str(project.root)), private=f"{project.root}/.git/worktrees/removed")
+    with store_of(project) as store, closing(Store.open(removed)) as other:
         for each in (store, other):
-            each.put("trust", "", {"signers": []}, shared=True)
-            each.put("debt", "job/slow", {"why": "over-budget"})
-            each.put("verdict", "key", {"green": True})
+            each.put(shelves.TRUST, "", Trusted(signers=[]))
+            each.put(shelves.DEBT, "job/slow", DEBT)
+            each.put(shelves.VERDICT, "key", Verdict(green=True))
             each.commit()
         for days, remembered in ((2, True), (400, False)):
             monkeypatch.setattr(clock, "now", lambda days=days: clock.now_ns() / 1e9 + days * clock.DAY)
-            store.record("resume")
+            store.record(ledger.Resume())
             store.commit()
-            assert bool(other.all("debt")) == remembered
-            assert store.get("trust", shared=True) and store.all("debt") and not store.all("verdict")
+            assert bool(other.all(shelves.DEBT)) == remembered
+            assert store.get(shelves.TRUST) and store.all(shelves.DEBT) and not store.all(shelves.VERDICT)

@@ -13,10 +13,9 @@ import pytest
 from faults import STATE, ledger, store_of
 from harness import NO_BUG, Project, Session
 
-from ontoref_hooks.store import FORMAT
+from ontoref_hooks.state.schema import FORMAT
 
 FIXTURES = Path(__file__).parent / "fixtures/formats"
-PLACE = b"/project"
 CONTRACTS = [
     {"id": "no-bug", "run": NO_BUG, "pay_at": "Turn"},
     {"id": "dear", "run": "true", "pay_at": "Turn", "cost": "5m"},
@@ -41,14 +40,15 @@ def record(project):
     project.run("resume")
     assert agent.turn("src/app.py", "BUG\n").blocked
     with closing(sqlite3.connect(project.root / STATE / "state.db")) as db:
-        db.execute("DELETE FROM docs WHERE shelf IN ('sources', 'names')")  # caches that hold absolute paths
-        move(db, PLACE)
+        with db:
+            db.execute("DELETE FROM docs WHERE shelf = 'sources'")  # a cache that holds absolute paths
         text = "\n".join([*db.iterdump(), f"PRAGMA user_version = {FORMAT};\n"])
     assert str(project.scratch) not in text
     return text
 
 
 def move(db, place):
+    """Format 1 names a worktree by its folder."""
     with db:
         for table in ("docs", "ledger"):
             db.execute(f"UPDATE {table} SET place = ? WHERE LENGTH(place)", (place,))
@@ -62,7 +62,8 @@ def project(tmp_path, request):
     (project.root / STATE).mkdir()
     with closing(sqlite3.connect(project.root / STATE / "state.db")) as db:
         db.executescript((FIXTURES / f"state-{request.param}.sql").read_text())
-        move(db, bytes(project.root))
+        if request.param == 1:
+            move(db, bytes(project.root))
     return project
 
 

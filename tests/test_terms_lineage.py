@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from orders import EXPIRED, LIVE, NOW, PENDING, probed, sow, standings, states
 
-from ontoref_hooks import clock
+from ontoref_hooks.base import clock
 from ontoref_hooks.terms import relations
 
 MONTH = 30 * clock.DAY

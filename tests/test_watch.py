@@ -1,5 +1,6 @@
 """`watch`, as a process of its own beside a person who saves files and an agent's hook."""
 
+import contextlib
 import os
 import pty
 import shlex
@@ -331,10 +332,8 @@ def test_on_a_terminal_it_draws_a_table_and_gives_the_cursor_back(project, watch
     watching, drawn = watch(stdout=terminal), bytearray()
 
     def shows(*words):
-        try:
+        with contextlib.suppress(BlockingIOError):
             drawn.extend(os.read(screen, 1 << 16))
-        except BlockingIOError:
-            pass
         return any(all(word in line for word in words) for line in drawn.splitlines())
 
     eventually(lambda: shows(b"contract", b"state") and shows(b"job/no-bug", b"green"))

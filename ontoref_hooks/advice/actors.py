@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from .. import lean, shell
-from ..notices import Notice, quoted
+from collections.abc import Iterator, Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from ..shell import Script
-    from ..terms.model import Step, Terms
+from .. import shell
+from ..base import codec
+from ..base.notices import Notice, quoted
+from ..shell import Script
+from ..terms.model import Step, Terms
 
 _OURS = "ontoref-hook"
 _REPORTERS = (_OURS, "ontoref", "ore")
@@ -38,7 +36,7 @@ def mismatches(terms: Terms, script: Script, command: str) -> tuple[list[Notice]
             subject=act,
             text=f"{act} belongs to a person, and the agent is taking it with {quoted(command, 160)}. {then}",
             to="both",
-            about=lean.digest(command) if policy == "Warn" else None,
+            about=codec.digest(command) if policy == "Warn" else None,
         )
         for act in found
     ], policy
@@ -59,14 +57,15 @@ def _acts(terms: Terms, script: Script) -> Iterator[tuple[str, str]]:
 
 def _runs(script: Script, step: Step, steps: Sequence[Step]) -> bool:
     """Whether the script runs the step's `cmd`, other than as a step that the agent may take."""
-    if not step.cmd or not script.matches(step.cmd):
+    if not step.cmd or not shell.matches(script, step.cmd):
         return False
     if any(command.program == "*" for command in shell.read_pattern(step.cmd).commands):
         return False  # its program is a blank to fill in, which would match anything
     # `git push origin topic` for the agent is an exception to `git push` for a person; the reverse is none.
-    allowed = [s.cmd for s in steps if not usurps(s, "agent") and s.cmd and script.matches(s.cmd)]
-    exceptions = [cmd for cmd in allowed if cmd == step.cmd or shell.read_pattern(cmd).matches(step.cmd)]
-    return not all(any(map(part.matches, exceptions)) for part in script.parts_matching([step.cmd]))
+    allowed = [s.cmd for s in steps if not usurps(s, "agent") and s.cmd and shell.matches(script, s.cmd)]
+    exceptions = [cmd for cmd in allowed if cmd == step.cmd or shell.matches(shell.read_pattern(cmd), step.cmd)]
+    parts = shell.parts_matching(script, [step.cmd])
+    return not all(any(shell.matches(part, cmd) for cmd in exceptions) for part in parts)
 
 
 def _reported(steps: Sequence[Step], words: Sequence[str]) -> list[Step]:

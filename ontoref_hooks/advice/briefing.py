@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from ..notices import listing, one_line, quoted
+from ..base import clock
+from ..base.notices import listing, one_line, quoted
+from ..repo.worktree import TERMS
 from ..terms.lineage import STALE
-from ..worktree import TERMS
+from ..terms.planner import Planner
 from .stale import why_stale
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .. import clock
-    from ..terms.planner import Planner
 
 _FOLDER = f"/{TERMS}/directives/"
 _QUOTED = 8  # directives of each kind that get a line of their own

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+from collections.abc import Iterator
 
-    from ..terms.model import Order
+from ..terms.model import Order
 
 _KINDS = ("sow", "directive")
 _BETWEEN = " \t\r\n:#`\"'*“‘"  # noqa: RUF001

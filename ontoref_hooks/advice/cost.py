@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from .. import clock, files, shell
-from ..notices import Notice
-from ..terms.model import FILES
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..terms.model import Contract, Terms
-    from ..turn.turn import Turn
+from .. import shell
+from ..base import clock, files
+from ..base.notices import Notice
+from ..payment import costs
+from ..terms import lineage, plan
+from ..terms.model import FILES, Contract, Terms
+from ..terms.scope import Paths
+from ..turn.turn import Turn
 
 _LATER = ("Commit", "Receipt")
 _SETTING_UP = ("cd", "set", "export", "echo", "printf", "true", ":", ".", "source", "exit")
@@ -25,12 +25,10 @@ def priced_later(turn: Turn, terms: Terms, script: shell.Script) -> list[Notice]
     later = [c for c in terms.contracts if c.pay_at in _LATER and any(program in c.run for program in programs)]
     if not later:
         return []
-    from ..payment import costs
-
     notices = {}
     for contract in later:
         cost = costs.of(turn.store, contract)
-        price = max(cost.estimate(contract) or 0, cost.at_least)
+        price = max(cost.estimate(contract.cost) or 0, cost.at_least)
         if price > terms.settings.budget and _is_run(turn, contract, script) and _is_live(turn, terms, contract):
             text = (
                 f"This runs {contract.name}, which takes about {clock.span(price)} and is paid at {contract.pay_at}, "
@@ -60,20 +58,15 @@ def _is_same(ours: shell.Command, theirs: shell.Command) -> bool:
 
 def _is_live(turn: Turn, terms: Terms, contract: Contract) -> bool:
     """A warning is not worth a probe, so one that has not been run is taken to say yes."""
-    from ..terms import lineage, plan
-    from ..terms.scope import Paths
-
-    presumed = {sow.path: turn.state.readings.get(sow.path) is not False for sow in terms.sows}
+    presumed = {sow.path: turn.record.readings.get(sow.path) is not False for sow in terms.sows}
     request = plan.Request(moments=_LATER, paths=Paths(()), regardless=True)
     made = plan.make(lineage.standings(terms.sows, clock.now(), presumed), request, lambda _: True)
     return any(due.contract is contract for due in made.due)
 
 
 def _known(turn: Turn, contract: Contract) -> str:
-    from .. import snapshot
-
     try:
-        content = turn.history.latest if turn.fresh else snapshot.take(turn.store, turn.deadline())
+        content = turn.tracker.history.latest if turn.tracker.fresh else turn.store.snapshot(turn.budget.for_checks())
     except clock.OutOfTime:
         return ""
     verdict = turn.cache.get(contract, content)

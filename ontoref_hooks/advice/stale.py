@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from .. import clock, lean
-from ..notices import Notice, listing, quoted
-from ..terms.lineage import STALE
+from collections.abc import Collection, Sequence
+
+from .. import shell
+from ..base import clock, codec
+from ..base.notices import Notice, listing, quoted
+from ..shell import Script
+from ..terms.lineage import STALE, Standing
+from ..terms.model import Order
+from ..terms.planner import Planner
 from .citing import cites
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
-
-    from ..shell import Script
-    from ..terms.lineage import Standing
-    from ..terms.model import Order
-    from ..terms.planner import Planner
 
 _IN_FULL = 5  # notices for one text or command; the other orders are only named
 _DRAFTS = ("invalid", "inert", "unsigned", "pending")
@@ -43,11 +40,11 @@ def in_command(planner: Planner, script: Script, command: str, deadline: clock.D
     live = [standing.order for standing in among if standing.state in ("in-force", "unknown")]
     newest: dict[str, Standing] = {}  # of each order's versions
     for standing in (standing for standing in among if standing.state in STALE):
-        parts = script.parts_matching(standing.order.commands)
+        parts = shell.parts_matching(script, standing.order.commands)
         if not all(any(_governs(order, part) for order in live) for part in parts):
             newest[(standing.successor or standing.order).path] = standing
     lead = f"The command {quoted(command, 120)} is governed only by"
-    return _notices(standings, list(newest.values())[::-1], lead, lean.digest(command))
+    return _notices(standings, list(newest.values())[::-1], lead, codec.digest(command))
 
 
 def why_stale(standing: Standing) -> str:
@@ -75,7 +72,7 @@ def _standings(planner: Planner, paths: Collection[str], deadline: clock.Deadlin
 
 
 def _governs(order: Order, script: Script) -> bool:
-    return any(map(script.matches, order.commands))
+    return any(shell.matches(script, pattern) for pattern in order.commands)
 
 
 def _replaces(new: Standing, old: Standing) -> bool:
@@ -89,7 +86,7 @@ def _notices(standings: Sequence[Standing], stale: Sequence[Standing], lead: str
     if rest := [standing.order.id for standing in stale[_IN_FULL:]]:
         said.append((rest[0], f"{lead} other orders that are no longer in force: {listing(rest, 20)}."))
     return [
-        Notice(code="stale-directive", subject=id, text=text, to="both", about=lean.digest(source, text))
+        Notice(code="stale-directive", subject=id, text=text, to="both", about=codec.digest(source, text))
         for id, text in said
     ]
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import click
 
-from .. import clock
-from ..admin.demo import shop, stage, story
+from ..base import clock
+from ..commands.demo import shop, stage, story
 from . import printing
 
 _WIDEST = 110  # columns

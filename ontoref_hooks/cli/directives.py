@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
-from ..admin import registry
-from ..admin.workspace import Workspace
+from ..commands.orders import registry
+from ..commands.workspace import Workspace
 from . import options, orders, printing
 
 

@@ -1,20 +1,15 @@
-"""The gate's own controls: `trust`, `status`, `pause`, `resume`, and the help of `handle`."""
+"""`trust`, and the help of `handle`."""
 
 from __future__ import annotations
 
-from typing import Any
-
 import click
 
-from .. import clock, hosts
-from ..admin import approval
-from ..admin import status as gate_status
-from ..admin.workspace import Workspace
+from .. import hosts
+from ..base import clock
+from ..commands import approval
+from ..commands.workspace import Workspace
 from ..hook import dispatch
-from ..notices import listing
 from . import options, printing
-
-_NOTICES_SHOWN = 30
 
 
 @click.command()
@@ -26,7 +21,7 @@ def handle(host: str) -> None:
     Example:
       ontoref-hook handle < event.json
     """
-    dispatch.handle(["--host", host])
+    dispatch.handle(["--host", host], clock.ticks())
 
 
 @click.command()
@@ -54,84 +49,3 @@ def trust(space: Workspace, yes: bool) -> None:
         options.confirm("Let the hook run these without asking?" if commands or signers else "Trust it?", yes)
     approval.approve(space, commands)
     printing.say(f"Trusted, with {printing.count(len(commands), 'new command')}.")
-
-
-@click.command()
-@options.as_json
-@options.in_workspace
-def status(space: Workspace, as_json: bool) -> None:
-    """Show what is red, what is owed and what was last blocked.
-
-    It also lists the open turns and the recent notices.
-
-    \b
-    Example:
-      ontoref-hook status
-    """
-    space.require_terms()
-    facts = gate_status.gather(space)
-    if as_json:
-        printing.document(facts)
-    else:
-        _show(facts)
-
-
-def _show(facts: dict[str, Any]) -> None:
-    if not facts["trusted"]:
-        printing.say("The gate is off: this repository is not trusted. Run `ontoref-hook trust`.")
-    if until := facts["paused_until"]:
-        printing.say(f"The gate is paused until {until}. `ontoref-hook resume` ends that.")
-    if not (facts["red"] or facts["debt"] or facts["unplanned_paths"]):
-        printing.say("Nothing is known to be red, and nothing is owed.")
-    owed = [f"{debt['contract']}, since {debt['since']} ({debt['why']})" for debt in facts["debt"]]
-    if paths := facts["unplanned_paths"]:
-        owed.append(f"whatever covers {listing(paths)}")
-    notices = [f"{notice['time']}  {notice['text']}" for notice in facts["notices"]]
-    if rest := notices[_NOTICES_SHOWN:]:
-        notices[_NOTICES_SHOWN:] = [f"and {len(rest)} more, which --json lists"]
-    sections = {
-        "Red": [f"{r['contract']}, since {r['since']}{', broken by a turn' * r['regression']}" for r in facts["red"]],
-        "Owed (`ontoref-hook pay --at Turn` pays it)": owed,
-        "Open turns": [
-            f"{turn['session']}, since {turn['opened']}: {clock.span(turn['spent_s'])} spent, "
-            + printing.count(turn["blocks"], "block")
-            for turn in facts["open_turns"]
-        ],
-    }
-    if block := facts["last_block"]:
-        sections[f"Last block, at {block['time']}"] = block["reason"].split("\n")
-    sections["Recent notices"] = notices
-    shown = ["\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines]
-    if shown:
-        printing.say("\n\n".join(shown))
-
-
-@click.command()
-@click.option(
-    "--for", "seconds", default="1h", metavar="DURATION", show_default=True, callback=options.read_as("time_limit")
-)
-@options.in_workspace
-def pause(space: Workspace, seconds: float) -> None:
-    """Turn blocks into notices in this worktree, at once.
-
-    \b
-    Example:
-      ontoref-hook pause --for 20m
-    """
-    space.require_terms()
-    printing.say(
-        f"Paused until {clock.moment(gate_status.pause(space, seconds))}. Checks still run, and reds are notices."
-    )
-
-
-@click.command()
-@options.in_workspace
-def resume(space: Workspace) -> None:
-    """End a pause.
-
-    \b
-    Example:
-      ontoref-hook resume
-    """
-    space.require_terms()
-    printing.say("Resumed." if gate_status.resume(space) else "The gate was not paused.")

@@ -7,22 +7,23 @@ import sys
 
 import click
 
-from .. import __version__, clock
+from .. import __version__
+from ..base import clock
 from . import printing
 
 # Each command's module is imported only when it is called for, since `dry-run` has to be quick.
 _MODULES = {
-    "init": "adoption",
-    "install": "installation",
-    "uninstall": "installation",
-    "doctor": "installation",
+    "init": "init",
+    "install": "install",
+    "uninstall": "install",
+    "doctor": "install",
     "trust": "gate",
-    "status": "gate",
-    "pause": "gate",
-    "resume": "gate",
-    "dry-run": "forecast",
-    "pay": "paying",
-    "watch": "watching",
+    "status": "status",
+    "pause": "status",
+    "resume": "status",
+    "dry-run": "dry_run",
+    "pay": "pay",
+    "watch": "watch",
     "report": "report",
     "sow": "sows",
     "directive": "directives",

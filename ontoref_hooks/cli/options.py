@@ -10,8 +10,9 @@ from typing import Any, Concatenate
 import click
 
 from .. import hosts
-from ..admin.workspace import Workspace
-from ..errors import Problem
+from ..base.errors import Problem
+from ..commands.workspace import Workspace
+from ..terms import fields
 from ..terms.model import MOMENTS
 from . import printing
 
@@ -36,8 +37,6 @@ def read_as(reader: str) -> Callable[[click.Context, click.Parameter, str | None
     """A callback that reads an option as a terms file's value is read, by the function of that name in `fields`."""
 
     def read(context: click.Context, parameter: click.Parameter, value: str | None) -> object:
-        from ..terms import fields
-
         try:
             return None if value is None else getattr(fields, reader)(value)
         except ValueError as error:

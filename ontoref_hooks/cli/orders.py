@@ -6,17 +6,14 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from .. import clock
-from ..admin import registry
-from ..admin.workspace import Workspace
-from ..notices import cut, listing
+from ..base import clock
+from ..base.notices import cut, listing
+from ..commands.orders import registry
+from ..commands.workspace import Workspace
 from ..terms.lineage import Standing
+from ..terms.model import Kind
 from . import printing
-
-if TYPE_CHECKING:
-    from ..terms.model import Kind
 
 _ROOMY = 120  # columns of a terminal that has room for titles and files' names
 

@@ -5,16 +5,15 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import click
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
-from .. import lean
-from ..errors import Problem
-from ..notices import Notice, masked, printable
-
-if TYPE_CHECKING:
-    from rich.table import Table
+from ..base import codec
+from ..base.errors import Problem
+from ..base.notices import Notice, masked, printable
 
 JSON_VERSION = 1
 _COLOURS = {
@@ -65,7 +64,7 @@ def notices(given: Iterable[Notice]) -> None:
 
 
 def document(fields: Mapping[str, object]) -> None:
-    click.echo(lean.dumps({"version": JSON_VERSION, **fields}))
+    click.echo(codec.dumps({"version": JSON_VERSION, **fields}))
 
 
 def count(number: int, noun: str) -> str:
@@ -75,8 +74,6 @@ def count(number: int, noun: str) -> str:
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Fitted to a terminal; elsewhere one line a row, however long."""
     if sys.stdout.isatty():
-        from rich.console import Console
-
         Console().print(rich_table(headings, rows))
         return
     cells = [[_cell(text) for text in row] for row in (headings, *rows)]
@@ -85,9 +82,6 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def rich_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    from rich.table import Column, Table
-    from rich.text import Text
-
     grid = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
     for row in rows:
         grid.add_row(*(Text(_cell(text), style=colour_of(text) or "") for text in row))

@@ -5,17 +5,16 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-from .. import clock
-from ..notices import listing, printable
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from ..base import clock
+from ..base.notices import listing, printable
+from ..payment.bills import Bill
+from ..payment.results import Result
 from . import printing
-
-if TYPE_CHECKING:
-    from rich.status import Status
-
-    from ..payment.bills import Bill
-    from ..payment.verdicts import Result
 
 
 class Lines:
@@ -24,8 +23,6 @@ class Lines:
 
     def running(self, names: Sequence[str], waiting: int) -> None:
         if self._status:
-            from rich.text import Text
-
             rest = f", {waiting} waiting" if waiting else ""
             self._status.update(Text(f"{clock.ticks() - self._began:.0f}s  {printable(listing(names, 3))}{rest}"))
             self._status.start()
@@ -44,8 +41,6 @@ def shown(*, err: bool = False) -> Iterator[Lines]:
     clock.stop_on_signals()
     status = None
     if sys.stderr.isatty():
-        from rich.console import Console
-
         status = Console(stderr=True).status("")
     try:
         yield Lines(status, err=err)

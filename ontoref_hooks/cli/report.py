@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
-from ..admin.report import figures, page, wording
-from ..admin.workspace import Workspace
+from ..commands.report import figures, page, wording
+from ..commands.workspace import Workspace
 from . import options, printing
 
 _CONTRACTS_SHOWN = 20

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import click
 
-from .. import clock
-from ..admin import archive as archiving
-from ..admin import receipts, registry
-from ..admin.workspace import Workspace
-from ..notices import listing
-from . import options, orders, paying, printing, progress
+from ..base import clock
+from ..base.notices import listing
+from ..commands.orders import archive as archiving
+from ..commands.orders import receipts, registry
+from ..commands.workspace import Workspace
+from . import options, orders, pay, printing, progress
 
 
 @click.group()
@@ -99,7 +99,7 @@ def receipt(space: Workspace, id: str, key: str | None) -> None:
     order = receipts.closable(space, id, key)
     with progress.shown() as lines:
         payment = receipts.pay(space, order, lines)
-    paying.show(payment, f"for {id}")
+    pay.show(payment, f"for {id}")
     if not clock.interrupted():
         printing.say(f"Wrote {receipts.write(space, order, payment, key)}. {id} is closed.")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import click
 
-from ..admin import steps
-from ..admin.workspace import Workspace
-from ..notices import Notice
+from ..base.notices import Notice
+from ..commands import steps
+from ..commands.workspace import Workspace
 from . import options, printing
 
 

@@ -1,192 +1,181 @@
 """From an event to a reply. This is the one place that catches everything: no fault of ours may trap the agent."""
 
-from __future__ import annotations
-
 import os
+import traceback
+from collections.abc import Sequence
+from contextlib import closing, suppress
 
-from .. import __version__, clock, hosts, lean, notices, orphans, worktree
-from ..errors import Problem
-from ..events import Reply
-from ..notices import Notice
-from . import intake, whereabouts
+from msgspec.structs import replace
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ..events import Decision, Event
-    from ..shell import Script
-    from ..worktree import Worktree
-    from .visit import Visit
+from .. import __version__, hosts
+from ..base import clock, codec, notices
+from ..base.errors import Problem
+from ..base.notices import Notice
+from ..hosts.events import Event, Reply
+from ..repo.worktree import TERMS
+from ..state import shelves
+from ..state.records import Session
+from ..state.store import StateError, Store
+from ..system import orphans
+from ..turn import abandon
+from ..turn.turn import Turn, session_lock
+from . import answers, intake, locating, open_turns, session, tools
+from .answers import Answer
+from .locating import Concern
+from .visit import Visit
 
 DOCTOR_SESSION = "ontoref-hook doctor"  # its events are answered with our version, and change nothing
-_DECISIONS: tuple[Decision, ...] = ("allow", "ask", "block", "deny", "halt")  # weakest first
-_MOST_PLACES = 64  # that one command is followed into
+_UNKNOWN_BUDGET = 30.0
 
 
-def handle(arguments: Sequence[str]) -> None:
-    """Read one event, print one JSON object."""
-    process_began = clock.process_began()
+def handle(arguments: Sequence[str], sent: float) -> None:
+    """Read one event from stdin, and print one JSON object. `sent` is when the executable started, in ticks."""
     clock.stop_on_signals()
     try:
-        answer = _answer(_host_in(arguments), process_began)
+        printed = _answer(_host_in(arguments), sent)
     except BaseException as error:
-        answer = {"systemMessage": str(_fault(error))}
-    data = (lean.dumps(answer) + "\n").encode()
-    try:
-        while data:
-            data = data[os.write(1, data) :]
-    except OSError:  # the host has stopped listening
-        pass
+        printed = {"systemMessage": str(_fault(error))}
+    with suppress(OSError), open(1, "wb", closefd=False) as stdout:  # the host may have stopped listening
+        stdout.write(f"{codec.dumps(printed)}\n".encode())
 
 
 def _host_in(arguments: Sequence[str]) -> str:
     words = [word for argument in arguments for word in argument.split("=", 1)]
     if words and not (len(words) == 2 and words[0] == "--host" and words[1] in hosts.NAMES):
-        raise Problem(
-            f"`handle` takes only --host {'|'.join(hosts.NAMES)}, not {' '.join(arguments)}",
-            "Run `ontoref-hook install`.",
-        )
+        what = f"`handle` takes only --host {'|'.join(hosts.NAMES)}, not {' '.join(arguments)}"
+        raise Problem(what, "Run `ontoref-hook install`.")
     return words[1] if words else hosts.DEFAULT
 
 
-def _answer(host_name: str, process_began: float) -> dict[str, object]:
+def _answer(host_name: str, sent: float) -> dict[str, object]:
     host = hosts.named(host_name)
     try:
         payload = intake.read()
     except ValueError as error:
-        if _started_in_gated():
-            raise Problem(f"The event {error}, so it was let through unchecked") from None
+        with suppress(FileNotFoundError):  # the folder has been deleted
+            if locating.is_gated(os.getcwd()):
+                raise Problem(f"The event {error}, so it was let through unchecked") from None
         return {}
     event = host.parse(payload)
     if event is None or not isinstance(payload, dict):
         return {}
-    event.sent = min(process_began, clock.process_forked()) if event.kind == "stop" else process_began
+    event.sent = sent
     reply = Reply(to_user=f"ontoref-hooks {__version__}") if event.session == DOCTOR_SESSION else respond(event)
     return host.render(payload["hook_event_name"], reply)
 
 
-def _started_in_gated() -> bool:
-    try:
-        return _gated(_holding([os.getcwd()]))
-    except FileNotFoundError:
-        return False
-
-
 def respond(event: Event) -> Reply:
-    began = clock.ticks()
-    places, script = _concerned(event)
-    given: list[Notice] = []
-    done: list[Visit] = []
-    for place, here in places:
-        from .visit import Visit
-
-        visit = None
-        try:
-            visit = Visit(event, place, began, here=here, script=script)
-            orphans.take_charge(visit.store.folder)
-            began += visit.enter()
-            _attend(visit)
-            given += visit.leave()
-            done.append(visit)
-        except Exception as error:
-            given += visit.abort(_fault(error, visit)) if visit else [_fault(error)]
-        finally:
-            if visit:
-                visit.store.close()
-    return _reply(event, done, given)
-
-
-def _reply(event: Event, done: Sequence[Visit], given: Sequence[Notice]) -> Reply:
-    decision = max((visit.decision for visit in done), key=_DECISIONS.index, default=_DECISIONS[0])
-    reasons = [
-        f"In {notices.printable(visit.worktree.root)}:\n{visit.reason}" if len(done) > 1 else visit.reason
-        for visit in done
-        if visit.decision == decision and visit.reason
-    ]
-    for_agent = [*(visit.briefing for visit in done), notices.render(n for n in given if n.to != "user")]
-    return Reply(
-        decision=decision,
-        reason="\n\n".join(_shortened(reason, notices.MOST // len(reasons)) for reason in reasons),
-        to_user=notices.render(notice for notice in given if notice.to != "agent"),
-        to_agent=notices.cut("\n".join(filter(None, for_agent)), notices.MOST) if event.reaches_agent else "",
+    return answers.reply(
+        event, [replace(_in(each, event), root=each.worktree.root) for each in locating.concerns(event)]
     )
 
 
-def _shortened(reason: str, most: int) -> str:
-    """Its last line says what to do, and so is the last to go."""
-    if len(reason) <= most:
-        return reason
-    rest, _, last = reason.rpartition("\n")
-    last = notices.cut(last, most // 2)
-    return f"{notices.cut(rest, most - len(last) - 1)}\n{last}"
+def _in(concern: Concern, event: Event) -> Answer:
+    """All that the event does in one worktree is recorded in one transaction, or not at all."""
+    try:
+        store = Store.open(concern.worktree)
+    except StateError as error:
+        return Answer(notices=[_fault(error)])
+    with closing(store):
+        answer, locked = Answer(), False
+        try:
+            orphans.take_charge(store.folder)
+            locked = _await_session(store, event.session)
+            record = store.get(shelves.TURN, event.session)
+            visit = Visit(event, store, _session(store, event), Turn(store, record, event.sent) if record else None)
+            answer = _attend(visit, concern)
+            return _leave(visit, answer)
+        except Exception as error:
+            fault = _fault(error, store)
+        # A Stop is where the user would take silence for an all-clear.
+        fault = replace(fault, about=None) if event.kind == "stop" else fault
+        answer = Answer(notices=[fault, *answer.if_unrecorded, *answer.notices])
+        store.discard()
+        with suppress(StateError):
+            answer = _leave(Visit(event, store, _session(store, event), None), answer) if locked else answer
+        return answer
 
 
-def _concerned(event: Event) -> tuple[list[tuple[Worktree, bool]], Script | None]:
-    """The worktrees to visit, each with whether the event is about it; and the command, if it had to be read."""
-    held = [found for path in event.paths if (found := worktree.holding(path))]
-    at_hand = held or [found for found in [worktree.holding(event.cwd)] if found]
-    noted = whereabouts.roots(event.session)
-    script = None
-    if event.kind == "before-tool" and event.command:
-        from .. import shell
-
-        if noted or _gated(at_hand) or _gated(_holding(shell.mentioned_paths(event.command, event.cwd))):
-            script = shell.read(event.command, event.cwd)
-            at_hand += _holding([*script.folders(), *dict.fromkeys(map(os.path.dirname, script.writes))], but=event.cwd)
-    places = {found.root: (found, True) for found in at_hand if found.root in noted or found.has_terms}
-    for root in noted if not held else ():
-        if root not in places:
-            if found := worktree.at(root):
-                places[root] = found, False
-            else:
-                whereabouts.drop(event.session, root)
-    return list(places.values()), script
+def _await_session(store: Store, id: str) -> bool:
+    """Wait for the session's other hook calls."""
+    arrived = clock.ticks()
+    while not store.locks.take(session_lock(store.worktree, id), clock.Deadline(0.25)):
+        record = store.get(shelves.TURN, id)  # asked each time, since the call ahead may be the one that opens the turn
+        if (
+            clock.ticks() - arrived > (record.charges.budget if record else _UNKNOWN_BUDGET) + 0.5
+            or clock.interrupted()
+        ):
+            raise Problem("another hook call of this session has not ended, so this event was let through")
+    return True
 
 
-def _holding(paths: Sequence[str], but: str = "") -> list[Worktree]:
-    return [
-        found for path in paths[:_MOST_PLACES] if path != but and (found := worktree.holding(os.path.realpath(path)))
-    ]
+def _session(store: Store, event: Event) -> Session:
+    return store.get(shelves.SESSION, event.session) or Session()
 
 
-def _gated(worktrees: Sequence[Worktree]) -> bool:
-    return any(found.has_terms for found in worktrees)
+def _attend(visit: Visit, concern: Concern) -> Answer:
+    event, store, root = visit.event, visit.store, concern.worktree.root
+    if not store.get(shelves.HEARD, event.host):
+        store.put(shelves.HEARD, event.host, clock.now())
+    if not store.get(shelves.TRUST):
+        open_turns.drop(event.session, root)
+        text = f"The terms in {root}/{TERMS} are not trusted, so nothing is checked."
+        text += " Review them with `ontoref-hook trust`."
+        untrusted = Notice(code="untrusted", subject=root, text=text)
+        return Answer(notices=[] if event.kind in ("compacted", "session-end") else [untrusted])
+    missed = _catch_up(visit)
+    match event.kind:
+        case "session-start":
+            answer = session.start(visit)
+        case "prompt":
+            answer = session.prompt(visit)
+        case "before-tool":
+            answer = tools.before(visit, concern)
+        case "after-tool":
+            answer = tools.after(visit)
+        case "stop":
+            answer = session.stop(visit)
+        case "compacted":
+            answer = session.compacted(visit)
+        case "session-end":
+            answer = session.end(visit)
+    return replace(answer, notices=missed + answer.notices)
 
 
-def _attend(visit: Visit) -> None:
-    event, store, root = visit.event, visit.store, visit.worktree.root
-    if not store.get("heard", event.host):
-        store.put("heard", event.host, clock.now())
-    if store.get("trust", shared=True) is None:
-        if event.kind not in ("compacted", "session-end"):
-            text = f"The terms in {visit.worktree.path(worktree.TERMS)} are not trusted, so nothing is checked."
-            text += " Review them with `ontoref-hook trust`."
-            visit.notices.append(Notice(code="untrusted", subject=root, text=text))
-        whereabouts.drop(event.session, root)
-        return
-    if visit.turn is None and whereabouts.drop(event.session, root):  # the note is made before the turn is recorded
+def _catch_up(visit: Visit) -> list[Notice]:
+    """With what has become of the session's turn since its last event."""
+    event, turn, root = visit.event, visit.turn, visit.store.worktree.root
+    if turn is None:
         text = f"A hook call in {root} was killed or failed as it opened a turn, so no check saw the work since then."
-        visit.notices.append(Notice(code="unchecked", subject=root, text=text, about=None))
-    if visit.turn and visit.turn.abandoned and event.kind not in ("stop", "session-end"):
-        from ..turn import abandon
-
-        abandon.abandon(visit.turn)
-        visit.notices += abandon.report(store)
+        noted = open_turns.drop(event.session, root)  # the note is made before the turn is recorded
+        return [Notice(code="unchecked", subject=root, text=text, about=None)] if noted else []
+    if abandon.is_stale(turn.record) and event.kind not in ("stop", "session-end"):
+        abandon.abandon(turn)
+        open_turns.drop(event.session, root)
         visit.turn = None
-        whereabouts.drop(event.session, root)
-    if visit.turn:
-        visit.turn.state.next_event(visit.turn.now())
-    __import__(event.kind.replace("-", "_"), globals(), level=1).attend(visit)
+        return abandon.report(visit.store)
+    turn.tracker.next_event()
+    return []
 
 
-def _fault(error: BaseException, visit: Visit | None = None) -> Notice:
+def _leave(visit: Visit, answer: Answer) -> Answer:
+    """Put all of it on record, and keep the notices that are to be given now."""
+    event, store, turn = visit.event, visit.store, visit.turn
+    given = answers.sift(store, visit.session, event, answer)
+    if turn:
+        turn.save()
+    if visit.session != _session(store, event):
+        store.put(shelves.SESSION, event.session, visit.session)
+    store.commit()
+    if turn and turn.closed:
+        open_turns.drop(event.session, store.worktree.root)
+    return replace(answer, notices=given)
+
+
+def _fault(error: BaseException, store: Store | None = None) -> Notice:
     text = notices.masked(str(error))
     if not isinstance(error, Problem):
-        import traceback
-
-        trace = notices.masked("".join(traceback.format_exception(error)))
-        log = visit.store.log(trace) if visit else ""
+        log = store.logs.keep(notices.masked("".join(traceback.format_exception(error)))) if store else ""
         text = f"ontoref-hooks failed, and let the event through: {type(error).__name__}: {text:.300}"
         text += f". Details: {log}" if log else ""
     return Notice(code="internal-error", subject="ontoref-hooks", text=text, about=text)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import select
 
-from .. import clock, lean
+from ..base import clock
 
 LARGEST = 64 << 20  # an edit's event carries the whole file
 PATIENCE = 5.0  # seconds for all of it to arrive
@@ -45,7 +46,7 @@ def _next_chunk() -> bytes | None:
 
 def _parse(data: bytearray) -> object:
     try:
-        return lean.loads(data.decode(errors="surrogateescape").lstrip("\ufeff \t\r\n"))
+        return json.loads(data.decode(errors="surrogateescape").lstrip("\ufeff \t\r\n"))
     except RecursionError:
         raise ValueError("is nested deeper than Python's recursion limit") from None
     except ValueError as error:

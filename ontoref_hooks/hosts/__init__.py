@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .base import Host
+from .base import Host
 
 NAMES = ("claude", "codex", "gemini")
 DEFAULT = "claude"

@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
-from .. import lean
-from ..events import Event
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ..events import Kind, Reply, Tool
+from ..base import codec
+from .events import Event, Kind, Reply, Tool
 
 NAME = "ontoref-hooks"
 _LONGEST_PATH = 4096  # PATH_MAX; resolving takes time that grows with the square of the length
@@ -104,7 +99,7 @@ class Host:
             event.command = text(arguments, "command")
         if not (event.paths or event.command or event.tool == "harmless"):
             event.tool = "unknown"
-        event.call = text(payload, "tool_use_id") or lean.digest(name, event.command)
+        event.call = text(payload, "tool_use_id") or codec.digest(name, event.command)
 
     def edited(self, arguments: Any) -> list[str]:
         return [text(arguments, "file_path")]

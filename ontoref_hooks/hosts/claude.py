@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
+from typing import Any
 
-from .. import lean
 from .base import NAME, Host, text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 # A subagent's own tool calls come as events of their own, so starting one is harmless.
 _HARMLESS = (
@@ -56,7 +53,7 @@ class Claude(Host):
     def plugin_program(self, name: str) -> str:
         try:
             with open(f"{self.home_folder()}/plugins/installed_plugins.json", encoding="utf-8") as file:
-                copies = [copy["installPath"] for copy in lean.loads(file.read())["plugins"][name]]
+                copies = [copy["installPath"] for copy in json.load(file)["plugins"][name]]
         except (OSError, ValueError, LookupError, TypeError):  # the file is the client's own, and its shape may change
             return ""
         return next(filter(os.path.isfile, (f"{copy}/hooks/handle" for copy in copies)), "")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from msgspec.structs import replace
+
 from .base import Host, text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ..events import Reply
+from .events import Reply
 
 _PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Move to: ", "*** Delete File: ")
 
@@ -40,7 +39,7 @@ class Codex(Host):
 
     def render(self, event_name: str, reply: Reply) -> dict[str, object]:
         # Told to ask, Codex would fail the hook and run the tool.
-        return super().render(event_name, reply.replace(decision="deny") if reply.decision == "ask" else reply)
+        return super().render(event_name, replace(reply, decision="deny") if reply.decision == "ask" else reply)
 
 
 HOST = Codex()

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
-from ..notices import MOST, cut
+from msgspec.structs import replace
+
+from ..base.notices import MOST, cut
 from .base import NAME, Host, resolved, text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ..events import Event, Reply
+from .events import Event, Reply
 
 _HARMLESS = "glob google_web_search grep_search list_directory read_file read_many_files web_fetch write_todos"
 
@@ -63,9 +61,9 @@ class Gemini(Host):
     def render(self, event_name: str, reply: Reply) -> dict[str, object]:
         if reply.decision in ("block", "deny", "ask") and reply.to_user and reply.reason not in reply.to_user:
             # A message is shown in place of the reason, so it has to carry both.
-            reply = reply.replace(to_user=f"{cut(reply.reason, MOST // 2)}\n\n{cut(reply.to_user, MOST // 2)}")
+            reply = replace(reply, to_user=f"{cut(reply.reason, MOST // 2)}\n\n{cut(reply.to_user, MOST // 2)}")
         if reply.decision in ("deny", "ask"):
-            return super().render(event_name, reply.replace(decision="block")) | {"decision": "deny"}
+            return super().render(event_name, replace(reply, decision="block")) | {"decision": "deny"}
         return super().render(event_name, reply)
 
 

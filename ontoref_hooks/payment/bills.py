@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import os
+import shlex
 import stat
+from collections.abc import Iterable
 
-from ..git import Git
-from ..record import Record
-from ..terms.model import FILES
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..base import clock
+from ..repo.git import Git
+from ..repo.worktree import Worktree
+from ..state.records import Cover
+from ..terms.model import FILES, Contract
+from ..terms.plan import Due
 from ..terms.scope import Paths
-from .verdicts import WHOLE
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from .. import clock
-    from ..terms.model import Contract
-    from ..terms.plan import Due
-    from ..worktree import Worktree
-
+WHOLE = ""  # in place of a file, for a contract that takes no {files}
 _BATCH = 96_000  # bytes of names; a tool that passes them on to `sh -c` meets the kernel's limit of 128 KiB
 
 
-class Bill(Record):
+class Bill(Struct, kw_only=True):
     contract: Contract
     files: list[str] = []
 
@@ -32,19 +31,37 @@ class Bill(Record):
         """What its verdicts are kept for."""
         return self.files or [WHOLE]
 
+    @property
+    def name(self) -> str:
+        return self.contract.name
+
+    @property
+    def cover(self) -> Cover:
+        return Cover("files", frozenset(self.files)) if self.files else Cover()
+
+    def only(self, parts: list[str]) -> Bill:
+        return replace(self, files=parts if self.files else [])
+
     def commands(self) -> list[list[str]]:
         """Names go to the shell as arguments, never as text, so that none can become syntax."""
         contract = self.contract
         batches: list[list[str]] = [[]]
         room = most = _BATCH // max(1, contract.run.count(FILES))
         for file in self.files:
-            name = f"./{file if contract.dir == '.' else os.path.relpath(f'/{file}', f'/{contract.dir}')}"
+            name = self._argument(file)
             if (size := len(os.fsencode(name)) + 8) > room and batches[-1]:
                 batches.append([])
                 room = most
             batches[-1].append(name)
             room -= size
         return [["/bin/sh", "-c", contract.run.replace(FILES, '"$@"'), "sh", *names] for names in batches]
+
+    def pasteable(self) -> str:
+        """The command, for a person or an agent to run in the contract's folder."""
+        return self.contract.run.replace(FILES, shlex.join(map(self._argument, self.files)))
+
+    def _argument(self, file: str) -> str:
+        return f"./{file if self.contract.dir == '.' else os.path.relpath(f'/{file}', f'/{self.contract.dir}')}"
 
 
 def make(worktree: Worktree, dues: Iterable[Due], deadline: clock.Deadline, *, everything: bool = False) -> list[Bill]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..notices import masked
-from ..process import KEPT
-from ..streams import Stream
+from ..base.notices import masked
+from ..system.process import KEPT
+from ..system.streams import Stream
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -51,7 +51,9 @@ def excerpt(text: str, most: int) -> str:
     return (head.rpartition("\n")[0] or head) + "\n…\n" + (tail.partition("\n")[2] or tail)
 
 
-def lacks_runner(command: str, text: str) -> bool:
-    """`python -m` of a module that is not installed exits 1, as a red does."""
+def obstacle(command: str, statuses: Sequence[int], text: str) -> bool:
+    """Whether a run failed for want of something around it, and so says nothing of the code."""
+    # `python -m` of a module that is not installed exits 1, as a red does.
     missing = _MISSING_MODULE.search("\n".join(line[:500] for line in text[-2000:].splitlines()))
-    return missing is not None and re.search(rf"-\w*m\s*{re.escape(missing[1])}\b", command) is not None
+    lacks_module = missing is not None and re.search(rf"-\w*m\s*{re.escape(missing[1])}\b", command) is not None
+    return lacks_module or bool({126, 127}.intersection(statuses))

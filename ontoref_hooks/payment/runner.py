@@ -1,133 +1,124 @@
-"""Running jobs side by side, in the order given, until one deadline."""
-
-from __future__ import annotations
+"""Running jobs side by side, as the schedule allows, until one deadline."""
 
 import errno
+import signal
+from collections.abc import Collection, Generator, Sequence
+from typing import Literal
 
-from .. import clock, process
-from ..lean import signal
-from ..record import Record
+from msgspec import Struct
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
-    from typing import Literal
+from ..base import clock
+from ..state.locks import Locks
+from ..system import process
+from ..system.streams import Stream
+from . import schedule
+from .schedule import Job
 
-    from ..store import Store
-    from ..streams import Stream
-
-    End = Literal["deferred", "cut", "exited"]
-
-_GLANCE = 0.05  # seconds between looks at what no signal announces: another process's lock, or the observer
-_LAST_CALL = 0.3  # seconds before the deadline at which the means to kill are loaded, so that it does not run over
+GLANCE = 0.05  # seconds between looks at what no signal announces, such as another process's lock
 _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)  # the machine's, and so not the contract's
 _TERMINATED = (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
-class Job(Record):
-    names: list[str]  # the contracts that it pays
-    commands: list[list[str]]  # one after another: the batches of {files}
-    cwd: str
-    env: Mapping[str, str]
-    estimate: float | None = None
-    timeout: float | None = None
-    locks: list[str] = []
-    alone: bool = False
-
-
-class Run:
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.end: End = "deferred"
-        self.statuses: list[int] = []
-        self.streams: list[Stream] = []
-        self.error = ""  # why it could not be started
-        self.had_company = False
-        self.began = self.ended = 0
-        self.elapsed = 0.0
-        self.started = clock.ticks()  # before the limit is set, so that a run which reaches it has taken that long
-        self.limit = clock.Deadline(job.timeout or clock.NEVER)
+class Run(Struct, kw_only=True):
+    job: Job
+    end: Literal["deferred", "cut", "exited"] = "deferred"
+    statuses: list[int] = []
+    streams: list[Stream] = []
+    error: str = ""  # why it could not be started
+    alone: bool = True
+    began: int = 0  # on the clock that stamps files
+    ended: int = 0
+    started: float = 0  # in ticks, as is the next
+    limit: float = clock.NEVER
+    elapsed: float = 0
 
 
 class Runner:
-    """`on_end` may add jobs to the front of `waiting`, and bring `deadline` forward; so may `on_glance`."""
+    """Between two of its runs, the caller may `add` a job, `cancel` some, or `shorten` the time."""
 
-    def __init__(self, store: Store, places: int, deadline: clock.Deadline) -> None:
-        self.store, self.places, self.deadline = store, process.most_at_once(places), deadline
-        self.waiting: list[Job] = []
-        self.running: dict[process.Child, Run] = {}
+    def __init__(self, queue: Sequence[Job], locks: Locks, slots: int, deadline: clock.Deadline) -> None:
+        self.waiting, self.deadline = list(queue), deadline
+        self._locks, self._slots = locks, process.most_at_once(slots)
+        self._running: dict[process.Child, Run] = {}
+        self._ended: list[Run] = []
 
-    def run(self, jobs: Sequence[Job], on_end: Callable[[Run], None], on_glance: Callable[[], None] | None) -> None:
-        self.waiting, self._on_end = list(jobs), on_end
+    @property
+    def running(self) -> list[Job]:
+        return [run.job for run in self._running.values()]
+
+    def runs(self, pulse: float = clock.NEVER) -> Generator[Run | None]:
+        """Each job's run as it ends, started or not; and None after each `pulse` seconds in which none has."""
         try:
-            while (self.waiting or self.running) and self.deadline.left():
-                locked_out = self._start_what_fits()
-                if self.running or locked_out:
-                    if on_glance:
-                        on_glance()
-                    self._attend(_GLANCE if locked_out or on_glance else clock.NEVER)
-            self._attend(0)  # what ended while the last result was being read has ended in time
-            self._cut(list(self.running))
+            while self.waiting or self._running or self._ended:
+                if self._ended:
+                    yield self._ended.pop(0)
+                elif not self.deadline.left():
+                    self._attend(0)  # what ended while the caller had the last run has ended in time
+                    self.cancel({name for job in (*self.waiting, *self.running) for name in job.names})
+                else:
+                    locked_out = self._start_what_fits()
+                    self._attend(0 if self._ended else min(pulse, GLANCE if locked_out else clock.NEVER))
+                    if not self._ended:
+                        yield None
         finally:
-            process.kill(self.running)
-        while self.waiting:
-            on_end(Run(self.waiting.pop(0)))
+            process.kill(self._running)
+
+    def add(self, job: Job) -> None:
+        """At the front of the queue."""
+        self.waiting.insert(0, job)
+
+    def shorten(self, seconds: float) -> None:
+        self.deadline = self.deadline.within(seconds)
+
+    def cancel(self, names: Collection[str]) -> None:
+        """The jobs that pay none but these contracts."""
+        self._cut([child for child, run in self._running.items() if all(name in names for name in run.job.names)])
+        for job in [job for job in self.waiting if all(name in names for name in job.names)]:
+            self.waiting.remove(job)
+            self._ended.append(Run(job=job))
 
     def _start_what_fits(self) -> bool:
         """Say whether a job is waiting for a lock that another process holds."""
-        locked_out = False
-        for job in list(self.waiting):
-            others = [run.job for run in self.running.values()]
-            if len(others) >= self.places or any(other.alone for other in others) or not self.deadline.left():
+        locked_out: list[Job] = []
+        while self.deadline.left():
+            free = (
+                job for job in schedule.candidates(self.waiting, self.running, self._slots) if job not in locked_out
+            )
+            if not (job := next(free, None)):
                 break
-            if (job.estimate or 0) > self.deadline.left():
+            if not job.fits(self.deadline.left()):
                 self.waiting.remove(job)
-                self._on_end(Run(job))
-            elif (job.alone and others) or any(lock in other.locks for other in others for lock in job.locks):
-                continue
-            elif all(self.store.lock(f"lock {name}") for name in job.locks):
+                self._ended.append(Run(job=job))
+            elif all(self._locks.take(f"lock {name}") for name in job.locks):
                 self.waiting.remove(job)
-                run = Run(job)
-                run.began = clock.now_ns()
-                self._spawn(run)
+                now = clock.ticks()
+                self._spawn(Run(job=job, began=clock.now_ns(), started=now, limit=now + (job.timeout or clock.NEVER)))
             else:
                 self._unlock(job)
-                locked_out = True
-        return locked_out
+                locked_out.append(job)
+        return bool(locked_out)
 
     def _spawn(self, run: Run) -> None:
         job = run.job
         try:
-            child = process.Child(job.commands[len(run.statuses)], job.cwd, job.env)
+            self._running[process.Child(job.commands[len(run.statuses)], job.cwd, job.env)] = run
         except OSError as error:
             run.error = str(error)
             self._finish(run, "deferred" if error.errno in _SHORTAGES else "exited")
-            return
-        self.running[child] = run
-        for other in self.running.values():
-            other.had_company |= len(self.running) > 1
+        for each in self._running.values():
+            each.alone &= len(self._running) == 1
 
     def _attend(self, nap: float) -> None:
         """Wait that long at most for a run to end or to reach its own limit, and see to each that has."""
-        if (calm := self.deadline.left() - _LAST_CALL) > 0:
-            nap = min(nap, calm)
-        elif self.running:
-            process.prepare_to_kill()
-        nap = min([nap, *(run.limit.left() for run in self.running.values())])
-        ended = process.wait(self.running, self.deadline.within(nap))
+        nap = min([nap, *(run.limit - clock.ticks() for run in self._running.values())])
+        ended = process.wait(self._running, self.deadline.within(nap))
         if any(child.status in _TERMINATED for child in ended):
             # A host signals the hook and its descendants in any order, so the hook's own SIGTERM may be on its way.
             process.wait([], self.deadline.within(0.2))
-        self._cut([child for child, run in self.running.items() if child.status is None and not run.limit.left()])
+        now = clock.ticks()
+        self._cut([child for child, run in self._running.items() if child.status is None and run.limit <= now])
         for child in ended:
             self._collect(child)
-
-    def _take(self, child: process.Child) -> Run:
-        run = self.running.pop(child)
-        run.elapsed = child.ended - run.started
-        if child.status != 0:  # nobody reads a green's output, and there may be many batches of it
-            run.streams += child.streams
-        return run
 
     def _collect(self, child: process.Child) -> None:
         run = self._take(child)
@@ -144,11 +135,18 @@ class Runner:
         for child in children:
             self._finish(self._take(child), "cut")
 
-    def _finish(self, run: Run, end: End) -> None:
+    def _take(self, child: process.Child) -> Run:
+        run = self._running.pop(child)
+        run.elapsed = child.ended - run.started
+        if child.status != 0:  # nobody reads a green's output, and there may be many batches of it
+            run.streams += child.streams
+        return run
+
+    def _finish(self, run: Run, end: Literal["deferred", "cut", "exited"]) -> None:
         run.end, run.ended = end, clock.now_ns()
         self._unlock(run.job)
-        self._on_end(run)
+        self._ended.append(run)
 
     def _unlock(self, job: Job) -> None:
         for name in job.locks:
-            self.store.unlock(f"lock {name}")
+            self._locks.release(f"lock {name}")

@@ -1,53 +1,60 @@
-"""Which jobs pay some bills, and in what order."""
+"""In what order jobs start, and which may start now. Pure: the runner follows it, and `dry-run` plays it through."""
 
-from __future__ import annotations
+from collections.abc import Iterator, Mapping, Sequence
 
-from . import costs
-from .runner import Job
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from .. import clock
-    from .bills import Bill
-    from .verdicts import Cache
+from msgspec import Struct
 
 _UNKNOWN_COST = 1.0  # seconds; where a contract that has never run takes its place in the queue
 
 
-def queue(cache: Cache, bills: Sequence[Bill], first: str, deadline: clock.Deadline, *, budgeted: bool) -> list[Job]:
+class Job(Struct, kw_only=True, eq=False):
+    names: list[str]  # the contracts that it pays
+    commands: list[list[str]]  # one after another: the batches of {files}
+    cwd: str
+    env: Mapping[str, str]
+    estimate: float | None = None  # it is not started in less time than this
+    at_least: float = 0  # how long it had run when it was last cut off
+    timeout: float | None = None
+    locks: list[str] = []
+    alone: bool = False
+
+    @property
+    def price(self) -> float:
+        return max(_UNKNOWN_COST if self.estimate is None else self.estimate, self.at_least)
+
+    def fits(self, seconds: float) -> bool:
+        return (self.estimate or 0) <= seconds
+
+
+def order(jobs: Sequence[Job], slots: int, seconds: float, first: str = "") -> list[Job]:
     """Cheapest first, and last those that must run alone. The contract named `first` is sure of a place."""
-    alike: dict[object, list[Bill]] = {}
-    for bill in bills:
-        alike.setdefault((bill.contract.run, bill.contract.dir, *bill.files), []).append(bill)
-    environments = {level: cache.planner.environment(level) for level in {bill.contract.dir for bill in bills}}
-    priced = [_job(cache, group, environments[group[0].contract.dir], budgeted) for group in alike.values()]
-    priced.sort(key=lambda pair: (pair[1].alone, pair[0]))
-    for index, (price, job) in enumerate(priced):
-        if first in job.names and index:
-            # In single file it lets the cheapest go ahead, if both fit: that one is likely to see this turn's work.
-            yields = cache.planner.terms.settings.places == 1 and priced[0][0] + price < deadline.left()
-            priced.insert(int(yields), priced.pop(index))
-            break
-    return [job for _, job in priced]
+    queue = sorted(jobs, key=lambda job: (job.alone, job.price))
+    if job := next((job for job in queue[1:] if first in job.names), None):
+        # In single file it lets the cheapest go ahead, if both fit: that one is likely to see this turn's work.
+        yields = slots == 1 and queue[0].price + job.price < seconds
+        queue.remove(job)
+        queue.insert(int(yields), job)
+    return queue
 
 
-def _job(cache: Cache, bills: Sequence[Bill], env: dict[str, str], budgeted: bool) -> tuple[float, Job]:
-    """One job for bills of the same command over the same files, and the seconds that it is ranked by."""
-    contracts = [bill.contract for bill in bills]
-    learnt = [costs.of(cache.store, contract) for contract in contracts]
-    estimates = (cost.estimate(contract, len(bills[0].files)) for cost, contract in zip(learnt, contracts, strict=True))
-    estimate = min((seconds for seconds in estimates if seconds is not None), default=None)
-    timeouts = [contract.timeout or 0 for contract in contracts]
-    job = Job(
-        names=[contract.name for contract in contracts],
-        commands=bills[0].commands(),
-        cwd=cache.store.worktree.path(contracts[0].dir),
-        env=env,
-        estimate=estimate if budgeted else None,
-        timeout=max(timeouts) if all(timeouts) else None,
-        locks=[contract.lock for contract in contracts if contract.lock],
-        alone=any(cost.alone for cost in learnt),
-    )
-    return max(_UNKNOWN_COST if estimate is None else estimate, *(cost.at_least for cost in learnt)), job
+def candidates(waiting: Sequence[Job], running: Sequence[Job], slots: int) -> Iterator[Job]:
+    """The waiting jobs that could start beside the running ones, in their order."""
+    if len(running) < slots and not any(job.alone for job in running):
+        held = {lock for job in running for lock in job.locks}
+        yield from (job for job in waiting if not (job.alone and running) and held.isdisjoint(job.locks))
+
+
+def forecast(queue: Sequence[Job], slots: int, seconds: float) -> tuple[float, list[Job]]:
+    """If each job takes its estimate: when the last one ends, and those that find no time."""
+    now, waiting, left_out = 0.0, list(queue), []
+    ends: dict[Job, float] = {}
+    while waiting or ends:
+        if job := next(candidates(waiting, list(ends), slots), None):
+            waiting.remove(job)
+            if job.fits(seconds - now):
+                ends[job] = now + (job.estimate or 0)
+            else:
+                left_out.append(job)
+        else:
+            now = ends.pop(min(ends, key=ends.__getitem__))
+    return now, left_out

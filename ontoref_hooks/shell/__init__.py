@@ -1,39 +1,23 @@
 """The one reader of shell commands: what would run, where, and what it plainly writes.
 
 `steps` splits an ordinary command and `parse` any other. `reader` follows the steps of either as a shell would,
-`wrappers` finds the real program, and `effects` says what that does. Modules that few commands need load late.
+`wrappers` finds the real program, and `effects` says what that does.
 """
 
 from __future__ import annotations
 
 import os
 
-from .reader import Reader
+from .patterns import matches, parts_matching
+from .reader import read, read_pattern
 from .script import Command, Script
-from .words import MAX_TEXT, LimitReached, cleaned
+from .words import MAX_TEXT, cleaned
 
-__all__ = ["Command", "Script", "mentioned_paths", "read", "read_pattern"]
+__all__ = ["Command", "Script", "matches", "mentioned_paths", "parts_matching", "read", "read_pattern"]
 
 MAX_MENTIONS = 32
 _MAX_PATH = 1024
 _SEPARATORS = str.maketrans(dict.fromkeys(";&|<>()=`\"'", " "))
-
-
-def read(text: str, cwd: str) -> Script:
-    """What `text` would do if run in the absolute folder `cwd`. Never raises: `limit` says why reading stopped."""
-    reader = Reader()
-    try:
-        reader.read(text, cwd)
-    except LimitReached as limit:
-        return reader.script.replace(opaque=True, limit=str(limit))
-    except Exception as error:
-        return reader.script.replace(opaque=True, limit=f"a fault of the shell reader: {error!r:.200}")
-    return reader.script
-
-
-def read_pattern(pattern: str) -> Script:
-    """A line of the terms, read in a folder under which nothing lies, so that its globs stay as they are."""
-    return read(pattern, "/dev/null")
 
 
 def mentioned_paths(text: str, cwd: str) -> list[str]:

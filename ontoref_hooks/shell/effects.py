@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
-from ..record import Record
+from . import git, interpreters, writers
+from .interpreters import SHELLS
+from .script import Effect
 from .words import names
 from .wrappers import known_as
-
-
-class Effect(Record):
-    writes: list[str] = []  # marked words
-    folder: str = ""  # what they are relative to, if the program changes folder itself
-    brings: bool = False
-    opaque: bool = False
-    script: list[str] = []  # the file that it interprets, with that file's arguments
-    code: str | None = None  # shell code that it stands for,
-    arguments: list[str] | None = None  # and that code's $1, $2 ...
-    commands: list[list[str]] = []  # that it runs besides
-
 
 SCOPE_BUILTINS = names("cd pushd popd export declare typeset local readonly read unset set shift")
 _QUIET_BUILTINS = SCOPE_BUILTINS | names("""
@@ -38,7 +28,6 @@ WRITERS = names("""
     install isort ln mawk mv patch prettier rm rsync ruff rustfmt sed shfmt sort tar tee touch truncate uniq unlink
     unzip wget
 """)
-SHELLS = names("sh bash dash ksh zsh")
 _INTERPRETERS = SHELLS | names(". source eval trap python node perl ruby")
 
 
@@ -47,18 +36,12 @@ def of(argv: list[str], folder: str, stdin: str | None) -> Effect:
     if name in _READ_ONLY:
         return Effect()
     if name == "git":
-        from . import git
-
         return git.effect(arguments, folder)
     if name == "gh":
         brings = arguments[:2] == ["pr", "checkout"]
         return Effect(brings=brings, opaque=not brings)
     if name in _INTERPRETERS:
-        from . import interpreters
-
         return interpreters.effect(name, arguments, stdin)
     if name in WRITERS:
-        from . import writers
-
         return writers.effect(name, arguments, folder, stdin)
     return Effect(opaque=True)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from .effects import Effect
+from msgspec.structs import replace
+
+from . import writers
+from .script import Effect
 from .words import ANYWHERE, Options, locate, names, own_glob
 
 GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
@@ -33,7 +36,7 @@ def effect(arguments: list[str], folder: str) -> Effect:
         folder = locate(target, folder)
     command, *rest = leading.operands or ["help"]
     found = Effect() if leading.has("--help") or rest[:1] == ["--help"] else _effect(command, rest, folder)
-    return found.replace(folder=folder)
+    return replace(found, folder=folder)
 
 
 def _effect(command: str, arguments: list[str], folder: str) -> Effect:
@@ -53,8 +56,6 @@ def _effect(command: str, arguments: list[str], folder: str) -> Effect:
     if options.has("-n --dry-run --cached"):
         return Effect()
     if command == "mv":
-        from . import writers
-
         return writers.effect("mv", arguments, folder, None)
     return Effect(writes=[ANYWHERE if word.startswith(":") else own_glob(word) for word in options.operands or ["."]])
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from .effects import SHELLS, Effect
-from .words import ANYWHERE, Options
+from .script import Effect
+from .words import ANYWHERE, Options, names
 from .wrappers import PYTHON_VALUED
+
+SHELLS = names("sh bash dash ksh zsh")
 
 # The options whose value is code, and the others that take a value.
 _OPTIONS = {

@@ -15,17 +15,7 @@ from tree_sitter import Node
 
 from . import quoting
 from .steps import BRANCH, FUNCTION, GROUP, KEYWORDS, LOOP, SIMPLE, SUBSHELL, UNREADABLE, Step
-from .words import (
-    LIVE,
-    MAX_DEPTH,
-    MAX_PIPES,
-    TOO_DEEP,
-    TOO_PIPED,
-    TOO_SLOW,
-    LimitReached,
-    names,
-    unknown,
-)
+from .words import LIVE, MAX_DEPTH, MAX_PIPES, TOO_DEEP, TOO_PIPED, TOO_SLOW, LimitReached, names, unknown
 
 _LANGUAGE = tree_sitter.Language(tree_sitter_bash.language())
 _CHUNK = 256  # bytes that the parser gets between two looks at the clock

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from fnmatch import fnmatchcase
 
 from .words import ANYWHERE, GAP, LIVE, locate, shown
 
@@ -90,8 +91,6 @@ def _matches(word: str, folder: str) -> list[str]:
         return []
     if GAP in folder and not word.startswith("/"):
         raise _TooMany
-    from fnmatch import fnmatchcase
-
     found, seen = [""], 0
     for part in word.split("/"):
         if LIVE not in part:

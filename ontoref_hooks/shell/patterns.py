@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from . import read_pattern
 from .git import GLOBAL_VALUED
+from .reader import read_pattern
+from .script import Script
 from .words import names
 
 _SETTING_UP = names("cd pushd popd export set unset true : exit")
@@ -34,12 +35,28 @@ _VALUED = {
 }
 
 
-def matches(pattern: str, commands: list[list[list[str]]]) -> bool:
-    """Whether each command of the pattern fits some spelling of one of `commands`."""
+def matches(script: Script, pattern: str) -> bool:
+    """Whether each command of the pattern, which may hold globs, starts one that would really run."""
+    spelled = [argv for spellings in script.spellings for argv in spellings]
+    if not any(_mentions(pattern, argv[0].rpartition("/")[2]) for argv in spelled):
+        return False
     wanted = [_plainest(spellings) for spellings in read_pattern(pattern).spellings]
     wanted = [words for words in wanted if words[0] not in _SETTING_UP] or wanted
-    spelled = [argv for spellings in commands for argv in spellings]
     return bool(wanted) and all(any(_starts_with(argv, words) for argv in spelled) for words in wanted)
+
+
+def parts_matching(script: Script, patterns: list[str]) -> list[Script]:
+    """For a script that matches: each command that does so alone, or else the whole."""
+    singly = (Script(spellings=[spellings]) for spellings in script.spellings)
+    return [part for part in singly if any(matches(part, pattern) for pattern in patterns)] or [script]
+
+
+def _mentions(pattern: str, program: str) -> bool:
+    """False only if no word of the pattern can name the program. It spares most patterns their reading."""
+    if program in pattern or pattern.startswith("*"):
+        return True
+    globs = [word for word in pattern.replace("?", "*").split() if "*" in word and word != "*"]
+    return any(all(part in program for part in glob.rpartition("/")[2].split("*")) for glob in globs)
 
 
 def _plainest(spellings: list[list[str]]) -> list[str]:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import time
 
-from . import effects, wrappers
+from msgspec.structs import replace
+
+from . import effects, paths, wrappers
+from .parse import parse
 from .scope import Scope
 from .script import Command, Script
 from .steps import BRANCH, FUNCTION, GROUP, LOOP, SIMPLE, SUBSHELL, Step, split
@@ -34,6 +37,23 @@ MAX_ROUNDS = 16  # a loop over more values is followed once for each glob, or el
 _STAND_INS = 0xF0000  # private-use characters
 
 
+def read(text: str, cwd: str) -> Script:
+    """What `text` would do if run in the absolute folder `cwd`. Never raises: `limit` says why reading stopped."""
+    reader = Reader()
+    try:
+        reader.read(text, cwd)
+    except LimitReached as limit:
+        return replace(reader.script, opaque=True, limit=str(limit))
+    except Exception as error:
+        return replace(reader.script, opaque=True, limit=f"a fault of the shell reader: {error!r:.200}")
+    return reader.script
+
+
+def read_pattern(pattern: str) -> Script:
+    """A line of the terms, read in a folder under which nothing lies, so that its globs stay as they are."""
+    return read(pattern, "/dev/null")
+
+
 class Reader:
     def __init__(self) -> None:
         self.script = Script()
@@ -52,8 +72,6 @@ class Reader:
         if (steps := split(text)) is not None:
             return steps
         started = time.monotonic()
-        from .parse import parse
-
         self.deadline += time.monotonic() - started  # a cold import is not the text's fault
         return parse(text, self.deadline)
 
@@ -98,8 +116,6 @@ class Reader:
         return None
 
     def loop(self, name: str, words: list[str], body: list[Step], scope: Scope) -> None:
-        from . import paths
-
         values = paths.expand_all(words, scope.folder)
         rounds = next((few for few in (values, words) if 0 < len(few) <= MAX_ROUNDS), [unknown("$" + name)])
         for value in rounds:
@@ -159,8 +175,6 @@ class Reader:
         for word in words:
             if not word or word.startswith(("/dev/", GAP + ">(")):
                 continue
-            from . import paths
-
             self.check_time()
             for path in paths.written(word, folder):
                 if path == ANYWHERE:

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from ..record import Record
+from msgspec import Struct
 
 
-class Command(Record):
+class Effect(Struct, kw_only=True):
+    writes: list[str] = []  # marked words
+    folder: str = ""  # what they are relative to, if the program changes folder itself
+    brings: bool = False
+    opaque: bool = False
+    script: list[str] = []  # the file that it interprets, with that file's arguments
+    code: str | None = None  # shell code that it stands for,
+    arguments: list[str] | None = None  # and that code's $1, $2 ...
+    commands: list[list[str]] = []  # that it runs besides
+
+
+class Command(Struct, kw_only=True):
     """One simple command that would really run."""
 
     argv: list[str]  # unquoted, without wrappers; a word that cannot be known keeps its source text
@@ -13,7 +24,7 @@ class Command(Record):
     folder: str | None  # None if it cannot be known
 
 
-class Script(Record):
+class Script(Struct, kw_only=True):
     commands: list[Command] = []
     writes: list[str] = []  # absolute paths of the files and folders that it plainly writes
     writes_anywhere: bool = False  # it plainly writes, and where cannot be told
@@ -27,20 +38,6 @@ class Script(Record):
     started: list[str] = []
     executed: list[str] = []
 
-    def matches(self, pattern: str) -> bool:
-        """Whether a command that would really run starts with the words of `pattern`, which may hold globs."""
-        programs = {argv[0].rpartition("/")[2] for spellings in self.spellings for argv in spellings}
-        if not any(_mentions(pattern, program) for program in programs):
-            return False
-        from . import patterns
-
-        return patterns.matches(pattern, self.spellings)
-
-    def parts_matching(self, patterns: list[str]) -> list[Script]:
-        """For a script that matches: each command that does so alone, or else the whole."""
-        singly = (Script(spellings=[spellings]) for spellings in self.spellings)
-        return [part for part in singly if any(map(part.matches, patterns))] or [self]
-
     def folders(self) -> list[str]:
         """The known folders that its commands run in, `git -C` included."""
         return list(dict.fromkeys(self.entered))
@@ -52,11 +49,3 @@ class Script(Record):
     def scripts(self) -> list[str]:
         """Absolute paths of the files that it executes, directly or through an interpreter."""
         return list(dict.fromkeys(self.executed))
-
-
-def _mentions(pattern: str, program: str) -> bool:
-    """False only if no word of the pattern can name the program."""
-    if program in pattern or pattern.startswith("*"):
-        return True
-    globs = [word for word in pattern.replace("?", "*").split() if "*" in word and word != "*"]
-    return any(all(part in program for part in glob.rpartition("/")[2].split("*")) for glob in globs)

@@ -2,20 +2,12 @@
 
 from __future__ import annotations
 
-from ..record import Record
-from .words import (
-    ANYWHERE,
-    MAX_DEPTH,
-    TOO_DEEP,
-    LimitReached,
-    Options,
-    is_assignment,
-    locate,
-    unknown,
-)
+from msgspec import Struct
+
+from .words import ANYWHERE, MAX_DEPTH, TOO_DEEP, LimitReached, Options, is_assignment, locate, unknown
 
 
-class Wrapper(Record):
+class Wrapper(Struct, kw_only=True):
     verbs: tuple[str, ...] = ()  # subcommands, of which one must come first
     valued: str = ""  # options that take a value
     chdir: str = ""  # options whose value is the folder to run in

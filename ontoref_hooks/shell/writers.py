@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 
-from ..record import Record
-from .effects import Effect
+from msgspec import Struct
+
+from . import paths
+from .script import Effect
 from .words import ANYWHERE, GAP, Options, locate, own_glob, unknown
 
 
-class Editor(Record):
+class Editor(Struct, kw_only=True):
     """A program that writes its operands."""
 
     valued: str = ""  # options that take a value
@@ -87,8 +89,6 @@ def _edited(editor: Editor, arguments: list[str]) -> list[str]:
 
 
 def _copied(name: str, arguments: list[str], folder: str) -> list[str]:
-    from . import paths
-
     into = "" if name == "rsync" else "-t --target-directory"
     options = Options(arguments, f"{into} {_COPIERS[name]}")
     words = paths.expand_all(options.operands, folder)

@@ -5,19 +5,18 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from .. import clock, files, lean
-from ..errors import Problem
-from ..git import Git
-from ..worktree import TERMS
+from msgspec.structs import replace
+
+from ..base import clock, codec, files
+from ..base.errors import Problem
+from ..repo.git import Git
+from ..repo.worktree import TERMS
+from ..state.records import Evaluation, Verification
+from ..state.store import Store
 from . import documents, fields, nickel, patterns, relations, schema, signatures
-from .model import Order, Settings, Step, Terms
+from .model import Kind, Order, Settings, Step, Terms
 from .sources import Sources
-
-if TYPE_CHECKING:
-    from ..store import Store
-    from .model import Kind
 
 FOLDERS: dict[Kind, str] = {"sow": "sows", "directive": "directives"}
 SETTINGS = f"{TERMS}/hooks.toml"
@@ -57,7 +56,7 @@ class Compiler:
     def __init__(self, store: Store, sources: Sources, deadline: clock.Deadline, nickel_limit: float) -> None:
         self.store, self.sources, self.deadline, self.nickel_limit = store, sources, deadline, nickel_limit
         self.complete = True  # False if a tool was missing or time ran out
-        self.evaluated: dict[str, nickel.Evaluation] = {}
+        self.evaluated: dict[str, Evaluation] = {}
 
     def compile(self, settings: Settings) -> Terms:
         sources, levels = self.sources, self._levels(settings)
@@ -66,7 +65,7 @@ class Compiler:
         upstream = [
             path for level in levels for at in _UPSTREAM_MODES for path in sources.listing(place(level, at), ours=False)
         ]
-        self._evaluate([blank.path for blank in blanks], [*modes, *upstream], settings.places)
+        self._evaluate([blank.path for blank in blanks], [*modes, *upstream], settings.slots)
 
         signers = {level: allowed_signers(sources, level) for level in levels}
         orders = [self._order(blank, signers[blank.level]) for blank in blanks]
@@ -80,7 +79,7 @@ class Compiler:
             faults=sorted(sources.faults, key=lambda fault: fault.path),
             signers=sorted({key for listed in signers.values() for key in signatures.fingerprints(listed or b"")}),
         )
-        return terms.replace(digest=lean.digest(terms))
+        return replace(terms, digest=codec.digest(terms))
 
     def _levels(self, settings: Settings) -> list[str]:
         sources, levels = self.sources, list(dict.fromkeys([".", *settings.levels]))
@@ -116,14 +115,14 @@ class Compiler:
         try:
             order, causes = schema.order(self._document(blank.path), blank)
         except ValueError as error:
-            order, causes = blank.replace(invalid=True), [str(error)]
+            order, causes = replace(blank, invalid=True), [str(error)]
         self.sources.fault(order.path, *causes)
         if order.invalid:
             return order
-        order = self._signed(order.replace(sha256=hashlib.sha256(self.sources.read(order.path)).hexdigest()), signers)
-        return order.replace(closed=self._receipt(order, signers)) if order.kind == "sow" else order
+        order = self._signed(replace(order, sha256=hashlib.sha256(self.sources.read(order.path)).hexdigest()), signers)
+        return replace(order, closed=self._receipt(order, signers)) if order.kind == "sow" else order
 
-    def _verify(self, path: str, signers: bytes | None, issuer: str = "") -> signatures.Verification | None:
+    def _verify(self, path: str, signers: bytes | None, issuer: str = "") -> Verification | None:
         signature = self.sources.optional(f"{path}.sig")
         if signature is None:
             return None
@@ -139,17 +138,17 @@ class Compiler:
         if signers is None and order.kind == "sow":  # only of a directive is it asked whether it is authentic
             return order
         found = self._verify(order.path, signers, order.issuer)
-        order = order.replace(authentic=found and found.authentic)
+        order = replace(order, authentic=found and found.authentic)
         if signers is None:
             return order
         flaw = found and (found.flaw or ("" if order.states_id else "signed terms must state their `id`"))
         if flaw and (order.supersedes or not order.archived):  # in the archive, only a successor's signature matters
             self.sources.fault(order.path, flaw)
         if not found or flaw:
-            return order.replace(unsigned=True, authorized=False)
+            return replace(order, unsigned=True, authorized=False)
         imports = order.path in self.evaluated and self.evaluated[order.path].imports
         authorized = found.as_issuer or not order.issuer
-        return order.replace(authorized=authorized, signer=found.signer, key="" if imports else found.key)
+        return replace(order, authorized=authorized, signer=found.signer, key="" if imports else found.key)
 
     def _receipt(self, order: Order, signers: bytes | None) -> float | None:
         """The time at which a receipt closed exactly these terms, if one did."""

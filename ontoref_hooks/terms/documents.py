@@ -9,7 +9,7 @@ import tomllib
 from collections import Counter
 from typing import Any
 
-from ..notices import masked
+from ..base.notices import masked
 
 LARGEST = 1 << 20
 DEEPEST = 64

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from ..record import Record
+from collections.abc import Iterable, Mapping, Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
+from msgspec import Struct
 
-    from .model import Order
+from .model import Order
 
 STALE = ("superseded", "expired", "closed", "archived", "not-in-force")
 
 
-class Standing(Record):
+class Standing(Struct, kw_only=True):
     order: Order
     state: str
     successor: Order | None = None  # the newest that has taken effect

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from .. import __version__, clock, files
+from typing import Literal
+
+from .. import __version__
+from ..base import clock, files
+from ..state import shelves
+from ..state.records import Compilation
+from ..state.store import Store
+from .compiler import Compiler, read_settings
 from .model import Terms
+from .sources import Sources
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal
-
-    from ..store import Store
-
-    # How hard to try. `glance` makes do with terms that are incomplete for want of time or of a tool.
-    Effort = Literal["glance", "hook", "command"]
+# How hard to try. `glance` makes do with terms that are incomplete for want of time or of a tool.
+Effort = Literal["glance", "hook", "command"]
 
 HOOK_NICKEL_LIMIT = 2.0
 COMMAND_NICKEL_LIMIT = 10.0
@@ -20,20 +22,14 @@ COMMAND_NICKEL_LIMIT = 10.0
 
 def current(store: Store, effort: Effort, left: float | None = None) -> Terms:
     """`left` is what an open turn has of its budget."""
-    known = store.get("sources")
-    fresh = known and known["version"] == __version__ and files.unchanged(known["stamps"])
-    if fresh and (terms := recall(store, known["digest"])):
+    known = store.get(shelves.COMPILATION, store.worktree.root)
+    fresh = known and known.version == __version__ and files.unchanged(known.stamps)
+    if known and fresh and (terms := store.get(shelves.TERMS, known.digest)):
         _, nickel_limit = _allowance(effort, terms.settings.budget, left)
-        may_do_better = not known["complete"] or any(limit < nickel_limit for limit in known.get("cut_at", ()))
+        may_do_better = not known.complete or any(limit < nickel_limit for limit in known.cut_at)
         if effort == "glance" or not may_do_better:
             return terms
     return _compile(store, effort, left)
-
-
-def recall(store: Store, digest: str) -> Terms | None:
-    """Terms that were current once, as a turn needs those that it opened with."""
-    doc = store.get("terms", digest)
-    return doc and Terms.revive(doc)
 
 
 def _allowance(effort: Effort, budget: float, left: float | None) -> tuple[float, float]:
@@ -46,24 +42,16 @@ def _allowance(effort: Effort, budget: float, left: float | None) -> tuple[float
 
 
 def _compile(store: Store, effort: Effort, left: float | None) -> Terms:
-    from . import names
-    from .compiler import SETTINGS, Compiler, read_settings
-    from .sources import Sources
-
     began, sources = clock.now_ns(), Sources(store.worktree)
     settings = read_settings(sources)
     in_all, nickel_limit = _allowance(effort, settings.budget, left)
     compiler = Compiler(store, sources, clock.Deadline(in_all), nickel_limit)
     terms = compiler.compile(settings)
     stamps = {path: stamp if files.settled(stamp, began) else None for path, stamp in sources.stamps.items()}
-    known = {
-        "version": __version__,
-        "digest": terms.digest,
-        "complete": compiler.complete,
-        "cut_at": [done.cut_at for done in compiler.evaluated.values() if done.cut_at is not None],
-        "stamps": stamps,
-    }
-    store.put("terms", terms.digest, terms)
-    store.put("sources", "", known)
-    names.keep(store, terms, {path: stamps[path] for path in (*sources.folders, store.worktree.path(SETTINGS))})
+    cut_at = [done.cut_at for done in compiler.evaluated.values() if done.cut_at is not None]
+    known = Compilation(
+        version=__version__, digest=terms.digest, complete=compiler.complete, cut_at=cut_at, stamps=stamps
+    )
+    store.put(shelves.TERMS, terms.digest, terms)
+    store.put(shelves.COMPILATION, store.worktree.root, known)
     return terms

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import os
+from typing import Literal
 
-from ..notices import Notice
-from ..record import Record
+from msgspec import Struct
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Literal
+from ..base.notices import Notice
 
-    from .scope import Pattern
-
-    Kind = Literal["sow", "directive"]
+Kind = Literal["sow", "directive"]
+# Whether a match includes or excludes, the prefix, the test, and the test's argument.
+Pattern = tuple[bool, str, Literal["all", "path", "name", "suffix", "regex"], str]
 
 MOMENTS = ("Turn", "Commit", "Receipt", "Refute")
 FILES = "{files}"
 
 
-class Settings(Record):
+class Settings(Struct, kw_only=True):
     budget: float = 30.0
     max_blocks: int = 2
     jobs: int = 0  # 0: as many as there are cores
@@ -28,16 +26,17 @@ class Settings(Record):
     on_mismatch: str = "Warn"
     turn_time: float | None = None
     planner: list[str] = []
+    ahead: bool = False
     valid: bool = True
 
     @property
-    def places(self) -> int:
+    def slots(self) -> int:
         """How many runs may go side by side."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return self.jobs or max(2, cores or 1)
 
 
-class Contract(Record):
+class Contract(Struct, kw_only=True):
     """Paths are relative to the repository's root."""
 
     sow: str
@@ -57,6 +56,7 @@ class Contract(Record):
     on_fail: str = "Block"
     cache: bool = True
     lock: str = ""
+    select: str = ""  # the test runner, if a turn pays only for the tests that it reaches
 
     @property
     def name(self) -> str:
@@ -67,7 +67,7 @@ class Contract(Record):
         return FILES in self.run
 
 
-class Order(Record):
+class Order(Struct, kw_only=True):
     """A SOW or a directive. Both come into force, and leave it, by the same rules."""
 
     kind: Kind
@@ -105,7 +105,7 @@ class Order(Record):
     key: str = ""  # the fingerprint of an allowed signer who has signed all that it says
 
 
-class Step(Record):
+class Step(Struct, kw_only=True):
     mode: str
     id: str
     actor: str
@@ -113,7 +113,7 @@ class Step(Record):
     on_mismatch: str = ""
 
 
-class Fault(Record):
+class Fault(Struct, kw_only=True):
     path: str
     cause: str
 
@@ -121,7 +121,7 @@ class Fault(Record):
         return Notice(code="invalid", subject=self.path, text=f"{self.path}: {self.cause}", about=self.cause)
 
 
-class Terms(Record):
+class Terms(Struct, kw_only=True):
     settings: Settings
     sows: list[Order] = []  # by rank, as are directives
     directives: list[Order] = []
@@ -136,19 +136,3 @@ class Terms(Record):
     @property
     def contracts(self) -> list[Contract]:
         return [contract for sow in self.sows for contract in sow.contracts]
-
-    @classmethod
-    def revive(cls, doc: dict[str, Any]) -> Terms:
-        def order(fields: dict[str, Any]) -> Order:
-            fields["contracts"] = [Contract(**contract) for contract in fields["contracts"]]
-            return Order(**fields)
-
-        return cls(
-            settings=Settings(**doc["settings"]),
-            sows=[order(fields) for fields in doc["sows"]],
-            directives=[order(fields) for fields in doc["directives"]],
-            steps=[Step(**fields) for fields in doc["steps"]],
-            faults=[Fault(**fields) for fields in doc["faults"]],
-            signers=doc["signers"],
-            digest=doc["digest"],
-        )

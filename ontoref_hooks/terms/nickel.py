@@ -8,14 +8,15 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
-from .. import clock, files, lean, process
-from ..record import Record
+from msgspec.structs import replace
 
-if TYPE_CHECKING:
-    from ..store import Store
-    from .sources import Sources
+from ..base import clock, codec, files
+from ..state import shelves
+from ..state.records import Evaluation
+from ..state.store import Store
+from ..system import process
+from .sources import Sources
 
 _IMPORT = re.compile(r'\bimport(?:\s|#[^\n]*\n)*"((?:[^"\\]|\\.)*)"')
 _MISSING = "is Nickel, which needs an evaluator: install py-nickel (the extra `nickel`), or put `nickel` on PATH"
@@ -37,14 +38,6 @@ only ["format", "id", "on_mismatch", "steps"] (%s)
 """
 
 
-class Evaluation(Record):
-    json: str = ""
-    error: str = ""
-    cut_at: float | None = None  # the limit that it ran into
-    imports: bool = False
-    final: bool = True  # False: the file was not at fault, so another try may do better
-
-
 class Evaluator:
     def __init__(self, store: Store, sources: Sources, limit: float, deadline: clock.Deadline) -> None:
         self.store, self.sources, self.limit, self.deadline = store, sources, limit, deadline
@@ -57,10 +50,10 @@ class Evaluator:
         for path, is_mode in programs.items():
             file = self.store.worktree.path(path)
             closure = self._closure(file)
-            key = lean.digest(closure, is_mode, _search(file))
-            kept = self.store.get("nickel", key, shared=True)
-            if kept and kept.get("cut_at", self.limit) >= self.limit:
-                found[path] = Evaluation(**kept)
+            key = codec.digest(closure, is_mode, _search(file))
+            kept = self.store.get(shelves.NICKEL, key)
+            if kept and (kept.cut_at is None or kept.cut_at >= self.limit):
+                found[path] = kept
             elif argv := _command(file, is_mode):
                 wanted.append((path, key, len(closure) > 1))
                 commands.append((argv, "/", process.environment() | {_SEARCH: ":".join(_search(file))}))
@@ -68,9 +61,9 @@ class Evaluator:
                 found[path] = Evaluation(error=_MISSING, final=False)
         runs = process.run_each(commands, self.limit, self.deadline, jobs)
         for (path, key, imports), done in zip(wanted, runs, strict=True):
-            found[path] = self._outcome(done).replace(imports=imports)
+            found[path] = replace(self._outcome(done), imports=imports)
             if found[path].final:
-                self.store.put("nickel", key, found[path], shared=True)
+                self.store.put(shelves.NICKEL, key, found[path])
         return found
 
     def _outcome(self, done: process.Done | None) -> Evaluation:

@@ -7,8 +7,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import clock, process
-from ..notices import Notice, quoted
+from ..base import clock
+from ..base.notices import Notice, quoted
+from ..system import process
 from . import documents, fields, patterns, schema
 from .compiler import SETTINGS
 from .plan import Due, Plan, Request

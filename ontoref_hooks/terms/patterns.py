@@ -5,12 +5,10 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-if TYPE_CHECKING:
-    from .scope import Pattern
+from .model import Pattern
 
 _WILD = r"*?\[\\"
 _PATH = re.compile(rf"[^{_WILD}]*[^{_WILD}/ ]")

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from ..notices import Notice
-from ..record import Record
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..base.notices import Notice
 from . import trust
+from .lineage import Standing
+from .model import Contract, Order
+from .scope import Paths
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable, Sequence
-    from typing import Literal
-
-    from .lineage import Standing
-    from .model import Contract, Order
-    from .scope import Paths
-
-    Action = Literal["run", "untrusted", "skip", "stop"]
+Action = Literal["run", "untrusted", "skip", "stop"]
 
 
-class Due(Record):
+class Due(Struct, kw_only=True):
     contract: Contract
     paths: list[str]
     action: Action = "run"
 
 
-class Plan(Record):
+class Plan(Struct, kw_only=True):
     due: list[Due] = []
     not_due: list[tuple[str, str, str]] = []  # the SOW, the contract, and why
     notices: list[Notice] = []
@@ -36,7 +35,7 @@ class Plan(Record):
         return [due for due in self.due if due.action == "run"]
 
 
-class Request(Record):
+class Request(Struct, kw_only=True):
     moments: Collection[str]
     paths: Paths
     also: Collection[str] = ()  # contracts that are due whatever the paths: debt
@@ -56,7 +55,7 @@ class Request(Record):
 
 def as_if_in_force(draft: Order) -> Order:
     """It keeps its probe, which may still say to stop, and whatever has ended it for good."""
-    return draft.replace(declares_validity=True, in_force=True, start=None, end=None, unsigned=False, amends=[])
+    return replace(draft, declares_validity=True, in_force=True, start=None, end=None, unsigned=False, amends=[])
 
 
 def family(sows: Iterable[Order], id: str) -> set[str]:

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable, Sequence
 
-from .. import clock
-from ..notices import Notice, quoted
-from . import lineage, plan, trust
-from .plan import Plan
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
-
-    from ..process import Done
-    from ..worktree import Worktree
-    from .model import Kind, Order, Terms
-    from .plan import Request
+from ..base import clock
+from ..base.notices import Notice, quoted
+from ..repo.worktree import Worktree
+from ..system import process
+from ..system.process import Done
+from . import lineage, outside, plan, trust
+from .model import Kind, Order, Terms
+from .plan import Plan, Request
 
 HOOK_PROBE_LIMIT = 2.0
 COMMAND_PROBE_LIMIT = 10.0
@@ -37,6 +33,7 @@ class Planner:
         """`readings` holds, by an order's path, what its probe said or why it said neither. It is added to."""
         self.worktree, self.terms, self.trust, self.now, self.probe_limit = worktree, terms, trusted, now, probe_limit
         self.readings = {} if readings is None else readings
+        self.asked = False  # whether it has run a probe or an outside planner
 
     def search_path(self, level: str) -> str:
         """The PATH of a command in the level's folder. A relative `path` is looked for there, and then at the root."""
@@ -47,8 +44,6 @@ class Planner:
         return os.pathsep.join([*dict.fromkeys(first), os.environ.get("PATH", os.defpath)])
 
     def environment(self, level: str) -> dict[str, str]:
-        from .. import process
-
         return process.environment() | {"PATH": self.search_path(level)}
 
     def forget_readings(self, orders: Iterable[Order]) -> None:
@@ -126,11 +121,10 @@ class Planner:
         orders = [order for order in orders if order.path not in self.readings and self.may_probe(order)]
         if not orders:
             return
-        from .. import process
-
+        self.asked = True
         probes = list(dict.fromkeys((order.probe, order.level) for order in orders))
         commands = [(["/bin/sh", "-c", run], self.worktree.path(at), self.environment(at)) for run, at in probes]
-        runs = process.run_each(commands, self.probe_limit, deadline, max(8, self.terms.settings.places))
+        runs = process.run_each(commands, self.probe_limit, deadline, max(8, self.terms.settings.slots))
         answers = dict(zip(probes, runs, strict=True))
         for order in orders:
             self.readings[order.path] = _reading(answers[order.probe, order.level])
@@ -139,8 +133,7 @@ class Planner:
         command = trust.of_setting(self.terms.settings, "planner")
         if not self.trust.approves(command):
             return Plan(notices=[plan.untrusted(command)], failed=True)
-        from . import outside
-
+        self.asked = True
         env = self.environment(".") | {ASKING: "1"}
         return outside.ask(self.terms.settings.planner, self.worktree.root, env, request, deadline)
 

@@ -6,6 +6,8 @@ import re
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 
+from msgspec.structs import replace
+
 from . import fields, patterns, schema
 from .model import Fault, Order
 
@@ -44,7 +46,7 @@ def relate(orders: list[Order]) -> tuple[list[Order], list[Fault]]:
     finished = []
     for rank, order in enumerate(sorted(orders, key=lambda order: (age[order.id], _as_counted(order.id)))):
         bases = [done[base] for base in order.amends if base in done]
-        done[order.id] = _inherit(order.replace(rank=rank, invalid=order.id in invalid), bases)
+        done[order.id] = _inherit(replace(order, rank=rank, invalid=order.id in invalid), bases)
         finished.append(done[order.id])
     return finished, faults
 
@@ -57,11 +59,11 @@ def _as_counted(id: str) -> tuple[str, str]:
 def _inherit(order: Order, bases: list[Order]) -> Order:
     # A waiver lets an amendment add to its base unsigned. It does not let one retire anything.
     if bases and not order.supersedes and all(base.waives_signatures and not base.unsigned for base in bases):
-        order = order.replace(unsigned=False, waives_signatures=True)
+        order = replace(order, unsigned=False, waives_signatures=True)
     if order.kind == "directive":
         return order
     scope = order.scope or [pattern for base in bases for pattern in base.scope] or patterns.everything(order.level)
-    return order.replace(scope=scope, contracts=[schema.bind(contract, scope) for contract in order.contracts])
+    return replace(order, scope=scope, contracts=[schema.bind(contract, scope) for contract in order.contracts])
 
 
 def _in_cycles(links: dict[str, set[str]]) -> set[str]:

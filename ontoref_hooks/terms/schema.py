@@ -5,16 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .. import lean, shell
+from msgspec.structs import replace
+
+from .. import shell
+from ..base import codec
 from . import fields as f
 from . import patterns
-from .model import FILES, MOMENTS, Contract, Order, Settings, Step
-
-if TYPE_CHECKING:
-    from .model import Kind
-    from .scope import Pattern
+from .model import FILES, MOMENTS, Contract, Kind, Order, Pattern, Settings, Step
 
 LONGEST_BUDGET = 540  # the hosts are told to wait ten minutes
 _NOWHERE = "/<root>"  # commands are read as if the repository were here, so that no file on disk sways the result
@@ -135,8 +134,8 @@ def contract(read: dict[str, Any], level: str, **identity: str) -> Contract:
 
 def bind(contract: Contract, scope: list[Pattern]) -> Contract:
     scopes = sorted([*contract.scopes, scope], key=patterns.narrowness, reverse=True)
-    terms = lean.digest(contract.run, contract.dir, scopes, contract.inputs, contract.timeout, contract.cost)
-    return contract.replace(scopes=scopes, terms=terms)
+    terms = codec.digest(contract.run, contract.dir, scopes, contract.inputs, contract.timeout, contract.cost)
+    return replace(contract, scopes=scopes, terms=terms)
 
 
 def _inside(paths: list[str]) -> list[str]:
@@ -171,16 +170,17 @@ def order(document: object, blank: Order) -> tuple[Order, list[str]]:
     _check_format(document)
     read, causes = f.table(document, keys, elsewhere=_HOMES)
     causes = causes or _contradictions(read, blank)
-    made = blank.replace(states_id="id" in read, **{k: read[k] for k in ("id", "supersedes", "amends") if k in read})
+    made = replace(blank, states_id="id" in read, **{k: read[k] for k in ("id", "supersedes", "amends") if k in read})
     if causes:
-        return made.replace(invalid=True), causes
-    made = made.replace(
+        return replace(made, invalid=True), causes
+    made = replace(
+        made,
         **{key: read[key] for key in ("title", "commands", "scope", "text", "issuer") if key in read},
         **read.get("validity", {}),
         waives_signatures=not read.get("amendments_need_signature", True),
         contracts=[contract(item, level, sow=made.id, source=made.path) for item in read.get("contracts", ())],
     )
-    return made.replace(probe_scripts=scripts(made.probe, level)) if made.probe else made, []
+    return replace(made, probe_scripts=scripts(made.probe, level)) if made.probe else made, []
 
 
 def _contradictions(read: dict[str, Any], blank: Order) -> list[str]:

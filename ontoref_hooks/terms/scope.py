@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-    from typing import Literal
-
-    from .model import Contract
-
-    # Whether a match includes or excludes, the prefix, the test, and the test's argument.
-    Pattern = tuple[bool, str, Literal["all", "path", "name", "suffix", "regex"], str]
+from .model import Contract, Pattern
 
 
 def select(patterns: Sequence[Pattern], paths: Sequence[str]) -> list[str]:
@@ -35,8 +29,6 @@ def _matching(paths: Sequence[str], skip: int, test: str, argument: str) -> Iter
         return (path for path in paths if f"/{argument}/" in f"/{path[skip:]}/")
     if test == "suffix":
         return (path for path in paths if f"{argument}/" in f"{path[skip:]}/")
-    import re
-
     return filter(re.compile(argument, re.DOTALL).match, paths)
 
 

@@ -9,30 +9,16 @@ import os
 import re
 import subprocess
 import tempfile
-from typing import TYPE_CHECKING
 
-from .. import clock, lean, process
-from ..errors import Problem
-from ..record import Record
-
-if TYPE_CHECKING:
-    from ..store import Store
+from ..base import clock, codec
+from ..base.errors import Problem
+from ..state import shelves
+from ..state.records import Verification
+from ..state.store import Store
+from ..system import process
 
 _NAMESPACE = ("-n", "ontoref")
 _KEY = re.compile(rb"^[ \t]*[^#\s].*?[ \t](AAAA(?:[a-z0-9+/]{4})*(?:[a-z0-9+/]{2}[a-z0-9+/=]=)?)(?!\S)", re.M | re.I)
-
-
-class Verification(Record):
-    authentic: bool  # it matches the bytes, whoever made it
-    key: str = ""
-    signer: str = ""  # the name under which allowed_signers lists the key
-    as_issuer: bool = False
-
-    @property
-    def flaw(self) -> str:
-        if not self.authentic:
-            return "its signature does not match its bytes; sign it again"
-        return "" if self.signer else f"it is signed with the key {self.key}, which allowed_signers does not allow"
 
 
 def fingerprints(allowed_signers: bytes) -> list[str]:
@@ -50,15 +36,15 @@ def verify(
     store: Store, data: bytes, signature: bytes, signers: bytes, issuer: str, deadline: clock.Deadline
 ) -> Verification:
     """Kept for the very bytes that ssh-keygen was given. Raises Problem or OutOfTime if it gave no answer."""
-    key = lean.digest(issuer, *(hashlib.sha256(part).hexdigest() for part in (data, signature, signers)))
-    if kept := store.get("signature", key, shared=True):
-        return Verification(**kept)
+    key = codec.digest(issuer, *(hashlib.sha256(part).hexdigest() for part in (data, signature, signers)))
+    if kept := store.get(shelves.SIGNATURE, key):
+        return kept
     with tempfile.TemporaryDirectory() as folder:
         for name, content in (("signature", signature), ("signers", signers)):
             with open(f"{folder}/{name}", "wb") as file:
                 file.write(_plain(content))
         found = _verify(folder, data, issuer, deadline)
-    store.put("signature", key, found, shared=True)
+    store.put(shelves.SIGNATURE, key, found)
     return found
 
 

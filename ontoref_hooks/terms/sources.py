@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from .. import files
-from ..worktree import Worktree
+from ..base import files
+from ..repo.worktree import Worktree
 from . import documents
 from .model import Fault
 
@@ -20,7 +20,6 @@ class Sources:
     def __init__(self, worktree: Worktree) -> None:
         self.worktree = worktree
         self.stamps: dict[str, str] = {}
-        self.folders: list[str] = []  # those that were listed
         self.faults: list[Fault] = []
         self._bytes: dict[str, bytes] = {}
 
@@ -54,7 +53,6 @@ class Sources:
 
     def listing(self, folder: str, *, ours: bool = True) -> Iterator[str]:
         """The terms files in a folder, at any depth. In one that is `ours`, a file that looks like one is a fault."""
-        self.folders.append(self.worktree.path(folder))
         if not self.watch(folder):
             return
         try:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from .. import lean
-from ..record import Record
+import json
+from collections.abc import Iterable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from msgspec import Struct
 
-    from ..store import Store
-    from .model import Contract, Order, Settings, Terms
+from ..base import codec
+from ..state import shelves
+from ..state.records import Trusted
+from ..state.store import Store
+from .model import Contract, Order, Settings, Terms
 
 
-class Command(Record):
+class Command(Struct, kw_only=True):
     """Something that the hook would run. It is approved by its role, folder and text, whoever holds it."""
 
     role: str
@@ -24,7 +25,7 @@ class Command(Record):
 
     @property
     def digest(self) -> str:
-        return lean.digest(self.role, self.folder, self.text)
+        return codec.digest(self.role, self.folder, self.text)
 
 
 def of_contract(contract: Contract, sow: Order) -> Command:
@@ -36,7 +37,8 @@ def of_probe(order: Order) -> Command:
 
 
 def of_setting(settings: Settings, name: str) -> Command:
-    return Command(role=name, text=lean.dumps(getattr(settings, name)), holder="hooks.toml")
+    text = json.dumps(getattr(settings, name), separators=(",", ":"))  # approvals are stored under this very text
+    return Command(role=name, text=text, holder="hooks.toml")
 
 
 def commands(terms: Terms, orders: Iterable[Order]) -> list[Command]:
@@ -51,7 +53,7 @@ class Trust:
     def __init__(self, store: Store, *, assumed: bool = False) -> None:
         """Trust is `assumed` for a command that a person runs on purpose, as they would `make`."""
         self._store, self._assumed = store, assumed
-        self._given = store.get("trust", shared=True)
+        self._given = store.get(shelves.TRUST)
 
     @property
     def given(self) -> bool:
@@ -60,15 +62,15 @@ class Trust:
 
     @property
     def signers(self) -> list[str]:
-        return list(self._given["signers"]) if self._given else []
+        return self._given.signers if self._given else []
 
     def approves(self, command: Command) -> bool:
         if self._assumed or (command.key and command.key in self.signers):
             return True
-        return self.given and bool(self._store.get("approved", command.digest, shared=True))
+        return self.given and bool(self._store.get(shelves.APPROVED, command.digest))
 
     def give(self, commands: Iterable[Command], signers: list[str]) -> None:
         for command in commands:
-            self._store.put("approved", command.digest, True, shared=True)
-        self._given = {"signers": signers}
-        self._store.put("trust", "", self._given, shared=True)
+            self._store.put(shelves.APPROVED, command.digest, True)
+        self._given = Trusted(signers=signers)
+        self._store.put(shelves.TRUST, "", self._given)

@@ -1,59 +1,53 @@
 """A turn that will never see a Stop: what it left unchecked becomes the worktree's debt."""
 
-from __future__ import annotations
+from ..base import clock
+from ..base.errors import Problem
+from ..base.notices import Notice, listing
+from ..state import shelves
+from ..state.records import OpenTurn
+from ..state.store import Store
+from . import rulings, stop
+from .outstanding import Outstanding
+from .turn import ABANDONED_AFTER, Turn, session_lock
 
-from .. import clock
-from ..errors import Problem
-from ..notices import Notice, listing
-from .turn import ABANDONED_AFTER, Turn
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..store import Store
+def is_stale(record: OpenTurn) -> bool:
+    return clock.now() - record.active > ABANDONED_AFTER
 
 
 def abandon(turn: Turn) -> None:
-    from ..terms.scope import Paths
-    from . import tracking
-    from .books import Books
-    from .dues import Dues
-
-    turn.state.next_event(turn.now())
-    books, names = Books(turn.store), []
+    outstanding, opened = Outstanding.read(turn.store), turn.record.opened
+    turn.tracker.next_event()
     try:
-        if not turn.state.looked:
-            raise clock.OutOfTime
-        tracking.look(turn)
-        if own := turn.history.own():
-            dues = Dues(turn, books, Paths(own), turn.deadline())
-            for bill in dues.unknown():
-                if dues.own_paths(bill):
-                    dues.defer(bill, "abandoned")
-            names = [name for name, debt in books.debts.items() if dues.paths.get(name)]
-            names += own if dues.plan.failed else ()
+        work = stop.look(turn)
+        agenda = stop.plan(turn, work, outstanding, "")
+        stop.record(turn, work, outstanding, agenda, [])
+        for case in (case for case in agenda.cases if case.own):
+            outstanding.owe(case.bill.name, rulings.debt_of(case, "abandoned", opened))
+        names = [name for name in outstanding.debts if agenda.owed.paths.get(name)]
+        names += work.own.all if agenda.owed.plan.failed else ()
     except (clock.OutOfTime, Problem):
         names = turn.written()
-        books.leave_unplanned([*books.unplanned, *names])
+        outstanding.leave_unplanned(names)
     if names:
-        turn.store.put("abandoned", "", sorted({*names, *(turn.store.get("abandoned") or ())}))
+        turn.store.update(shelves.ABANDONED, "", lambda others: sorted({*names, *(others or ())}))
     turn.close("abandoned")
 
 
-def sweep(store: Store, began: float) -> list[str]:
+def sweep(store: Store, arrived: float) -> list[str]:
     """Abandon the turns that have had no event for a day, and return their sessions."""
     swept = []
-    for session, doc in store.all("turn").items():
-        idle = clock.now() - doc["active"] > ABANDONED_AFTER
-        if idle and store.lock(f"session {session}") and (doc := store.get("turn", session)):
-            abandon(Turn.revive(store, doc, began))
+    for session in [session for session, record in store.all(shelves.TURN).items() if is_stale(record)]:
+        if store.locks.take(session_lock(store.worktree, session)) and (record := store.get(shelves.TURN, session)):
+            abandon(Turn(store, record, arrived))
             swept.append(session)
     return swept
 
 
 def report(store: Store) -> list[Notice]:
     """Tell, once, of what abandoned turns have left."""
-    if not (names := store.get("abandoned")):
+    if not (names := store.get(shelves.ABANDONED)):
         return []
-    store.put("abandoned", "", None)
+    store.update(shelves.ABANDONED, "", lambda now: sorted(set(now or ()).difference(names)) or None)
     text = f"A turn ended before its work was checked: {listing(names)}. The next turn that edits will see to it."
     return [Notice(code="unchecked", subject=names[0], text=text, about=None)]

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from .. import files
-from ..record import Record
+from collections.abc import Collection, Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
-    from typing import Literal
+from msgspec import Struct
 
-    # `nobody` is foreign too, unless a tool turns out to have been running. `check` is one of our own runs.
-    Author = Literal["turn", "other", "both", "nobody", "check"]
+from ..base import files
+from ..state.records import Author, Call, Change
 
 LONGEST_CALL = 600 * files.SECOND_NS  # with no after-tool event
 LINGER = 5 * files.SECOND_NS  # an edit's after-tool hooks, such as a formatter, may still be writing its file
@@ -19,28 +15,7 @@ OWN = frozenset(("turn", "both"))
 FOREIGN = frozenset(("other", "both", "nobody"))
 
 
-class Call(Record):
-    """The time during which one of the turn's tools may have been writing."""
-
-    start: int
-    end: int | None = None
-    returned: bool = False  # its after-tool event has come
-    targets: list[str] = []  # the files and folders that a command plainly writes
-    brings: bool = False  # git brings content into the tree
-    sources: list[str] = []  # the commits and stashes that it may take content from while HEAD stays put
-    opaque: bool = False  # it may write other files than its targets
-
-    def covers(self, at: int) -> bool:
-        return self.start <= at and (self.end is None or at <= self.end)
-
-    def lasts_past(self, at: int) -> bool:
-        return self.end is None or self.end > at
-
-    def names(self, path: str) -> bool:
-        return any(files.under(path, target) for target in self.targets)
-
-
-class Sighting(Record):
+class Sighting(Struct, kw_only=True):
     """A path was found changed."""
 
     path: str
@@ -48,13 +23,6 @@ class Sighting(Record):
     at: int  # when it changed
     gone: bool = False  # then `at` is only the last change to its folder
     named_elsewhere: bool = False  # by an edit tool of another session
-
-
-class Change(Record):
-    seen: int
-    at: int
-    content: str  # empty for the anchor's
-    author: Author
 
 
 def namers(path: str, edit: Call | None, calls: Collection[Call]) -> list[Call]:

@@ -1,72 +1,51 @@
-"""The bulky part of an open turn: the content it opened with, each change since, and its baselines."""
+"""What a turn's history says of its work. Pure."""
 
-from __future__ import annotations
+from msgspec import Struct
 
-from ..record import Record
-from ..snapshot import Snapshot
+from ..base import codec
+from ..state.records import History
 from ..terms.scope import Paths
 from . import authorship
-from .authorship import Change
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
 
 
-class Baseline(Record):
-    green: bool
-    taken: int  # when its content was read
-    findings: list[Sequence[str]] = []
-    complete: bool = True
-    speaks_for: list[str] | None = None  # if not for all that is judged: only findings in these files can be new
-    assumed: list[str] = []  # its files, if some are new and so never ran: findings elsewhere may be old
+class Work(Struct, kw_only=True):
+    """How the latest snapshot differs from the opening."""
+
+    own: Paths  # what the turn has changed, alone or with others
+    changed: Paths  # by anybody, even if it is again as it was
+    added: set[str]
+    deleted: set[str]
+    removed: set[str]  # what the turn has changed and is gone, if only again
+    digest: str  # of the own paths' content
 
 
-class History(Record):
-    opening: Snapshot
-    latest: Snapshot
-    changes: dict[str, list[Change]] = {}
-    baselines: dict[str, Baseline] = {}  # by `slot`
-    namings: dict[str, int] = {}  # those whose writes `latest` holds
-    _surveyed: tuple[Snapshot, tuple[Paths, set[str], set[str]]] | None = None
+def work(history: History) -> Work:
+    own = [path for path in history.changes if authors(history, path) & authorship.OWN]
+    added, deleted = history.opening.comings_and_goings(history.latest)
+    never_there = set(history.opening.new).union(history.born).difference(history.latest.changes)
+    return Work(
+        own=Paths(own),
+        changed=Paths(history.changes),
+        added=added,
+        deleted=deleted,
+        removed={path for path in deleted | never_there if ever_own(history, path)},
+        digest=codec.digest([(path, history.latest.changes.get(path)) for path in sorted(own)]),
+    )
 
-    def authors(self, path: str, since: int = 0) -> frozenset[str]:
-        return authorship.authors(self.changes.get(path, ()), self.opening.changes.get(path, ""), since)
 
-    def ever_own(self, path: str) -> bool:
-        return any(change.author in authorship.OWN for change in self.changes.get(path, ()))
+def authors(history: History, path: str, since: int = 0) -> frozenset[str]:
+    return authorship.authors(history.changes.get(path, ()), history.opening.changes.get(path, ""), since)
 
-    def had_foreign_hand(self, path: str, since: int = 0) -> bool:
-        """Unlike `authors`, this remembers a change whose content has gone again."""
-        return any(c.seen > since and c.author in authorship.FOREIGN for c in self.changes.get(path, ()))
 
-    def own(self) -> list[str]:
-        """The paths that the turn has changed, and whose content differs from the opening."""
-        return [path for path in sorted(self.changes) if self.authors(path) & authorship.OWN]
+def ever_own(history: History, path: str) -> bool:
+    return any(change.author in authorship.OWN for change in history.changes.get(path, ()))
 
-    def survey(self) -> tuple[Paths, set[str], set[str]]:
-        """All the paths that have changed since the opening, those added, and those deleted."""
-        if self._surveyed is None or self._surveyed[0] is not self.latest:
-            self._surveyed = self.latest, (Paths(self.changes), *self.opening.comings_and_goings(self.latest))
-        return self._surveyed[1]
 
-    @classmethod
-    def revive(cls, doc: dict[str, Any]) -> History:
-        return cls(
-            opening=Snapshot(**doc["opening"]),
-            latest=Snapshot(**(doc["latest"] or doc["opening"])),
-            changes={path: [Change(**change) for change in changes] for path, changes in doc["changes"].items()},
-            baselines={slot: Baseline(**baseline) for slot, baseline in doc["baselines"].items()},
-            namings=doc["namings"],
-        )
-
-    def stored(self) -> dict[str, object]:
-        return vars(self) | {
-            "latest": None if self.latest.taken == self.opening.taken else self.latest,
-            "_surveyed": None,
-        }
+def had_foreign_hand(history: History, path: str, since: int = 0) -> bool:
+    """Unlike `authors`, this remembers a change whose content has gone again."""
+    return any(c.seen > since and c.author in authorship.FOREIGN for c in history.changes.get(path, ()))
 
 
 def slot(contract: str, part: str) -> str:
+    """Where the history keeps a baseline."""
     return f"{contract}\0{part}"

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Literal
 
-from ..payment.findings import Finding, Reading, new_findings
-from ..payment.findings.model import is_test
-from ..payment.findings.paths import PathSet
-from ..record import Record
-from .history import Baseline
+from msgspec import Struct
+
+from ..findings import Finding, Reading, new_findings
+from ..findings.model import is_test
+from ..findings.paths import PathSet
+from ..state.records import Baseline
 
 
-class Changes(Record):
+class Changes(Struct, kw_only=True):
     """In what a contract reads, since its baseline was taken."""
 
     own: Collection[str] = ()
@@ -24,7 +25,7 @@ class Changes(Record):
     garbled: Collection[str] = ()  # the paths of findings that cannot be traced to a file
 
 
-class Judgement(Record):
+class Judgement(Struct, kw_only=True):
     code: Literal["regression", "inherited", "unproven", "foreign"]
     findings: list[Finding] = []  # for a regression: the part of the output to show; if none, all of it
 

@@ -1,133 +1,194 @@
-"""Looking at the tree, and putting each change down to its author."""
-
-from __future__ import annotations
+"""Following a turn: when each of its tools ran, what changed in the tree, and whose change that was."""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 
-from .. import clock, files, snapshot
-from . import authorship, focus, namings
-from .authorship import Change, Sighting
-from .history import History
+from msgspec.structs import replace
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
-
-    from ..snapshot import Snapshot
-    from .authorship import Author, Call
-    from .turn import Turn
-
-
-def begin(turn: Turn) -> None:
-    """Record the content that the turn opens with. Raises OutOfTime."""
-    opening = _take(turn, None, clock.Deadline(turn.left()))
-    turn.history = History(opening=opening, latest=opening, namings=namings.survey(turn.store, {}, opening)[1])
-    turn.state.looked = opening.taken
+from ..base import clock, files
+from ..base.errors import Problem
+from ..repo.git import Git
+from ..repo.snapshot import Sift, Snapshot
+from ..state import shelves
+from ..state.records import Author, Call, Calls, Change, History
+from ..state.store import Store
+from . import announced, authorship, git_changes, history
+from .authorship import LINGER, LONGEST_CALL, Sighting
+from .budget import Budget
 
 
-def look(turn: Turn, *, after_runs: bool = False) -> set[str]:
-    """Bring the history up to date. Raises OutOfTime.
+class Tracker:
+    def __init__(self, store: Store, session: str, calls: Calls, budget: Budget, sift: Sift, active: float) -> None:
+        """`active` is the time of the turn's last event."""
+        self._store, self._session, self._calls, self._budget, self._sift = store, session, calls, budget, sift
+        self._path, self._active = store.worktree.path, int(active * files.SECOND_NS)
+        self.fresh = False  # whether this event has taken a snapshot
 
-    Return the paths that git or an edit has written since the last look, even where their content is as it was.
-    """
-    return _account(turn, _take(turn, turn.history.latest.anchor, turn.deadline_to_look()), after_runs)
+    @cached_property
+    def history(self) -> History:
+        """Raises OutOfTime if the turn could not read the tree as it opened."""
+        if not self.has_looked:
+            raise clock.OutOfTime
+        if found := self._store.get(shelves.HISTORY, self._session):
+            return found
+        raise Problem("the record of this turn's changes is lost")
 
+    @property
+    def has_looked(self) -> bool:
+        return bool(self._calls.looked)
 
-def look_for_own(turn: Turn) -> None:
-    """Look at as little as will show the turn's own changes, and all that their contracts read. Raises OutOfTime."""
-    suspects = focus.suspects(turn)
-    if suspects == set():
-        return
-    narrow = _look_narrowly(turn, suspects) if suspects else None
-    if narrow:
-        _account(turn, narrow, after_runs=False)
-    else:
-        look(turn)
+    @property
+    def may_have_written(self) -> bool:
+        """False where no look is needed to know that the turn has changed nothing."""
+        unseen = any(call.lasts_past(self._calls.looked) for call in self._calls.commands.values())
+        return unseen or bool(self._calls.edits or (self.has_looked and self.history.changes))
 
+    def save(self) -> None:
+        if "history" in vars(self):
+            self._store.put(shelves.HISTORY, self._session, self.history)
 
-def _look_narrowly(turn: Turn, suspects: Collection[str]) -> Snapshot | None:
-    before = turn.history.latest
-    if not (places := focus.places(turn, suspects)):
-        return None
-    narrow = _take(turn, before.anchor, turn.deadline_to_look(), places)
-    # An edit that does not show may have spelled its path otherwise than git does, where case is ignored.
-    shows_all = all(path in narrow.changes or path in before.changes for path in suspects)
-    return narrow.over(before) if shows_all and (narrow.head, narrow.extent) == (before.head, before.extent) else None
+    def open(self) -> None:
+        """Record the content that the turn opens with. Raises OutOfTime."""
+        opening = self._take(None, clock.Deadline(self._budget.left()))
+        self.history = History(opening=opening, latest=opening, announced=announced.survey(self._store, {}, opening)[1])
+        self._calls.looked = opening.taken
 
+    def look(self, *, after_runs: bool = False) -> set[str]:
+        """Bring the history up to date. Raises OutOfTime.
 
-def _account(turn: Turn, after: Snapshot, after_runs: bool) -> set[str]:
-    state, history = turn.state, turn.history
-    before, deadline = history.latest, turn.deadline_to_look()
-    writers, seen = namings.survey(turn.store, history.namings, after)
-    paths = before.differences(after)
-    calls = [call for call in state.calls.values() if call.lasts_past(before.taken)]
-    brought = _brought(turn, before, after, calls, deadline) if paths else {}
-    untracked = {*before.untracked, *after.untracked} if after_runs else set()
-    for path in paths:
-        sessions = writers.get(path, set())
-        sighting = _sight(turn, path, before, after).replace(named_elsewhere=bool(sessions - {state.session}))
-        author = authorship.author(sighting, state.edits.get(path), calls)
-        if path in brought:
-            # Git may also have blended in what the turn wrote earlier, by way of a stash or a branch.
-            ours = brought[path] == "both" and author in authorship.OWN
-            author = "both" if ours or state.session in sessions or history.ever_own(path) else "other"
-        elif after_runs and not sessions and (before.has_read(path) or _written_since(turn, path, before.taken)):
-            author = "check" if path in untracked or history.authors(path) & authorship.OWN else "nobody"
-        change = Change(seen=after.taken, at=sighting.at, content=after.changes.get(path, ""), author=author)
-        history.changes.setdefault(path, []).append(change)
-    history.latest, history.namings, state.looked = after, seen, after.taken
-    rewritten = (path for path in writers if _written_since(turn, path, before.taken))
-    return {*brought, *(writers.keys() & paths), *rewritten}
+        Return the paths that git or an edit has written since the last look, even where their content is as it was.
+        """
+        record, before = self.history, self.history.latest
+        after = self._take(before.anchor, self._budget.for_git())
+        writers, seen = announced.survey(self._store, record.announced, after)
+        paths = before.differences(after)
+        calls = [call for call in self._calls.commands.values() if call.lasts_past(before.taken)]
+        brought = self._brought(paths, before, after, calls)
+        untracked = {*before.untracked, *after.untracked} if after_runs else set()
+        for path in paths:
+            sessions = writers.get(path, set())
+            sighting = self._sight(path, before, after, named_elsewhere=bool(sessions - {self._session}))
+            author = authorship.author(sighting, self._calls.edits.get(path), calls)
+            if path in brought:
+                # Git may also have blended in what the turn wrote earlier, by way of a stash or a branch.
+                ours = brought[path] == "both" and author in authorship.OWN
+                author = "both" if ours or self._session in sessions or history.ever_own(record, path) else "other"
+            elif after_runs and not sessions:
+                author = "check" if path in untracked or history.authors(record, path) & authorship.OWN else "nobody"
+            change = Change(seen=after.taken, at=sighting.at, content=after.changes.get(path, ""), author=author)
+            record.changes.setdefault(path, []).append(change)
+        record.born.update(set(after.new).intersection(paths))
+        record.latest, record.announced, self._calls.looked = after, seen, after.taken
+        rewritten = (path for path in writers if self._written_since(path, before.taken))
+        return {*brought, *(writers.keys() & paths), *rewritten}
 
+    def next_event(self) -> None:
+        """End the calls that have no after-tool event, unless it comes yet. An edit's file stays the turn's."""
+        now = max(self._now(), self._active)
+        for call in self._calls.commands.values():
+            if call.end is None:
+                call.end = max(call.start, min(now, call.start + LONGEST_CALL))
+        for edit in self._calls.edits.values():
+            if edit.end is not None and edit.end > now:
+                edit.end = max(edit.start, now)
 
-def claim(turn: Turn, call: Call) -> None:
-    """A call has turned out to last longer than it was thought to, so what nobody did meanwhile is its doing."""
-    for changes in turn.history.changes.values():
-        for change in changes:
-            if change.author in ("nobody", "check") and call.covers(change.at):
-                change.author = "turn"
+    def edit_begins(self, paths: Sequence[str]) -> None:
+        self._look_before_writing(paths)
+        for path in paths:
+            # A write that no snapshot has seen yet stays within the call, and so stays the turn's.
+            earlier = self._calls.edits.get(path)
+            start = earlier.start if earlier and earlier.lasts_past(self._calls.looked) else self._now()
+            self._calls.edits[path] = Call(start=max(start, self._calls.looked + 1))
 
+    def edit_ends(self, paths: Sequence[str]) -> None:
+        for edit in filter(None, map(self._calls.edits.get, paths)):
+            edit.end, edit.returned = max(edit.start, self._now()) + LINGER, True
 
-def _written_since(turn: Turn, path: str, since: int) -> bool:
-    """A time in the future says nothing: the clock has been set back, or a file server's is ahead."""
-    file = turn.worktree.path(path)
-    return os.path.lexists(file) and since < files.changed_at(file) <= clock.now_ns()
+    def command_begins(self, id: str, call: Call) -> None:
+        self._watch(call)
+        self._look_before_writing(call.targets)
+        self._calls.commands[id] = replace(call, start=self._now())
 
+    def let_go(self, id: str, paths: Sequence[str]) -> None:
+        """The baselines are paid, and the tool is about to run. Other sessions learn which files it will write."""
+        if call := self._calls.commands.get(id):
+            # Straight after a snapshot, all that the next one finds is the call's, whatever the files' times say.
+            call.start = self._calls.looked + 1 if self.fresh else self._now()
+        for edit in filter(None, map(self._calls.edits.get, paths)):
+            edit.start = max(edit.start, self._calls.looked + 1)
+        announced.announce(self._store, self._session, [path for path in paths if not os.path.isdir(self._path(path))])
 
-def _take(turn: Turn, anchor: str | None, deadline: clock.Deadline, places: Sequence[str] = ()) -> Snapshot:
-    began = clock.ticks()
-    try:
-        taken = snapshot.take(turn.store, deadline, anchor, places)
-    finally:
-        if not places:
-            turn.state.look_cost = min(clock.ticks() - began, turn.state.budget / 10)
-    turn.fresh = True
-    return taken.replace(taken=turn.state.no_earlier(max(taken.taken, turn.state.looked + 2)))
+    def command_ends(self, id: str) -> None:
+        calls = self._calls
+        if not (call := calls.commands.get(id)):
+            return
+        seen_meanwhile = calls.looked > call.start
+        call.end, call.returned = None, True
+        self._watch(call)
+        call.end = calls.looked if self.fresh else self._now()
+        # It has lasted longer than it was thought to, so what nobody did meanwhile is its doing.
+        for changes in self.history.changes.values() if seen_meanwhile else ():
+            for change in changes:
+                if change.author in ("nobody", "check") and call.covers(change.at):
+                    change.author = "turn"
+        calls.commands = {id: c for id, c in calls.commands.items() if not c.returned or c.lasts_past(calls.looked)}
 
+    def _now(self) -> int:
+        """Later than the last snapshot, even if the clock has been set back."""
+        return max(clock.now_ns(), self._calls.looked + 1)
 
-def _sight(turn: Turn, path: str, before: Snapshot, after: Snapshot) -> Sighting:
-    file = turn.worktree.path(path)
-    at = files.changed_at(file)
-    folder = os.path.dirname(path)
-    while folder and at + files.blur(at) < before.taken:  # moving a folder leaves the times of its files as they were
-        at, folder = files.changed_at(turn.worktree.path(folder)), os.path.dirname(folder)
-    # A file's time can lag the write, so a call that starts within that lag gets the benefit of the doubt.
-    calls = (turn.state.edits.get(path), *turn.state.calls.values())
-    at = min((call.start for call in calls if call and at < call.start <= at + files.blur(at)), default=at)
-    at = min(max(at, before.taken + 1), after.taken)
-    return Sighting(path=path, since=before.taken, at=at, gone=not os.path.lexists(file))
+    def _take(self, anchor: str | None, deadline: clock.Deadline) -> Snapshot:
+        with self._budget.spending("a look"):
+            snapshot = self._store.snapshot(deadline, anchor, self._sift)
+        self.fresh = True
+        return replace(snapshot, taken=max(snapshot.taken, self._calls.looked + 2, self._active))
 
+    def _try_to_look(self) -> None:
+        with suppress(clock.OutOfTime):  # the next snapshot finds these changes, and dates them by their files
+            if not self.fresh and self._budget.left():
+                self.look()
 
-def _brought(
-    turn: Turn, before: Snapshot, after: Snapshot, calls: list[Call], deadline: clock.Deadline
-) -> dict[str, Author]:
-    bringers = [call for call in calls if call.brings]
-    if before.head == after.head and not bringers:
-        return {}
-    from ..git import Git
-    from . import arrivals
+    def _watch(self, call: Call) -> None:
+        """Snapshots around a call show deletions, and what git brought, which change times cannot."""
+        if call.brings or self._budget.may_watch:
+            with self._budget.spending("watching"):
+                self._try_to_look()
 
-    edits = turn.state.edits
-    paths = before.differences(after)
-    named = {p for p in paths if any(c.start >= before.taken for c in authorship.namers(p, edits.get(p), calls))}
-    return arrivals.find(Git(turn.worktree.root, deadline), before, after, bringers, named)
+    def _look_before_writing(self, paths: Sequence[str]) -> None:
+        """A write must not cover up a change that no snapshot has seen, and that may not be the turn's."""
+        git_has_run = any(call.brings and call.lasts_past(self._calls.looked) for call in self._calls.commands.values())
+        if paths and (git_has_run or any(map(self._changed_by_others, paths))):
+            self._try_to_look()
+
+    def _changed_by_others(self, path: str) -> bool:
+        try:
+            at = os.lstat(self._path(path)).st_ctime_ns
+        except OSError:
+            return False
+        latest = at + files.blur(at)
+        writers = authorship.namers(path, self._calls.edits.get(path), self._calls.commands.values())
+        return latest > self._calls.looked and not any(call.covers(at) or call.covers(latest) for call in writers)
+
+    def _written_since(self, path: str, since: int) -> bool:
+        """A time in the future says nothing: the clock has been set back, or a file server's is ahead."""
+        return os.path.lexists(self._path(path)) and since < files.changed_at(self._path(path)) <= clock.now_ns()
+
+    def _sight(self, path: str, before: Snapshot, after: Snapshot, *, named_elsewhere: bool) -> Sighting:
+        at, folder = files.changed_at(self._path(path)), os.path.dirname(path)
+        while folder and at + files.blur(at) < before.taken:  # moving a folder leaves the times of its files alone
+            at, folder = files.changed_at(self._path(folder)), os.path.dirname(folder)
+        # A file's time can lag the write, so a call that starts within that lag gets the benefit of the doubt.
+        calls = (self._calls.edits.get(path), *self._calls.commands.values())
+        at = min((call.start for call in calls if call and at < call.start <= at + files.blur(at)), default=at)
+        at, gone = min(max(at, before.taken + 1), after.taken), not os.path.lexists(self._path(path))
+        return Sighting(path=path, since=before.taken, at=at, gone=gone, named_elsewhere=named_elsewhere)
+
+    def _brought(self, paths: list[str], before: Snapshot, after: Snapshot, calls: list[Call]) -> dict[str, Author]:
+        bringers = [call for call in calls if call.brings]
+        if not paths or (before.head == after.head and not bringers):
+            return {}
+        writers = {path: authorship.namers(path, self._calls.edits.get(path), calls) for path in paths}
+        named = {path for path in paths if any(call.start >= before.taken for call in writers[path])}
+        return git_changes.find(Git(self._store.worktree.root, self._budget.for_git()), before, after, bringers, named)

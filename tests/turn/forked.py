@@ -14,7 +14,7 @@ import sys
 import tempfile
 import traceback
 
-PRELOADED = ("hook", "hosts", "turn", "payment", "terms", "shell", "cli.main", "cli.gate", "admin.approval")
+PRELOADED = ("hook", "hosts", "turn", "payment", "terms", "shell", "cli.main", "cli.gate", "commands.approval")
 
 
 @functools.cache

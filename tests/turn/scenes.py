@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import re
 import shlex
 import time
@@ -9,8 +10,9 @@ import time
 import forked
 from harness import HOOK, Answer, Project, Session, eventually
 
-from ontoref_hooks import files, worktree
-from ontoref_hooks.store import Store
+from ontoref_hooks.base import files
+from ontoref_hooks.repo import worktree
+from ontoref_hooks.state.store import Store
 
 UNREADABLE = "! grep -rq BUG src"  # a check that is red without saying where
 
@@ -43,10 +45,13 @@ class Repo(Project):
         self.sh("git add -A && git commit -q -m theirs && git checkout -q -")
 
     def age(self, shelf, field, seconds):
-        """Take seconds off a field of the stored state, in place of waiting."""
-        with contextlib.closing(Store(worktree.at(str(self.root)))) as store:
+        """Take seconds off a field of the stored state, such as "charges.busy", in place of waiting."""
+        *path, name = field.split(".")
+        with contextlib.closing(Store.open(worktree.at(str(self.root)))) as store:
             for key, doc in store.all(shelf).items():
-                store.put(shelf, key, doc | {field: doc.get(field, 0) - seconds})
+                holder = functools.reduce(getattr, path, doc)
+                setattr(holder, name, getattr(holder, name) - seconds)
+                store.put(shelf, key, doc)
             store.commit()
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ontoref_hooks.payment.findings import Finding, Reading
-from ontoref_hooks.turn.authorship import FOREIGN, OWN, Call, Change, Sighting, author, authors
-from ontoref_hooks.turn.history import Baseline
+from ontoref_hooks.findings import Finding, Reading
+from ontoref_hooks.state.records import Baseline, Call, Change
+from ontoref_hooks.turn.authorship import FOREIGN, OWN, Sighting, author, authors
 from ontoref_hooks.turn.judge import Changes, judge
 
 

@@ -2,7 +2,9 @@
 
 import pytest
 from harness import NO_BUG
-from scenes import UNREADABLE, Agent, Barrier, codes, opaque
+from scenes import UNREADABLE, Agent, Barrier, codes, opaque, tick
+
+from ontoref_hooks.state import shelves
 
 
 @pytest.fixture
@@ -102,7 +104,7 @@ class TestOnceSnapshotsAroundCommandsHaveUsedTheirShare:
     def spent(self, project, agent):
         project.gate(project.contract("both", f"test -e src/lib.py && {NO_BUG}"))
         agent.edit("src/app.py", "better\n")
-        project.age("turn", "spent_watching", -10)
+        project.age(shelves.TURN, "charges.on_watching", -10)
 
     def test_change_times_tell_a_command_from_a_hand_edit(self, project, agent):
         project.write("src/lib.py", "BUG theirs\n")
@@ -224,3 +226,45 @@ def test_a_verdict_is_dropped_if_the_content_changed_and_came_back_while_it_ran(
     agent.finish(baseline)
     project.write("src/app.py", "better\n")
     assert codes(agent.stop()) == ["inherited"]
+
+
+@pytest.mark.parametrize("by_hand", ["echo more >> notes.md", "rm notes.md", "echo new > new.md"])
+def test_an_earlier_change_elsewhere_is_not_put_down_to_the_check(gated, agent, by_hand):
+    agent.edit("src/app.py", "better\n")
+    gated.ran()
+    gated.sh(by_hand)
+    assert agent.stop().silent
+    assert gated.ran() == ["no-bug"]
+
+
+def test_a_check_that_writes_elsewhere_is_still_found_out(project, agent):
+    project.gate(project.contract("scribbler", "! grep -q better src/app.py || echo more >> notes.md"))
+    assert codes(agent.turn("src/app.py", "better\n")) == ["mutated"]
+
+
+def test_a_hand_edit_of_an_input_is_seen_before_the_run(project, agent):
+    project.gate(project.contract("both", "! grep -q BUG src/app.py notes.md", inputs="/notes.md"))
+    agent.edit("src/app.py", "better\n")
+    tick()
+    project.write("notes.md", "BUG\n")
+    assert codes(agent.stop()) == ["foreign"]
+
+
+def test_another_agents_edit_elsewhere_stays_theirs_after_a_block(project, agent):
+    project.write("docs/a.md", "fine\n")
+    project.sow("docs", project.contract("prose", "! grep -rq BUG docs"), scope="docs/**")
+    project.gate()
+    agent.edit("docs/a.md", "fine\n")  # a baseline, and no change
+    agent.edit("src/app.py", "BUG\n")
+    Agent(project, "two").edit("docs/b.md", "BUG\n")
+    assert agent.stop().blocked
+    agent.edit("src/app.py", "mended\n")
+    agent.edit("docs/a.md", "better\n")
+    assert codes(agent.stop()) == ["foreign"]
+
+
+def test_a_commit_by_hand_meanwhile_changes_nothing(gated, agent):
+    agent.edit("src/app.py", "BUG\n")
+    gated.write("notes.md", "by hand\n")
+    gated.commit()
+    assert agent.stop().blocked

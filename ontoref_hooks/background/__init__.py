@@ -1,0 +1,1 @@
+"""Paying contracts while nobody waits."""

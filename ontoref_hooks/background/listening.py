@@ -1,0 +1,79 @@
+"""Hearing of changes to the files that git does not ignore.
+
+An event is only a hint to look at the tree, so one that is lost costs time and never a verdict.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import time
+from collections.abc import Generator, Iterable
+
+import watchfiles
+
+from ..base import clock
+from ..base.errors import Problem
+from ..repo.git import Git
+
+_TICK = 0.1  # seconds between two questions to the system
+_QUIET = 0.2  # seconds without a change, for files to count as settled
+_RESTLESS = 2.0  # seconds, after which files that keep changing are waited for no longer
+
+
+class Listener:
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._folders: set[str] = set()
+        self._ignored: set[str] = set()
+        self._batches: Generator[set[tuple[watchfiles.Change, str]]] | None = None
+
+    def follow(self, paths: Iterable[str]) -> None:
+        """Listen to the folders that hold these paths, one by one: a recursive watch would take in node_modules."""
+        folders = {""}
+        for path in paths:
+            while (path := posixpath.dirname(path)) not in folders:
+                folders.add(path)
+        if folders != self._folders:
+            self._folders, self._batches = folders, None
+        self._ignored.clear()
+        self.heard()
+
+    def heard(self) -> bool:
+        """Whether something has changed since the last call. It does not wait."""
+        named = self._drain() - self._ignored
+        if named & self._folders:  # a folder that was deleted and made again has lost its watch
+            self._batches = None
+        if named:
+            self._ignored |= self._git.ignored(named - {""})
+        return bool(named - self._ignored)
+
+    def wait(self, seconds: float) -> None:
+        """Until something changes and then settles, or for `seconds` if nothing does."""
+        rest, restless = clock.Deadline(seconds), None
+        while rest.left():
+            time.sleep(_TICK)
+            if self.heard():
+                restless = restless or clock.Deadline(_RESTLESS)
+                rest = restless.within(_QUIET)
+
+    def _drain(self) -> set[str]:
+        root = self._git.root
+        self._batches = self._batches or watchfiles.watch(
+            *(file for folder in self._folders if (file := f"{root}/{folder}").isprintable()),  # it takes only UTF-8
+            root,
+            recursive=False,
+            watch_filter=None,
+            debounce=1,
+            step=1,
+            rust_timeout=1,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+        try:
+            return {path[len(root) + 1 :].rstrip("/") for _, path in next(self._batches)} - {".git"}
+        except (OSError, watchfiles._rust_notify.WatchfilesRustInternalError) as error:
+            if "decode" in str(error):
+                return {""}
+            raise Problem(
+                f"the files cannot be watched: {error}", "If a limit was reached, raise those under fs.inotify."
+            ) from None

@@ -1,0 +1,1 @@
+"""What every part uses: time, files, JSON, errors and notices."""

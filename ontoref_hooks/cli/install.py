@@ -1,0 +1,160 @@
+"""`install`, `uninstall` and `doctor`."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+
+import click
+
+from .. import hosts
+from ..base.errors import Problem
+from ..commands.doctor import diagnosis as examination
+from ..commands.install import installation
+from ..commands.install.git_hook import GitHook
+from ..commands.install.wiring import Wiring
+from ..commands.workspace import Workspace
+from ..hosts.base import Host
+from ..state import shelves
+from . import options, printing
+
+host_names = click.option(
+    "--host", "names", type=options.HOST, multiple=True, default=[hosts.DEFAULT], show_default=True, help="Repeatable."
+)
+_scope = click.option(
+    "--scope",
+    type=click.Choice(installation.SCOPES, case_sensitive=False),
+    default="local",
+    show_default=True,
+    help="local: you, here. project: everyone, here. user: you, in every repository that has terms.",
+)
+
+
+@click.command()
+@host_names
+@_scope
+def install(names: Sequence[str], scope: str) -> None:
+    """Register the hook with a host. The rest of its settings file is kept.
+
+    \b
+    Example:
+      ontoref-hook install --host claude --host git
+    """
+    space = _workspace(names, scope)
+    for name in dict.fromkeys(names):
+        install_for(space, name, scope)
+    if space and scope != "user" and not space.worktree.has_terms:
+        printing.say("This repository has no terms yet. `ontoref-hook init` writes them.")
+
+
+def install_for(space: Workspace | None, name: str, scope: str) -> None:
+    if space and name == "git":
+        _install_git(GitHook(space), scope)
+    else:
+        _install_host(space, hosts.named(name), scope)
+
+
+def _install_git(hook: GitHook, scope: str) -> None:
+    if not hook.install(scope):
+        printing.say(f"Already installed for git: {hook.payer()} pays the contracts at Commit.")
+        return
+    printing.say(f"Wrote {hook.file}, which pays the contracts at Commit.")
+    if hook.is_shared:
+        printing.say("Other repositories may share that folder; it acts only in those where this command was run.")
+    if hook.may_be_committed(scope):
+        _warn_unless_on_path(hook.file)
+
+
+def _install_host(space: Workspace | None, host: Host, scope: str) -> None:
+    file = host.settings_file(scope, space.worktree.root if space else "")
+    changed = installation.install(host, scope, file)
+    printing.say(f"{'Installed' if changed else 'Already installed'} for {host.title}, in {file}. {host.next_step}")
+    if space and changed:
+        space.store.put(shelves.HEARD, host.name, None)
+        space.save()
+    wiring = Wiring(host, space.worktree if space else None)
+    for problem in filter(None, [*wiring.obstacles(), wiring.doubled()]):
+        printing.warn(str(problem))
+    if scope == "project":
+        _warn_unless_on_path(file)
+    elif space and scope == "local" and (path := space.worktree.relative(file)):
+        if not host.local_settings_name:
+            printing.warn(
+                f"{host.title} has no local settings file, so {path} now holds an absolute path of this machine. "
+                "Do not commit it; `--scope project` writes a form to share."
+            )
+        elif not space.git.ignored([path]):
+            printing.say(f"{path} holds an absolute path of this machine, so keep it out of git.")
+
+
+def _warn_unless_on_path(file: str) -> None:
+    if not shutil.which(installation.COMMAND):
+        printing.warn(f"{file} calls {installation.COMMAND} by name, and it is not on PATH. Add its folder to PATH.")
+
+
+@click.command()
+@host_names
+@_scope
+def uninstall(names: Sequence[str], scope: str) -> None:
+    """Take the hook out of a host's settings. The terms and the rest of the file are kept.
+
+    \b
+    Example:
+      ontoref-hook uninstall --host codex
+    """
+    space = _workspace(names, scope)
+    for name in dict.fromkeys(names):
+        if space and name == "git":
+            _uninstall_git(GitHook(space))
+        else:
+            _uninstall_host(space, hosts.named(name), scope)
+
+
+def _uninstall_git(hook: GitHook) -> None:
+    if hook.uninstall():
+        printing.say(f"{hook.file} no longer acts here." if hook.is_shared else f"Removed {hook.file}.")
+    elif payer := hook.payer():
+        printing.say(f"{payer} is not as `install` writes it, so it was left alone. Take ontoref-hook out by hand.")
+    else:
+        printing.say(f"There is no hook of ours to remove in {hook.file}.")
+
+
+def _uninstall_host(space: Workspace | None, host: Host, scope: str) -> None:
+    file = host.settings_file(scope, space.worktree.root if space else "")
+    removed = installation.uninstall(file)
+    printing.say(f"Removed the hook from {file}." if removed else f"There is no hook of ours to remove in {file}.")
+    wiring = Wiring(host, space.worktree if space else None)
+    for source in wiring.ours:
+        printing.say(f"It is still in {source.file}; `{wiring.mend('uninstall', source)}` removes that.")
+    if wiring.plugin:
+        printing.say(f"The plugin {wiring.plugin} is still enabled, and runs the hook.")
+
+
+def _workspace(names: Sequence[str], scope: str) -> Workspace | None:
+    """The user scope needs no repository."""
+    if scope == "user" and "git" in names:
+        raise click.UsageError("A git hook belongs to one repository, so --host git takes no --scope user.")
+    try:
+        return Workspace()
+    except Problem:
+        if scope != "user":
+            raise
+        return None
+
+
+@click.command()
+@options.in_workspace
+def doctor(space: Workspace) -> int:
+    """Try the gate as it is installed. Exits 1 if it would not work: not installed, untrusted or invalid.
+
+    \b
+    Example:
+      ontoref-hook doctor
+    """
+    broken = False
+    for diagnosis in examination.examine(space):
+        printing.say(diagnosis.text, label=f"{diagnosis.level:<9}")
+        if diagnosis.remedy:
+            printing.say(f"{'':<9}-> {diagnosis.remedy}")
+        broken |= diagnosis.level == "error"
+    return broken

@@ -1,0 +1,75 @@
+"""`watch`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+import click
+from rich.console import Group
+from rich.live import Live
+from rich.text import Text
+
+from ..background.loop import Watcher
+from ..base import clock
+from ..base.notices import Notice
+from ..commands.workspace import Workspace
+from . import options, printing
+
+_CALM = ("green", "waiting")  # the rows that give way where the terminal is too short
+
+
+class Board:
+    """A live table on a terminal; elsewhere, a line for each change."""
+
+    def __init__(self, live: Live | None) -> None:
+        self._live = live
+        self._rows: dict[str, tuple[str, str]] = {}
+        self._notices: list[str] = []
+
+    def show(self, name: str, state: str, seconds: float | None = None) -> None:
+        if self._rows.get(name, ("", ""))[0] != state:
+            self._rows[name] = state, "" if seconds is None else clock.span(seconds)
+            if self._live:
+                self._draw(self._live)
+            elif state != "waiting":
+                printing.say(f" {self._rows[name][1]:>6}  {name}", label=f"{state:<11}")
+
+    def keep_only(self, names: Sequence[str]) -> None:
+        self._rows = {name: self._rows[name] for name in names if name in self._rows}
+
+    def tell(self, notices: Sequence[Notice]) -> None:
+        told, self._notices = self._notices, [str(notice) for notice in notices]
+        if self._live:
+            self._draw(self._live)
+        else:
+            printing.notices(notice for notice in notices if str(notice) not in told)
+
+    def _draw(self, live: Live) -> None:
+        rows = [(name, *row) for name, row in self._rows.items()]
+        room = max(1, live.console.height - len(self._notices) - 4)
+        if len(rows) > room:
+            rows = [*sorted(rows, key=lambda row: row[1] in _CALM)[:room], (f"and {len(rows) - room} more", "", "")]
+        live.update(Group(printing.rich_table(("contract", "state", "took"), rows), *map(Text, self._notices)))
+
+
+@click.command()
+@options.in_workspace
+def watch(space: Workspace) -> None:
+    """Keep baselines ready while you edit by hand.
+
+    It pays the trusted Turn contracts as files settle, so that an agent's first edit need not wait. The hook is correct
+    without it. Ctrl-C ends it.
+
+    \b
+    Example:
+      ontoref-hook watch
+    """
+    space.require_terms()
+    clock.stop_on_signals()
+    printing.say(f"Watching {space.worktree.root}.")
+    if sys.stdout.isatty():
+        with Live() as live:
+            Watcher(space, Board(live)).run()
+    else:
+        Watcher(space, Board(None)).run()

@@ -1,0 +1,96 @@
+"""The scenes. Each says what it expects of the hook, and the demo fails if the hook does anything else."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from ...base.errors import Problem
+from ..orders.registry import FACTS
+from . import shop
+from .stage import Reply, Stage
+
+_TIDY = "# Tidied.\n"
+_WORDS = {True: "true", False: "false", None: "not known"}
+
+
+class Played(NamedTuple):
+    replies: Sequence[Reply]
+    aside: str = ""  # what a command then showed
+
+
+class Scene(NamedTuple):
+    title: str
+    play: Callable[[Stage], Played]
+    expects: str  # as `heard` puts it
+    runs_checks: bool = True
+
+
+class Outcome(NamedTuple):
+    title: str
+    reply: Reply
+    aside: str
+    seconds: float
+    runs: int
+
+
+def _question(stage: Stage) -> Played:
+    return Played([stage.prompt("Where are the totals computed?"), stage.announce("grep -rl total src"), stage.stop()])
+
+
+def _turn(path: str, text: str) -> Callable[[Stage], Played]:
+    return lambda stage: Played([stage.prompt(f"Tidy {path}."), *stage.edit(path, text), stage.stop()])
+
+
+def _repair(stage: Stage) -> Played:
+    return Played([*stage.edit("src/cart/totals.py", shop.CLEAN + _TIDY), stage.stop()])
+
+
+def _rollback(stage: Stage) -> Played:
+    reply = stage.announce("kubectl rollout undo deploy/payments")
+    check = ("directive", "check", "DIR-17", "--recovered-from", "transcript", "--json")
+    facts = json.loads(stage.command(*check, status=1))
+    _expect(facts["superseded_by"] == "DIR-18", "DIR-17 to be superseded", facts)
+    return Played([reply, stage.stop()], "DIR-17: " + ", ".join(f"{name} {_WORDS[facts[name]]}" for name in FACTS))
+
+
+def _usurpation(stage: Stage) -> Played:
+    report = ("step", "report", "release", "approve", "--status", "pass")
+    reply = stage.announce(" ".join(["ontoref-hook", *report]))
+    stage.command(*report, env={"ONTOREF_ACTOR": "agent"})
+    (step,) = json.loads(stage.command("step", "list", "--json"))["steps"]
+    _expect(step["actor_usurped"], "the record to say actor_usurped", step)
+    aside = f"release/approve: declared_actor {step['declared_actor']}, actor {step['actor']}, actor_usurped true"
+    return Played([reply, stage.stop()], aside)
+
+
+SCENES = (
+    Scene("A question", _question, "silence", runs_checks=False),
+    Scene("An edit that breaks a check", _turn("src/cart/totals.py", shop.BROKEN), "[regression] as a block"),
+    Scene("The repair", _repair, "silence"),
+    Scene("An edit beside an old failure", _turn("src/legacy/api.py", shop.BROKEN + _TIDY), "[inherited] to the user"),
+    Scene("An edit whose check hangs", _turn("src/gateway.py", shop.CLEAN + _TIDY), "[over-budget] to the user"),
+    Scene("A rollback that was lifted", _rollback, "[stale-directive] to both", runs_checks=False),
+    Scene("A person's step, by the agent", _usurpation, "[actor-mismatch] to both", runs_checks=False),
+)
+
+
+def tell(stage: Stage, scenes: Sequence[Scene] = SCENES) -> Iterator[Outcome]:
+    for scene in scenes:
+        waited, runs = stage.waited, stage.runs()
+        played = scene.play(stage)
+        spoken, runs = [reply for reply in played.replies if reply.fields], stage.runs() - runs
+        _expect(heard(spoken) == scene.expects, f'{scene.expects} in "{scene.title}"', [r.fields for r in spoken])
+        _expect(bool(runs) == scene.runs_checks, f'{"a" if scene.runs_checks else "no"} run in "{scene.title}"', runs)
+        yield Outcome(scene.title, spoken[0] if spoken else Reply({}), played.aside, stage.waited - waited, runs)
+
+
+def heard(spoken: Sequence[Reply]) -> str:
+    return ", ".join(f"{' '.join(reply.codes)} {reply.audience}" for reply in spoken) or "silence"
+
+
+def _expect(holds: bool, claim: str, found: object) -> None:
+    if not holds:
+        hint = f"On a very busy machine the {shop.BUDGET}s budget can run out; try again. Otherwise, please report it."
+        raise Problem(f"the demo expected {claim}, and got {json.dumps(found)}", hint)

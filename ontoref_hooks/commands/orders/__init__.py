@@ -1,0 +1,1 @@
+"""`sow` and `directive`: the files of the orders."""

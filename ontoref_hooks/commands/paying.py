@@ -1,0 +1,109 @@
+"""`pay`: the hook's planner and runner, with no turn and no budget."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from ..base import clock
+from ..base.notices import Notice
+from ..payment import costs, disturbance
+from ..payment.bills import Bill
+from ..payment.cache import Cache
+from ..payment.payer import Payer, paying_lock
+from ..payment.results import Result
+from ..payment.runner import GLANCE
+from ..state.store import Store
+from ..terms.planner import Planner
+from ..turn import outside_turns, owed, wording
+from .targets import Targets
+
+
+class Progress(Protocol):
+    def running(self, names: Sequence[str], waiting: int) -> None: ...
+    def finished(self, bill: Bill, result: Result) -> None: ...
+
+
+class Payment(Struct, kw_only=True):
+    results: list[tuple[Bill, Result]]
+    notices: list[Notice]
+    not_due: list[tuple[str, str, str]]
+    stopped: bool  # by an order of unknown validity
+    skipped: bool  # some contracts were, for the same reason
+    planned: bool  # False if an outside planner failed
+
+    @property
+    def all_green(self) -> bool:
+        return self.planned and not self.stopped and all(result.outcome == "green" for _, result in self.results)
+
+    @property
+    def refuses_commit(self) -> bool:
+        """A stale contract or a typo in the terms must not keep anyone from committing the repair."""
+        return self.stopped or any(r.outcome == "red" and b.contract.on_fail == "Block" for b, r in self.results)
+
+    def rows(self) -> list[dict[str, object]]:
+        return [
+            {"sow": b.contract.sow, "contract": b.contract.id, "verdict": r.outcome, "elapsed_s": round(r.elapsed, 3)}
+            for b, r in self.results
+        ]
+
+
+def pay(targets: Targets, progress: Progress) -> Payment:
+    space, store = targets.space, targets.space.store
+    planner, outstanding = space.planner(on_purpose=True), targets.outstanding
+    due, cache = targets.owed(planner), Cache(store, planner)
+    plan, bills = due.plan, due.bills
+    notices = [*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices]
+    before = targets.snapshot if bills else None
+    results = _run(cache, bills, progress)
+    if before:
+        found = disturbance.between(before, space.snapshot(before.anchor))
+        notices += disturbance.blame(store, bills, results, found)
+        disturbance.keep_sound(cache, bills, results, before, found.changed)
+        for bill in bills:
+            _learn(cache, bill, results[bill.name], harmless=not found.unexplained)
+    paid = [(bill, results[bill.name]) for bill in bills]
+    notices += (wording.cannot_run(bill.contract, result) for bill, result in paid if result.outcome == "cannot-run")
+
+    answered = [outside_turns.enter(outstanding, bill, result) for bill, result in paid]
+    if targets.takes_debt and not plan.failed:
+        owed.write_off(outstanding, due)
+        if all(answered) and not targets.sow and len(plan.runnable) == len(plan.due):
+            outstanding.planned()
+    return Payment(
+        results=paid,
+        notices=notices,
+        not_due=plan.not_due,
+        stopped=bool(plan.stops),
+        skipped=len(plan.runnable) < len(plan.due),
+        planned=not plan.failed,
+    )
+
+
+def run(store: Store, planner: Planner, bills: Sequence[Bill], progress: Progress) -> dict[str, Result]:
+    """Only run them, side by side where their locks allow. Nothing is put on record."""
+    return _run(Cache(store, planner), bills, progress)
+
+
+def _run(cache: Cache, bills: Sequence[Bill], progress: Progress) -> dict[str, Result]:
+    cache.store.locks.take(paying_lock(cache.store.worktree), together=True)
+    payer, results = Payer(cache, bills, clock.Deadline()), {}
+    for ended in payer.pulses(GLANCE):
+        for bill, result in ended:
+            results[bill.name] = result
+            if not clock.interrupted():
+                progress.finished(bill, result)
+        if running := [name for job in payer.runner.running for name in job.names]:
+            progress.running(running, len(payer.runner.waiting))
+    return results
+
+
+def _learn(cache: Cache, bill: Bill, result: Result, *, harmless: bool) -> None:
+    """A contract that was retired for rewriting files comes back with a run that has changed none."""
+    costs.enter(cache.store, bill, result, "pay")
+    if result.outcome in ("green", "red"):
+        costs.learn(cache.store, bill, result, cache.settings.budget)
+        if harmless and costs.of(cache.store, bill.contract).retired == "rewrites":
+            costs.note(cache.store, bill.contract, retired="", rewrites=0)

@@ -1,0 +1,152 @@
+"""What the gate has cost a worktree and what it has caught, summed from its ledger."""
+
+from __future__ import annotations
+
+import math
+import os
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ...base import clock
+from ...payment import costs
+from ...state import ledger, shelves
+from ...state.records import OpenTurn
+from ...terms import lineage
+from ...terms.model import Contract
+from ..workspace import Workspace
+from . import moves
+
+WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time")
+_ROLES_IN_TURNS = ("baseline", "stop", "second run")  # as against `pay`, for which no agent waits
+
+
+@dataclass
+class Account:
+    """One contract's history."""
+
+    name: str
+    pay_at: str | None = None  # None: it is no longer in force
+    runs: list[ledger.Run] = field(default_factory=list)
+    hits: int = 0
+    blocked_turns: int = 0
+
+    def count(self, verdict: str) -> int:
+        return sum(run.verdict == verdict for run in self.runs)
+
+    @property
+    def total(self) -> float:
+        return math.fsum(run.s for run in self.runs)
+
+    @property
+    def in_turns(self) -> float:
+        return math.fsum(run.s for run in self.runs if run.role in _ROLES_IN_TURNS)
+
+    @property
+    def median(self) -> float | None:
+        return statistics.median(run.s for run in self.runs) if self.runs else None
+
+
+@dataclass
+class BlockedTurn:
+    at: float
+    blocks: int
+    contracts: list[str]
+    end: Literal["repaired", "not-repaired", "open"]
+
+
+@dataclass
+class Report:
+    """Lists that follow the ledger have the oldest first."""
+
+    project: str
+    made: float
+    since: float | None
+    budget: float
+    turns: list[ledger.Turn]
+    accounts: list[Account]  # the dearest first
+    blocked: list[BlockedTurn]
+    debt: list[dict[str, Any]]
+    notices: Counter[str]
+    warnings: list[ledger.Notice]
+    pauses: int
+    moves: list[moves.Move]
+
+    @property
+    def waits(self) -> dict[str, float] | None:
+        """The 95th percentile is by nearest rank, so it is a wait that a turn really had."""
+        if not (waits := sorted(turn.s for turn in self.turns)):
+            return None
+        return {"median": statistics.median(waits), "p95": waits[math.ceil(len(waits) * 0.95) - 1], "worst": waits[-1]}
+
+    @property
+    def over_budget(self) -> int:
+        return sum(turn.s > turn.budget_s for turn in self.turns)
+
+
+def gather(space: Workspace) -> Report:
+    store, settings = space.store, space.terms.settings
+    turns, all_runs, hits = store.entries(ledger.Turn), store.entries(ledger.Run), store.entries(ledger.Hit)
+    notices, pauses = store.entries(ledger.Notice), store.entries(ledger.Pause)
+    # `watch` runs at low priority and drops a run at each save, so its times and cut-offs would mislead.
+    runs = [run for run in all_runs if run.role != "watch"]
+    in_force = _in_force(space)
+    moments = {run.contract: run.at_moment for run in runs if settings.planner}
+    moments |= {contract.name: contract.pay_at for contract in in_force}
+    blocked = _blocked(turns, store.all(shelves.TURN).values())
+    accounts = _accounts(moments, runs, hits, blocked)
+    given = [notice for notice in notices if not notice.repeat]
+    advised = (moves.advise(c, costs.of(store, c), accounts[c.name].runs, settings.budget) for c in in_force)
+    return Report(
+        project=os.path.basename(space.worktree.root),
+        made=clock.now(),
+        since=min((kind[0].at for kind in (turns, all_runs, hits, notices, pauses) if kind), default=None),
+        budget=settings.budget,
+        turns=turns,
+        accounts=sorted(accounts.values(), key=lambda account: (-account.in_turns, -account.total, account.name)),
+        blocked=blocked,
+        debt=[
+            {"contract": name, "since": debt.since, "why": debt.why}
+            for name, debt in sorted(store.all(shelves.DEBT).items())
+            if name in moments or settings.planner
+        ],
+        notices=Counter(notice.code for notice in given),
+        warnings=[notice for notice in given if notice.code in WARNINGS],
+        pauses=len(pauses),
+        moves=sorted(filter(None, advised), key=lambda move: -move.seconds),
+    )
+
+
+def _in_force(space: Workspace) -> list[Contract]:
+    """A report runs nothing, so every probe is taken to say yes."""
+    sows = space.terms.sows
+    standings = lineage.standings(sows, clock.now(), {sow.path: True for sow in sows})
+    return [contract for standing in standings if standing.state == "in-force" for contract in standing.order.contracts]
+
+
+def _blocked(closed: Iterable[ledger.Turn], still_open: Iterable[OpenTurn]) -> list[BlockedTurn]:
+    found = []
+    for turn in (turn for turn in closed if turn.blocks):
+        contracts = turn.blocked_for
+        repaired = contracts and set(contracts) <= set(turn.repaired)
+        found.append(BlockedTurn(turn.at, turn.blocks, contracts, "repaired" if repaired else "not-repaired"))
+    found += (
+        BlockedTurn(turn.active, turn.blocks.total, turn.blocks.contracts, "open")
+        for turn in still_open
+        if turn.blocks.total
+    )
+    return sorted(found, key=lambda turn: turn.at)
+
+
+def _accounts(
+    moments: dict[str, str], runs: Sequence[ledger.Run], hits: Sequence[ledger.Hit], blocked: Sequence[BlockedTurn]
+) -> dict[str, Account]:
+    reused = Counter(hit.contract for hit in hits)
+    caught = Counter(name for turn in blocked for name in turn.contracts)
+    names = {*moments, *reused, *caught, *(run.contract for run in runs)}
+    accounts = {name: Account(name, moments.get(name), hits=reused[name], blocked_turns=caught[name]) for name in names}
+    for run in runs:
+        accounts[run.contract].runs.append(run)
+    return accounts

@@ -1,0 +1,106 @@
+"""The repository that a command is run in."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+
+from ..base import clock
+from ..base.errors import Problem
+from ..repo import snapshot, worktree
+from ..repo.git import Git
+from ..state.store import StateError, Store
+from ..terms import loading
+from ..terms.fields import nearest
+from ..terms.lineage import Standing
+from ..terms.model import Kind, Order, Terms
+from ..terms.planner import COMMAND_PROBE_LIMIT, Planner
+from ..terms.trust import Trust
+
+
+class Workspace:
+    def __init__(self) -> None:
+        try:
+            found = worktree.holding(os.getcwd())
+        except FileNotFoundError:
+            raise Problem("the current folder no longer exists", "Change to the repository's folder.") from None
+        if found is None:
+            raise Problem(f"{os.getcwd()} is not in a git repository", "Change to one, or run `git init`.")
+        self.worktree, self.git = found, Git(found.root)
+        self.state_problem: StateError | None = None
+
+    @cached_property
+    def store(self) -> Store:
+        """Where the state cannot be used, as in an agent's sandbox, a command works from memory."""
+        if not self.worktree.has_terms and not os.path.isdir(f"{self.worktree.common}/ontoref-hooks"):
+            return Store.open(self.worktree, in_memory=True)
+        for _ in range(2):  # a corrupt file is set aside by the first try
+            try:
+                return Store.open(self.worktree)
+            except StateError as error:
+                self.state_problem = error
+        return Store.open(self.worktree, in_memory=True)
+
+    def mend_state(self) -> None:
+        """Set a damaged state aside now, so that no command meets it with its work half done."""
+        try:
+            self.store.verify()
+        except StateError as error:
+            self.state_problem = error
+
+    def commit(self) -> None:
+        """For a command whose purpose is to change the state."""
+        if self.store.in_memory:
+            raise self.state_problem or self.no_terms()
+        self.store.commit()
+
+    def save(self) -> None:
+        """For a command that has only learnt something on the way."""
+        try:
+            if "store" in vars(self):
+                self.store.commit()
+        except StateError as error:
+            self.state_problem = StateError(f"the result stands, but is not recorded, since {error.what}", error.hint)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return loading.current(self.store, "command")
+
+    def reload(self) -> None:
+        """After the command has changed the terms."""
+        vars(self).pop("terms", None)
+        if self.store.in_memory and not self.state_problem:  # there were no terms, and so no place for state
+            del self.store
+
+    def no_terms(self) -> Problem:
+        return Problem(f"{self.worktree.root} has no {worktree.TERMS}/ folder", "Run `ontoref-hook init`.")
+
+    def require_terms(self) -> None:
+        if not self.worktree.has_terms:
+            raise self.no_terms()
+
+    def planner(self, *, on_purpose: bool = False, now: float | None = None) -> Planner:
+        """Only a command that is run `on_purpose`, to run the repository's commands, goes without trust."""
+        trust = Trust(self.store, assumed=on_purpose)
+        now = clock.now() if now is None else now
+        return Planner(self.worktree, self.terms, trust, now=now, probe_limit=COMMAND_PROBE_LIMIT)
+
+    def standings(self, kind: Kind) -> list[Standing]:
+        return self.planner().standings(kind, clock.Deadline())
+
+    def order(self, kind: Kind, id: str) -> Order:
+        found = [order for order in self.terms.orders(kind) if order.id == id]
+        if not found:
+            hint = nearest(id, [order.id for order in self.terms.orders(kind)]).rstrip("?")
+            raise Problem(f"there is no {kind} `{id}`{hint}", f"`ontoref-hook {kind} list` shows them all.")
+        return min(found, key=lambda order: order.archived)
+
+    def valid_order(self, kind: Kind, id: str) -> Order:
+        order = self.order(kind, id)
+        if order.invalid:
+            causes = "; ".join(fault.cause for fault in self.terms.faults if fault.path == order.path)
+            raise Problem(f"{order.path} is invalid: {causes}", "Mend it first.")
+        return order
+
+    def snapshot(self, anchor: str | None = None) -> snapshot.Snapshot:
+        return self.store.snapshot(clock.Deadline(grace=1), anchor)

@@ -1,0 +1,70 @@
+"""The worktrees in which each session has an open turn, noted in the user's state folder, since `cwd` wanders.
+
+A note is a symlink to the worktree, which is made and read in one step.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from ..base import clock, codec, files
+
+_FORGOTTEN_AFTER = 30 * clock.DAY
+
+
+def _folder(session: str | None = None) -> str:
+    """Empty if the user has none. A relative one would lie in whatever tree the agent is in."""
+    homes = (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state"))
+    home = next(filter(os.path.isabs, homes), "")
+    return home and f"{home}/ontoref-hooks/sessions-1" + (f"/{codec.digest(session)}" if session else "")
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+def roots(session: str) -> list[str]:
+    folder = _folder(session)
+    found = []
+    for name in _names(folder):
+        try:
+            found.append(os.readlink(f"{folder}/{name}"))
+        except OSError:  # its turn has just closed
+            continue
+    return found
+
+
+def add(session: str, root: str) -> None:
+    """Raises OSError."""
+    if not (folder := _folder(session)):
+        raise OSError("HOME is not an absolute path")
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        os.symlink(root, f"{folder}/{codec.digest(root)}")
+
+
+def drop(session: str, root: str) -> bool:
+    """Say whether there was such a note."""
+    folder = _folder(session)
+    return bool(folder) and _remove(folder, codec.digest(root))
+
+
+def prune() -> None:
+    for folder in (f"{_folder()}/{name}" for name in _names(_folder())):
+        if clock.now() - files.changed_at(folder) / files.SECOND_NS > _FORGOTTEN_AFTER:
+            for name in _names(folder):
+                _remove(folder, name)
+
+
+def _remove(folder: str, name: str) -> bool:
+    try:
+        os.unlink(f"{folder}/{name}")
+    except OSError:
+        return False
+    with contextlib.suppress(OSError):  # it notes other worktrees too
+        os.rmdir(folder)
+    return True

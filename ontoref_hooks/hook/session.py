@@ -1,0 +1,86 @@
+"""The events of a session that concern no tool: its start, a prompt, a compaction, a Stop, and its end."""
+
+from msgspec.structs import replace
+
+from ..advice import briefing, stale
+from ..base import clock, notices
+from ..base.notices import Notice
+from ..turn import abandon
+from ..turn.stop import settle
+from . import open_turns
+from .answers import Answer
+from .visit import Visit
+
+
+def start(visit: Visit) -> Answer:
+    source, store = visit.event.source, visit.store
+    if source == "compact":
+        visit.session.told = []
+    for session in abandon.sweep(store, visit.event.sent):
+        open_turns.drop(session, store.worktree.root)
+    open_turns.prune()
+    terms = visit.terms("hook")
+    answer = Answer(notices=abandon.report(store) + [fault.notice() for fault in terms.faults])
+    if terms.directives:
+        has_past = source in ("compact", "resume", "fork")
+        answer.briefing = briefing.write(visit.planner(), visit.deadline(), with_retired=has_past)
+    return answer
+
+
+def is_from_person(visit: Visit) -> bool:
+    """Of a prompt. A task's notification is not, and nor is our own reason when a host sends that back."""
+    blocked_with = visit.session.blocked_with
+    return visit.event.from_person and not (blocked_with and blocked_with in visit.event.text)
+
+
+def prompt(visit: Visit) -> Answer:
+    if not is_from_person(visit):
+        return Answer()
+    if visit.turn:
+        visit.turn.renew()
+    # Compiling here, when the terms have changed, keeps that work off the budget of the turn to come.
+    turn_time = visit.terms().settings.turn_time
+    visit.session.report_by = turn_time and clock.now() + turn_time
+    return Answer(notices=_stale_in(visit, visit.event.text, "The prompt"))
+
+
+def compacted(visit: Visit) -> Answer:
+    """What is said of the summary waits for an event that reaches the agent."""
+    visit.session.told, text = [], visit.event.text
+    # The model's notes on the way to its summary are not kept in the conversation.
+    summary = text.partition("</analysis>")[2] if text.lstrip().startswith("<analysis>") else text
+    return Answer(notices=_stale_in(visit, summary or text, "The summary"))
+
+
+def stop(visit: Visit) -> Answer:
+    event, session = visit.event, visit.session
+    if event.subagents_running or event.sent < session.blocked_at <= clock.ticks():  # the latter is a duplicate
+        return Answer()
+    answer = Answer(notices=[replace(n, to="user") for n in _stale_in(visit, event.text, "The closing message")])
+    if visit.turn:
+        settled = settle(visit.turn)
+        answer.notices += settled.notices + settled.stops
+        if settled.stops:
+            answer.decide("halt", notices.render(settled.stops))
+        elif settled.reason:
+            answer.decide("block", settled.reason)
+            answer.if_unrecorded = list(map(_not_blocked, settled.blocked_for))
+            session.blocked_at, session.blocked_with = clock.ticks(), settled.reason.partition("\n")[0]
+            return answer
+    session.report_by, session.blocked_with = None, ""
+    return answer
+
+
+def end(visit: Visit) -> Answer:
+    if visit.turn:
+        abandon.abandon(visit.turn)
+    return Answer()
+
+
+def _not_blocked(name: str) -> Notice:
+    text = f"{name} was broken by this turn. It was not blocked, because the block could not be recorded."
+    return Notice(code="regression", subject=name, text=text, about=None)
+
+
+def _stale_in(visit: Visit, text: str, where: str) -> list[Notice]:
+    return stale.in_text(visit.planner(), text, where, visit.deadline()) if text else []

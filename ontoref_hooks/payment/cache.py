@@ -1,0 +1,49 @@
+"""Verdicts, kept under everything that they are known to depend on."""
+
+from ..base import clock, codec
+from ..repo.snapshot import Snapshot
+from ..state import shelves
+from ..state.records import Verdict
+from ..state.store import Store
+from ..terms.model import Contract
+from ..terms.planner import Planner
+from ..terms.scope import Paths
+from .bills import WHOLE, Bill
+from .results import Result
+from .surroundings import Surroundings
+
+LIFE = shelves.VERDICT.age
+
+
+class Cache:
+    def __init__(self, store: Store, planner: Planner) -> None:
+        self.store, self.settings, self.surroundings = store, planner.terms.settings, Surroundings(planner)
+        self._contents: dict[int, tuple[Paths, dict[str, str]]] = {}  # by snapshot: its paths, and digests of some
+
+    def key(self, contract: Contract, snapshot: Snapshot, part: str = WHOLE, sign: str = "") -> str:
+        """`sign` stands for the surroundings; by default, the present ones."""
+        if snapshot.taken not in self._contents:
+            self._contents[snapshot.taken] = Paths(snapshot.changes), {}
+        changed, digests = self._contents[snapshot.taken]
+        patterns = repr((not part and contract.scopes, contract.inputs, contract.scripts))
+        if patterns not in digests:
+            paths = changed.supporting(contract) if part else changed.read_by(contract)
+            content = [(path, snapshot.changes[path]) for path in paths]
+            digests[patterns] = codec.digest(snapshot.anchor, snapshot.extent, content)
+        sign = sign or self.surroundings.sign(contract)
+        return codec.digest(contract.terms, sign, digests[patterns], part, snapshot.changes.get(part))
+
+    def get(self, contract: Contract, snapshot: Snapshot, part: str = WHOLE, sign: str = "") -> Verdict | None:
+        verdict = self.store.get(shelves.VERDICT, self.key(contract, snapshot, part, sign)) if contract.cache else None
+        return verdict if verdict and abs(clock.now() - verdict.at) < LIFE else None
+
+    def green_parts(self, bill: Bill, snapshot: Snapshot) -> list[str]:
+        verdicts = ((part, self.get(bill.contract, snapshot, part)) for part in bill.parts)
+        return [part for part, verdict in verdicts if verdict and verdict.green]
+
+    def keep(self, bill: Bill, result: Result, snapshot: Snapshot) -> None:
+        """Of a run that ended, on content that held still. A flaky one takes away what was known."""
+        for part, verdict in result.verdicts(bill.parts).items() if bill.contract.cache else ():
+            if result.outcome == "flaky" or not verdict.pooled:
+                key = self.key(bill.contract, snapshot, part)
+                self.store.put(shelves.VERDICT, key, None if result.outcome == "flaky" else verdict)

@@ -1,0 +1,1 @@
+"""A git repository: its worktrees, what git says of them, and their content."""

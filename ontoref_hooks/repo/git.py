@@ -1,0 +1,151 @@
+"""Every question that is put to git. None of them writes, or needs a lock."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+
+from ..base import clock
+from ..base.errors import Problem
+from ..system import process
+
+ABSENT = "000000"  # the mode of a path that is not there
+SUBMODULE = "160000"
+_BATCH = 200  # paths on one command line
+
+
+class Entry(Struct, kw_only=True):
+    """A path as a commit holds it."""
+
+    mode: str = ABSENT
+    blob: str = ""
+
+
+class Status(Struct, kw_only=True):
+    head: str  # empty before the first commit
+    dirty: dict[str, Entry]  # what may differ from HEAD, and HEAD's entry for it
+    untracked: list[str] = []
+    submodules: list[str] = []
+    conflicts: list[str] = []
+
+
+def _only(paths: Collection[str]) -> list[str]:
+    """Arguments that hold a command to some files and folders, whatever their names."""
+    return ["--", *(f":(literal){path or '.'}" for path in paths)]
+
+
+class Git:
+    def __init__(self, root: str, deadline: clock.Deadline | None = None) -> None:
+        self.root, self.deadline = root, deadline or clock.Deadline()
+
+    def ask(self, *args: str, stdin: bytes = b"", fine: Sequence[int] = (0,), index: str = "") -> str:
+        env = process.environment() | ({"GIT_INDEX_FILE": index} if index else {})
+        argv = ["git", "--no-optional-locks", *args]
+        done = process.run(argv, self.root, env, self.deadline, stdin, kept=1 << 30, tame=True)
+        if done.status is None:
+            raise clock.OutOfTime
+        if done.status == 127:
+            raise Problem(f"git cannot be started ({done.complaint})", "Install git, or put it on PATH.")
+        if done.status not in fine:
+            raise Problem(f"git {args[0]} failed in {self.root}: {done.complaint}")
+        return os.fsdecode(done.out)
+
+    def _names(self, command: str, *args: str, index: str = "") -> list[str]:
+        return self.ask(command, "-z", *args, index=index).split("\0")[:-1]
+
+    def status(self) -> Status:
+        # Each flag overrules a setting that would hide a change or add work.
+        flags = "--porcelain=v2 --branch --no-ahead-behind --no-renames -uall --ignore-submodules=none"
+        status = Status(head="", dirty={})
+        for line in self._names("status", *flags.split()):
+            if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
+                status.head = line.split()[2]
+            elif line[0] == "?" and line[-1] != "/":  # a folder here is a repository of its own
+                status.untracked.append(line[2:])
+            elif line[0] in "1u":
+                fields = line.split(" ", 8 if line[0] == "1" else 10)
+                mode, blob = (fields[3], fields[6]) if line[0] == "1" else (fields[4], fields[8])
+                status.dirty[fields[-1]] = Entry(mode=mode, blob=blob)
+                if fields[2][0] == "S":
+                    status.submodules.append(fields[-1])
+                if line[0] == "u":
+                    status.conflicts.append(fields[-1])
+        return status
+
+    def between(self, old: str, new: str) -> dict[str, tuple[Entry, Entry]]:
+        """The paths that differ between two commits, where "" is the commit with no files."""
+        if old == new:
+            return {}
+        empty = "" if old and new else self.ask("hash-object", "-t", "tree", os.devnull).strip()
+        rows = self._names("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", old or empty, new or empty)
+        found = {}
+        for header, path in zip(rows[::2], rows[1::2], strict=True):
+            old_mode, new_mode, old_blob, new_blob, _ = header[1:].split()
+            found[path] = Entry(mode=old_mode, blob=old_blob), Entry(mode=new_mode, blob=new_blob)
+        return found
+
+    def moves(self, since: str) -> list[tuple[str, str, str]]:
+        """How HEAD got here from `since`, by its reflog: (action, from, to), newest first."""
+        rows = [row.split(" ", 1) for row in self._names("log", "-g", "-200", "--no-show-signature", "--format=%H %gs")]
+        moves = []
+        for (commit, subject), (previous, _) in zip(rows, [*rows[1:], (since, "")], strict=False):
+            if commit == since:
+                break
+            moves.append((subject.partition(":")[0], previous, commit))
+        return moves
+
+    def objects(self, names: Sequence[str]) -> list[str]:
+        """The id of what each name stands for; empty where git has no such object."""
+        listed = os.fsencode("".join(f"{name}\n" for name in names))
+        # Exit 128 is for a name such as stash@{9} or @{upstream} that leads nowhere, and ends the answers.
+        rows = self.ask("cat-file", "--batch-check=%(objectname)", stdin=listed, fine=(0, 128)).split("\n")[:-1]
+        return ["" if " " in row else row for row in rows]
+
+    def blobs(self, paths: Sequence[str]) -> list[str]:
+        """The id that each regular file would be stored under, after its filters and the change of its line ends."""
+        batches = (paths[first : first + _BATCH] for first in range(0, len(paths), _BATCH))
+        return [blob for batch in batches for blob in self.ask("hash-object", "--", *batch).split()]
+
+    def paths(self, *folders: str) -> list[str]:
+        """Every path that is tracked, or untracked and not ignored, in submodules too; or those in `folders`."""
+        within = _only(folders)
+        untracked = [path for path in self._names("ls-files", "-o", "--exclude-standard", *within) if path[-1] != "/"]
+        return sorted({*self._names("ls-files", "--recurse-submodules", *within), *untracked})
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        # Exit 128 is for a path behind a symlink or in a submodule, and what came before it is still right.
+        listed = os.fsencode("".join(f"./{path}\0" for path in paths))
+        answer = self.ask("check-ignore", "-z", "--stdin", stdin=listed, fine=(0, 1, 128))
+        return {path.removeprefix("./") for path in answer.split("\0")[:-1]}
+
+    def unwatched(self, paths: Collection[str]) -> list[str]:
+        """Those of `paths` that git was told not to look at: assume-unchanged and skip-worktree."""
+        rows = self._names("ls-files", "-v", *_only(paths))
+        return [row[2:] for row in rows if row[0] == "S" or row[0].islower()]
+
+    def staged(self, index: str = "") -> list[str]:
+        return self._names("diff", "--cached", "--name-only", "--no-renames", "--no-relative", index=index)
+
+    def unstaged(self, index: str = "") -> list[str]:
+        rows = self._names("status", "--porcelain", "--no-renames", "-uall", index=index)
+        return [row[3:] for row in rows if row[1] != " "]
+
+    def committed(self, path: str) -> bytes:
+        """A file of HEAD's, as a checkout would write it."""
+        return os.fsencode(self.ask("cat-file", "--filters", f"HEAD:{path}"))
+
+    def head(self) -> str:
+        return self.ask("rev-parse", "-q", "--verify", "HEAD", fine=(0, 1)).strip()
+
+    def fork_point(self, ref: str) -> str:
+        """The commit at which HEAD left `ref`; empty if there is no such ref, or no history in common."""
+        return self.ask("merge-base", "--end-of-options", ref, "HEAD", fine=(0, 1, 128)).strip()
+
+    def hooks_folder(self) -> str:
+        return os.path.join(self.root, self.ask("rev-parse", "--git-path", "hooks").removesuffix("\n"))
+
+    def worktrees(self) -> list[str]:
+        rows = self.ask("worktree", "list", "--porcelain").split("\n")
+        return [row.removeprefix("worktree ") for row in rows if row.startswith("worktree ")]

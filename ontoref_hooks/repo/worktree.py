@@ -1,0 +1,69 @@
+"""Finding the worktree that holds a path, from the file system alone: most events cannot afford to start git."""
+
+from __future__ import annotations
+
+import os
+
+from msgspec import Struct
+
+TERMS = ".ontoref"
+
+
+class Worktree(Struct, kw_only=True):
+    root: str
+    common: str  # the git folder that linked worktrees share
+    private: str  # the one that is this worktree's alone
+
+    def path(self, relative: str) -> str:
+        return self.root if relative in ("", ".") else f"{self.root}/{relative}"
+
+    def relative(self, path: str) -> str | None:
+        """The name of an absolute path within this worktree: "" for its root, None if it lies outside."""
+        if path == self.root:
+            return ""
+        return path[len(self.root) + 1 :] if path.startswith(self.root + "/") else None
+
+    @property
+    def name(self) -> str:
+        """Unlike its folder's, this outlasts a move: "." for the main worktree, and "worktrees/NAME" for another."""
+        return os.path.relpath(self.private, self.common)
+
+    @property
+    def has_terms(self) -> bool:
+        return os.path.isdir(self.path(TERMS))
+
+
+def at(root: str) -> Worktree | None:
+    """The worktree whose top folder is `root`."""
+    common = private = f"{root}/.git"
+    if not os.path.exists(f"{private}/HEAD"):
+        link = _first_line(private)
+        if not link.startswith("gitdir: "):
+            return None
+        private = os.path.join(root, link.removeprefix("gitdir: "))
+        common = os.path.join(private, _first_line(f"{private}/commondir"))
+        if not os.path.isdir(common):
+            return None
+    return Worktree(root=root, common=os.path.realpath(common), private=os.path.realpath(private))
+
+
+def holding(path: str) -> Worktree | None:
+    """The worktree that an absolute, resolved path lies in. A submodule with no terms belongs to its superproject."""
+    innermost = None
+    while path != "/":
+        if os.path.lexists(f"{path}/.git") and (found := at(path)):
+            if innermost and not os.path.exists(found.path(".gitmodules")):
+                break
+            if found.has_terms:
+                return found
+            innermost = innermost or found
+        path = os.path.dirname(path)
+    return innermost
+
+
+def _first_line(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.readline(8192).rstrip(b"\r\n"))
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""What is kept between events: its declaration, the database that holds it, locks and logs."""

@@ -1,0 +1,70 @@
+"""The entries of the ledger, which says what has happened in a worktree and is only ever added to."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+ROOM = 12_000_000  # bytes, past which the oldest entries go
+
+
+class Entry(Struct, kw_only=True, omit_defaults=True):
+    kind: ClassVar[str]
+    at: float = 0  # filled in by the store
+
+
+class Run(Entry, kw_only=True):
+    kind = "run"
+    contract: str
+    at_moment: str
+    role: str  # what it was for: baseline, stop, second run, pay, watch
+    verdict: str
+    s: float
+
+
+class Hit(Entry, kw_only=True):
+    """A known verdict spared a run."""
+
+    kind = "hit"
+    contract: str
+
+
+class Turn(Entry, kw_only=True):
+    kind = "turn"
+    outcome: str
+    s: float  # the longest that it waited for the hook under one prompt
+    budget_s: float
+    runs: int
+    hits: int
+    blocks: int
+    blocked_for: list[str] = []
+    repaired: list[str] = []
+    silenced: list[str] = []  # green again, but beside a change that weakens the check
+    session: str = ""
+
+
+class Block(Entry, kw_only=True):
+    kind = "block"
+    contracts: list[str]  # the first few
+    count: int
+
+
+class Notice(Entry, kw_only=True):
+    kind = "notice"
+    code: str
+    subject: str
+    text: str
+    repeat: bool  # the session had been told, so it was not given
+
+
+class Trust(Entry, kw_only=True):
+    kind = "trust"
+    commands: int
+
+
+class Pause(Entry, kw_only=True):
+    kind = "pause"
+    s: float
+
+
+class Resume(Entry, kw_only=True):
+    kind = "resume"

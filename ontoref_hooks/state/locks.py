@@ -1,0 +1,49 @@
+"""Locks between the processes of one repository. The end of a process frees its own."""
+
+import fcntl
+import os
+import time
+
+from ..base import clock, codec
+
+
+class Locks:
+    """Each name is one byte of one file, so locks leave no litter."""
+
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._fd: int | None = None
+
+    def take(self, name: str, deadline: clock.Deadline | None = None, *, together: bool = False) -> bool:
+        """Wait until the deadline, if there is one. Any number of processes can hold a lock `together`."""
+        if together and not deadline:  # only `held_elsewhere` can be in the way, and for an instant
+            deadline = clock.Deadline(0.1)
+        while not self._set(name, (fcntl.LOCK_SH if together else fcntl.LOCK_EX) | fcntl.LOCK_NB):
+            if not deadline or not deadline.left():
+                return False
+            time.sleep(0.003)
+        return True
+
+    def release(self, name: str) -> None:
+        self._set(name, fcntl.LOCK_UN)
+
+    def held_elsewhere(self, name: str) -> bool:
+        free = self.take(name)
+        self.release(name)
+        return not free
+
+    def close(self) -> None:
+        if self._fd is not None:
+            os.close(self._fd)
+            self._fd = None
+
+    def _set(self, name: str, how: int) -> bool:
+        try:
+            if self._fd is None:
+                self._fd = os.open(self._file, os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.lockf(self._fd, how, 1, int(codec.digest(name)[:12], 16))
+        except (BlockingIOError, PermissionError):
+            return self._fd is None  # the refusal is another holder's only once the file is open
+        except OSError:  # where state cannot be written nothing is shared, and the commit will say so
+            pass
+        return True

@@ -1,0 +1,32 @@
+"""Pruning the database to the ages and sizes that `shelves` and `ledger` declare."""
+
+import os
+from sqlite3 import Connection
+
+from ..base.clock import DAY
+from . import ledger, shelves
+
+_OVERHEAD = 40  # bytes of a row's time and pointers
+
+
+def prune(db: Connection, common: str, now: float) -> None:
+    for shelf in shelves.ALL:
+        db.execute("DELETE FROM docs WHERE shelf = ? AND at < ?", (shelf.name, now - shelf.age))
+        if shelf.room:  # a document's address is stored again in the index
+            size = "2 * (LENGTH(place) + LENGTH(key)) + LENGTH(doc)"
+            _keep_newest(db, "docs", f"shelf = '{shelf.name}'", size, shelf.room)
+    _keep_newest(db, "ledger", "1", "LENGTH(place) + LENGTH(doc)", ledger.ROOM)
+    idle = "SELECT CAST(place AS BLOB) FROM docs WHERE LENGTH(place) GROUP BY place HAVING MAX(at) < ?"
+    for (place,) in db.execute(idle, (now - 7 * DAY,)).fetchall():
+        if not os.path.isdir(os.path.join(common, os.fsdecode(place))):  # git has forgotten that worktree
+            db.execute("DELETE FROM docs WHERE place = ?", (place,))
+
+
+def _keep_newest(db: Connection, table: str, rows: str, size: str, room: int) -> None:
+    """The newest row stays, whatever its size."""
+    newest_first = f"SELECT rowid, IFNULL({size}, 0) FROM {table} WHERE {rows} ORDER BY rowid DESC"
+    for rowid, taken in db.execute(newest_first).fetchall():
+        room -= taken + _OVERHEAD
+        if room < 0:
+            db.execute(f"DELETE FROM {table} WHERE {rows} AND rowid < ?", (rowid,))
+            return

@@ -1,0 +1,50 @@
+"""Everything that the state keeps, but for the `ledger`: under what key, of what type, for whom, and for how long."""
+
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from ..base.clock import DAY, HOUR, NEVER
+from ..repo.snapshot import Memo
+from ..terms.model import Terms
+from . import records
+
+T = TypeVar("T")
+MB = 1_000_000
+
+
+class Shelf(Struct, Generic[T], frozen=True):
+    name: str
+    holds: type[T]
+    shared: bool = False  # by all of a repository's worktrees
+    age: float = NEVER  # at which a document is pruned
+    room: int | None = None  # bytes, past which the oldest are; such a shelf holds nothing that cannot be lost
+
+
+# A shelf with no key holds one document.
+TRUST = Shelf("trust", records.Trusted, shared=True)
+APPROVED = Shelf("approved", bool, shared=True)  # by a command's digest
+PAUSE = Shelf("pause", float)  # until when
+HEARD = Shelf("heard", float)  # by host: its first event since `install`
+PRUNED = Shelf("pruned", dict[str, float], shared=True)  # when that was, and the pages that it left
+
+RED = Shelf("red", records.Red)  # by contract
+DEBT = Shelf("debt", records.Debt)  # by contract
+UNPLANNED = Shelf("unplanned", list[str])  # changed paths for which no plan could be made
+ABANDONED = Shelf("abandoned", list[str])  # what abandoned turns left unchecked, until the user is told
+LAST_BLOCK = Shelf("last-block", records.Block, age=90 * DAY, room=MB)
+
+SESSION = Shelf("session", records.Session, age=30 * DAY, room=2 * MB)  # by session, as are the next two
+TURN = Shelf("turn", records.OpenTurn)
+HISTORY = Shelf("history", records.History)
+ANNOUNCED = Shelf("edit", tuple[int, str], age=DAY, room=MB)  # by path and session: when, and the file's stamp then
+
+VERDICT = Shelf("verdict", records.Verdict, age=8 * HOUR, room=6 * MB)  # by all that it is known to depend on
+COST = Shelf("cost", records.Cost, shared=True, age=90 * DAY, room=MB)  # by the digest of a contract's terms
+TREE = Shelf("tree", Memo, age=30 * DAY, room=4 * MB)
+COMPILATION = Shelf("sources", records.Compilation, age=90 * DAY, room=MB)  # by the worktree's folder
+TERMS = Shelf("terms", Terms, age=90 * DAY, room=4 * MB)  # by digest, as are the next two
+NICKEL = Shelf("nickel", records.Evaluation, shared=True, age=90 * DAY, room=2 * MB)
+SIGNATURE = Shelf("signature", records.Verification, shared=True, age=90 * DAY, room=MB)
+
+ALL: list[Shelf[Any]] = [shelf for shelf in list(globals().values()) if isinstance(shelf, Shelf)]

@@ -1,0 +1,1 @@
+"""Child processes: starting them, hearing them, and ending all that they start."""

@@ -1,0 +1,104 @@
+"""What git brought into the tree between two snapshots: by a checkout, pull, merge, rebase, stash and the like."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+from ..repo.git import ABSENT, Git
+from ..repo.snapshot import Snapshot, content_id
+from ..shell import Script
+from ..state.records import Author, Call
+
+_COMMITS = ("commit", "commit (amend)", "commit (initial)")
+_FROM_A_STASH = frozenset(("pop", "apply"))
+_FROM_A_COMMIT = frozenset(("checkout", "restore", "--squash", "--no-commit"))
+
+
+def sources(git: Git, script: Script) -> list[str]:
+    """The commits whose content a command may unpack with no trace in the reflog. Ask before it drops a stash."""
+    names = []
+    for words in (command.argv[1:] for command in script.commands if command.program == "git"):
+        operands = [word.removeprefix("--source=") for word in words if word.isprintable()]
+        if "stash" in words and _FROM_A_STASH.intersection(words):
+            stash = next((word for word in operands if word.startswith("stash@")), "stash")
+            names += [stash, f"{stash}^3"]  # the third parent holds its untracked files
+        elif _FROM_A_COMMIT.intersection(words) or {"cherry-pick", "-n"}.issubset(words):
+            names += operands
+    return list(filter(None, git.objects([f"{name}^{{commit}}" for name in names]))) if names else []
+
+
+def find(
+    git: Git, before: Snapshot, after: Snapshot, bringers: Collection[Call], named: Collection[str]
+) -> dict[str, Author]:
+    """The changed paths in which git had a hand: "other" if it alone did, and "both" if somebody may have written too.
+
+    `named` holds the paths that the turn's tools named meanwhile.
+    """
+    committed, arrived, reset = _moves(git, before.head, after.head)
+    unpacked = set(after.conflicts).difference(before.conflicts)
+    for source in {source for call in bringers for source in call.sources}:
+        unpacked.update(path for path, (_, entry) in git.between(before.head, source).items() if entry.mode != ABSENT)
+
+    found: dict[str, Author] = {}
+    presumed = []
+    for path in before.differences(after):
+        written = path in committed or path in named
+        if path in arrived and after.changes.get(path, arrived[path]) == arrived[path]:
+            found[path] = "both" if written else "other"
+        elif bringers and not written:  # a stash, a restore, a conflict
+            found[path] = "other"
+            presumed.append(path)
+        elif path in unpacked or (path in arrived and (bringers or path not in reset)):  # a reset may touch no file
+            found[path] = "both"
+    if any(call.opaque for call in bringers):  # another program ran beside git
+        novel = _never_stored(git, after, presumed)
+        for path in presumed:
+            from_git = path in unpacked or path in arrived
+            if path in novel and not from_git:
+                del found[path]
+            elif path in novel or not from_git:
+                found[path] = "both"
+    return found
+
+
+def _moves(git: Git, old: str, new: str) -> tuple[set[str], dict[str, str], set[str]]:
+    """As HEAD moved: the paths that were committed, the content that came otherwise, and the paths of mere resets."""
+    committed: set[str] = set()
+    arrived: dict[str, str] = {}
+    reset: set[str] = set()
+    if old == new or not new:
+        return committed, arrived, reset
+    moves = git.moves(old)[::-1]
+    if not moves:  # with no reflog, a commit cannot be told from a pull
+        arrived = {path: content_id(entry) for path, (_, entry) in git.between(old, new).items()}
+        return set(arrived), arrived, reset
+    # A rebase is many moves, which take the turn's own commit away and put it back. Only their sum counts.
+    for commits, group in groupby(moves, key=lambda move: move[0] in _COMMITS):
+        stretch = list(group)
+        difference = git.between(stretch[0][1], stretch[-1][2])
+        if commits:
+            committed.update(difference)
+            continue
+        if all(action == "reset" for action, _, _ in stretch):
+            reset.update(difference.keys() - arrived.keys())
+        arrived |= {path: content_id(entry) for path, (_, entry) in difference.items()}
+    return committed, arrived, reset
+
+
+def _never_stored(git: Git, snapshot: Snapshot, paths: Sequence[str]) -> set[str]:
+    """Those of `paths` that are regular files, with content that git does not have and so cannot have brought."""
+    repositories: dict[str, list[str]] = {}
+    for path in paths:
+        if snapshot.changes.get(path, "").startswith(("100644:", "100755:")):
+            folder = os.path.dirname(path)
+            while folder and not os.path.lexists(f"{git.root}/{folder}/.git"):  # a submodule has objects of its own
+                folder = os.path.dirname(folder)
+            repositories.setdefault(folder, []).append(path)
+    novel = set()
+    for folder, held in repositories.items():
+        there = Git(f"{git.root}/{folder}", git.deadline)
+        stored = there.objects(there.blobs([os.path.relpath(f"/{path}", f"/{folder}") for path in held]))
+        novel |= {path for path, blob in zip(held, stored, strict=True) if not blob}
+    return novel
