@@ -19,8 +19,9 @@ VALUES = [
     *("", " ", "word", "two words", "a/b", "../up", "/top", ".hidden", "x" * 121),
     *("20", "500ms", "1m 30S", "0s", "5 parsecs", "2026-10-01", "2026-10-01T20:00:00+02:00", "01/10/2026"),
     *("Turn", "'commit", "WARN", "Block", "ask", "Stop", "skip", "'Human"),
+    *("500k", "1.5M", "1.500", "1,500", "2,50", "$2.50", "$0", "pytest", "Name", "run {tests}", "run {files}"),
 ]
-CONTRACT, STEP = {"id": "c", "run": "true"}, {"id": "s"}
+CONTRACT, STEP, PRICE = {"id": "c", "run": "true"}, {"id": "s"}, {"input": 1, "output": 1}
 # For each table: its file's kind, its place in the schema, and a document with `keys` in that table.
 TABLES = {
     "sow": ("sow", None, lambda keys: keys),
@@ -30,6 +31,9 @@ TABLES = {
     "directive": ("directive", None, lambda keys: {"text": "Wait."} | keys),
     "directive's validity": ("directive", "validity", lambda keys: {"text": "Wait.", "validity": keys}),
     "settings": ("settings", None, lambda keys: keys),
+    "spend": ("settings", "spend", lambda keys: {"spend": keys}),
+    "price": ("settings", "price", lambda keys: {"prices": {"model-*": PRICE | keys}}),
+    "selecting contract": ("sow", "contract", lambda keys: {"contracts": [CONTRACT | {"select": "go"} | keys]}),
     "mode": ("mode", None, lambda keys: {"steps": []} | keys),
     "step": ("mode", "step", lambda keys: {"steps": [STEP | keys]}),
 }
@@ -64,6 +68,7 @@ def test_the_schema_knows_every_key_that_the_loader_does():
     assert keys_in("sow", "validity") == set(schema.VALIDITY)
     assert keys_in("sow", "contract") >= set(schema.contract_keys("."))
     assert keys_in("settings") >= set(schema.SETTINGS)
+    assert (keys_in("settings", "spend"), keys_in("settings", "price")) == (set(schema.LIMITS), set(schema.PRICE))
 
 
 def test_the_reference_names_every_key_and_its_examples_are_valid():

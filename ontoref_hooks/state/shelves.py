@@ -7,7 +7,7 @@ from msgspec import Struct
 from ..base.clock import DAY, HOUR, NEVER
 from ..repo.snapshot import Memo
 from ..terms.model import Terms
-from . import records
+from . import records, spend
 
 T = TypeVar("T")
 MB = 1_000_000
@@ -37,6 +37,7 @@ LAST_BLOCK = Shelf("last-block", records.Block, age=90 * DAY, room=MB)
 SESSION = Shelf("session", records.Session, age=30 * DAY, room=2 * MB)  # by session, as are the next two
 TURN = Shelf("turn", records.OpenTurn)
 HISTORY = Shelf("history", records.History)
+METER = Shelf("meter", spend.Meter, shared=True, age=30 * DAY, room=4 * MB)  # by session, wherever its agents work
 ANNOUNCED = Shelf("edit", tuple[int, str], age=DAY, room=MB)  # by path and session: when, and the file's stamp then
 
 VERDICT = Shelf("verdict", records.Verdict, age=8 * HOUR, room=6 * MB)  # by all that it is known to depend on

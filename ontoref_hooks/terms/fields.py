@@ -8,6 +8,7 @@ import math
 import posixpath
 import re
 from collections.abc import Callable, Collection, Mapping
+from decimal import Decimal
 from typing import Any
 
 Reader = Callable[[Any], Any]
@@ -15,6 +16,9 @@ Reader = Callable[[Any], Any]
 FORMAT = 1
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _LONGEST = 1e9  # seconds; added to the time of day, it is still a date
+_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+_LARGEST = 10**15
+_DIGITS = r"(?:[1-9][0-9]{0,2}(?:[, _][0-9]{3})+|[0-9]+)"  # with or without separators between the thousands
 _AMOUNT = r"(\d+(?:\.\d+)?) ?(ms|sec|s|min|m|h) ?"
 
 
@@ -140,6 +144,46 @@ def count(least: int) -> Reader:
         if isinstance(value, bool) or not isinstance(value, int | float) or value % 1 or value < least:
             raise _wrong(value, f"a whole number from {least} up, without quotes")
         return int(value)
+
+    return read
+
+
+def quantity(value: object) -> int:
+    """A point counts only before a multiple: "1.500" is a thousand times more in some countries than in others."""
+    number = Decimal(0)
+    if not isinstance(value, str):
+        number = _number(value) or number
+    elif typed := re.fullmatch(rf"({_DIGITS}(?:\.[0-9]+(?= ?[kmb]))?) ?([kmb]?)", value.strip().lower()):
+        number = (_number(typed[1]) or number) * _MULTIPLES[typed[2]]
+    if number < 1 or number % 1:
+        raise _wrong(value, 'a whole number from 1 up, such as 300, 500_000, "500k" or "1.5M"')
+    return int(number)
+
+
+def dollars(value: object) -> float:
+    number = None
+    if not isinstance(value, str):
+        number = _number(value)
+    elif typed := re.fullmatch(rf"(?:\$|usd)? ?({_DIGITS}(?:\.[0-9]+)?|\.[0-9]+) ?(?:\$|usd)?", value.strip().lower()):
+        number = _number(typed[1])
+    if number is None:
+        raise _wrong(value, 'an amount of dollars, such as 2.50 or "$2.50"')
+    return float(number)
+
+
+def _number(value: object) -> Decimal | None:
+    """Exact, so that "1.1k" is whole. None for what is negative, absurdly large, or no number."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    number = Decimal(re.sub("[, _]", "", str(value)))
+    return number if number.is_finite() and 0 <= number <= _LARGEST else None
+
+
+def positive(reader: Reader) -> Reader:
+    def read(value: object) -> Any:
+        if not (number := reader(value)):
+            raise ValueError("must be more than zero; for no limit, leave it out")
+        return number
 
     return read
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ..base.notices import Notice
 
@@ -14,7 +14,32 @@ Kind = Literal["sow", "directive"]
 Pattern = tuple[bool, str, Literal["all", "path", "name", "suffix", "regex"], str]
 
 MOMENTS = ("Turn", "Commit", "Receipt", "Refute")
+RUNNERS = ("pytest", "unittest", "vitest", "jest", "go", "name")  # the values of `select`
 FILES = "{files}"
+TESTS = "{tests}"
+
+
+class Limits(Struct, kw_only=True):
+    """On what one turn may spend."""
+
+    tokens: int | None = None
+    usd: float | None = None
+    calls: int | None = None
+    on_over: Literal["Warn", "Stop"] = "Warn"
+
+    @property
+    def limited(self) -> bool:
+        return bool(self.tokens or self.usd or self.calls)
+
+
+class Price(Struct, kw_only=True):
+    """Dollars for a million tokens of each kind. None: not stated."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+    cache_write_1h: float | None = None
 
 
 class Settings(Struct, kw_only=True):
@@ -27,6 +52,8 @@ class Settings(Struct, kw_only=True):
     turn_time: float | None = None
     planner: list[str] = []
     ahead: bool = False
+    spend: Limits = field(default_factory=Limits)
+    prices: dict[str, Price] = {}  # by a model's name, or the start of it and a star
     valid: bool = True
 
     @property

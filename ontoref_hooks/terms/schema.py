@@ -13,7 +13,7 @@ from .. import shell
 from ..base import codec
 from . import fields as f
 from . import patterns
-from .model import FILES, MOMENTS, Contract, Kind, Order, Pattern, Settings, Step
+from .model import FILES, MOMENTS, RUNNERS, TESTS, Contract, Kind, Limits, Order, Pattern, Price, Settings, Step
 
 LONGEST_BUDGET = 540  # the hosts are told to wait ten minutes
 _NOWHERE = "/<root>"  # commands are read as if the repository were here, so that no file on disk sways the result
@@ -27,6 +27,35 @@ def _budget(value: object) -> float:
     return f.time_limit(value)
 
 
+LIMITS: dict[str, f.Reader] = {
+    "tokens": f.quantity,
+    "usd": f.positive(f.dollars),
+    "calls": f.quantity,
+    "on_over": f.one_of("Warn", "Stop"),
+}
+PRICE: dict[str, f.Reader] = dict.fromkeys(Price.__struct_fields__, f.dollars)
+
+
+def _limits(value: object) -> Limits:
+    return Limits(**f.whole_table(value, LIMITS, elsewhere=_SETTINGS_HOMES))
+
+
+def _prices(value: object) -> dict[str, Price]:
+    models = list(value) if isinstance(value, dict) else []
+    for model in models:
+        if not model.strip() or "*" in model[:-1] or model in PRICE:
+            raise ValueError(f'`{model[:60]}` names no model; write [prices."MODEL"], with a * at the end if at all')
+    return f.whole_table(value, dict.fromkeys(models, _price))
+
+
+def _price(value: object) -> Price:
+    if isinstance(value, dict) and any(isinstance(item, dict) for item in value.values()):
+        raise ValueError('a name with a dot in it needs quotes, as in [prices."model-1.5"]')
+    read = f.whole_table(value, PRICE, "input", "output", elsewhere=_SETTINGS_HOMES)
+    read.setdefault("cache_write_1h", read.get("cache_write"))
+    return Price(**read)
+
+
 SETTINGS: dict[str, f.Reader] = {
     "budget": _budget,
     "max_blocks": f.count(0),
@@ -36,6 +65,15 @@ SETTINGS: dict[str, f.Reader] = {
     "on_mismatch": _POLICY,
     "turn_time": f.time_limit,
     "planner": f.many(f.text),
+    "ahead": f.flag,
+    "spend": _limits,
+    "prices": _prices,
+}
+# In TOML, a line that is added at the end of a file lands in its last table.
+_SETTINGS_HOMES = {
+    **dict.fromkeys(SETTINGS, "above the first [table]"),
+    **dict.fromkeys(LIMITS, "under [spend]"),
+    **dict.fromkeys(PRICE, 'under [prices."MODEL"]'),
 }
 
 
@@ -46,7 +84,7 @@ def _check_format(document: object) -> None:
 
 def settings(document: object) -> tuple[Settings, list[str]]:
     _check_format(document)
-    read, causes = f.table(document, SETTINGS | _ANY_FILE)
+    read, causes = f.table(document, SETTINGS | _ANY_FILE, elsewhere=_SETTINGS_HOMES)
     return Settings(**{key: read[key] for key in SETTINGS if key in read}, valid=not causes), causes
 
 
@@ -57,10 +95,9 @@ VALIDITY: dict[str, f.Reader] = {
     "effective_from": f.instant,
     "effective_until": lambda value: f.instant(value, end_of_day=True),
 }
-# In TOML, a line that is added at the end of a file lands in its last table.
 _HOMES = {
     **dict.fromkeys(VALIDITY, "under [validity]"),
-    **dict.fromkeys(("run", "pay_at", "inputs", "timeout", "cost", "on_fail"), "under a SOW's [[contracts]]"),
+    **dict.fromkeys(("run", "pay_at", "inputs", "timeout", "cost", "on_fail", "select"), "under a SOW's [[contracts]]"),
     **dict.fromkeys(("id", "title", "supersedes", "amends", "commands"), "above the first [table]"),
     "scope": "in a SOW, above the first [table]",
     "text": "in a directive, above the first [table]",
@@ -102,18 +139,32 @@ def contract_keys(level: str) -> dict[str, f.Reader]:
     }
 
 
-def _command(value: object) -> str:
-    """`{files}` arrives quoted, so quotes right around it are dropped. Within longer ones, a name would be syntax."""
-    command = re.sub(r"""(?<!\S)(["'])\{files\}\1(?![^\s;|&)])""", FILES, f.text(value))
+def _command(value: object, blank: str = FILES) -> str:
+    """Paths arrive quoted, so quotes right around their blank are dropped. In longer ones, a name would be syntax."""
+    command = re.sub(rf"""(?<!\S)(["']){re.escape(blank)}\1(?![^\s;|&)])""", blank, f.text(value))
     within = [""]
-    for token in re.findall(r"""\{files\}|\\[^']|\$\(|["'()]""", command):
-        if token == FILES and within[-1] in ("'", '"'):
-            raise ValueError("""has {files} inside quotes; pass it as arguments: sh -c 'tool "$@"' sh {files}""")
+    for token in re.findall(rf"""{re.escape(blank)}|\\[^']|\$\(|["'()]""", command):
+        if token == blank and within[-1] in ("'", '"'):
+            raise ValueError(f"""has {blank} inside quotes; pass it as arguments: sh -c 'tool "$@"' sh {blank}""")
         if token == within[-1]:
             within.pop()
         elif within[-1] != "'" and (token == "$(" or (within[-1] != '"' and token in ("'", '"', "("))):
             within.append(")" if "(" in token else token)
     return command
+
+
+def _selecting(read: dict[str, Any]) -> dict[str, Any]:
+    """A contract whose `run` suits its `select`. Without that key, `{tests}` is text like any other."""
+    select, run = read.get("select"), read["run"]
+    if not select:
+        return read
+    if FILES in run:
+        raise ValueError(f"`select` and {FILES} both choose what runs; leave one of them out")
+    if select == "name" and TESTS not in run:
+        raise ValueError(f'select = "name" needs {TESTS} in `run`, where the test files go')
+    if select != "name" and TESTS in run:
+        raise ValueError(f'select = "{select}" hands over the tests by itself; {TESTS} goes with select = "name"')
+    return read | f.whole_table({"run": run}, {"run": lambda value: _command(value, TESTS)})
 
 
 def contract(read: dict[str, Any], level: str, **identity: str) -> Contract:
@@ -134,7 +185,9 @@ def contract(read: dict[str, Any], level: str, **identity: str) -> Contract:
 
 def bind(contract: Contract, scope: list[Pattern]) -> Contract:
     scopes = sorted([*contract.scopes, scope], key=patterns.narrowness, reverse=True)
-    terms = codec.digest(contract.run, contract.dir, scopes, contract.inputs, contract.timeout, contract.cost)
+    parts = contract.run, contract.dir, scopes, contract.inputs, contract.timeout, contract.cost
+    # Costs and verdicts are stored under this digest, so a key that is not set must not change it.
+    terms = codec.digest(*parts, contract.select) if contract.select else codec.digest(*parts)
     return replace(contract, scopes=scopes, terms=terms)
 
 
@@ -159,8 +212,9 @@ def order_keys(kind: Kind, level: str) -> dict[str, f.Reader]:
     }
     if kind == "directive":
         return keys | {"text": f.text, "issuer": f.label} | _ANY_FILE
-    inner = {"id": f.label, "pay_at": f.one_of(*MOMENTS), **contract_keys(level), "meta": f.anything}
-    contracts = f.tables(lambda item: f.whole_table(item, inner, "id", "run", elsewhere=_HOMES))
+    inner = {"id": f.label, "pay_at": f.one_of(*MOMENTS), **contract_keys(level)}
+    inner |= {"select": f.one_of(*RUNNERS), "meta": f.anything}
+    contracts = f.tables(lambda item: _selecting(f.whole_table(item, inner, "id", "run", elsewhere=_HOMES)))
     return keys | {"scope": _patterns(level), "contracts": contracts} | _ANY_FILE
 
 

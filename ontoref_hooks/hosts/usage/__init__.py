@@ -1,0 +1,5 @@
+"""What each host's transcript says of the model's responses. A reader takes counts and names, and none of the text."""
+
+from .model import Reader
+
+__all__ = ["Reader"]

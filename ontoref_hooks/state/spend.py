@@ -1,0 +1,108 @@
+"""What is stored of a turn's spend: counts and names, and none of the conversation.
+
+Dollars are worked out when they are wanted, so that a price which is added later applies to earlier turns too.
+"""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from . import ledger
+
+MAIN = ""  # in place of a subagent's id: the agent that the person talks to
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """Each token is in just one of these."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
+
+    @property
+    def tokens(self) -> int:
+        """What a limit counts: all but the cache's reads, which repeat the conversation with every response."""
+        return self.input + self.output + self.cache_write + self.cache_write_1h
+
+    def combined(self, other: "Usage", how: Callable[[int, int], int]) -> "Usage":
+        return Usage(*map(how, astuple(self), astuple(other)))
+
+
+class Response(Struct, kw_only=True, omit_defaults=True):
+    """What a line of a transcript tells of a model's response. Other lines with its id repeat that, or tell more."""
+
+    id: str
+    model: str = ""
+    usage: Usage = Usage()
+    calls: list[str] = []  # the ids of the tool calls that it asks for
+
+
+class Share(Struct, kw_only=True, omit_defaults=True):
+    """What one agent has used of one model."""
+
+    agent: str = MAIN
+    title: str = ""  # of a subagent: its kind, or its name
+    model: str = ""
+    repairing: bool = False  # between a block and the next Stop
+    usage: Usage = Usage()
+    calls: int = 0
+
+
+class Cursor(Struct, kw_only=True, omit_defaults=True):
+    """How far one agent's transcript has been read."""
+
+    path: str
+    offset: int = 0
+    mark: int = 0  # a checksum of the bytes before the offset, which tells whether this is still the same file
+    placed: bool = True  # False: the turn starts somewhere after the offset
+    end: int | None = None  # where the next turn starts
+    latest: Response | None = None  # of which more lines may follow
+    responses: int = 0  # in this turn
+    strange_lines: int = 0  # neither a prompt nor a response
+
+
+class Denials(Struct, kw_only=True):
+    """Of one agent's tool calls."""
+
+    calls: int = 0
+    responses: int = 0  # those that asked for them
+    at_response: int = -1
+
+
+class Meter(Struct, kw_only=True, omit_defaults=True):
+    """A session's spend since a person's last prompt."""
+
+    session: str
+    host: str
+    worktree: str  # the name of the one in which it began
+    began: float
+    renewable: bool = True  # False: no prompt was seen, and the host's events do not tell one turn from the next
+    prompts: list[str] = []  # the id of the person's, then those of the notifications since
+    cursors: dict[str, Cursor] = {}  # by agent
+    counted: list[int] = []  # checksums of the latest responses' ids, so that a copy of one is not counted again
+    shares: list[Share] = []
+    heard_calls: int = 0  # that came as events
+    last_call: str = ""
+    calls: int = 0  # the more of those and of the ones in the transcripts
+    repairing: bool = False
+    told: list[str] = []
+    denials: dict[str, Denials] = {}  # by agent
+    recorded: str = ""  # a digest of its latest entry in the ledger
+    earlier: list["Meter"] = []  # of turns whose last lines are still to be read, since a prompt reads nothing
+
+
+class Spent(ledger.Entry, kw_only=True):
+    """A turn's spend so far. A later entry with the same session and beginning stands in its place."""
+
+    kind = "spend"
+    session: str
+    began: float
+    shares: list[Share]
+    calls: int
+    stopped: bool = False  # its tool calls were denied
