@@ -1,0 +1,14 @@
+"""vitest, by its import graph. attach/vitest.cjs is the part that runs within it."""
+
+from collections.abc import Sequence
+
+from ontoref_hooks.selection.model import Suite
+from ontoref_hooks.selection.runners.attach import node
+
+test_files = node.test_files
+choose = node.choose
+run = node.run
+
+
+def command(suite: Suite, tests: Sequence[str]) -> str:
+    return node.command(suite, ("npx", "vitest", "run"), tests)
