@@ -1,8 +1,9 @@
-"""Every question that is put to git. None of them writes, or needs a lock."""
+"""Every question that is put to git. None of them writes, needs a lock or uses the network."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Sequence
 
 from msgspec import Struct
@@ -13,7 +14,21 @@ from ..system import process
 
 ABSENT = "000000"  # the mode of a path that is not there
 SUBMODULE = "160000"
+OLDEST = (2, 20)  # the oldest git that the tests have been run with
 _BATCH = 200  # paths on one command line
+
+# Of git's variables only these are passed on: they say where its programs and its settings are.
+_KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_ATTR_NOSYSTEM", "GIT_LFS_")
+# A partial clone fetches any object that it is asked for and lacks. A git too old for the first obeys the second.
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+# What no flag overrules. The first two reach the git that `status` starts in each submodule.
+_SETTINGS = (
+    "diff.ignoreSubmodules=none",
+    "status.showUntrackedFiles=all",
+    "i18n.logOutputEncoding=UTF-8",
+    f"diff.orderFile={os.devnull}",
+)
+_EVERY_CHANGE = ("--no-renames", "--ignore-submodules=none")
 
 
 class Entry(Struct, kw_only=True):
@@ -36,13 +51,19 @@ def _only(paths: Collection[str]) -> list[str]:
     return ["--", *(f":(literal){path or '.'}" for path in paths)]
 
 
+def _environment(index: str) -> dict[str, str]:
+    inherited = process.environment().items()
+    kept = {name: value for name, value in inherited if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)}
+    return kept | _OFFLINE | ({"GIT_INDEX_FILE": index} if index else {})
+
+
 class Git:
     def __init__(self, root: str, deadline: clock.Deadline | None = None) -> None:
         self.root, self.deadline = root, deadline or clock.Deadline()
 
     def ask(self, *args: str, stdin: bytes = b"", fine: Sequence[int] = (0,), index: str = "") -> str:
-        env = process.environment() | ({"GIT_INDEX_FILE": index} if index else {})
-        argv = ["git", "--no-optional-locks", *args]
+        env = _environment(index)
+        argv = ["git", "--no-optional-locks", *(word for setting in _SETTINGS for word in ("-c", setting)), *args]
         done = process.run(argv, self.root, env, self.deadline, stdin, kept=1 << 30, tame=True)
         if done.status is None:
             raise clock.OutOfTime
@@ -54,6 +75,15 @@ class Git:
 
     def _names(self, command: str, *args: str, index: str = "") -> list[str]:
         return self.ask(command, "-z", *args, index=index).split("\0")[:-1]
+
+    def too_old(self) -> str:
+        """A sentence that says so, or "" if this git will do."""
+        # Not by `ask`, whose options an old git refuses.
+        said = os.fsdecode(process.run(["git", "version"], self.root, _environment(""), self.deadline).out)
+        version = re.search(r"(\d+)\.(\d+)", said)
+        if version and (int(version[1]), int(version[2])) < OLDEST:
+            return f"git {version[0]} is too old; {OLDEST[0]}.{OLDEST[1]} or later is needed."
+        return ""
 
     def status(self) -> Status:
         # Each flag overrules a setting that would hide a change or add work.
@@ -78,13 +108,15 @@ class Git:
         """The paths that differ between two commits, where "" is the commit with no files."""
         if old == new:
             return {}
-        empty = "" if old and new else self.ask("hash-object", "-t", "tree", os.devnull).strip()
-        rows = self._names("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", old or empty, new or empty)
+        rows = self._names("diff-tree", "-r", *_EVERY_CHANGE, old or self._empty(), new or self._empty(), "--")
         found = {}
         for header, path in zip(rows[::2], rows[1::2], strict=True):
             old_mode, new_mode, old_blob, new_blob, _ = header[1:].split()
             found[path] = Entry(mode=old_mode, blob=old_blob), Entry(mode=new_mode, blob=new_blob)
         return found
+
+    def _empty(self) -> str:
+        return self.ask("hash-object", "-t", "tree", os.devnull).strip()
 
     def moves(self, since: str) -> list[tuple[str, str, str]]:
         """How HEAD got here from `since`, by its reflog: (action, from, to), newest first."""
@@ -102,6 +134,11 @@ class Git:
         # Exit 128 is for a name such as stash@{9} or @{upstream} that leads nowhere, and ends the answers.
         rows = self.ask("cat-file", "--batch-check=%(objectname)", stdin=listed, fine=(0, 128)).split("\n")[:-1]
         return ["" if " " in row else row for row in rows]
+
+    def stored(self, blobs: Sequence[str]) -> set[str]:
+        """Those of these ids that the repository holds. Unlike `cat-file`, this tries to fetch none of the others."""
+        flags = "--objects --no-walk --missing=allow-any --ignore-missing --stdin"
+        return set(self.ask("rev-list", *flags.split(), stdin="".join(f"{blob}\n" for blob in blobs).encode()).split())
 
     def blobs(self, paths: Sequence[str]) -> list[str]:
         """The id that each regular file would be stored under, after its filters and the change of its line ends."""
@@ -126,10 +163,12 @@ class Git:
         return [row[2:] for row in rows if row[0] == "S" or row[0].islower()]
 
     def staged(self, index: str = "") -> list[str]:
-        return self._names("diff", "--cached", "--name-only", "--no-renames", "--no-relative", index=index)
+        # Unlike `diff`, this reads none of the settings that reorder, narrow or hide its answer.
+        flags = "--cached", "--name-only", "--ita-invisible-in-index", *_EVERY_CHANGE
+        return self._names("diff-index", *flags, self.head() or self._empty(), "--", index=index)
 
     def unstaged(self, index: str = "") -> list[str]:
-        rows = self._names("status", "--porcelain", "--no-renames", "-uall", index=index)
+        rows = self._names("status", "--porcelain", "-uall", *_EVERY_CHANGE, index=index)
         return [row[3:] for row in rows if row[1] != " "]
 
     def committed(self, path: str) -> bytes:
@@ -141,7 +180,7 @@ class Git:
 
     def fork_point(self, ref: str) -> str:
         """The commit at which HEAD left `ref`; empty if there is no such ref, or no history in common."""
-        return self.ask("merge-base", "--end-of-options", ref, "HEAD", fine=(0, 1, 128)).strip()
+        return self.ask("merge-base", "--", ref, "HEAD", fine=(0, 1, 128)).strip()
 
     def hooks_folder(self) -> str:
         return os.path.join(self.root, self.ask("rev-parse", "--git-path", "hooks").removesuffix("\n"))

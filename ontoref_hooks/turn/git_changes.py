@@ -99,6 +99,7 @@ def _never_stored(git: Git, snapshot: Snapshot, paths: Sequence[str]) -> set[str
     novel = set()
     for folder, held in repositories.items():
         there = Git(f"{git.root}/{folder}", git.deadline)
-        stored = there.objects(there.blobs([os.path.relpath(f"/{path}", f"/{folder}") for path in held]))
-        novel |= {path for path, blob in zip(held, stored, strict=True) if not blob}
+        blobs = there.blobs([os.path.relpath(f"/{path}", f"/{folder}") for path in held])
+        stored = there.stored(blobs)
+        novel |= {path for path, blob in zip(held, blobs, strict=True) if blob not in stored}
     return novel
