@@ -55,7 +55,7 @@ def test_imports_point_down():
 
 @pytest.mark.parametrize(
     ("library", "home"),
-    [("click", "cli"), ("rich", "cli"), ("psutil", "system"), ("tree_sitter", "shell"), ("pathspec.patterns", "terms")],
+    [("click", "cli"), ("rich", "cli"), ("psutil", "system"), ("tree_sitter", "shell")],
 )
 def test_a_library_stays_behind_one_part(library, home):
     assert {layer(file) for file in FILES if any(name.startswith(library) for name in imported(file))} == {home}

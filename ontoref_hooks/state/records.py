@@ -28,6 +28,7 @@ class Compilation(Struct, kw_only=True):
     complete: bool
     cut_at: list[float] = []  # the limits that Nickel files ran into
     stamps: dict[str, str | None]
+    expires: float | None = None  # when a signer's key becomes valid, or lapses
 
 
 class Evaluation(Struct, kw_only=True):

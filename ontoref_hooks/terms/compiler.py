@@ -56,6 +56,7 @@ class Compiler:
     def __init__(self, store: Store, sources: Sources, deadline: clock.Deadline, nickel_limit: float) -> None:
         self.store, self.sources, self.deadline, self.nickel_limit = store, sources, deadline, nickel_limit
         self.complete = True  # False if a tool was missing or time ran out
+        self.expires: float | None = None  # when the same files may give other terms
         self.evaluated: dict[str, Evaluation] = {}
 
     def compile(self, settings: Settings) -> Terms:
@@ -68,6 +69,7 @@ class Compiler:
         self._evaluate([blank.path for blank in blanks], [*modes, *upstream], settings.slots)
 
         signers = {level: allowed_signers(sources, level) for level in levels}
+        self.expires = signatures.next_change(b"\n".join(filter(None, signers.values())), clock.now())
         orders = [self._order(blank, signers[blank.level]) for blank in blanks]
         sows, directives = (self._related([o for o in orders if o.kind == kind]) for kind in FOLDERS)
         self._mark_ignored(sows)

@@ -15,6 +15,15 @@ LARGEST = 1 << 20
 DEEPEST = 64
 SUFFIXES = (".toml", ".json", ".ncl")
 _TOO_DEEP = f"is nested deeper than the limit of {DEEPEST} levels"
+_MOST_DOTS = 20_000
+# A string that is not closed ends with its line or with the file, so that no text is scanned twice.
+_STRING_OR_COMMENT = re.compile(
+    r'''"""(?:[^"\\]++|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'''
+    r"""|'''(?:[^']++|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*+""",
+    re.DOTALL,
+)
+_KEY_OR_VALUE = re.compile(r"[^=,\n]++")
+_LONGEST_WORD = 1000
 
 
 def suffix(path: str) -> str:
@@ -47,6 +56,8 @@ def decode(data: bytes) -> str:
 
 def parse(data: bytes, kind: str) -> object:
     text = decode(data)
+    if kind == ".toml":
+        _check_keys(text)
     try:
         document = tomllib.loads(text) if kind == ".toml" else json.loads(text, object_pairs_hook=_no_repeats)
     except RecursionError:
@@ -72,6 +83,17 @@ def _where(text: str, line: int = 0, column: int = 0) -> str:
         return f"(at line {len(lines) - (not lines[-1])}, where the file ends)"
     rest = lines[line - 1][column - 1 :]
     return f"(at line {line}, column {column}" + (f": {masked(rest)[:20]!r})" if rest else ")")
+
+
+def _check_keys(text: str) -> None:
+    """tomllib's time and memory grow with the square of a dotted key's parts, so those are counted first."""
+    bare = _STRING_OR_COMMENT.sub("", text)
+    if any(key.count(".") > DEEPEST for key in _KEY_OR_VALUE.findall(bare)):
+        raise ValueError(_TOO_DEEP)
+    if bare.count(".") > _MOST_DOTS:
+        raise ValueError(f"is over the limit of {_MOST_DOTS:,} dots in keys and numbers")
+    if any(len(word) > _LONGEST_WORD for word in re.findall(r"\w+", bare)):
+        raise ValueError(f"has a key or a number over the limit of {_LONGEST_WORD:,} characters")
 
 
 def _check_depth(document: object) -> None:

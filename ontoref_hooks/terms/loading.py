@@ -24,7 +24,8 @@ def current(store: Store, effort: Effort, left: float | None = None) -> Terms:
     """`left` is what an open turn has of its budget."""
     known = store.get(shelves.COMPILATION, store.worktree.root)
     fresh = known and known.version == __version__ and files.unchanged(known.stamps)
-    if known and fresh and (terms := store.get(shelves.TERMS, known.digest)):
+    expired = known and known.expires and known.expires <= clock.now()
+    if known and fresh and not expired and (terms := store.get(shelves.TERMS, known.digest)):
         _, nickel_limit = _allowance(effort, terms.settings.budget, left)
         may_do_better = not known.complete or any(limit < nickel_limit for limit in known.cut_at)
         if effort == "glance" or not may_do_better:
@@ -50,7 +51,12 @@ def _compile(store: Store, effort: Effort, left: float | None) -> Terms:
     stamps = {path: stamp if files.settled(stamp, began) else None for path, stamp in sources.stamps.items()}
     cut_at = [done.cut_at for done in compiler.evaluated.values() if done.cut_at is not None]
     known = Compilation(
-        version=__version__, digest=terms.digest, complete=compiler.complete, cut_at=cut_at, stamps=stamps
+        version=__version__,
+        digest=terms.digest,
+        complete=compiler.complete,
+        cut_at=cut_at,
+        stamps=stamps,
+        expires=compiler.expires,
     )
     store.put(shelves.TERMS, terms.digest, terms)
     store.put(shelves.COMPILATION, store.worktree.root, known)

@@ -1,4 +1,4 @@
-"""Compiling gitignore patterns. The usual shapes become string tests, which spare the hook the import of `re`."""
+"""Compiling gitignore patterns. The usual shapes become string tests, and no other shape backtracks."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import re
 import warnings
 from collections.abc import Sequence
 
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
 from .model import Pattern
 
+LONGEST = 1000  # characters in a pattern
+_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+[^\]]*+\]|.", re.DOTALL)
 _WILD = r"*?\[\\"
 _PATH = re.compile(rf"[^{_WILD}]*[^{_WILD}/ ]")
 _TREE = re.compile(rf"((?:[^{_WILD}/]+/)*)(?:\*\*)?")
@@ -49,6 +49,8 @@ def _prefix(level: str) -> str:
 
 
 def _compile(text: str, level: str) -> Pattern:
+    if len(text) > LONGEST:
+        raise ValueError(f"`{text[:40]}…` is over the limit of {LONGEST:,} characters for a pattern")
     include = not text.lstrip().startswith("!")
     body = (text if text.endswith("\\ ") else text.strip()).removeprefix("!")
     base = "" if body.startswith("//") else _prefix(level)
@@ -61,7 +63,7 @@ def _compile(text: str, level: str) -> Pattern:
     body = re.sub(r"(^|/)\*\*/$", r"\1*/", re.sub(r"^\.?/+", "", body))  # to git, a last **/ is any folder, no file
     if not anchored and _PATH.fullmatch(body):
         return include, base, "name", body
-    regex = _regex(f"/{body}" if anchored else f"**/{body}") if body else None
+    regex = _regex(body if anchored else f"**/{body}") if body else None
     if regex is None:
         raise ValueError(f"`{text}` is not a pattern that can match; a literal [ is written \\[")
     body = body if anchored or body == "**" else f"**/{body}"
@@ -76,14 +78,38 @@ def _compile(text: str, level: str) -> Pattern:
 
 
 def _regex(pattern: str) -> str | None:
-    """To be matched from the start of a path. None if pathspec or `re` finds fault with it."""
+    """To be matched from the start of a path; None if it is no pattern.
+
+    Whatever follows a wildcard is taken at the first place where it fits, and never tried at another. That loses
+    no match, since the next wildcard can take up the difference, and it keeps many stars as cheap as one.
+    """
+    names = re.sub(r"/\*\*$", "/*", pattern).removesuffix("/").split("/")
+    runs = [""]  # of names, between one ** and the next
     try:
-        regex = GitIgnoreSpecPattern.pattern_to_regex(pattern)[0]
-        if regex is None:
-            return None
+        for at, name in enumerate(names, 1):
+            if name == "**":
+                runs.append("")
+            else:
+                end = r"(?:/|\Z)" if at == len(names) and not pattern.endswith("/") else "/"
+                runs[-1] += f"(?>{_name(name)}{end})"
+        regex = runs[0] + "".join(f"(?>(?:[^/]++/)*?{run})" for run in runs[1:])
         with warnings.catch_warnings(action="error"):
             re.compile(regex)
     except (ValueError, re.error, FutureWarning):
         return None
-    # pathspec searches where it leaves off the ^, and its $ would also match before a newline that ends a name.
-    return (regex[1:] if regex.startswith("^") else f".*{regex}").replace("|$)", r"|\Z)")
+    return regex
+
+
+def _name(glob: str) -> str:
+    pieces = [""]  # between one * and the next
+    for token in _TOKEN.findall(glob):
+        if token == "*":
+            pieces.append("")
+        elif token in ("[", "\\"):
+            raise ValueError(glob)
+        elif token.startswith("["):
+            pieces[-1] += "(?!/)" + re.sub(r"^\[!", "[^", token).replace("\\", r"\\")
+        else:
+            pieces[-1] += "[^/]" if token == "?" else re.escape(token[-1])
+    first, *rest = pieces
+    return first + "".join(f"(?>[^/]*?{piece})" for piece in rest[:-1]) + (f"[^/]*{rest[-1]}" if rest else "")
