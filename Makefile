@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint e2e soak bench bench-growth
+.PHONY: demo test lint e2e compat soak bench bench-growth
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -22,6 +22,9 @@ lint: .venv/ready
 e2e: .venv/ready
 	tests/e2e/prepare.sh
 	$(BIN)/pytest --quiet --numprocesses 2 tests/e2e
+
+compat: .venv/ready
+	.ci/compat
 
 soak: .venv/ready
 	$(BIN)/python -m benchmarks.soak $(SOAK)
