@@ -8,7 +8,8 @@ import pytest
 from harness import SOURCE, Project
 
 from ontoref_hooks import __version__, hosts
-from ontoref_hooks.commands.install import installation
+from ontoref_hooks.hosts import settings
+from ontoref_hooks.hosts.command import executable
 
 CLAUDE = hosts.named("claude")
 HOOKS = json.loads((SOURCE / "hooks/hooks.json").read_text())["hooks"]
@@ -34,7 +35,9 @@ def test_it_registers_what_install_does():
     def outline(group):
         return group.get("matcher"), [(handler["timeout"], handler["statusMessage"]) for handler in group["hooks"]]
 
-    wanted = {name: [outline(group)] for name, group in installation.groups(CLAUDE, "local").items()}
+    wanted = {
+        name: [outline(group)] for name, group in settings.entries(CLAUDE, by_name=False, every_tool=False).items()
+    }
     assert {name: list(map(outline, groups)) for name, groups in HOOKS.items()} == wanted
 
 
@@ -54,7 +57,7 @@ def test_it_finds_the_program_where_installers_put_it(project, variable):
     place = project.scratch / "a place*"
     folder = place / ".local/bin" if variable == "HOME" else place
     folder.mkdir(parents=True)
-    (folder / "ontoref-hook").symlink_to(installation.executable())
+    (folder / "ontoref-hook").symlink_to(executable())
     assert reaches_the_hook(project, **NO_PROGRAM, **{variable: str(place)})
 
 
@@ -65,7 +68,7 @@ def test_without_the_program_it_allows_and_says_once_how_to_get_it(project):
     assert replies == {event: {} for event in HOOKS}
 
 
-@pytest.mark.parametrize("scope", installation.SCOPES)
+@pytest.mark.parametrize("scope", settings.SCOPES)
 def test_it_stands_down_while_the_settings_hold_the_hook(project, scope):
     project.run("install", "--scope", scope)
     assert fire(project) == {}

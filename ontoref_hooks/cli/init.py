@@ -40,7 +40,7 @@ def init(space: Workspace, yes: bool, names: Sequence[str]) -> None:
       ontoref-hook init --host claude --host git
     """
     for host in (hosts.named(name) for name in names if name != "git"):  # refuse now what would be refused at the end
-        installation.read(host.settings_file("local", space.worktree.root))
+        installation.check(space, host)
     if terms_file.has_terms(space):
         printing.say("This repository has terms already, and they are left as they are.")
         options.confirm("Install the hook?", yes)

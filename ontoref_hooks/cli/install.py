@@ -1,7 +1,5 @@
 """`install`, `uninstall` and `doctor`."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Sequence
 
@@ -10,10 +8,10 @@ import click
 from .. import hosts
 from ..base.errors import Problem
 from ..commands.doctor import diagnosis as examination
-from ..commands.install import installation
+from ..commands.install import git_hook, installation
 from ..commands.install.git_hook import GitHook
-from ..commands.install.wiring import Wiring
 from ..commands.workspace import Workspace
+from ..hosts import command, settings, wiring
 from ..hosts.base import Host
 from ..state import shelves
 from . import options, printing
@@ -23,7 +21,7 @@ host_names = click.option(
 )
 _scope = click.option(
     "--scope",
-    type=click.Choice(installation.SCOPES, case_sensitive=False),
+    type=click.Choice(settings.SCOPES, case_sensitive=False),
     default="local",
     show_default=True,
     help="local: you, here. project: everyone, here. user: you, in every repository that has terms.",
@@ -49,7 +47,7 @@ def install(names: Sequence[str], scope: str) -> None:
 
 def install_for(space: Workspace | None, name: str, scope: str) -> None:
     if space and name == "git":
-        _install_git(GitHook(space), scope)
+        _install_git(git_hook.of(space), scope)
     else:
         _install_host(space, hosts.named(name), scope)
 
@@ -66,30 +64,26 @@ def _install_git(hook: GitHook, scope: str) -> None:
 
 
 def _install_host(space: Workspace | None, host: Host, scope: str) -> None:
-    file = host.settings_file(scope, space.worktree.root if space else "")
-    changed = installation.install(host, scope, file)
-    printing.say(f"{'Installed' if changed else 'Already installed'} for {host.title}, in {file}. {host.next_step}")
-    if space and changed:
+    done = installation.install(space, host, scope)
+    verb = "Installed" if done.changed else "Already installed"
+    printing.say(f"{verb} for {host.title}, in {done.file}. {host.next_step}")
+    if done.excluded:
+        printing.say("It holds a path of this machine, so it was added to .git/info/exclude.")
+    elif done.by_name and scope == "local":
+        printing.say(f"That file may be committed, so it calls {command.PROGRAM} by name.")
+    if done.by_name:
+        _warn_unless_on_path(done.file)
+    if space and done.changed:
         space.store.put(shelves.HEARD, host.name, None)
         space.save()
-    wiring = Wiring(host, space.worktree if space else None)
-    for problem in filter(None, [*wiring.obstacles(), wiring.doubled()]):
+    wired = wiring.read(host, space.worktree if space else None)
+    for problem in filter(None, [*wired.obstacles(), wired.doubled()]):
         printing.warn(str(problem))
-    if scope == "project":
-        _warn_unless_on_path(file)
-    elif space and scope == "local" and (path := space.worktree.relative(file)):
-        if not host.local_settings_name:
-            printing.warn(
-                f"{host.title} has no local settings file, so {path} now holds an absolute path of this machine. "
-                "Do not commit it; `--scope project` writes a form to share."
-            )
-        elif not space.git.ignored([path]):
-            printing.say(f"{path} holds an absolute path of this machine, so keep it out of git.")
 
 
 def _warn_unless_on_path(file: str) -> None:
-    if not shutil.which(installation.COMMAND):
-        printing.warn(f"{file} calls {installation.COMMAND} by name, and it is not on PATH. Add its folder to PATH.")
+    if not shutil.which(command.PROGRAM):
+        printing.warn(f"{file} calls {command.PROGRAM} by name, and it is not on PATH. Add its folder to PATH.")
 
 
 @click.command()
@@ -105,7 +99,7 @@ def uninstall(names: Sequence[str], scope: str) -> None:
     space = _workspace(names, scope)
     for name in dict.fromkeys(names):
         if space and name == "git":
-            _uninstall_git(GitHook(space))
+            _uninstall_git(git_hook.of(space))
         else:
             _uninstall_host(space, hosts.named(name), scope)
 
@@ -120,14 +114,13 @@ def _uninstall_git(hook: GitHook) -> None:
 
 
 def _uninstall_host(space: Workspace | None, host: Host, scope: str) -> None:
-    file = host.settings_file(scope, space.worktree.root if space else "")
-    removed = installation.uninstall(file)
+    file, removed = installation.file_for(space, host, scope), installation.uninstall(space, host, scope)
     printing.say(f"Removed the hook from {file}." if removed else f"There is no hook of ours to remove in {file}.")
-    wiring = Wiring(host, space.worktree if space else None)
-    for source in wiring.ours:
-        printing.say(f"It is still in {source.file}; `{wiring.mend('uninstall', source)}` removes that.")
-    if wiring.plugin:
-        printing.say(f"The plugin {wiring.plugin} is still enabled, and runs the hook.")
+    wired = wiring.read(host, space.worktree if space else None)
+    for source in wired.ours:
+        printing.say(f"It is still in {source.file}; `{wired.mend('uninstall', source)}` removes that.")
+    if wired.plugin:
+        printing.say(f"The plugin {wired.plugin} is still enabled, and runs the hook.")
 
 
 def _workspace(names: Sequence[str], scope: str) -> Workspace | None:

@@ -11,6 +11,7 @@ from .. import __version__, hosts
 from ..base import clock, codec, notices
 from ..base.errors import Problem
 from ..base.notices import Notice
+from ..hosts import wiring
 from ..hosts.events import Event, Reply
 from ..repo.worktree import TERMS
 from ..state import shelves
@@ -48,7 +49,6 @@ def _host_in(arguments: Sequence[str]) -> str:
 
 
 def _answer(host_name: str, sent: float) -> dict[str, object]:
-    host = hosts.named(host_name)
     try:
         payload = intake.read()
     except ValueError as error:
@@ -56,12 +56,12 @@ def _answer(host_name: str, sent: float) -> dict[str, object]:
             if locating.is_gated(os.getcwd()):
                 raise Problem(f"The event {error}, so it was let through unchecked") from None
         return {}
-    event = host.parse(payload)
-    if event is None or not isinstance(payload, dict):
+    host = wiring.sender(host_name, payload)
+    if host is None or (event := host.parse(payload)) is None:
         return {}
     event.sent = sent
     reply = Reply(to_user=f"ontoref-hooks {__version__}") if event.session == DOCTOR_SESSION else respond(event)
-    return host.render(payload["hook_event_name"], reply)
+    return host.render(event.name, reply)
 
 
 def respond(event: Event) -> Reply:

@@ -1,16 +1,23 @@
-"""The agent clients. Each is one thin adapter; their names and dialects appear nowhere else."""
+"""The agent clients. Each is one module, with a dialect and an installer; no other part knows their words."""
 
-from __future__ import annotations
-
+from . import claude, codex, copilot, cursor, gemini, opencode, qwen, vscode
 from .base import Host
 
-NAMES = ("claude", "codex", "gemini")
-DEFAULT = "claude"
-SETTINGS_FILES = (".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".gemini/settings.json")
-AGENT_MARKS = ("CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI", "GEMINI_CLI")  # in its shell
-PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"  # in a hook's environment; a command written by hand may rely on it
+ALL: tuple[Host, ...] = (
+    claude.Claude(),
+    codex.Codex(),
+    gemini.Gemini(),
+    copilot.Copilot(),
+    qwen.Qwen(),
+    opencode.OpenCode(),
+    cursor.Cursor(),
+    vscode.VSCode(),
+)
+NAMES = tuple(host.name for host in ALL)
+DEFAULT = claude.Claude.name
+SETTINGS_FILES = tuple(file for host in ALL for file in (host.project_file, host.local_file) if file)
+AGENT_MARKS = tuple(mark for host in ALL for mark in host.marks)
 
 
 def named(name: str) -> Host:
-    host: Host = __import__(name, globals(), level=1).HOST
-    return host
+    return ALL[NAMES.index(name)]

@@ -1,18 +1,14 @@
 """Claude Code."""
 
-from __future__ import annotations
-
 import json
 import os
-from typing import Any
 
-from .base import NAME, Host, text
+from .base import NAME, Host, Settings
+from .dialect import Payload, items, names, text
+from .events import Event
+from .usage.claude import READER
 
-# A subagent's own tool calls come as events of their own, so starting one is harmless.
-_HARMLESS = (
-    "Agent AskUserQuestion BashOutput EnterPlanMode ExitPlanMode Glob Grep LS LSP Read Skill Task TaskCreate TaskGet "
-    "TaskList TaskOutput TaskUpdate TodoWrite ToolSearch WebFetch WebSearch"
-)
+_AGENTS = {"subagent", "workflow", "teammate"}  # background tasks that make tool calls of their own
 
 
 class Claude(Host):
@@ -28,27 +24,44 @@ class Claude(Host):
         "PostCompact": "compacted",
         "SessionEnd": "session-end",
     }
-    tools = {
-        "Bash": "shell",
-        "Write": "edit",
-        "Edit": "edit",
-        "MultiEdit": "edit",
-        "NotebookEdit": "edit",
-        **dict.fromkeys(_HARMLESS.split(), "harmless"),
-    }
-    other_writers = ("PowerShell", "Monitor", "mcp__.*")
-    home_variable = "CLAUDE_CONFIG_DIR"
-    settings_name = "settings.json"
-    local_settings_name = "settings.local.json"
-    worktrees_share_local = True
-    switch = "disableAllHooks"
-    label = {"statusMessage": NAME}  # else a block quotes the command to the agent, with its fallback's notice
-    next_step = "Start Claude Code here, and trust the folder if it asks."
+    halts = ("before-tool", "stop")
+    usage = READER
+    shells = names("Bash PowerShell Monitor")
+    editors = names("Write Edit MultiEdit NotebookEdit")
+    harmless = names(
+        "Agent AskUserQuestion BashOutput CronCreate CronList EnterPlanMode ExitPlanMode Glob Grep LS LSP "
+        "ListMcpResourcesTool Read ReadMcpResourceTool ScheduleWakeup SendMessage Skill Task TaskCreate TaskGet "
+        "TaskList TaskOutput TaskUpdate TodoWrite ToolSearch WebFetch WebSearch Workflow"
+    )
+    stoppers = names("TaskStop KillShell KillBash CronDelete")
+    other_writers = ("mcp__.*",)
+    path_keys = ("file_path", "notebook_path")
 
-    def plugins(self, settings: dict[str, Any]) -> dict[str, bool]:
+    marks = ("CLAUDECODE", "AI_AGENT")
+    next_step = "Start Claude Code here, and trust the folder if it asks."
+    project_file = ".claude/settings.json"
+    local_file = ".claude/settings.local.json"
+    user_file = "settings.json"
+    home = "~/.claude"
+    home_variable = "CLAUDE_CONFIG_DIR"
+    worktrees_share_local = True
+    label = {"statusMessage": NAME}  # else a block quotes the command to the agent, with its fallback's notice
+    switch = "disableAllHooks"
+
+    def read_shell(self, payload: Payload, event: Event) -> None:
+        asked = event.tool_name == "Monitor" or payload["tool_input"].get("run_in_background") is True
+        # A command that outlasts its timeout is put there too.
+        event.in_background = asked or bool(text(payload.get("tool_response"), "backgroundTaskId"))
+
+    def read_tasks(self, payload: Payload, event: Event) -> None:
+        tasks = items(payload, "background_tasks")
+        running = {text(task, "type") for task in tasks if text(task, "status") == "running"}
+        event.subagents_running, event.commands_running = bool(running & _AGENTS), bool(running - _AGENTS)
+
+    def plugins(self, settings: Settings) -> dict[str, bool]:
         enabled = settings.get("enabledPlugins")
-        names = enabled.items() if isinstance(enabled, dict) else ()
-        return {name: bool(on) for name, on in names if name.startswith(f"{NAME}@")}
+        states = enabled.items() if isinstance(enabled, dict) else ()
+        return {name: bool(on) for name, on in states if name.startswith(f"{NAME}@")}
 
     def plugin_program(self, name: str) -> str:
         try:
@@ -57,13 +70,3 @@ class Claude(Host):
         except (OSError, ValueError, LookupError, TypeError):  # the file is the client's own, and its shape may change
             return ""
         return next(filter(os.path.isfile, (f"{copy}/hooks/handle" for copy in copies)), "")
-
-    def hooks_are_on(self, settings: dict[str, Any]) -> bool | None:
-        off = settings.get(self.switch)
-        return not off if isinstance(off, bool) else None
-
-    def edited(self, arguments: Any) -> list[str]:
-        return [text(arguments, "file_path"), text(arguments, "notebook_path")]
-
-
-HOST = Claude()

@@ -1,15 +1,10 @@
 """Codex CLI."""
 
-from __future__ import annotations
-
-from typing import Any
-
-from msgspec.structs import replace
-
-from .base import Host, text
-from .events import Reply
-
-_PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Move to: ", "*** Delete File: ")
+from ..repo import worktree
+from .base import Host, Settings
+from .dialect import Payload, names
+from .events import Event
+from .usage.codex import READER
 
 
 class Codex(Host):
@@ -24,22 +19,35 @@ class Codex(Host):
         "PostCompact": "compacted",
         "SessionEnd": "session-end",
     }
-    tools = {"Bash": "shell", "apply_patch": "edit", "update_plan": "harmless", "view_image": "harmless"}
+    halts = ("stop",)  # before a tool it fails the hook, and the tool runs, as it does when told to ask
+    can_ask = False
+    usage = READER
+    shells = ("Bash",)
+    editors = ("apply_patch",)
+    harmless = names(
+        "list_agents request_user_input resume_agent send_input spawn_agent update_plan view_image wait_agent"
+    )
+    stoppers = names("close_agent interrupt_agent")
     other_writers = ("mcp__.*",)
-    home_variable = "CODEX_HOME"
-    settings_name = "hooks.json"
+    path_keys = ()
+    patch_key = "command"
+    prompt_id_key = "turn_id"
+
+    marks = ("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI")
     next_step = "Start `codex` here, and trust the project and its hooks: until then it skips them in silence."
+    project_file = ".codex/hooks.json"
+    user_file = "hooks.json"
+    home = "~/.codex"
+    home_variable = "CODEX_HOME"
 
-    def refused_keys(self, settings: dict[str, Any]) -> list[str]:
+    def read_shell(self, payload: Payload, event: Event) -> None:
+        # Some versions leave the command's folder out of `cwd`, and what is typed into an open shell is no event.
+        event.folder_unsure = event.may_stay_open = True
+
+    def settings_file(self, scope: str, root: str) -> str:
+        """In a linked worktree, Codex reads the main one's file."""
+        place = worktree.at(root) if root else None
+        return super().settings_file(scope, place.main if place else root)
+
+    def refused_keys(self, settings: Settings) -> list[str]:
         return [key for key in settings if key not in ("description", "hooks")]
-
-    def edited(self, arguments: Any) -> list[str]:
-        lines = text(arguments, "command").split("\n")
-        return [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_HEADINGS)]
-
-    def render(self, event_name: str, reply: Reply) -> dict[str, object]:
-        # Told to ask, Codex would fail the hook and run the tool.
-        return super().render(event_name, replace(reply, decision="deny") if reply.decision == "ask" else reply)
-
-
-HOST = Codex()

@@ -1,17 +1,16 @@
 """Gemini CLI."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Mapping
 from typing import Any
 
-from msgspec.structs import replace
-
+from ..base.errors import Problem
 from ..base.notices import MOST, cut
-from .base import NAME, Host, resolved, text
+from ..repo.git import Git
+from .base import NAME, Host, Settings
+from .dialect import Payload, items, names, resolved, text
 from .events import Event, Reply
-
-_HARMLESS = "glob google_web_search grep_search list_directory read_file read_many_files web_fetch write_todos"
+from .usage.gemini import READER
 
 
 class Gemini(Host):
@@ -25,46 +24,75 @@ class Gemini(Host):
         "AfterAgent": "stop",
         "SessionEnd": "session-end",
     }
-    tools = {
-        "run_shell_command": "shell",
-        "replace": "edit",
-        "write_file": "edit",
-        **dict.fromkeys(_HARMLESS.split(), "harmless"),
-    }
-    other_writers = ("mcp_.*",)
     reaches_agent = ("session-start", "prompt", "after-tool")
-    closing_message = "prompt_response"
-    second = 1000
-    home_variable = "GEMINI_CLI_HOME"
-    settings_name = "settings.json"
-    switch = "hooksConfig"
-    label = {"name": NAME}
+    halts = ("before-tool", "stop")
+    can_ask = False
+    usage = READER
+    shells = ("run_shell_command",)
+    editors = names("replace write_file")
+    harmless = names(
+        "activate_skill ask_user enter_plan_mode exit_plan_mode glob google_web_search grep_search invoke_agent "
+        "list_background_processes list_directory read_background_output read_file read_many_files update_topic "
+        "web_fetch write_todos"
+    )
+    other_writers = ("mcp_.*",)
+    folder_key = "dir_path"
+    closing_message_key = "prompt_response"
+
+    marks = ("GEMINI_CLI",)
     next_step = "Start `gemini` in the repository's root, not in a sub-folder, and trust the folder."
+    project_file = ".gemini/settings.json"
+    user_file = ".gemini/settings.json"
+    home = "~"
+    home_variable = "GEMINI_CLI_HOME"
+    allows_comments = True
+    second = 1000
+    label = {"name": NAME}
+    switch = "hooksConfig"
 
-    def home_folder(self) -> str:
-        return os.path.join(os.environ.get(self.home_variable) or os.path.expanduser("~"), ".gemini")
+    def is_from_person(self, prompt: str) -> bool:
+        return bool(prompt.strip())  # an empty one can follow a block
 
-    def hooks_are_on(self, settings: dict[str, Any]) -> bool | None:
-        match settings:
-            case {"hooksConfig": {"disabled": list(names)}} if NAME in names:
-                return False
-            case {"hooksConfig": {"enabled": bool(on)}}:
-                return on
-        return None
+    def edited(self, arguments: Any, cwd: str) -> list[str]:
+        """Gemini corrects a path that names no file: it drops an `@`, and `replace` takes the end of a longer path."""
+        path = text(arguments, "file_path")
+        if path.startswith("@") and not os.path.exists(resolved(cwd, path.partition("/")[0])):
+            path = path[1:].lstrip("/")
+        if text(arguments, "old_string") and not os.path.isabs(path) and not os.path.exists(resolved(cwd, path)):
+            return _nearest_ending(path, cwd) or [path]
+        return [path]
 
-    def parse(self, payload: Any) -> Event | None:
-        event = super().parse(payload)
-        if event and event.command:
-            event.cwd = resolved(event.cwd, text(payload["tool_input"], "dir_path")) or event.cwd
-        return event
+    def read_shell(self, payload: Payload, event: Event) -> None:
+        moved = text(payload.get("tool_response"), "returnDisplay").startswith("Command moved to background")
+        event.in_background = moved or payload["tool_input"].get("is_background") is True
 
-    def render(self, event_name: str, reply: Reply) -> dict[str, object]:
-        if reply.decision in ("block", "deny", "ask") and reply.to_user and reply.reason not in reply.to_user:
-            # A message is shown in place of the reason, so it has to carry both.
-            reply = replace(reply, to_user=f"{cut(reply.reason, MOST // 2)}\n\n{cut(reply.to_user, MOST // 2)}")
-        if reply.decision in ("deny", "ask"):
-            return super().render(event_name, replace(reply, decision="block")) | {"decision": "deny"}
-        return super().render(event_name, reply)
+    def render(self, event_name: str, reply: Reply) -> Payload:
+        answer = super().render(event_name, Reply(to_user=reply.to_user, to_agent=reply.to_agent))
+        if reply.decision == "halt":  # it keeps a tool from running by itself
+            return {"continue": False, "stopReason": reply.reason} | answer
+        if reply.decision == "allow":
+            return answer
+        if reply.to_user and reply.reason not in reply.to_user:  # a message is shown in place of the reason
+            answer["systemMessage"] = f"{cut(reply.reason, MOST // 2)}\n\n{cut(reply.to_user, MOST // 2)}"
+        return {"decision": "block" if reply.decision == "block" else "deny", "reason": reply.reason} | answer
+
+    def turned_off_in(self, files: Mapping[str, Settings]) -> str:
+        """The last word on `enabled` holds, but the lists of disabled hooks add up."""
+        off = ""
+        for file, settings in files.items():
+            config = settings.get(self.switch)
+            if NAME in items(config, "disabled"):
+                return file
+            if isinstance(config, dict) and isinstance(config.get("enabled"), bool):
+                off = "" if config["enabled"] else file
+        return off
 
 
-HOST = Gemini()
+def _nearest_ending(ending: str, folder: str) -> list[str]:
+    """Gemini looks in the nearest folders only, so of several it may find just the shallowest."""
+    try:
+        paths = Git(folder).paths()
+    except Problem:  # it is no repository
+        return []
+    found = [path for path in paths if path.endswith(ending) and os.path.basename(path) == os.path.basename(ending)]
+    return sorted(found, key=lambda path: path.count("/"))[:1]

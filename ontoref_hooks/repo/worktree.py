@@ -29,6 +29,11 @@ class Worktree(Struct, kw_only=True):
         return os.path.relpath(self.private, self.common)
 
     @property
+    def main(self) -> str:
+        """The root of the repository's main worktree; this one's own where that cannot be told, as when it is bare."""
+        return os.path.dirname(self.common) if os.path.basename(self.common) == ".git" else self.root
+
+    @property
     def has_terms(self) -> bool:
         return os.path.isdir(self.path(TERMS))
 

@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 
 from ...base import clock
 from ...base.errors import Problem
+from ...hosts.command import executable
 from ...repo import worktree
 from ...state import ledger
 from ...state.store import Store
 from ...system import orphans, process
-from ..install.installation import executable
 from . import shop
 
 _PATIENCE = 60.0  # seconds for any one program

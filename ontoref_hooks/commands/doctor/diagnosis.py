@@ -1,7 +1,5 @@
 """`doctor`: whether the gate would work here, and the command that mends each thing that is wrong."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +14,7 @@ from ...terms.scope import Paths
 from ...terms.trust import Trust
 from ...turn.outstanding import paused_until
 from .. import approval
-from ..install.git_hook import GitHook
+from ..install import git_hook
 from ..workspace import Workspace
 from . import installed
 from .installed import Diagnosis
@@ -36,9 +34,7 @@ def examine(space: Workspace) -> Iterator[Diagnosis]:
         return
     contracts = [c for s in space.standings("sow") if s.state in ("in-force", "unknown") for c in s.order.contracts]
     yield from _contracts(space, contracts)
-    if any(contract.pay_at == "Commit" for contract in contracts) and not GitHook(space).payer():
-        text = "Nothing here pays the contracts at Commit, unless CI does."
-        yield Diagnosis("warning", text, "ontoref-hook install --host git")
+    yield from _commits(git_hook.of(space), contracts)
     yield from _prices(space, [contract for contract in contracts if contract.pay_at == "Turn"])
 
 
@@ -66,6 +62,15 @@ def _contracts(space: Workspace, contracts: list[Contract]) -> Iterator[Diagnosi
             yield Diagnosis("warning", text, _FETCH.format(contract.source))
         if not tree.in_scope(contract):
             yield Diagnosis("warning", f"The scope of {contract.name} matches no file.", f"edit {contract.source}")
+
+
+def _commits(hook: git_hook.GitHook, contracts: list[Contract]) -> Iterator[Diagnosis]:
+    if any(contract.pay_at == "Commit" for contract in contracts) and not hook.payer():
+        text = "Nothing here pays the contracts at Commit, unless CI does."
+        yield Diagnosis("warning", text, "ontoref-hook install --host git")
+    elif hook.is_outdated:
+        text = f"{hook.file} is from an earlier version: it refuses every commit once Python has lost this package."
+        yield Diagnosis("warning", text, "ontoref-hook install --host git")
 
 
 def _is_there(space: Workspace, program: str, level: str) -> bool:

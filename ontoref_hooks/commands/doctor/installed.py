@@ -1,124 +1,122 @@
 """The part of `doctor` that follows an event from a host's settings to the hook."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 import shlex
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from ... import hosts
 from ...base import clock
 from ...base.notices import listing
 from ...hook.dispatch import DOCTOR_SESSION
+from ...hosts import settings, stand_in, wiring
 from ...hosts.base import Host
-from ...hosts.events import Kind
+from ...hosts.events import Event, Kind
+from ...hosts.wiring import Source, Wiring
 from ...repo import worktree
 from ...state import shelves
 from ...system import process
-from ..install import installation
-from ..install.wiring import Source, Wiring
+from ..install import exclusion
 from ..workspace import Workspace
 
 _VITAL: tuple[Kind, ...] = ("before-tool", "stop")  # without either, no turn is judged
 _PATIENCE = 20.0
 
 
-class Diagnosis(NamedTuple):
+class Diagnosis(Struct):
     level: Literal["ok", "warning", "error"]  # an error means that the gate would not work
     text: str
     remedy: str = ""
 
 
 def examine(space: Workspace) -> Iterator[Diagnosis]:
-    wirings = [Wiring(hosts.named(name), space.worktree) for name in hosts.NAMES]
-    for problem in (problem for wiring in wirings for problem in wiring.unreadable):
+    wirings = [wiring.read(host, space.worktree) for host in hosts.ALL]
+    for problem in (problem for wired in wirings for problem in wired.unreadable):
         yield Diagnosis("warning", f"{problem.what}.", "mend it, if the hook is to be installed there")
-    if not (wired := [wiring for wiring in wirings if wiring.ours or wiring.plugin]):
+    if not (in_use := [wired for wired in wirings if wired.ours or wired.plugin]):
         yield _not_installed(space)
-    for wiring in wired:
-        yield from (Diagnosis("error", f"{problem.what}.", problem.hint) for problem in wiring.obstacles())
-        yield from _settings(space, wiring) if wiring.ours else [_plugin(space, wiring)]
-        if not space.store.get(shelves.HEARD, wiring.host.name):
-            text = f"No event has come from {wiring.host.title} since the hook was installed."
-            yield Diagnosis("warning", text, wiring.host.next_step)
-        if wiring.ours and not wiring.plugin:
-            yield from _worktrees(space, wiring.host)
+    for wired in in_use:
+        host = wired.host
+        yield from (Diagnosis("error", f"{problem.what}.", problem.hint) for problem in wired.obstacles())
+        yield from _settings(space, wired) if wired.ours else [_plugin(space, wired)]
+        if space.terms.settings.spend.limited and (gap := wiring.unmetered(host, space.worktree)):
+            yield Diagnosis("warning", f"{gap.what}.", gap.hint)
+        if not space.store.get(shelves.HEARD, host.name):
+            yield Diagnosis(
+                "warning", f"No event has come from {host.title} since the hook was installed.", host.next_step
+            )
+        if wired.ours and not wired.plugin:
+            yield from _worktrees(space, host)
 
 
 def _not_installed(space: Workspace) -> Diagnosis:
     for root in space.git.worktrees():
-        for name in (name for name in hosts.NAMES if _has_settings(hosts.named(name), root)):
+        for host in (host for host in hosts.ALL if _has_settings(host, root)):
             text = f"The hook is not installed: this worktree lacks the settings that {root} has."
-            return Diagnosis("error", text, f"ontoref-hook install --host {name}")
+            return Diagnosis("error", text, f"ontoref-hook install --host {host.name}")
     return Diagnosis("error", "The hook is not installed for any host.", "ontoref-hook install")
 
 
-def _settings(space: Workspace, wiring: Wiring) -> Iterator[Diagnosis]:
-    host, last = wiring.host, wiring.ours[-1]
-    if missing := [name for name in host.events if not any(name in source.groups for source in wiring.ours)]:
-        vital = any(host.events[name] in _VITAL for name in missing)
+def _settings(space: Workspace, wired: Wiring) -> Iterator[Diagnosis]:
+    host, last = wired.host, wired.ours[-1]
+    if missing := [event for event in host.events if not wired.handlers(event)]:
+        vital = any(host.events[event] in _VITAL for event in missing)
         text = f"{last.file} lacks the hook for {listing(missing, len(missing))}."
-        yield Diagnosis("error" if vital else "warning", text, wiring.mend("install", last))
-    reached = {source.file: _all_answer(space, host, source) for source in wiring.ours}
-    for source in wiring.ours:
-        again = wiring.mend("install", source)
+        yield Diagnosis("error" if vital else "warning", text, wired.mend("install", last))
+    reached = {
+        source.file: all(_answers(space, host, command) for command in {each.command for each in source.handlers})
+        for source in wired.ours
+    }
+    for source in wired.ours:
+        again = wired.mend("install", source)
         if reached[source.file]:
             yield Diagnosis("ok", f"{host.title}: the command in {source.file} answered an event.")
         else:
             text = f"The command in {source.file} did not reach ontoref-hook."
             remedy = f"put ontoref-hook on PATH, or: {again}" if source.calls_by_name else again
             yield Diagnosis("warning" if any(reached.values()) else "error", text, remedy)
-        yield from (Diagnosis("warning", f"{source.file} {flaw}.", again) for flaw in _flaws(space, host, source))
-    if twice := wiring.doubled():
+        flaws = _flaws(host, source, space.terms.settings.budget)
+        yield from (Diagnosis("warning", f"{source.file} {flaw}.", again) for flaw in flaws)
+    if twice := wired.doubled():
         yield Diagnosis("warning", f"{twice.what}.", twice.hint)
 
 
-def _flaws(space: Workspace, host: Host, source: Source) -> Iterator[str]:
-    """What an edit by hand has done to the entries that `install` wrote."""
-    if matchers := [group.get("matcher") for group in source.groups.get(host.event("before-tool"), ())]:
-        writers = (name for name, tool in host.tools.items() if tool != "harmless")
-        if unseen := [name for name in writers if not any(_matches(matcher, name) for matcher in matchers)]:
-            yield f"does not run the hook for {listing(unseen)}"
-    for event in map(host.event, _VITAL):
-        for handler in source.handlers(event):
-            timeout = handler.get("timeout")
-            if isinstance(timeout, int | float) and timeout / host.second <= space.terms.settings.budget:
-                yield f"cuts {event} off after {clock.span(timeout / host.second)}, which is within the budget"
-            if handler.get("async"):
-                yield f"does not wait for the hook at {event}"
+def _flaws(host: Host, source: Source, budget: float) -> Iterator[str]:
+    """Where the entries differ from what `install` writes."""
+    vital = [handler for handler in source.handlers if host.events.get(handler.event) in _VITAL]
+    before_tools = [handler for handler in vital if handler.event == host.event("before-tool")]
+    unseen = [tool for tool in (*host.shells, *host.editors) if not any(each.takes(tool) for each in before_tools)]
+    if before_tools and unseen:
+        yield f"does not run the hook for {listing(unseen)}"
+    for handler in vital:
+        if handler.timeout is not None and handler.timeout <= budget:
+            yield f"cuts {handler.event} off after {clock.span(handler.timeout)}, which is within the budget"
+        if not handler.waited_for:
+            yield f"does not wait for the hook at {handler.event}"
+    if source.scope == "local" and not source.calls_by_name and exclusion.may_be_committed(source.file):
+        yield "holds a path of this machine, and could be committed"
 
 
-def _matches(matcher: object, tool: str) -> bool:
-    try:
-        return matcher in (None, "*") or bool(re.search(str(matcher), tool))
-    except re.error:
-        return False
-
-
-def _plugin(space: Workspace, wiring: Wiring) -> Diagnosis:
-    host = wiring.host
-    if not (program := host.plugin_program(wiring.plugin)):
+def _plugin(space: Workspace, wired: Wiring) -> Diagnosis:
+    host = wired.host
+    if not (program := host.plugin_program(wired.plugin)):
         text = f"{host.title} has the plugin enabled, but its files were not found, so it was not tried."
-        return Diagnosis("warning", text, f"{host.name} plugin install {wiring.plugin}")
-    if not _answers(space, host.event("stop"), shlex.quote(program)):
+        return Diagnosis("warning", text, f"{host.name} plugin install {wired.plugin}")
+    if not _answers(space, host, shlex.quote(program)):
         return Diagnosis("error", "The plugin did not reach ontoref-hook.", "ontoref-hook install")
     return Diagnosis("ok", f"{host.title}: the plugin answered an event.")
 
 
-def _all_answer(space: Workspace, host: Host, source: Source) -> bool:
-    commands = {installation.shell_command(handler) for event in source.groups for handler in source.handlers(event)}
-    return all(_answers(space, host.event("stop"), command) for command in commands)
-
-
-def _answers(space: Workspace, event: str, command: str) -> bool:
+def _answers(space: Workspace, host: Host, command: str) -> bool:
     root = space.worktree.root
-    payload = json.dumps({"hook_event_name": event, "session_id": DOCTOR_SESSION, "cwd": root}).encode()
-    env = process.environment() | {hosts.PROJECT_VARIABLE: root}
-    done = process.run(["/bin/sh", "-c", command], root, env, clock.Deadline(_PATIENCE), payload)
-    return done.status == 0 and done.out.startswith(b'{"systemMessage":"ontoref-hooks ')
+    payload = stand_in.payload(host, Event(kind="stop", host=host.name, session=DOCTOR_SESSION, cwd=root))
+    env = process.environment() | stand_in.environment(root)
+    done = process.run(["/bin/sh", "-c", command], root, env, clock.Deadline(_PATIENCE), json.dumps(payload).encode())
+    return done.status == 0 and bool(re.match(rb'\{"\w+": ?"ontoref-hooks \d', done.out))
 
 
 def _worktrees(space: Workspace, host: Host) -> Iterator[Diagnosis]:
@@ -131,6 +129,6 @@ def _worktrees(space: Workspace, host: Host) -> Iterator[Diagnosis]:
 
 
 def _has_settings(host: Host, root: str) -> bool:
-    """Whether the worktree's own files, or the user's, hold the hook."""
-    own = {host.settings_file(scope, root) for scope in installation.SCOPES}
-    return any(source.file in own for source in Wiring(host, worktree.at(root)).ours)
+    """Whether the files that `install` writes there hold the hook."""
+    own = {host.settings_file(scope, root) for scope in settings.SCOPES}
+    return any(source.file in own for source in wiring.read(host, worktree.at(root)).ours)

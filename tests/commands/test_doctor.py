@@ -154,6 +154,26 @@ def test_a_plugin_that_is_disabled_here_is_not_an_installation(project):
     assert finding(project, "error", "not installed")
 
 
+@pytest.mark.parametrize("scope", ["local", "user"])
+def test_a_limit_on_spend_that_was_set_after_install(project, scope):
+    project.run("install", "--host", "gemini", "--scope", scope)
+    assert "every tool" not in project.run("doctor").stdout
+    project.gate(spend={"calls": 100})
+    project.sh(finding(project, "warning", "not send every tool call").split("`")[1])
+    assert "every tool" not in project.run("doctor").stdout
+
+
+def test_a_limit_on_spend_with_the_plugin_alone(project):
+    project.gate(spend={"calls": 100})
+    project.write(project.home / ".claude/settings.json", json.dumps({"enabledPlugins": {PLUGIN: True}}))
+    assert "beside the plugin" in finding(project, "warning", "not send every tool call")
+
+
+def test_a_path_of_this_machine_that_could_be_committed(installed):
+    installed.write(".git/info/exclude", "")
+    assert mends(installed, "warning", "could be committed")
+
+
 def test_a_repository_that_was_never_trusted(installed):
     shutil.rmtree(installed.root / ".git/ontoref-hooks")
     assert mends(installed, "error", "not trusted")

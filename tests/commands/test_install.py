@@ -2,22 +2,24 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from harness import BIN, SOURCE, Session
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from ontoref_hooks import hosts, launch
+from ontoref_hooks import hosts
 from ontoref_hooks.base.errors import Problem
-from ontoref_hooks.commands.install import installation, json_edit
+from ontoref_hooks.commands.install import installation
+from ontoref_hooks.hosts import command, settings
 
 CLAUDE = hosts.named("claude")
 LOCAL = ".claude/settings.local.json"
 BARE_PATH = "/usr/bin:/bin"
+EVERY_HOST = [f"--host={name}" for name in hosts.NAMES]
 
 
 def command_in(file, event):
@@ -29,35 +31,55 @@ def with_handler(command):
 
 
 @pytest.fixture
-def file(tmp_path):
+def file(tmp_path, monkeypatch):
+    """Claude Code's settings in the user scope, which `install` and `uninstall` below act on."""
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return tmp_path / "settings.json"
 
 
-@pytest.mark.parametrize(
-    ("scope", "files"),
-    [
-        ("local", [LOCAL, ".codex/hooks.json", ".gemini/settings.json"]),
-        ("project", [".claude/settings.json", ".codex/hooks.json", ".gemini/settings.json"]),
-        ("user", ["../home/.claude/settings.json", "../home/.codex/hooks.json", "../home/.gemini/settings.json"]),
-    ],
-)
-def test_each_scope_has_its_file_and_only_the_shared_one_lacks_an_absolute_path(project, scope, files):
-    arguments = ["--scope", scope, *(f"--host={name}" for name in hosts.NAMES)]
-    project.run("install", *arguments, cwd=project.root / "src")
-    for name, path in zip(hosts.NAMES, files, strict=True):
-        assert list(json.loads(project.read(path))["hooks"]) == list(hosts.named(name).events)
-        assert (str(BIN) in project.read(path)) == (scope != "project")
-    project.run("uninstall", *arguments)
-    assert [project.read(path) for path in files] == ["{}\n"] * 3
+def install():
+    return installation.install(None, CLAUDE, "user").changed
+
+
+def uninstall():
+    return installation.uninstall(None, CLAUDE, "user")
+
+
+def entries(host=CLAUDE):
+    return settings.entries(host, by_name=False, every_tool=False)
+
+
+@pytest.mark.parametrize("scope", settings.SCOPES)
+def test_each_host_gets_every_event_and_only_the_shared_scope_lacks_an_absolute_path(project, monkeypatch, scope):
+    monkeypatch.setattr(os, "environ", project.env)
+    project.gate()
+    project.run("install", "--scope", scope, *EVERY_HOST, cwd=project.root / "src")
+    files = {host: Path(host.settings_file(scope, str(project.root))) for host in hosts.ALL}
+    for host, file in files.items():
+        assert [each.event for each in settings.handlers(host, settings.read(host, str(file)))] == list(host.events)
+        assert (str(BIN) in file.read_text()) == (scope != "project")
+        assert set(re.findall(r'"type": "(\w+)"', file.read_text())) == {"command"}
+    assert str(BIN) not in project.sh("git add -A && git diff --cached").stdout
+    if scope == "local":
+        assert project.run("doctor").stdout.count("answered an event") == len(hosts.ALL)
+    project.run("uninstall", "--scope", scope, *EVERY_HOST)
+    assert [file.read_text() for file in files.values() if file.exists()] == ["{}\n"] * 4
+    assert "ontoref" not in project.read(".git/info/exclude")
 
 
 def test_the_user_scope_needs_no_repository_and_follows_each_hosts_variable(project):
-    moved = {name: str(project.scratch / name) for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")}
-    project.run("install", "--scope=user", *(f"--host={name}" for name in hosts.NAMES), cwd=project.home, env=moved)
-    assert sorted(str(file.relative_to(project.scratch)) for file in project.scratch.rglob("*.json")) == [
+    moved = {host.home_variable: str(project.scratch / host.home_variable) for host in hosts.ALL if host.home_variable}
+    project.run("install", "--scope=user", *EVERY_HOST, cwd=project.home, env=moved)
+    assert sorted(str(file.relative_to(project.scratch)) for file in project.scratch.rglob("*.js*")) == [
         "CLAUDE_CONFIG_DIR/settings.json",
         "CODEX_HOME/hooks.json",
+        "COPILOT_HOME/hooks/ontoref-hooks.json",
         "GEMINI_CLI_HOME/.gemini/settings.json",
+        "QWEN_HOME/settings.json",
+        "XDG_CONFIG_HOME/opencode/plugins/ontoref-hooks.js",
+        "home/.copilot/hooks/ontoref-hooks-vscode.json",
+        "home/.cursor/hooks.json",
     ]
 
 
@@ -68,13 +90,16 @@ def test_the_example_is_what_the_project_scope_writes(project):
 
 @pytest.mark.parametrize(("name", "timeout"), [("claude", 600), ("codex", 600), ("gemini", 600_000)])
 def test_the_timeout_is_ten_minutes_in_the_hosts_unit(name, timeout):
-    groups = installation.groups(hosts.named(name), "local").values()
+    groups = entries(hosts.named(name)).values()
     assert {group["hooks"][0]["timeout"] for group in groups} == {timeout}
 
 
 @pytest.mark.parametrize(
     "text",
     [
+        '{"hooks": {}}',
+        '{"hooks": {"SessionStart": [], "Notification": []}}',
+        '{"hooks": {"Stop": [{"hooks": []}], "SessionEnd": []}}',
         '{"permissions": {"allow": ["Bash(ontoref-hook handle:*)"]}}',
         '\ufeff{\r\n\t"a": [1, 2],\r\n\t"b": "\\u00e9 é \\/ \\ud800"\r\n}\r\n',
         '{ "big": 1e400 , "exact": 0.10000000000000000001, "z": 1.0 }\n\n',
@@ -91,32 +116,18 @@ def test_the_timeout_is_ten_minutes_in_the_hosts_unit(name, timeout):
 )
 def test_installing_twice_and_uninstalling_gives_back_every_byte(file, text):
     file.write_bytes(text.encode())
-    assert installation.install(CLAUDE, "local", str(file))
-    assert len(installation.installed(installation.read(str(file)))) == len(CLAUDE.events)
-    assert not installation.install(CLAUDE, "local", str(file))
-    assert installation.uninstall(str(file))
+    assert install()
+    assert len(settings.handlers(CLAUDE, settings.read(CLAUDE, str(file)))) == len(CLAUDE.events)
+    assert not install()
+    assert uninstall()
     assert file.read_bytes() == text.encode()
 
 
 def test_what_is_added_takes_the_files_indentation_and_line_ends(file):
     file.write_bytes(b'{\r\n\t"a": 1\r\n}\r\n')
-    installation.install(CLAUDE, "project", str(file))
+    install()
     tidy = json.dumps(json.loads(file.read_bytes()), indent="\t") + "\n"
     assert file.read_bytes() == tidy.replace("\n", "\r\n").encode()
-
-
-words = st.text('a":, é', max_size=2)
-values = st.recursive(
-    st.none() | st.integers(0, 2) | words,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
-    max_leaves=8,
-)
-
-
-@settings(max_examples=150)
-@given(values, values, st.sampled_from([None, 0, 4]))
-def test_an_edited_text_says_what_was_wanted(before, wanted, indent):
-    assert json.loads(json_edit.edited(json.dumps(before, indent=indent), wanted)) == wanted
 
 
 @pytest.mark.parametrize(
@@ -126,13 +137,13 @@ def test_an_edited_text_says_what_was_wanted(before, wanted, indent):
         {"command": "uv run ontoref-hook handle --host claude"},
         {"command": '"$CLAUDE_PROJECT_DIR"/.venv/bin/ontoref-hook handle'},
         {"command": "/an old/ontoref-hook", "args": ["handle"]},
-        {"command": installation.command(CLAUDE, "project", "session-start")},
+        {"command": command.line(CLAUDE, "SessionStart", by_name=True)},
     ],
 )
 def test_an_earlier_entry_is_replaced_and_its_neighbour_is_kept(file, handler):
     file.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [handler, {"command": "say"}]}]}}))
-    installation.install(CLAUDE, "local", str(file))
-    wanted = installation.groups(CLAUDE, "local")["Stop"]
+    install()
+    wanted = entries()["Stop"]
     assert json.loads(file.read_text())["hooks"]["Stop"] == [{"hooks": [{"command": "say"}]}, wanted]
 
 
@@ -152,7 +163,7 @@ def test_an_earlier_entry_is_replaced_and_its_neighbour_is_kept(file, handler):
 def test_a_file_that_cannot_be_edited_is_named_and_left(file, data, cause):
     file.write_bytes(data)
     with pytest.raises(Problem, match=f"settings.json.*{cause}"):
-        installation.install(CLAUDE, "local", str(file))
+        install()
     assert file.read_bytes() == data and os.listdir(file.parent) == [file.name]
 
 
@@ -160,7 +171,7 @@ def test_a_file_that_cannot_be_edited_is_named_and_left(file, data, cause):
 def test_what_is_no_file_is_refused(file, make):
     make(file)
     with pytest.raises(Problem, match="not a regular file"):
-        installation.install(CLAUDE, "local", str(file))
+        install()
 
 
 def test_a_file_in_place_of_the_folder_is_refused(project):
@@ -174,13 +185,13 @@ def test_a_symlink_stays_one(file, content):
     if content is not None:
         target.write_text(content)
     file.symlink_to(target.name)
-    installation.install(CLAUDE, "local", str(file))
+    install()
     assert file.is_symlink() and "Stop" in json.loads(target.read_text())["hooks"]
 
 
 def test_a_private_file_stays_private(file):
     file.touch(0o600)
-    installation.install(CLAUDE, "local", str(file))
+    install()
     assert file.stat().st_mode & 0o777 == 0o600
 
 
@@ -188,36 +199,34 @@ def test_the_command_works_from_a_path_with_spaces_and_quotes(project, file, mon
     odd = project.scratch / """it's a "$pot" || & more"""
     odd.mkdir()
     (odd / "ontoref_hooks").symlink_to(SOURCE / "ontoref_hooks")
-    monkeypatch.setattr(launch, "__file__", f"{odd}/ontoref_hooks/launch.py")
-    monkeypatch.setattr(installation, "executable", lambda: f"{odd}/gone/ontoref-hook")
-    installation.install(CLAUDE, "local", str(file))
+    monkeypatch.setattr(command, "LAUNCHER", f"{odd}/ontoref_hooks/launch.py")
+    monkeypatch.setattr(command, "executable", lambda: f"{odd}/gone/ontoref-hook")
+    install()
     project.gate()
     agent = Session(project)
     agent.command, agent.env["PATH"] = ["/bin/sh", "-c", command_in(file, "Stop")], BARE_PATH
     agent.shell("echo BUG > src/app.py")
     assert agent.stop().blocked
-    assert installation.uninstall(str(file))
+    assert uninstall()
 
 
 def test_the_script_serves_once_an_upgrade_has_moved_the_package(project, agent, monkeypatch):
-    monkeypatch.setattr(launch, "__file__", "/gone/ontoref_hooks/launch.py")
+    monkeypatch.setattr(command, "LAUNCHER", "/gone/ontoref_hooks/launch.py")
     project.gate()
     agent.edit("src/app.py", "BUG\n")
-    agent.command = ["/bin/sh", "-c", installation.command(CLAUDE, "local", "stop")]
+    agent.command = ["/bin/sh", "-c", command.line(CLAUDE, "Stop", by_name=False)]
     assert agent.stop().blocked
 
 
-@pytest.mark.parametrize("name", hosts.NAMES)
-@pytest.mark.parametrize(("scope", "told"), [("local", ["session-start", "stop"]), ("project", ["session-start"])])
-def test_a_removed_program_allows_and_tells_the_user(project, monkeypatch, name, scope, told):
+@pytest.mark.parametrize(("by_name", "told"), [(False, ["session-start", "stop"]), (True, ["session-start"])])
+def test_a_removed_program_allows_and_tells_the_user(project, monkeypatch, by_name, told):
     monkeypatch.setattr(sys, "executable", "/gone/python")
-    monkeypatch.setattr(installation, "executable", lambda: "/gone/ontoref-hook")
-    host = hosts.named(name)
-    for kind in host.events.values():
-        done = project.sh(installation.command(host, scope, kind), env={"PATH": "/gone"})
-        reply = json.loads(done.stdout)
-        assert reply.pop("systemMessage", "").startswith("[cannot-run]") == (kind in told)
-        assert reply == {} and not done.stderr
+    monkeypatch.setattr(command, "executable", lambda: "/gone/ontoref-hook")
+    for host in hosts.ALL:
+        for event, kind in host.events.items():
+            done = project.sh(command.line(host, event, by_name=by_name), env={"PATH": "/gone"})
+            assert [text[:12] for text in json.loads(done.stdout).values()] == ["[cannot-run]"] * (kind in told)
+            assert not done.stderr
 
 
 def test_the_absolute_path_is_the_link_that_was_called(project):
@@ -230,8 +239,6 @@ def test_the_absolute_path_is_the_link_that_was_called(project):
 @pytest.mark.parametrize(
     ("path", "content", "arguments", "warning"),
     [
-        (".codex/hooks.json", {}, "--host codex", "Do not commit"),
-        (".gemini/settings.json", {}, "--host gemini", "Do not commit"),
         (".codex/hooks.json", {"$schema": "x"}, "--host codex --scope project", "Remove its key $schema"),
         (".gemini/settings.json", {"hooksConfig": {"enabled": False}}, "--host gemini", "turns the hook off"),
         (".gemini/settings.json", {"hooksConfig": {"disabled": ["ontoref-hooks"]}}, "--host gemini", "the hook off"),
@@ -251,3 +258,53 @@ def test_uninstall_says_where_else_the_hook_is(project):
     said = project.run("uninstall").stdout
     assert "uninstall --host claude --scope user" in said and "ontoref-hooks@here is still enabled" in said
     assert not (project.root / LOCAL).exists()
+
+
+@pytest.mark.parametrize("name", ["gemini", "qwen"])
+def test_comments_are_kept_where_the_host_allows_them(project, name):
+    text = '// mine\n{\n  "theme": "dark", // at night\n  "hooks": { /* none yet */ }\n}\n'
+    file = project.write(f".{name}/settings.json", text)
+    project.run("install", "--host", name)
+    assert '"dark", // at night' in file.read_text() and "handle" in file.read_text()
+    project.run("uninstall", "--host", name)
+    assert file.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "set_up",
+    [
+        "mkdir .codex && echo '{}' > .codex/hooks.json && git add -A && git commit -qm tracked",
+        "mkdir conf && echo '{}' > conf/hooks.json && ln -s conf .codex && git add -A && git commit -qm linked",
+        "echo '!hooks.json' > .gitignore",
+    ],
+)
+def test_a_file_that_cannot_be_kept_from_git_calls_the_hook_by_name(project, set_up):
+    project.sh(set_up)
+    assert "by name" in project.run("install", "--host", "codex").stdout
+    assert str(BIN) not in project.read(".codex/hooks.json") and "ontoref" not in project.read(".git/info/exclude")
+
+
+def test_the_project_scope_takes_its_file_off_the_list_of_excluded_ones(project):
+    listed = project.write(".git/info/exclude", "*.log")
+    assert "info/exclude" in project.run("install", "--host", "codex").stdout
+    assert not project.sh("touch a.log && git status --porcelain").stdout
+    project.run("install", "--host", "codex", "--scope", "project")
+    assert listed.read_text() == "*.log"
+
+
+def test_a_file_stays_excluded_while_another_worktree_has_a_path_in_it(project):
+    project.sh("git worktree add -q ../linked")
+    project.run("install")
+    project.run("install", cwd=project.scratch / "linked")
+    project.run("uninstall")
+    assert not project.sh("git status --porcelain", cwd=project.scratch / "linked").stdout
+
+
+def test_codex_is_installed_in_the_main_worktree_since_it_reads_no_other(project):
+    project.gate()
+    linked = project.scratch / "linked"
+    project.sh("git worktree add -q ../linked")
+    project.run("install", "--host", "codex", cwd=linked)
+    assert "lacks" not in project.run("doctor", cwd=linked).stdout
+    (project.root / ".codex").rename(linked / ".codex")
+    assert "not installed" in project.run("doctor", cwd=linked, status=1).stdout

@@ -1,0 +1,63 @@
+"""Copilot CLI. Under Claude Code's names for events, it sends that shape too, with tool arguments of its own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .base import NAME, Host
+from .dialect import Payload, names, patched, text
+from .events import Event, Reply
+
+
+class Copilot(Host):
+    name = "copilot"
+    title = "Copilot CLI"
+    events = {
+        "SessionStart": "session-start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before-tool",
+        "PostToolUse": "after-tool",
+        "PostToolUseFailure": "after-tool",
+        "Stop": "stop",
+        "SessionEnd": "session-end",
+    }
+    shells: tuple[str, ...] = ("Bash",)
+    editors = names("Write Edit")
+    harmless = names(
+        "Agent AskUserQuestion Glob Grep Read TodoWrite WebFetch WebSearch fetch_copilot_cli_documentation "
+        "list_agents list_bash read_agent read_bash session_store_sql skill sql write_agent"
+    )
+    stoppers: tuple[str, ...] = ("stop_bash",)
+    other_writers = (".*-.*",)  # SERVER-TOOL, from MCP
+    path_keys: tuple[str, ...] = ("path",)
+    patch_key = "input"
+
+    marks: tuple[str, ...] = ("COPILOT_CLI",)
+    next_step = "Start `copilot` here, and trust the folder."
+    project_file = f".github/hooks/{NAME}.json"
+    user_file = f"hooks/{NAME}.json"
+    home = "~/.copilot"
+    home_variable = "COPILOT_HOME"
+    borrows = ("vscode", "claude")
+    blank = {"version": 1}
+    grouped = runs_equal_once = False
+    switch = "disableAllHooks"
+
+    def sent(self, payload: Payload, environment: Mapping[str, str]) -> bool:
+        # A Claude Code that was started from Copilot's shell has the variable too.
+        return "COPILOT_CLI" in environment and "timestamp" in payload
+
+    def is_from_person(self, prompt: str) -> bool:
+        return not prompt.lstrip().startswith("<system_notification>")
+
+    def edited(self, arguments: Any, cwd: str) -> list[str]:
+        return patched(arguments) if isinstance(arguments, str) else super().edited(arguments, cwd)
+
+    def read_shell(self, payload: Payload, event: Event) -> None:
+        # A command that outlasts its first wait is put there too, so only its result can say that it has ended.
+        result = text(payload.get("tool_result"), "text_result_for_llm")
+        unfinished = bool(result) and "completed with exit code" not in result
+        event.in_background = unfinished or text(payload["tool_input"], "mode") == "async"
+
+    def render(self, event_name: str, reply: Reply) -> Payload:
+        # Before a tool it reads the context where Claude Code does, and at other events from the top.
+        return super().render(event_name, reply) | ({"additionalContext": reply.to_agent} if reply.to_agent else {})

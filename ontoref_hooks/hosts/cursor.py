@@ -1,0 +1,64 @@
+"""Cursor, from its documentation: it has not been run."""
+
+from collections.abc import Mapping
+
+from .base import Host, Settings
+from .dialect import Payload, items, names, text
+from .events import Kind, Reply
+
+
+class Cursor(Host):
+    name = "cursor"
+    title = "Cursor"
+    events = {
+        "sessionStart": "session-start",
+        "beforeSubmitPrompt": "prompt",
+        "preToolUse": "before-tool",
+        "postToolUse": "after-tool",
+        "postToolUseFailure": "after-tool",
+        "stop": "stop",
+        "sessionEnd": "session-end",
+    }
+    reaches_agent = ("session-start", "after-tool")
+    can_ask = False  # it takes the word, and runs the tool
+    shells = ("Shell",)
+    editors = names("Write Delete")
+    harmless = names("Glob Grep Read Task WebFetch WebSearch")
+    other_writers = ("MCP:.*",)
+    path_keys = ("file_path", "path")
+    folder_key = "working_directory"
+    prompt_id_key = "generation_id"
+
+    marks = ("CURSOR_AGENT",)
+    next_step = "Open this folder in Cursor, and trust it."
+    project_file = ".cursor/hooks.json"
+    user_file = "hooks.json"
+    home = "~/.cursor"
+    borrows = ("claude",)
+    blank = {"version": 1}
+    allows_comments = True
+    grouped = runs_equal_once = False
+
+    def sent(self, payload: Payload, environment: Mapping[str, str]) -> bool:
+        return "cursor_version" in payload
+
+    def usual(self, payload: Payload) -> Payload:
+        if text(payload, "status") in ("aborted", "error"):  # no Stop: a block would start the agent again
+            return {}
+        return payload | {
+            "session_id": text(payload, "conversation_id") or text(payload, "session_id"),
+            "cwd": text(payload, "cwd") or next(iter(items(payload, "workspace_roots")), ""),
+        }
+
+    def render(self, event_name: str, reply: Reply) -> Payload:
+        answer = {"additional_context": reply.to_agent, "user_message": reply.to_user}
+        decision = self.possible(reply.decision, self.events.get(event_name))
+        if decision == "block":
+            answer["followup_message"] = reply.reason
+        elif decision == "deny":
+            answer |= {"permission": "deny", "agent_message": reply.reason}
+        return {key: value for key, value in answer.items() if value}
+
+    def entry(self, kind: Kind, command: str, matcher: str) -> Settings:
+        # Its own limit on blocks counts over a whole conversation, and ours for each turn.
+        return super().entry(kind, command, matcher) | ({"loop_limit": None} if kind == "stop" else {})

@@ -1,0 +1,48 @@
+"""OpenCode. It has plugins and no hooks, so its settings file is opencode.js with a table of hooks put in."""
+
+import json
+import re
+from pathlib import Path
+
+from .base import NAME, Host, Settings
+from .dialect import names
+
+_TABLE = re.compile(r"^const settings = (\{\}|\{.*?^\})", re.MULTILINE | re.DOTALL)
+
+
+class OpenCode(Host):
+    name = "opencode"
+    title = "OpenCode"
+    events = {
+        "SessionStart": "session-start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before-tool",
+        "PostToolUse": "after-tool",
+        "Stop": "stop",
+    }
+    reaches_agent = ("session-start", "prompt", "after-tool")
+    can_ask = False
+    shells = ("bash",)
+    editors = names("write edit apply_patch")
+    harmless = names("glob grep list lsp question read skill task todowrite webfetch websearch")
+    other_writers = (".*_.*",)  # SERVER_TOOL, from MCP
+    path_keys = ("filePath",)
+    patch_key = "patchText"
+    folder_key = "workdir"
+
+    marks = ("OPENCODE",)
+    next_step = "Start `opencode` here."
+    project_file = f".opencode/plugins/{NAME}.js"
+    user_file = f"opencode/plugins/{NAME}.js"
+    home = "~/.config"
+    home_variable = "XDG_CONFIG_HOME"
+    blank = {"version": 1}
+    grouped = runs_equal_once = False
+
+    def json_in(self, text: str) -> str:
+        table = _TABLE.search(text)
+        return table[1] if table else text
+
+    def rewritten(self, text: str, settings: Settings) -> str:
+        plugin = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+        return _TABLE.sub(lambda _: f"const settings = {json.dumps(settings, indent=2)}", plugin)

@@ -1,0 +1,69 @@
+"""The agent in VS Code, from its documentation: it has not been run.
+
+It reads the same files as Copilot CLI, and can have that do its work, so it takes the tools and replies of both.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .base import NAME
+from .copilot import Copilot
+from .dialect import Payload, items, names, text
+from .events import Event, Reply
+
+
+class VSCode(Copilot):
+    name = "vscode"
+    title = "VS Code"
+    events = {
+        "SessionStart": "session-start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before-tool",
+        "PostToolUse": "after-tool",
+        "Stop": "stop",
+    }
+    reaches_agent = ("session-start", "before-tool", "after-tool")
+    halts = ("before-tool", "stop")
+    shells = (*Copilot.shells, "run_in_terminal")
+    editors = Copilot.editors + names(
+        "apply_patch create_file edit_notebook_file insert_edit_into_file multi_replace_string_in_file "
+        "replace_string_in_file"
+    )
+    harmless = Copilot.harmless + names(
+        "fetch_webpage file_search get_changed_files get_errors get_terminal_output grep_search list_dir "
+        "manage_todo_list read_file runSubagent semantic_search view_image"
+    )
+    stoppers = (*Copilot.stoppers, "kill_terminal")
+    path_keys = (*Copilot.path_keys, "filePath")
+
+    marks = ()
+    next_step = "Open this folder in VS Code, trust it, and check that agent hooks are enabled."
+    project_file = f".github/hooks/{NAME}-vscode.json"
+    user_file = f"hooks/{NAME}-vscode.json"
+    home_variable = ""
+    borrows = ("copilot", "claude")
+
+    def sent(self, payload: Payload, environment: Mapping[str, str]) -> bool:
+        return "timestamp" in payload and "permission_mode" not in payload and "COPILOT_CLI" not in environment
+
+    def usual(self, payload: Payload) -> Payload:
+        """Its documentation has spelt two keys in both ways."""
+        return {"hook_event_name": payload.get("hookEventName"), "session_id": payload.get("sessionId")} | payload
+
+    def edited(self, arguments: Any, cwd: str) -> list[str]:
+        several = (text(replacement, "filePath") for replacement in items(arguments, "replacements"))
+        return [*super().edited(arguments, cwd), *several]
+
+    def read_shell(self, payload: Payload, event: Event) -> None:
+        super().read_shell(payload, event)
+        event.in_background |= payload["tool_input"].get("isBackground") is True
+        event.folder_unsure = True  # its terminal stays where the last `cd` left it
+
+    def matcher(self) -> str:
+        return ""  # it ignores matchers
+
+    def render(self, event_name: str, reply: Reply) -> Payload:
+        answer = super().render(event_name, reply)
+        if reply.decision == "block":
+            answer["hookSpecificOutput"] = {"hookEventName": event_name, "decision": "block", "reason": reply.reason}
+        return answer
