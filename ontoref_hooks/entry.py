@@ -1,19 +1,53 @@
-"""The `ontoref-hook` command. `handle` runs at every tool call, so it goes straight to the hook."""
+"""The `ontoref-hook` command.
 
-import gc
-import os
+A host starts it for each event, and importing the engine takes many times as long as answering one. So it hands the
+event to the resident, and this module alone imports inside its functions: only once it knows what is needed.
+"""
+
+import posix
 import sys
-import time
+
+from .resident import client
 
 
 def main() -> None:
-    arguments, sent = sys.argv[1:], time.monotonic() - time.process_time()
+    arguments = sys.argv[1:]
     if arguments[:1] == ["handle"] and arguments[1:] not in (["--help"], ["-h"]):
-        gc.disable()  # the process is short, and makes no cycles worth the search for them
-        from .hook.dispatch import handle
+        handle(arguments[1:])
+    _find_packages()
+    try:
+        if arguments == ["serve"]:  # for the plugin alone
+            from .resident.mcp import Server
 
-        handle(arguments[1:], sent)
-        os._exit(0)  # all is written, and taking the interpreter down in order would add a tenth to the event's time
-    from .cli.main import main
+            Server(client.address()).run()
+        else:
+            from .cli.main import main
 
-    main()
+            main()
+    except ImportError as error:  # as after an upgrade of Python; a git hook lets a commit through on this status
+        print(f"ontoref-hook cannot be started: {error}. Install ontoref-hooks again.", file=sys.stderr)
+        sys.exit(127)
+
+
+def handle(arguments: list[str]) -> None:
+    sent, address = client.started(), client.address()
+    if line := client.hand_over(address, arguments, 0, sent):
+        client.interrupt_on_signals(line)
+        reply = client.reply(line)
+    else:
+        _find_packages()
+        from .resident import server
+
+        reply = server.answer_alone(address, arguments, sent)
+    try:
+        while reply:
+            reply = reply[posix.write(1, reply) :]
+    finally:  # whether or not the host still listens; taking the interpreter down in order would only add to the wait
+        posix._exit(0)
+
+
+def _find_packages() -> None:
+    if sys.flags.no_site:
+        import site
+
+        site.main()

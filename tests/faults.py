@@ -15,8 +15,15 @@ STATE = ".git/ontoref-hooks"
 
 
 def tampered(code):
-    """A command for `Session.command`: the hook, after some Python."""
-    return [sys.executable, "-c", f"{code}\nfrom ontoref_hooks.entry import main\nmain()", "handle"]
+    """A command for `Session.command`: the hook, after some Python, and so with no resident."""
+    return [
+        "env",
+        "ONTOREF_HOOK_RESIDENT=0",
+        sys.executable,
+        "-c",
+        f"{code}\nfrom ontoref_hooks.entry import main\nmain()",
+        "handle",
+    ]
 
 
 def with_clock_off_by(seconds):

@@ -1,19 +1,30 @@
 """Real repositories, the real command, and a scripted agent. Nothing here sees the real home folder or environment."""
 
+import atexit
+import contextlib
+import functools
 import itertools
 import json
 import os
 import shlex
+import shutil
 import subprocess
+import sys
 import sysconfig
+import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
+
+from ontoref_hooks.commands import approval
+from ontoref_hooks.commands.workspace import Workspace
 
 SOURCE = Path(__file__).resolve().parent.parent
 BIN = Path(sysconfig.get_path("scripts"))
 HOOK = str(BIN / "ontoref-hook")
+LAUNCHER = [sys.executable, "-ESP", str(SOURCE / "ontoref_hooks/launch.py")]  # as `install` has a host run it
 NO_BUG = "! grep -rn BUG src"  # a check whose findings can be read
 
 
@@ -49,6 +60,14 @@ def is_running(pid):
         return False
 
 
+@functools.cache
+def runtime_folder():
+    """One for all of this process's tests, so that they share a resident. That ends when the folder is removed."""
+    folder = tempfile.mkdtemp(prefix="ontoref-", dir="/tmp")  # a socket's path has to be short
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
 class Project:
     """A repository with src/app.py, src/lib.py and notes.md in one commit. `scratch` is the folder around it."""
 
@@ -63,6 +82,8 @@ class Project:
             "PATH": os.pathsep.join([str(BIN), "/usr/local/bin", "/usr/bin", "/bin"]),
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
+            "XDG_RUNTIME_DIR": runtime_folder(),
+            "ONTOREF_HOOK_RESIDENT": os.environ.get("ONTOREF_HOOK_RESIDENT", "1"),
         }
         for path in ("src/app.py", "src/lib.py", "notes.md"):
             self.write(path, "fine\n")
@@ -128,9 +149,12 @@ class Project:
         self.write(".ontoref/hooks.toml", toml(keys))
 
     def trust(self):
-        """Commit the terms, and approve them."""
+        """Commit the terms, and approve them: in this process, which spares each test a start of the command."""
         self.commit()
-        self.run("trust", "--yes")
+        with contextlib.chdir(self.root), mock.patch.dict(os.environ, self.env, clear=True):
+            space = Workspace()
+            with contextlib.closing(space.store):
+                approval.approve(space, approval.new_commands(space))
 
     def gate(self, *contracts, **settings):
         """Trust one SOW, `job`, over src/; by default with the contract `no-bug`."""
@@ -183,7 +207,7 @@ class Session:
     def __init__(self, project, id="one", cwd=None):
         self.project, self.id, self.cwd = project, id, Path(cwd or project.root)
         self.env = dict(project.env)
-        self.command = [HOOK, "handle"]
+        self.command = [*LAUNCHER, "handle"]
         self.told = self.heard = ""
         self._calls = itertools.count()
 

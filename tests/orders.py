@@ -2,6 +2,8 @@
 
 import datetime as dt
 
+from msgspec.structs import replace
+
 from ontoref_hooks.base import clock
 from ontoref_hooks.terms import lineage, relations, schema
 from ontoref_hooks.terms.model import Order, Settings, Terms
@@ -25,7 +27,7 @@ def read(document, *, kind="sow", name="job", level=".", archived=False):
     try:
         return schema.order(document, blank)
     except ValueError as error:
-        return blank.replace(invalid=True), [str(error)]
+        return replace(blank, invalid=True), [str(error)]
 
 
 def sow(id, *contracts, file=None, archived=False, unsigned=False, closed=None, **keys):

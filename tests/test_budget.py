@@ -16,6 +16,7 @@ from ontoref_hooks.state.records import Cost
 from ontoref_hooks.terms import loading
 from ontoref_hooks.terms.planner import Planner
 from ontoref_hooks.terms.trust import Trust
+from ontoref_hooks.turn.turn import session_lock
 
 
 def runs(project, role):
@@ -235,7 +236,7 @@ def test_a_call_that_is_stuck_holds_up_its_own_session_for_one_budget_and_no_oth
     project.gate(budget="1s")
     agent.edit("src/app.py", "changed\n")
     with store_of(project) as store:
-        assert store.lock(f"session {agent.id}")
+        assert store.locks.take(session_lock(store.worktree, agent.id))
         assert Session(project, "another").prompt().silent
         assert "another hook call of this session has not ended" in agent.stop().to_user
 

@@ -78,6 +78,7 @@ def test_no_descendant_outlives_a_hook_that_is_told_to_end(project, agent, escap
 
 
 def test_after_sigkill_the_next_event_of_any_session_ends_what_was_left(project, agent, escapes):
+    agent.env["ONTOREF_HOOK_RESIDENT"] = "0"
     pids, run = escapes
     project.gate(project.contract("wild", run))
     agent.edit("src/app.py", "BUG\n")
@@ -141,6 +142,7 @@ def test_a_daemon_can_still_print_after_the_hook_has_gone(project, agent):
 
 @pytest.mark.parametrize("trap", ["", "trap 'exit 0' TERM;"], ids=["dies", "exits 0"])
 def test_a_check_that_the_host_terminates_along_with_the_hook_gives_no_verdict(project, agent, trap):
+    agent.env["ONTOREF_HOOK_RESIDENT"] = "0"  # or else the check is no descendant of the hook
     hang, pids = Switch(project, "hang"), Switch(project, "pids")
     waits = f"if test -e {hang}; then {trap} sleep 120 & echo $$ >> {pids}; wait; fi"
     project.gate(project.contract("no-bug", f"{waits}; {NO_BUG}"))
@@ -215,11 +217,11 @@ def test_a_check_that_the_machine_cannot_start_stays_due(project, agent):
     project.gate()
     agent.edit("src/app.py", "BUG\n")
     agent.command = tampered(
-        "import errno, os\nreal = os.posix_spawn\n"
-        "def spawn(program, *rest, **options):\n"
-        "    if program == '/bin/sh': raise OSError(errno.EAGAIN, 'no more processes')\n"
-        "    return real(program, *rest, **options)\n"
-        "os.posix_spawn = spawn"
+        "import errno, subprocess\nreal = subprocess.Popen\n"
+        "def spawn(argv, **options):\n"
+        "    if argv[0] == '/bin/sh': raise OSError(errno.EAGAIN, 'no more processes')\n"
+        "    return real(argv, **options)\n"
+        "subprocess.Popen = spawn"
     )
     assert "[over-budget] job/no-bug was not started" in agent.stop().to_user
     assert [debt["contract"] for debt in project.json("status")["debt"]] == ["job/no-bug"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Mapping
 
 SECOND_NS = 10**9
 TICK_NS = 10**7  # the kernel stamps files from a clock that can lag this far
@@ -21,7 +22,7 @@ def stamp(path: str) -> str:
         return ""
 
 
-def unchanged(stamps: dict[str, str | None]) -> bool:
+def unchanged(stamps: Mapping[str, str | None]) -> bool:
     return all(stamp(path) == known for path, known in stamps.items())
 
 

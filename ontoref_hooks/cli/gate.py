@@ -21,7 +21,7 @@ def handle(host: str) -> None:
     Example:
       ontoref-hook handle < event.json
     """
-    dispatch.handle(["--host", host], clock.ticks())
+    click.echo(dispatch.answer(["--host", host], clock.ticks()), nl=False)
 
 
 @click.command()

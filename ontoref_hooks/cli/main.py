@@ -69,6 +69,8 @@ def main() -> None:
         status = error.exit_code
     except (click.Abort, clock.OutOfTime):  # a command's deadlines pass only when it is interrupted
         status = INTERRUPTED
+    except ImportError:
+        raise
     except Exception as error:
         printing.error(printing.explained(error))
         status = 1

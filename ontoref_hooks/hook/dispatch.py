@@ -29,15 +29,13 @@ DOCTOR_SESSION = "ontoref-hook doctor"  # its events are answered with our versi
 _UNKNOWN_BUDGET = 30.0
 
 
-def handle(arguments: Sequence[str], sent: float) -> None:
-    """Read one event from stdin, and print one JSON object. `sent` is when the executable started, in ticks."""
-    clock.stop_on_signals()
+def answer(arguments: Sequence[str], sent: float) -> bytes:
+    """Read one event from stdin, and return one line of JSON. `sent` is when the executable started, in ticks."""
     try:
         printed = _answer(_host_in(arguments), sent)
     except BaseException as error:
-        printed = {"systemMessage": str(_fault(error))}
-    with suppress(OSError), open(1, "wb", closefd=False) as stdout:  # the host may have stopped listening
-        stdout.write(f"{codec.dumps(printed)}\n".encode())
+        printed = hosts.named(hosts.DEFAULT).render("", Reply(to_user=str(_fault(error))))
+    return f"{codec.dumps(printed)}\n".encode()
 
 
 def _host_in(arguments: Sequence[str]) -> str:

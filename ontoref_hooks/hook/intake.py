@@ -13,6 +13,9 @@ PATIENCE = 5.0  # seconds for all of it to arrive
 _PAUSE = 0.05  # seconds of silence, after which what has arrived may be all
 
 
+_DECODER = json.JSONDecoder()  # which, unlike msgspec, takes half of a surrogate pair and text after the value
+
+
 def read() -> object:
     """Raises ValueError, with words that follow "The event"."""
     deadline = clock.Deadline(PATIENCE, grace=_PAUSE)
@@ -46,7 +49,7 @@ def _next_chunk() -> bytes | None:
 
 def _parse(data: bytearray) -> object:
     try:
-        return json.loads(data.decode(errors="surrogateescape").lstrip("\ufeff \t\r\n"))
+        return _DECODER.raw_decode(data.decode(errors="surrogateescape").lstrip("\ufeff \t\r\n"))[0]
     except RecursionError:
         raise ValueError("is nested deeper than Python's recursion limit") from None
     except ValueError as error:

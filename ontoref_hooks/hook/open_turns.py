@@ -13,7 +13,7 @@ from ..base import clock, codec, files
 _FORGOTTEN_AFTER = 30 * clock.DAY
 
 
-def _folder(session: str | None = None) -> str:
+def folder_of(session: str | None = None) -> str:
     """Empty if the user has none. A relative one would lie in whatever tree the agent is in."""
     homes = (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state"))
     home = next(filter(os.path.isabs, homes), "")
@@ -28,7 +28,7 @@ def _names(folder: str) -> list[str]:
 
 
 def roots(session: str) -> list[str]:
-    folder = _folder(session)
+    folder = folder_of(session)
     found = []
     for name in _names(folder):
         try:
@@ -40,7 +40,7 @@ def roots(session: str) -> list[str]:
 
 def add(session: str, root: str) -> None:
     """Raises OSError."""
-    if not (folder := _folder(session)):
+    if not (folder := folder_of(session)):
         raise OSError("HOME is not an absolute path")
     os.makedirs(folder, mode=0o700, exist_ok=True)
     with contextlib.suppress(FileExistsError):
@@ -49,12 +49,12 @@ def add(session: str, root: str) -> None:
 
 def drop(session: str, root: str) -> bool:
     """Say whether there was such a note."""
-    folder = _folder(session)
+    folder = folder_of(session)
     return bool(folder) and _remove(folder, codec.digest(root))
 
 
 def prune() -> None:
-    for folder in (f"{_folder()}/{name}" for name in _names(_folder())):
+    for folder in (f"{folder_of()}/{name}" for name in _names(folder_of())):
         if clock.now() - files.changed_at(folder) / files.SECOND_NS > _FORGOTTEN_AFTER:
             for name in _names(folder):
                 _remove(folder, name)

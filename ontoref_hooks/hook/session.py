@@ -7,7 +7,7 @@ from ..base import clock, notices
 from ..base.notices import Notice
 from ..turn import abandon
 from ..turn.stop import settle
-from . import open_turns
+from . import open_turns, served
 from .answers import Answer
 from .visit import Visit
 
@@ -22,7 +22,7 @@ def start(visit: Visit) -> Answer:
     terms = visit.terms("hook")
     answer = Answer(notices=abandon.report(store) + [fault.notice() for fault in terms.faults])
     if terms.directives:
-        has_past = source in ("compact", "resume", "fork")
+        has_past = source in ("compact", "resume")
         answer.briefing = briefing.write(visit.planner(), visit.deadline(), with_retired=has_past)
     return answer
 
@@ -57,6 +57,7 @@ def stop(visit: Visit) -> Answer:
     if event.subagents_running or event.sent < session.blocked_at <= clock.ticks():  # the latter is a duplicate
         return Answer()
     answer = Answer(notices=[replace(n, to="user") for n in _stale_in(visit, event.text, "The closing message")])
+    answer.notices += served.missed(event.session, event.prompt_id)
     if visit.turn:
         settled = settle(visit.turn)
         answer.notices += settled.notices + settled.stops

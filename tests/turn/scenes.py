@@ -1,4 +1,4 @@
-"""The harness, made quick enough for many turns, and the words that these tests share."""
+"""The words that these tests share."""
 
 import base64
 import contextlib
@@ -7,8 +7,7 @@ import re
 import shlex
 import time
 
-import forked
-from harness import HOOK, Answer, Project, Session, eventually
+from harness import Project, Session, eventually
 
 from ontoref_hooks.base import files
 from ontoref_hooks.repo import worktree
@@ -33,10 +32,6 @@ def codes(answer):
 
 
 class Repo(Project):
-    def trust(self):
-        self.commit()
-        assert forked.run([HOOK, "trust", "--yes"], self.root, self.env)[0] == 0
-
     def branch(self, name, changes):
         """Commit these files on a new branch, and come back."""
         self.sh(f"git checkout -q -b {name}")
@@ -58,12 +53,8 @@ class Repo(Project):
 class Agent(Session):
     def send(self, name, **fields):
         tick()
-        status, printed = forked.run(self.command, self.cwd, self.env, self.event(name, **fields).decode())
-        assert status == 0
-        answer = Answer(printed)
+        answer = super().send(name, **fields)
         assert "[internal-error]" not in answer.to_user, answer
-        self.told += f"{answer.to_user}\n"
-        self.heard += f"{answer.to_agent}\n{answer.reason}\n"
         return answer
 
     def edit_unheard(self, path, content):

@@ -1,8 +1,10 @@
 """The Claude Code plugin's files. tests/e2e has the real client load them."""
 
+import itertools
 import json
 import re
 import shlex
+import subprocess
 
 import pytest
 from harness import SOURCE, Project
@@ -13,6 +15,7 @@ from ontoref_hooks.hosts.command import executable
 
 CLAUDE = hosts.named("claude")
 HOOKS = json.loads((SOURCE / "hooks/hooks.json").read_text())["hooks"]
+BY_COMMAND = [event for event, (group,) in HOOKS.items() if group["hooks"][0]["type"] == "command"]
 NO_PROGRAM = {"PATH": "/usr/bin:/bin"}
 
 
@@ -29,6 +32,63 @@ def fire(project, event="Stop", *, started_in=None, **env):
 
 def reaches_the_hook(project, **options):
     return fire(project, **options) == {"systemMessage": f"ontoref-hooks {__version__}"}
+
+
+class Server:
+    """The plugin's server, spoken to as Claude Code does."""
+
+    def __init__(self, project, **env):
+        self.project, self._ids = project, itertools.count()
+        env = project.env | {"CLAUDE_PROJECT_DIR": str(project.root)} | env
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = subprocess.Popen([SOURCE / "hooks/serve"], cwd=project.root, env=env, text=True, **pipes)
+        assert self.ask("initialize", protocolVersion="2025-06-18")["protocolVersion"] == "2025-06-18"
+
+    def ask(self, method, **params):
+        message = {"method": method, "params": params, "jsonrpc": "2.0", "id": next(self._ids)}
+        print(json.dumps(message, separators=(",", ":")), file=self.process.stdin, flush=True)
+        answer = json.loads(self.process.stdout.readline())
+        assert answer["id"] == message["id"]
+        return answer["result"]
+
+    def fire(self, event, **fields):
+        fields |= {"hook_event_name": event, "session_id": "one", "cwd": str(self.project.root)}
+        values = {name: fields.get(name, "") for name in HOOKS[event][0]["hooks"][0]["input"]}
+        arguments = {name: value if isinstance(value, str) else json.dumps(value) for name, value in values.items()}
+        return json.loads(self.ask("tools/call", name="hook", arguments=arguments)["content"][0]["text"])
+
+
+@pytest.mark.parametrize("resident", ["0", "1"])
+def test_its_server_lists_no_tool_and_gates_a_turn(project, agent, resident):
+    project.gate()
+    server, agent.command = Server(project, ONTOREF_HOOK_RESIDENT=resident), [SOURCE / "hooks/handle"]
+    call = {"tool_name": "Write", "tool_input": {"file_path": "src/app.py", "content": "é" * 200_000}}
+    with server.process:
+        assert server.ask("tools/list") == {"tools": []}
+        assert server.fire("UserPromptSubmit", prompt="Go.", prompt_id="p1") == server.fire("PreToolUse", **call) == {}
+        project.write("src/app.py", "BUG\n")
+        assert server.fire("PostToolUse", **call) == {}
+    answer = agent.stop(prompt_id="p1")
+    assert answer.blocked and not answer.to_user
+    assert "[unchecked] The plugin's server did not see" in agent.stop(prompt_id="p2").to_user
+
+
+def test_without_the_program_its_server_still_answers(project):
+    server = Server(project, **NO_PROGRAM)
+    with server.process:
+        assert server.ask("tools/list")["tools"] == []
+        assert server.fire("PreToolUse", tool_name="Bash", tool_input={"command": '"jsonrpc":"2.0","id":9'}) == {}
+
+
+def test_a_program_that_lacks_the_server_is_told_of(project):
+    project.write(project.scratch / "old/ontoref-hook", "#!/bin/sh\nexit 2\n").chmod(0o755)
+    assert "older than itself" in fire(project, "SessionStart", PATH=f"{project.scratch}/old:/bin")["systemMessage"]
+
+
+def test_it_stands_down_in_a_worktree_with_a_relative_link(project):
+    project.sh("git worktree add -q ../linked && echo 'gitdir: ../the project/.git/worktrees/linked' > ../linked/.git")
+    project.run("install")
+    assert not reaches_the_hook(project, started_in=project.scratch / "linked")
 
 
 def test_it_registers_what_install_does():
@@ -63,9 +123,9 @@ def test_it_finds_the_program_where_installers_put_it(project, variable):
 
 def test_without_the_program_it_allows_and_says_once_how_to_get_it(project):
     project.write("ontoref-hook", "#!/bin/sh\nexit 2\n").chmod(0o755)
-    replies = {event: fire(project, event, PATH=".:/usr/bin:/bin") for event in HOOKS}
+    replies = {event: fire(project, event, PATH=".:/usr/bin:/bin") for event in BY_COMMAND}
     assert re.match(r"\[cannot-run\].*pipx install", replies["SessionStart"].pop("systemMessage"))
-    assert replies == {event: {} for event in HOOKS}
+    assert replies == {event: {} for event in BY_COMMAND}
 
 
 @pytest.mark.parametrize("scope", settings.SCOPES)

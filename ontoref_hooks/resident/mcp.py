@@ -1,0 +1,86 @@
+"""A stdio MCP server that lists no tool. A host keeps it running, and so reaches the resident with no new process.
+
+It is the executable for many events: a thread hands each to the resident, whose child does the work.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from .. import __version__, hosts
+from ..base import clock
+from ..hook import served
+from ..hosts import plugin
+from ..hosts.events import Reply
+from . import client
+
+_LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py")
+_ARGUMENTS = ["--host", plugin.HOST]
+_NO_SUCH_METHOD = -32601
+
+
+class Server:
+    def __init__(self, address: bytes) -> None:
+        self._address = address
+        self._interrupts: dict[object, Callable[[], None]] = {}  # by the id of each call under way
+        self._printing = threading.Lock()
+
+    def run(self) -> None:
+        """Until stdin ends. The calls that are still under way are interrupted by the end of this process."""
+        for text in sys.stdin.buffer:
+            with suppress(ValueError, RecursionError):  # it has no id to be answered by
+                self._receive(json.loads(text))
+
+    def _receive(self, message: object) -> None:
+        match message:
+            case {"method": "tools/call", "id": id, "params": {"arguments": dict(arguments)}}:
+                threading.Thread(target=self._call, args=[id, arguments, clock.ticks()], daemon=True).start()
+            case {"method": "notifications/cancelled", "params": {"requestId": str(id) | int(id)}}:
+                self._interrupts.get(id, lambda: None)()
+            case {"method": "initialize", "id": id, "params": {"protocolVersion": version}}:
+                about = {"name": "ontoref-hooks", "version": __version__}
+                self._send(id, result={"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about})
+            case {"method": "tools/list", "id": id}:
+                self._send(id, result={"tools": []})
+            case {"method": "ping", "id": id}:
+                self._send(id, result={})
+            case {"method": method, "id": id}:
+                self._send(id, error={"code": _NO_SUCH_METHOD, "message": f"{method} is not served, or not so"})
+
+    def _call(self, id: object, arguments: dict[str, Any], sent: float) -> None:
+        try:
+            if prompt := plugin.prompt_in(arguments):
+                served.note(*prompt)
+            reply = self._ask(id, json.dumps(plugin.payload(arguments)).encode(), sent).decode()
+        except OSError as error:
+            text = f"[internal-error] The plugin's server let an event through: {error}"
+            reply = json.dumps(hosts.named(plugin.HOST).render("", Reply(to_user=text)))
+        self._interrupts.pop(id, None)
+        self._send(id, result={"content": [{"type": "text", "text": reply}]})
+
+    def _ask(self, id: object, event: bytes, sent: float) -> bytes:
+        reading, writing = os.pipe()
+        with open(writing, "wb", buffering=0) as stdin:
+            line = client.hand_over(self._address, _ARGUMENTS, reading, sent)
+            os.close(reading)
+            if line:
+                self._interrupts[id] = lambda: client.interrupt(line)
+                with suppress(BrokenPipeError):  # the reply says why
+                    stdin.write(event)
+        if line:
+            return client.reply(line)
+        argv = [sys.executable, "-ESP", _LAUNCHER, "handle", *_ARGUMENTS]  # which starts a resident, if it may
+        with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as executable:
+            self._interrupts[id] = executable.terminate
+            if not (reply := executable.communicate(event)[0]):
+                raise ChildProcessError(f"the hook ended with status {executable.returncode}")
+            return reply
+
+    def _send(self, id: object, **body: object) -> None:
+        with self._printing, suppress(OSError):
+            print(json.dumps({"jsonrpc": "2.0", "id": id, **body}), flush=True)

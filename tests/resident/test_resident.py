@@ -1,0 +1,155 @@
+"""The resident: shared, private, never stale, and free to be killed."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+from faults import Hang, Switch, once_broken
+from harness import SOURCE, eventually, is_running
+
+
+@pytest.fixture
+def runtime(agent):
+    """A folder for sockets that no other test shares."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        agent.env |= {"XDG_RUNTIME_DIR": folder, "ONTOREF_HOOK_RESIDENT": "1"}
+        yield Path(folder)
+
+
+def processes(runtime):
+    """The residents for that folder, and their children."""
+    found = psutil.process_iter(["cmdline"])
+    return [p for p in found if (words := p.info["cmdline"]) and words[-1].startswith(f"{runtime}/ontoref-hooks")]
+
+
+def sockets(runtime):
+    return [path for path in runtime.glob("*/*") if path.is_socket()]
+
+
+def started(agent, runtime):
+    agent.prompt()
+    eventually(lambda: sockets(runtime) and len(processes(runtime)) == 2)
+    return next(p for p in processes(runtime) if p.children())
+
+
+def parent_of_checks(project, agent):
+    """A function that plays a turn, and gives the command line of the process that ran its check."""
+    seen = Switch(project, "parent")
+    project.gate(project.contract("spy", f"ps -ww -o args= -p $PPID > {seen}", cache=False))
+
+    def play():
+        assert agent.turn("src/app.py", os.urandom(4).hex()).silent
+        return seen.file.read_text()
+
+    return play
+
+
+def test_a_check_gets_the_events_own_variables_and_umask(project, agent, runtime):
+    seen = Switch(project, "seen")
+    project.gate(project.contract("spy", f'echo "[$FLAVOUR] $(umask)" > {seen}'))
+    agent.env["FLAVOUR"] = "first"
+    resident = started(agent, runtime)
+    del agent.env["FLAVOUR"]
+    agent.command = ["sh", "-c", 'umask 027; exec "$@"', "sh", *agent.command]
+    assert agent.turn("src/app.py", "changed\n").silent
+    assert seen.words() == ["[]", "0027"]
+    assert resident.cwd() == "/" and "FLAVOUR" not in resident.environ()
+
+
+def test_parallel_first_events_start_one_resident_which_ends_with_its_socket(project, agent, runtime):
+    for hook in [agent.start(agent.event("UserPromptSubmit", prompt="Go.")) for _ in range(4)]:
+        agent.finish(hook)
+    started(agent, runtime)
+    (socket,) = sockets(runtime)
+    assert socket.parent.stat().st_mode & 0o777 == 0o700
+    socket.unlink()
+    eventually(lambda: not processes(runtime))
+
+
+def test_other_limits_get_another_resident(project, agent, runtime):
+    seen = Switch(project, "seen")
+    project.gate(project.contract("spy", f"ulimit -n > {seen}"))
+    started(agent, runtime)
+    agent.command = ["sh", "-c", 'ulimit -n 200; exec "$@"', "sh", *agent.command]
+    agent.prompt()
+    eventually(lambda: len(sockets(runtime)) == 2)
+    agent.turn("src/app.py", "changed\n")
+    assert seen.words() == ["200"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=lambda how: how.name)
+def test_a_resident_that_is_killed_or_stuck_changes_no_reply(project, agent, runtime, how):
+    project.gate()
+    started(agent, runtime)
+    agent.edit("src/app.py", "BUG\n")
+    eventually(lambda: len(processes(runtime)) == 2)
+    for process in (victims := processes(runtime)):
+        process.send_signal(how)
+    try:
+        assert agent.stop().blocked
+    finally:
+        for process in (process for process in victims if how == signal.SIGSTOP):
+            process.kill()
+
+
+def test_a_child_that_dies_before_it_replies_is_told_of_and_its_check_is_ended_later(project, agent, runtime):
+    hang = Hang(project)
+    project.gate(project.contract("slow", hang.run))
+    started(agent, runtime)
+    agent.edit("src/app.py", "BUG\n")
+    hang.switch.on()
+    hook = agent.start(agent.event("Stop"))
+    (check,) = hang.pids.wait_for()
+    psutil.Process(int(check)).parent().kill()
+    assert "[internal-error] The hook was killed" in agent.finish(hook).to_user
+    hang.switch.off()
+    assert agent.stop().blocked and not is_running(check)
+
+
+def test_the_death_of_the_executable_ends_its_check_and_leaves_the_work_due(project, agent, runtime):
+    pids = Switch(project, "pids")
+    project.gate(project.contract("slow", once_broken(f"echo $$ > {pids}; sleep 120")))
+    started(agent, runtime)
+    agent.edit("src/app.py", "BUG\n")
+    hook = agent.start(agent.event("Stop"))
+    (check,) = pids.wait_for()
+    hook.kill()
+    hook.communicate()
+    eventually(lambda: not is_running(check) and project.json("status")["debt"])
+
+
+def test_a_folder_that_others_can_enter_is_not_used(project, agent, runtime):
+    play = parent_of_checks(project, agent)
+    started(agent, runtime)
+    assert "resident.server" in play()
+    sockets(runtime)[0].parent.chmod(0o755)
+    assert "launch.py" in play()
+
+
+def test_an_upgrade_is_never_answered_by_old_code(project, agent, runtime):
+    package = shutil.copytree(SOURCE / "ontoref_hooks", project.scratch / "copy/ontoref_hooks")
+    agent.id, agent.command = "ontoref-hook doctor", [sys.executable, "-ESP", str(package / "launch.py"), "handle"]
+    old = started(agent, runtime)
+    (package / "__init__.py").write_text('__version__ = "99"\n')
+    assert agent.stop().to_user == "ontoref-hooks 99"
+    eventually(lambda: not is_running(old.pid))
+
+
+def test_it_ends_when_it_has_been_idle(runtime):
+    code = f"from ontoref_hooks.resident import server\nserver.IDLE = 0.1\nserver.serve(b'{runtime}/socket')"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60).returncode == 0
+
+
+def test_the_executable_imports_next_to_nothing(project, agent, runtime):
+    started(agent, runtime)
+    argv = [sys.executable, "-X", "importtime", *agent.command[1:]]
+    done = subprocess.run(argv, input=agent.event("Stop"), env=agent.env, cwd=project.root, capture_output=True)
+    modules = [line.rpartition(b"|")[2].strip().decode() for line in done.stderr.splitlines()]
+    assert done.stdout == b"{}\n" and "ontoref_hooks.resident.client" in modules
+    assert not {"os", "re", "enum", "site", "msgspec"}.intersection(modules)
