@@ -1,10 +1,13 @@
 """Claude Code writes a line for each block of a response, with the usage that was known by then."""
 
+import os
+
 from msgspec import Struct, field
 
 from ...base import codec
 from ...state.spend import Response, Usage
-from .model import Count, Line, Name, Reader, first_line, logs_under, stem
+from ..events import Event
+from .model import Count, Name, Reader, first_line, kind_of, logs_under, stem
 
 
 class _CacheWrites(Struct):
@@ -39,8 +42,28 @@ class _About(Struct):
     kind: Name = field(name="agentType")
 
 
+class _StatusLine(Struct):
+    session_id: str
+    cwd: str
+    transcript_path: str = ""
+    prompt_id: str | None = None
+
+
+def status_line(data: bytes) -> Event:
+    """What the status line's command is given, as an event that asks for nothing. Raises ValueError."""
+    told = codec.loads(data, _StatusLine)
+    return Event(
+        kind="after-tool",
+        host="claude",
+        session=told.session_id,
+        cwd=os.path.realpath(told.cwd),
+        transcript=told.transcript_path,
+        prompt_id=told.prompt_id or "",
+    )
+
+
 def _response(line: bytes) -> Response | None:
-    if codec.loads(line, Line).type != "assistant":
+    if kind_of(line) != "assistant":
         return None
     message = codec.loads(line, _Assistant).message
     used = message.usage

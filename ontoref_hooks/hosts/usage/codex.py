@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ...base import clock, codec, files
 from ...state.spend import Response, Usage
-from .model import Count, Line, Name, Reader, first_line, logs_under
+from .model import Count, Name, Reader, first_line, kind_of, logs_under
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 
@@ -49,7 +49,7 @@ class _Opening(Struct):
 
 
 def _response(line: bytes) -> Response | None:
-    kind = codec.loads(line, Line).type
+    kind = kind_of(line)
     if kind == "response_item":
         item = codec.loads(line, _Item).payload
         return Response(id=item.call_id, calls=[item.call_id]) if item.type in _CALLS and item.call_id else None

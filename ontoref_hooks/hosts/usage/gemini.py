@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from ...base import codec
 from ...state.spend import Response, Usage
-from .model import Count, Line, Name, Reader, logs_under, stem
+from .model import Count, Name, Reader, kind_of, logs_under, stem
 
 
 class _Tokens(Struct):
@@ -28,7 +28,7 @@ class _Message(Struct):
 
 
 def _response(line: bytes) -> Response | None:
-    if codec.loads(line, Line).type != "gemini":
+    if kind_of(line) != "gemini":
         return None
     message = codec.loads(line, _Message)
     used = message.tokens or _Tokens(0, 0)

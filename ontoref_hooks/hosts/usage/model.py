@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, ValidationError
 
+from ...base import codec
 from ...state.spend import Response
 
 Count = Annotated[int, Meta(ge=0, le=10**9)]  # of one response; anything else in its place is not a count of tokens
@@ -23,10 +24,16 @@ class Reader(Struct, kw_only=True):
     title: Callable[[str], str] = lambda file: ""
 
 
-class Line(Struct):
-    """Enough of any line to tell what it is about."""
-
+class _Line(Struct):
     type: object = None
+
+
+def kind_of(line: bytes) -> object:
+    """What a line is about, without building the rest of it. Raises ValueError if it is no JSON object."""
+    try:
+        return codec.loads(line, _Line).type
+    except ValidationError as error:
+        raise ValueError(error) from None
 
 
 def logs_under(folder: str, depth: int = 0) -> Iterator[str]:
