@@ -11,7 +11,7 @@ from harness import HOOK, Session
 
 def test_status_of_a_quiet_repository(project):
     project.gate()
-    assert project.run("status").stdout == "Nothing is known to be red, and nothing is owed.\n"
+    assert project.run("status").stdout == "Nothing is known to be red, and no turn has left a check to run.\n"
 
 
 def test_status_shows_reds_debt_the_open_turn_the_block_and_notices(project, agent):

@@ -19,6 +19,7 @@ _MODULES = {
     "doctor": "install",
     "trust": "gate",
     "status": "status",
+    "statusline": "statusline",
     "pause": "status",
     "resume": "status",
     "dry-run": "dry_run",

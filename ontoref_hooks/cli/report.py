@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import click
 
-from ..commands.report import figures, page, wording
+from ..commands.report import figures, page, spend_wording, wording
+from ..commands.report.tables import Table
 from ..commands.workspace import Workspace
 from . import options, printing
 
@@ -18,7 +19,8 @@ _CONTRACTS_SHOWN = 20
 def report(space: Workspace, as_json: bool, html: str | None) -> None:
     """Show what the gate has cost, and what it has caught.
 
-    It covers this worktree, and says which contracts should move to another moment.
+    It covers this worktree, and says which checks should move to another moment, what the turns
+    have spent, and what limit would suit them.
 
     \b
     Example:
@@ -40,7 +42,15 @@ def report(space: Workspace, as_json: bool, html: str | None) -> None:
 def _show(made: figures.Report) -> None:
     printing.say("\n".join([wording.period(made), wording.wait(made), wording.QUESTIONS]))
     contracts = wording.contracts(made, _CONTRACTS_SHOWN)
-    for table in (contracts, wording.moves(made), wording.blocks(made), wording.debt(made), wording.warnings(made)):
+    _tables(contracts, wording.moves(made), wording.blocks(made), wording.debt(made))
+    if made.spend.turns:
+        printing.say(f"\n{spend_wording.overall(made.spend)}\n{spend_wording.advice(made.spend)}")
+        _tables(*(table(made.spend) for table in (spend_wording.turns, spend_wording.models, spend_wording.subagents)))
+    _tables(wording.warnings(made))
+
+
+def _tables(*tables: Table) -> None:
+    for table in tables:
         if table.rows:
             printing.say(f"\n{table.title}:")
             printing.table(table.headings, table.rows)

@@ -1,17 +1,29 @@
-"""`status`: what the worktree's books and ledger say now."""
+"""`status`: what is red, what is still to run, and what the latest turns have spent."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ..base import clock
 from ..state import ledger, shelves
+from ..state.records import Block
+from ..state.store import Store
 from ..terms import lineage
+from ..terms.model import Terms
 from ..terms.trust import Trust
 from ..turn.outstanding import paused_until
+from . import spent
 from .workspace import Workspace
 
 _RECENT = 200  # notices; enough for every contract that one summed-up line stands for
+
+
+def governing(terms: Terms) -> Callable[[str], bool]:
+    """A test of a contract's name. What is on record of one that has left force is of no interest."""
+    standings = lineage.at_best(terms.sows, clock.now())
+    live = {contract.name for s in standings if s.state == "in-force" for contract in s.order.contracts}
+    return lambda name: name in live or bool(terms.settings.planner)
 
 
 def gather(space: Workspace) -> dict[str, Any]:
@@ -19,11 +31,7 @@ def gather(space: Workspace) -> dict[str, Any]:
     if store.in_memory and space.state_problem:  # an empty state would read as an all-clear
         raise space.state_problem
     until, block = paused_until(store), store.get(shelves.LAST_BLOCK)
-    standings = lineage.at_best(terms.sows, clock.now())
-    live = {contract.name for s in standings if s.state == "in-force" for contract in s.order.contracts}
-
-    def governs(name: str) -> bool:
-        return name in live or bool(terms.settings.planner)
+    governs = governing(terms)
 
     notices: dict[str, dict[str, Any]] = {}
     for entry in reversed(store.entries(ledger.Notice, most=10 * _RECENT)):
@@ -53,9 +61,29 @@ def gather(space: Workspace) -> dict[str, Any]:
             }
             for session, turn in store.all(shelves.TURN).items()
         ],
-        "last_block": block and {"time": clock.iso(block.at), "contracts": block.contracts, "reason": block.reason},
+        "last_block": block
+        and {
+            "time": clock.iso(block.at),
+            "contracts": block.contracts,
+            "reason": block.reason,
+            "end": _end(store, block, governs),
+        },
+        "spend": [spent.document(meter, terms.settings) for meter in spent.latest(store)],
         "notices": list(notices.values()),
     }
+
+
+def _end(store: Store, block: Block, governs: Callable[[str], bool]) -> str:
+    """What has become of it. A check that a later turn has broken again was repaired in between."""
+    names = [name for name in block.contracts if governs(name)]
+    if any(
+        name in names and (red.broken_by or clock.NEVER) <= block.at for name, red in store.all(shelves.RED).items()
+    ):
+        return "open"
+    later = (turn for turn in store.entries(ledger.Turn, most=_RECENT) if turn.at >= block.at)
+    if any(name in turn.silenced for turn in later for name in names):
+        return "silenced"
+    return "repaired" if names else "retired"
 
 
 def pause(space: Workspace, seconds: float) -> float:

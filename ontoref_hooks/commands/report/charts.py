@@ -6,10 +6,14 @@ import math
 from collections.abc import Sequence
 
 from ...base import clock
+from ...spend import wording
 from ...state.ledger import Turn
+from ...terms.model import Limits
+from . import spending
 from .markup import Markup, tag
 
 KINDS = {"quiet": "passed", "blocked": "blocked", "red": "ended red", "owing": "left work unchecked"}
+SPENDERS = {"quiet": "the agent", "helper": "its subagents", "red": "stopped at a limit"}
 MOST_BARS = 150
 _WIDTH, _HEIGHT = 1000, 190
 _LEFT, _TOP, _BOTTOM = 46, 18, 168
@@ -18,7 +22,7 @@ _TICKS = (0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)  # seconds
 _TICK_GAP = 20
 
 
-def turns_per_bar(turns: Sequence[Turn]) -> int:
+def turns_per_bar(turns: Sequence[object]) -> int:
     return max(1, math.ceil(len(turns) / MOST_BARS))
 
 
@@ -46,11 +50,36 @@ def waits(turns: Sequence[Turn], budget: float) -> Markup:
     parts.append(tag("path", d=f"M{_LEFT} {y(budgets[0]):.1f} {steps} H{_WIDTH}", class_="budget"))
     label = f"budget {clock.span(budgets[-1])}"
     parts.append(tag("text", label, x=_WIDTH, y=y(budgets[-1]) - 6, text_anchor="end", class_="budget"))
-    if turns:
-        parts.append(tag("text", clock.moment(turns[0].at), x=_LEFT, y=_HEIGHT - 4))
+    return _chart(parts, [turn.at for turn in turns], slot, "The wait for each turn")
+
+
+def tokens(turns: Sequence[spending.Turn], limits: Limits) -> Markup:
+    """A bar for each turn, or for the dearest of each run of turns, with the subagents' part on top."""
+    size = turns_per_bar(turns)
+    bars = [max(turns[at : at + size], key=lambda turn: turn.total.tokens) for at in range(0, len(turns), size)]
+    top = max(limits.tokens or 1, *(bar.total.tokens for bar in bars))
+    slot, scale = min(_WIDEST_SLOT, (_WIDTH - _LEFT) / len(bars)), (_BOTTOM - _TOP) / top
+    unit = 10 ** math.floor(math.log10(top))
+    step = next(step for step in (unit // 2, unit, 2 * unit) if step and top <= 5 * step)
+    parts = [_rule(_BOTTOM - scale * tick, wording.tokens(tick)) for tick in range(0, top + 1, step)]
+    for index, turn in enumerate(bars):
+        height, place = max(1.5, scale * turn.total.tokens), {"x": _LEFT + slot * (index + 0.12), "width": slot * 0.76}
+        whole = tag("rect", y=_BOTTOM - height, height=height, class_="red" if turn.stopped else "quiet", **place)
+        part = tag("rect", y=_BOTTOM - height, height=scale * turn.subagents.tokens, class_="helper", **place)
+        title = tag("title", f"{clock.moment(turn.began)}: {wording.summary(turn.total)}")
+        parts.append(tag("g", title, whole, *([part] if turn.subagents.tokens and not turn.stopped else [])))
+    if limits.tokens:
+        y, label = _BOTTOM - scale * limits.tokens, f"limit {wording.tokens(limits.tokens)}"
+        parts.append(tag("path", d=f"M{_LEFT} {y:.1f} H{_WIDTH}", class_="budget"))
+        parts.append(tag("text", label, x=_WIDTH, y=y - 6, text_anchor="end", class_="budget"))
+    return _chart(parts, [turn.began for turn in turns], slot, "The tokens of each turn")
+
+
+def _chart(parts: Sequence[Markup], times: Sequence[float], slot: float, label: str) -> Markup:
+    dates = [tag("text", clock.moment(times[0]), x=_LEFT, y=_HEIGHT - 4)] if times else []
     if slot < _WIDEST_SLOT:  # the bars reach the right edge
-        parts.append(tag("text", clock.moment(turns[-1].at), x=_WIDTH, y=_HEIGHT - 4, text_anchor="end"))
-    return tag("svg", *parts, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label="The wait for each turn")
+        dates.append(tag("text", clock.moment(times[-1]), x=_WIDTH, y=_HEIGHT - 4, text_anchor="end"))
+    return tag("svg", *parts, *dates, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=label)
 
 
 def share(part: float, whole: float) -> Markup:

@@ -7,29 +7,31 @@ import os
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
+
+from msgspec import Struct
 
 from ...base import clock
 from ...payment import costs
 from ...state import ledger, shelves
-from ...state.records import OpenTurn
+from ...state.records import Debt, OpenTurn
+from ...state.spend import Spent
 from ...terms import lineage
 from ...terms.model import Contract
 from ..workspace import Workspace
-from . import moves
+from . import moves, spending
 
-WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time")
+End = Literal["repaired", "silenced", "not-repaired", "open"]
+WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time", "weakened", "over-spend")
 _ROLES_IN_TURNS = ("baseline", "stop", "second run")  # as against `pay`, for which no agent waits
 
 
-@dataclass
-class Account:
+class Account(Struct):
     """One contract's history."""
 
     name: str
     pay_at: str | None = None  # None: it is no longer in force
-    runs: list[ledger.Run] = field(default_factory=list)
+    runs: list[ledger.Run] = []
     hits: int = 0
     blocked_turns: int = 0
 
@@ -49,16 +51,14 @@ class Account:
         return statistics.median(run.s for run in self.runs) if self.runs else None
 
 
-@dataclass
-class BlockedTurn:
+class BlockedTurn(Struct):
     at: float
     blocks: int
     contracts: list[str]
-    end: Literal["repaired", "not-repaired", "open"]
+    end: End
 
 
-@dataclass
-class Report:
+class Report(Struct, kw_only=True):
     """Lists that follow the ledger have the oldest first."""
 
     project: str
@@ -68,28 +68,31 @@ class Report:
     turns: list[ledger.Turn]
     accounts: list[Account]  # the dearest first
     blocked: list[BlockedTurn]
-    debt: list[dict[str, Any]]
+    debt: dict[str, Debt]  # by contract
     notices: Counter[str]
     warnings: list[ledger.Notice]
     pauses: int
     moves: list[moves.Move]
+    spend: spending.Spending
 
     @property
     def waits(self) -> dict[str, float] | None:
-        """The 95th percentile is by nearest rank, so it is a wait that a turn really had."""
         if not (waits := sorted(turn.s for turn in self.turns)):
             return None
-        return {"median": statistics.median(waits), "p95": waits[math.ceil(len(waits) * 0.95) - 1], "worst": waits[-1]}
+        return {"median": statistics.median(waits), "p95": spending.p95(waits), "worst": waits[-1]}
 
     @property
     def over_budget(self) -> int:
         return sum(turn.s > turn.budget_s for turn in self.turns)
 
+    def ended(self, end: End) -> int:
+        return sum(turn.end == end for turn in self.blocked)
+
 
 def gather(space: Workspace) -> Report:
     store, settings = space.store, space.terms.settings
     turns, all_runs, hits = store.entries(ledger.Turn), store.entries(ledger.Run), store.entries(ledger.Hit)
-    notices, pauses = store.entries(ledger.Notice), store.entries(ledger.Pause)
+    notices, pauses, spent = store.entries(ledger.Notice), store.entries(ledger.Pause), store.entries(Spent)
     # `watch` runs at low priority and drops a run at each save, so its times and cut-offs would mislead.
     runs = [run for run in all_runs if run.role != "watch"]
     in_force = _in_force(space)
@@ -102,20 +105,19 @@ def gather(space: Workspace) -> Report:
     return Report(
         project=os.path.basename(space.worktree.root),
         made=clock.now(),
-        since=min((kind[0].at for kind in (turns, all_runs, hits, notices, pauses) if kind), default=None),
+        since=min((kind[0].at for kind in (turns, all_runs, hits, notices, pauses, spent) if kind), default=None),
         budget=settings.budget,
         turns=turns,
         accounts=sorted(accounts.values(), key=lambda account: (-account.in_turns, -account.total, account.name)),
         blocked=blocked,
-        debt=[
-            {"contract": name, "since": debt.since, "why": debt.why}
-            for name, debt in sorted(store.all(shelves.DEBT).items())
-            if name in moments or settings.planner
-        ],
+        debt={
+            name: debt for name, debt in sorted(store.all(shelves.DEBT).items()) if name in moments or settings.planner
+        },
         notices=Counter(notice.code for notice in given),
         warnings=[notice for notice in given if notice.code in WARNINGS],
         pauses=len(pauses),
         moves=sorted(filter(None, advised), key=lambda move: -move.seconds),
+        spend=spending.sum_up(spent, settings.prices, settings.spend),
     )
 
 
@@ -127,17 +129,19 @@ def _in_force(space: Workspace) -> list[Contract]:
 
 
 def _blocked(closed: Iterable[ledger.Turn], still_open: Iterable[OpenTurn]) -> list[BlockedTurn]:
-    found = []
-    for turn in (turn for turn in closed if turn.blocks):
-        contracts = turn.blocked_for
-        repaired = contracts and set(contracts) <= set(turn.repaired)
-        found.append(BlockedTurn(turn.at, turn.blocks, contracts, "repaired" if repaired else "not-repaired"))
+    found = [BlockedTurn(turn.at, turn.blocks, turn.blocked_for, _end(turn)) for turn in closed if turn.blocks]
     found += (
         BlockedTurn(turn.active, turn.blocks.total, turn.blocks.contracts, "open")
         for turn in still_open
         if turn.blocks.total
     )
     return sorted(found, key=lambda turn: turn.at)
+
+
+def _end(turn: ledger.Turn) -> End:
+    if not turn.blocked_for or not set(turn.blocked_for) <= {*turn.repaired, *turn.silenced}:
+        return "not-repaired"
+    return "repaired" if set(turn.blocked_for).isdisjoint(turn.silenced) else "silenced"
 
 
 def _accounts(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...state.ledger import Run
 from ...state.records import Cost
@@ -15,7 +16,7 @@ _DEAR, _CHEAP = 1 / 4, 1 / 10
 _RECENT = 9  # runs
 
 
-class Move(NamedTuple):
+class Move(Struct):
     contract: Contract
     to: str
     seconds: float

@@ -3,28 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from ...base import clock
 from ...base.notices import listing
+from ...spend.wording import summary
+from . import spend_wording
 from .figures import Account, Report
 from .moves import Move
+from .tables import LATEST, Table, count, latest
 
-QUESTIONS = "A turn that only asks a question is never opened: it runs nothing, and is not counted here."
-_LATEST = 10  # blocks and warnings that are shown
+QUESTIONS = "A turn that only asks a question runs no check, and is left out of the waits."
 _LATEST_IN_JSON = 200
-
-
-class Table(NamedTuple):
-    title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    note: str = ""
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def period(report: Report) -> str:
@@ -65,9 +54,9 @@ def contracts(report: Report, most: int | None = None) -> Table:
         f"--json and --html list {len(accounts) - len(rows):,} more.": len(accounts) - len(rows),
         f"No run on record: {listing(idle := [a.name for a in report.accounts if not (a.runs or a.hits)])}.": idle,
     }
-    headings = ("contract", "paid at", "time in turns", "median run", "runs", "cache hits", "red", "cut off", "blocked")
+    headings = ("check", "runs at", "time in turns", "median run", "runs", "cache hits", "red", "cut off", "blocked")
     return Table(
-        f"Contracts ({len(accounts):,})" if accounts else "Contracts",
+        f"Checks ({len(accounts):,})" if accounts else "Checks",
         headings,
         rows,
         " ".join(note for note, applies in notes.items() if applies),
@@ -84,34 +73,36 @@ def moves(report: Report) -> Table:
         (move.contract.name, f"{move.contract.pay_at} to {move.to}", why(move, report.budget), move.contract.source)
         for move in report.moves
     ]
-    return Table("Should move", ("contract", "pay_at", "why", "file"), rows)
+    return Table("Should move", ("check", "pay_at", "why", "file"), rows)
+
+
+def repairs(report: Report) -> str:
+    silenced = report.ended("silenced")
+    return f"{report.ended('repaired'):,} repaired" + (f", {silenced:,} silenced" if silenced else "")
 
 
 def blocks(report: Report) -> Table:
     rows = [
         (clock.moment(turn.at), listing(turn.contracts, 3), turn.end.replace("-", " "))
-        for turn in report.blocked[::-1][:_LATEST]
+        for turn in report.blocked[::-1][:LATEST]
     ]
-    repaired = sum(turn.end == "repaired" for turn in report.blocked)
-    note = f"{count(len(report.blocked), 'turn')} blocked, {repaired:,} repaired." if rows else "No turn was blocked."
-    return Table("Blocks", ("time", "for", "end"), rows, note + _latest(len(report.blocked)))
+    note = f"{count(len(report.blocked), 'turn')} blocked, {repairs(report)}." if rows else "No turn was blocked."
+    if (spent := report.spend.repairs).tokens or spent.calls:
+        note += f" The work after blocks used {summary(spent)}."
+    return Table("Blocks", ("time", "for", "end"), rows, note + latest(len(report.blocked)))
 
 
 def debt(report: Report) -> Table:
-    rows = [(owed["contract"], clock.moment(owed["since"]), owed["why"]) for owed in report.debt]
-    note = "To pay it: ontoref-hook pay --at Turn" if rows else "Nothing is owed."
-    return Table("Debt", ("contract", "since", "why"), rows, note)
+    rows = [(name, clock.moment(owed.since), owed.why) for name, owed in report.debt.items()]
+    note = "To run them: ontoref-hook pay --at Turn" if rows else "No turn has left a check to run."
+    return Table("Still to run", ("check", "since", "why"), rows, note)
 
 
 def warnings(report: Report) -> Table:
-    rows = [(clock.moment(notice.at), notice.text) for notice in report.warnings[::-1][:_LATEST]]
+    rows = [(clock.moment(notice.at), notice.text) for notice in report.warnings[::-1][:LATEST]]
     counts = ", ".join(f"{number:,} {code}" for code, number in report.notices.most_common())
     note = f"Notices of all kinds: {counts}." if counts else "No notice was given."
-    return Table("Warnings", ("time", "warning"), rows, note + _latest(len(report.warnings)))
-
-
-def _latest(number: int) -> str:
-    return f" The latest {_LATEST} are shown." if number > _LATEST else ""
+    return Table("Warnings", ("time", "warning"), rows, note + latest(len(report.warnings)))
 
 
 def document(report: Report) -> dict[str, object]:
@@ -131,13 +122,16 @@ def document(report: Report) -> dict[str, object]:
             {"time": clock.iso(turn.at), "blocks": turn.blocks, "contracts": turn.contracts, "end": turn.end}
             for turn in report.blocked[::-1]
         ],
-        "debt": [owed | {"since": clock.iso(owed["since"])} for owed in report.debt],
+        "debt": [
+            {"contract": name, "since": clock.iso(owed.since), "why": owed.why} for name, owed in report.debt.items()
+        ],
         "notices": dict(report.notices.most_common()),
         "warnings": [
             {"time": clock.iso(notice.at), **{key: getattr(notice, key) for key in ("code", "subject", "text")}}
             for notice in report.warnings[::-1][:_LATEST_IN_JSON]
         ],
         "pauses": report.pauses,
+        "spend": spend_wording.document(report.spend),
     }
 
 
