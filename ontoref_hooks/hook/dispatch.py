@@ -20,7 +20,7 @@ from ..state.store import StateError, Store
 from ..system import orphans
 from ..turn import abandon
 from ..turn.turn import Turn, session_lock
-from . import answers, intake, locating, open_turns, session, tools
+from . import answers, intake, locating, open_turns, session, spending, tools
 from .answers import Answer
 from .locating import Concern
 from .visit import Visit
@@ -122,22 +122,35 @@ def _attend(visit: Visit, concern: Concern) -> Answer:
         untrusted = Notice(code="untrusted", subject=root, text=text)
         return Answer(notices=[] if event.kind in ("compacted", "session-end") else [untrusted])
     missed = _catch_up(visit)
-    match event.kind:
+    event.from_person = session.is_from_person(visit)
+    spent = spending.attend(store, event, visit.settings)
+    if spent.ended and visit.turn:
+        abandon.abandon(visit.turn)
+    if spent.decision == "allow":
+        answer = _by_kind(visit, concern, may_repair=not spent.denying)
+    else:
+        answer = Answer(decision=spent.decision, reason=spent.reason)
+    if answer.decision == "block":
+        spending.note_block(store, event.session)
+    return replace(answer, notices=missed + spent.notices + answer.notices)
+
+
+def _by_kind(visit: Visit, concern: Concern, *, may_repair: bool) -> Answer:
+    match visit.event.kind:
         case "session-start":
-            answer = session.start(visit)
+            return session.start(visit)
         case "prompt":
-            answer = session.prompt(visit)
+            return session.prompt(visit)
         case "before-tool":
-            answer = tools.before(visit, concern)
+            return tools.before(visit, concern)
         case "after-tool":
-            answer = tools.after(visit)
+            return tools.after(visit)
         case "stop":
-            answer = session.stop(visit)
+            return session.stop(visit, may_repair=may_repair)
         case "compacted":
-            answer = session.compacted(visit)
+            return session.compacted(visit)
         case "session-end":
-            answer = session.end(visit)
-    return replace(answer, notices=missed + answer.notices)
+            return session.end(visit)
 
 
 def _catch_up(visit: Visit) -> list[Notice]:

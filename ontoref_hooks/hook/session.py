@@ -34,12 +34,11 @@ def is_from_person(visit: Visit) -> bool:
 
 
 def prompt(visit: Visit) -> Answer:
-    if not is_from_person(visit):
+    if not visit.event.from_person:
         return Answer()
     if visit.turn:
         visit.turn.renew()
-    # Compiling here, when the terms have changed, keeps that work off the budget of the turn to come.
-    turn_time = visit.terms().settings.turn_time
+    turn_time = visit.settings.turn_time
     visit.session.report_by = turn_time and clock.now() + turn_time
     return Answer(notices=_stale_in(visit, visit.event.text, "The prompt"))
 
@@ -52,14 +51,16 @@ def compacted(visit: Visit) -> Answer:
     return Answer(notices=_stale_in(visit, summary or text, "The summary"))
 
 
-def stop(visit: Visit) -> Answer:
+def stop(visit: Visit, *, may_repair: bool) -> Answer:
     event, session = visit.event, visit.session
     if event.subagents_running or event.sent < session.blocked_at <= clock.ticks():  # the latter is a duplicate
         return Answer()
     answer = Answer(notices=[replace(n, to="user") for n in _stale_in(visit, event.text, "The closing message")])
     answer.notices += served.missed(event.session, event.prompt_id)
     if visit.turn:
-        settled = settle(visit.turn)
+        settled = settle(
+            visit.turn, "" if may_repair else "the turn is over its limit on spend, and may call no more tools"
+        )
         answer.notices += settled.notices + settled.stops
         if settled.stops:
             answer.decide("halt", notices.render(settled.stops))

@@ -1,11 +1,13 @@
 """What one event has at hand in one worktree."""
 
+from functools import cached_property
+
 from ..base import clock
 from ..hosts.events import Event
 from ..state.records import Session
 from ..state.store import Store
 from ..terms import loading, planner
-from ..terms.model import Terms
+from ..terms.model import Settings, Terms
 from ..terms.trust import Trust
 from ..turn.turn import Turn
 
@@ -22,6 +24,11 @@ class Visit:
             if self.turn and self.turn.record.terms == self._terms.digest:
                 self.turn.terms = self._terms
         return self._terms
+
+    @cached_property
+    def settings(self) -> Settings:
+        """As they are now. Most events need no more of the terms than this."""
+        return loading.settings(self.store) or self.terms().settings
 
     def planner(self) -> planner.Planner:
         """For the terms as they are now."""

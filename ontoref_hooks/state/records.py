@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from ..base import files
 from ..base.notices import Notice
 from ..repo.snapshot import Snapshot
+from ..terms.model import Settings
 
 # `nobody` is foreign too, unless a tool turns out to have been running. `check` is one of our own runs.
 Author = Literal["turn", "other", "both", "nobody", "check"]
@@ -25,6 +26,7 @@ class Compilation(Struct, kw_only=True):
 
     version: str
     digest: str
+    settings: Settings
     complete: bool
     cut_at: list[float] = []  # the limits that Nickel files ran into
     stamps: dict[str, str | None]

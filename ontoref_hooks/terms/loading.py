@@ -9,8 +9,8 @@ from ..base import clock, files
 from ..state import shelves
 from ..state.records import Compilation
 from ..state.store import Store
-from .compiler import Compiler, read_settings
-from .model import Terms
+from .compiler import SETTINGS, Compiler, read_settings
+from .model import Settings, Terms
 from .sources import Sources
 
 # How hard to try. `glance` makes do with terms that are incomplete for want of time or of a tool.
@@ -33,6 +33,13 @@ def current(store: Store, effort: Effort, left: float | None = None) -> Terms:
     return _compile(store, effort, left)
 
 
+def settings(store: Store) -> Settings | None:
+    """As they were last compiled, unless their file has changed."""
+    known, file = store.get(shelves.COMPILATION, store.worktree.root), store.worktree.path(SETTINGS)
+    fresh = known and known.version == __version__ and known.stamps.get(file) == files.stamp(file)
+    return known.settings if known and fresh else None
+
+
 def _allowance(effort: Effort, budget: float, left: float | None) -> tuple[float, float]:
     """The seconds for all of a compilation, and for one Nickel file."""
     if effort == "command":
@@ -53,6 +60,7 @@ def _compile(store: Store, effort: Effort, left: float | None) -> Terms:
     known = Compilation(
         version=__version__,
         digest=terms.digest,
+        settings=settings,
         complete=compiler.complete,
         cut_at=cut_at,
         stamps=stamps,

@@ -16,7 +16,9 @@ def test_status_shows_reds_debt_the_open_turn_the_block_and_notices(project, age
     assert (facts["last_block"]["contracts"], facts["last_block"]["reason"]) == (["job/no-bug"], reason)
     assert [(notice["code"], notice["subject"]) for notice in facts["notices"]] == [("over-budget", "job/dear")]
     shown = project.run("status").stdout
-    assert all(part in shown for part in ("Red:", "Still to run", "1 block", "> src/app.py:1:BUG", "[over-budget] job/dear"))
+    assert all(
+        part in shown for part in ("Red:", "Still to run", "1 block", "> src/app.py:1:BUG", "[over-budget] job/dear")
+    )
 
 
 def test_status_leaves_out_what_is_no_longer_in_force(project, agent):
