@@ -1,19 +1,38 @@
 """The one reader of shell commands: what would run, where, and what it plainly writes.
 
-`steps` splits an ordinary command and `parse` any other. `reader` follows the steps of either as a shell would,
-`wrappers` finds the real program, and `effects` says what that does.
+`parse` makes statements of the text, and `reader` follows them as a shell would. `wrappers` finds each one's real
+program, and `effects` says what that does.
 """
-
-from __future__ import annotations
 
 import os
 
-from .patterns import matches, parts_matching
-from .reader import read, read_pattern
+from .matching import matches, parts_matching
+from .reader import parse_text, read, read_pattern
 from .script import Command, Script
-from .words import MAX_TEXT, cleaned
+from .statements import Form, Statement
+from .words import MAX_TEXT, Options, cleaned, is_assignment, is_known, shown, spelled, unquoted
+from .wrappers import known_as, unwrap
 
-__all__ = ["Command", "Script", "matches", "mentioned_paths", "parts_matching", "read", "read_pattern"]
+__all__ = [
+    "Command",
+    "Form",
+    "Options",
+    "Script",
+    "Statement",
+    "is_assignment",
+    "is_known",
+    "known_as",
+    "matches",
+    "mentioned_paths",
+    "parse_text",
+    "parts_matching",
+    "read",
+    "read_pattern",
+    "shown",
+    "spelled",
+    "unquoted",
+    "unwrap",
+]
 
 MAX_MENTIONS = 32
 _MAX_PATH = 1024

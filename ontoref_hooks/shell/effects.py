@@ -1,15 +1,13 @@
 """What one unwrapped command does. A program that no table knows is opaque."""
 
-from __future__ import annotations
-
 from . import git, interpreters, writers
 from .interpreters import SHELLS
 from .script import Effect
 from .words import names
 from .wrappers import known_as
 
-SCOPE_BUILTINS = names("cd pushd popd export declare typeset local readonly read unset set shift")
-_QUIET_BUILTINS = SCOPE_BUILTINS | names("""
+MEMORY_BUILTINS = names("cd pushd popd export declare typeset local readonly read unset set shift")
+_QUIET_BUILTINS = MEMORY_BUILTINS | names("""
     : [ [[ (( alias break builtin command continue dirs echo exec exit false getopts hash jobs kill let mapfile printf
     pwd return shopt test time true type ulimit umask wait
 """)
@@ -21,12 +19,6 @@ _READ_ONLY = _QUIET_BUILTINS | names("""
     fold free grep head hexdump hostname id join jq less ls lsof md5sum mkdir mktemp more nl nproc od paste pgrep
     printenv ps readlink realpath rev rg rmdir seq sha1sum sha256sum sha512sum shasum sleep stat strings tac tail tr
     tree uname uptime wc whereis which whoami xargs zcat
-""")
-# The programs that `writers` knows, so that no other pays for importing it.
-WRITERS = names("""
-    apply_patch applypatch awk biome black cargo chmod clang-format cp curl dd eslint find gawk go gofmt goimports gsed
-    install isort ln mawk mv patch prettier rm rsync ruff rustfmt sed shfmt sort tar tee touch truncate uniq unlink
-    unzip wget
 """)
 _INTERPRETERS = SHELLS | names(". source eval trap python node perl ruby")
 
@@ -42,6 +34,6 @@ def of(argv: list[str], folder: str, stdin: str | None) -> Effect:
         return Effect(brings=brings, opaque=not brings)
     if name in _INTERPRETERS:
         return interpreters.effect(name, arguments, stdin)
-    if name in WRITERS:
+    if name in writers.KNOWN:
         return writers.effect(name, arguments, folder, stdin)
     return Effect(opaque=True)

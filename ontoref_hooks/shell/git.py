@@ -1,7 +1,5 @@
 """What a git command does to the working tree."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from . import writers

@@ -1,7 +1,5 @@
 """What a shell, python, node, perl or ruby is asked to run, and whether inline code plainly writes a file."""
 
-from __future__ import annotations
-
 from .script import Effect
 from .words import ANYWHERE, Options, names
 from .wrappers import PYTHON_VALUED

@@ -1,10 +1,8 @@
-"""Steps from tree-sitter-bash, for what the cheap split declines.
+"""Statements from tree-sitter-bash.
 
 The grammar hangs a redirection on a whole list, hangs the rest of a line on a heredoc, and at times runs two lines
 into one command. So its tree is trusted for words and compound commands, and the rest is read as a flat sequence.
 """
-
-from __future__ import annotations
 
 import re
 import time
@@ -14,29 +12,42 @@ import tree_sitter_bash
 from tree_sitter import Node
 
 from . import quoting
-from .steps import BRANCH, FUNCTION, GROUP, KEYWORDS, LOOP, SIMPLE, SUBSHELL, UNREADABLE, Step
-from .words import LIVE, MAX_DEPTH, MAX_PIPES, TOO_DEEP, TOO_PIPED, TOO_SLOW, LimitReached, names, unknown
+from .statements import Form, Statement
+from .words import (
+    LIVE,
+    MAX_DEPTH,
+    MAX_PIPES,
+    MAX_TEXT,
+    TOO_DEEP,
+    TOO_LONG,
+    TOO_PIPED,
+    TOO_SLOW,
+    LimitReached,
+    names,
+    unknown,
+)
 
 _LANGUAGE = tree_sitter.Language(tree_sitter_bash.language())
 _CHUNK = 256  # bytes that the parser gets between two looks at the clock
 # The grammar's scanner can crash on a high code point, as in `{\U000f0000`. It gets dots in the same places.
 _TO_ASCII = bytes(range(128)) + b"." * 128
 
+_KEYWORDS = names("! { } if then elif else fi while until for select do done case esac function coproc")
 _FLAT = names("""
     program list pipeline redirected_statement negated_command command command_name declaration_command unset_command
     variable_assignments file_redirect herestring_redirect heredoc_redirect do_group ERROR
 """)
 _FORMS = {
-    "subshell": SUBSHELL,
-    "compound_statement": GROUP,
-    "for_statement": LOOP,
-    "function_definition": FUNCTION,
-    **dict.fromkeys(names("if_statement elif_clause else_clause case_statement case_item"), BRANCH),
-    **dict.fromkeys(names("while_statement c_style_for_statement"), BRANCH),
+    "subshell": Form.SUBSHELL,
+    "compound_statement": Form.GROUP,
+    "for_statement": Form.LOOP,
+    "function_definition": Form.FUNCTION,
+    **dict.fromkeys(names("if_statement elif_clause else_clause case_statement case_item"), Form.BRANCH),
+    **dict.fromkeys(names("while_statement c_style_for_statement"), Form.BRANCH),
 }
 _HEADERS = names("name variable value initializer update")  # fields of a compound that hold words, not commands
 _JOINTS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", "&": "&"}
-_BREAKS = KEYWORDS | names("; ;; ;& ;;& ( ) (( )) $( <( >( ` in")
+_BREAKS = _KEYWORDS | names("; ;; ;& ;;& ( ) (( )) $( <( >( ` in")
 _REDIRECTIONS = names("< > >> >| &> &>> <& >& <<<")
 _IGNORED = names("comment file_descriptor heredoc_start heredoc_end << <<- >&- <&-")
 _JOINED = names("concatenation variable_assignment translated_string")
@@ -54,8 +65,10 @@ _MENDS = (
 _CONTINUED_PIPE = re.compile(r"\|\s+(?=[^|\s])")
 
 
-def parse(text: str, deadline: float, depth: int = 0) -> list[Step]:
-    """The steps of any text. After a syntax error they are a guess, and an UNREADABLE one is among them."""
+def parse(text: str, deadline: float, depth: int = 0) -> list[Statement]:
+    """The statements of any text. After a syntax error they are a guess, and an unreadable one is among them."""
+    if len(text) > MAX_TEXT:
+        raise LimitReached(TOO_LONG)
     if any(line.count("|") > MAX_PIPES for line in _CONTINUED_PIPE.sub("|", text).split("\n")):
         raise LimitReached(TOO_PIPED)
     source = text.encode()
@@ -63,8 +76,8 @@ def parse(text: str, deadline: float, depth: int = 0) -> list[Step]:
     for misread, spelling in _MENDS:
         if (mended := _mended(source, root, misread, spelling)) != source:
             source, root = mended, _tree(mended, deadline)
-    steps = _Translator(source, deadline).steps([root], depth)
-    return [*steps, Step(UNREADABLE)] if root.has_error else steps
+    statements = _Translator(source, deadline).statements([root], depth)
+    return [*statements, Statement(Form.UNREADABLE)] if root.has_error else statements
 
 
 def _mended(source: bytes, root: Node, misread: re.Pattern[bytes], spelling: bytes) -> bytes:
@@ -107,43 +120,49 @@ class _Translator:
     def source_of(self, node: Node) -> str:
         return self.text(node.start_byte, node.end_byte)
 
-    def steps(self, nodes: list[Node], depth: int) -> list[Step]:
+    def statements(self, nodes: list[Node], depth: int) -> list[Statement]:
         if depth > MAX_DEPTH:
             raise LimitReached(TOO_DEEP)
-        steps = [Step()]
-        heredocs: list[tuple[Step, str]] = []  # whose text is still to come, with the delimiter
+        statements = [Statement()]
+        heredocs: list[tuple[Statement, str]] = []  # whose text is still to come, with the delimiter
         redirection, end = "", None
         for node, *attached in self.adjoining(_flattened(nodes)):
             kind = node.type
             if time.monotonic() > self.deadline:
                 raise LimitReached(TOO_SLOW)
             if end is not None and "\n" in self.gap(end, node):
-                steps.append(Step())
+                statements.append(Statement())
             if kind in _IGNORED and self.text(end or 0, node.end_byte).split()[:1] == ["-"]:
-                steps[-1].words.append("-")  # which the grammar drops before a redirection
-            step, end = steps[-1], (attached or [node])[-1].end_byte
+                statements[-1].words.append("-")  # which the grammar drops before a redirection
+            statement, end = statements[-1], (attached or [node])[-1].end_byte
             if kind == "heredoc_start":
-                heredocs.append((step, self.source_of(node)))
+                heredocs.append((statement, self.source_of(node)))
             elif kind == "heredoc_body" and heredocs:
                 self.heredoc(*heredocs.pop(), self.source_of(node), depth)
             elif kind in _JOINTS or kind in _BREAKS:
-                step.joint, redirection = _JOINTS.get(kind, ";"), ""
-                steps.append(Step())
+                statement.joint, redirection = _JOINTS.get(kind, ";"), ""
+                statements.append(Statement())
             elif kind in _REDIRECTIONS:
                 redirection = kind
             elif kind in _FORMS or kind == "test_command":
-                steps.append(self.compound(node, depth + 1))
+                statements.append(self.compound(node, depth + 1))
             elif kind not in _IGNORED:
-                word = "".join(self.word(part, step, depth) for part in (node, *attached))
+                word = "".join(self.word(part, statement, depth) for part in (node, *attached))
                 word = word.replace(LIVE + "{}", "{}")  # no brace expansion, and find and xargs look for it
                 if redirection:
-                    step.redirect(redirection, word)
+                    statement.redirect(redirection, word)
                     redirection = ""
-                elif self.source_of(node) in KEYWORDS and step.words in ([], ["time"]) and not attached:
-                    steps.append(Step())  # the grammar does not know that `time` may precede a compound command
+                elif self.source_of(node) in _KEYWORDS and statement.words in ([], ["time"]) and not attached:
+                    statements.append(
+                        Statement()
+                    )  # the grammar does not know that `time` may precede a compound command
                 else:
-                    step.words.append(word)
-        return [step for step in steps if step.words or step.outputs or step.substitutions or step.form != SIMPLE]
+                    statement.words.append(word)
+        return [
+            statement
+            for statement in statements
+            if statement.words or statement.outputs or statement.substitutions or statement.form != Form.SIMPLE
+        ]
 
     def gap(self, end: int, node: Node) -> str:
         """The white space before a node, some of which the grammar may have put inside it."""
@@ -161,28 +180,28 @@ class _Translator:
                 runs.append([node])
         return runs
 
-    def compound(self, node: Node, depth: int) -> Step:
+    def compound(self, node: Node, depth: int) -> Statement:
         opening = node.children[0].type
         if node.type == "test_command" or opening == "((":
-            step = Step()
-            self.substitute(node, step, depth)
-            step.words = [opening, *map(unknown, self.source_of(node).split()[1:])]
-            return step
-        step, body = Step(_FORMS[node.type]), []
+            statement = Statement()
+            self.substitute(node, statement, depth)
+            statement.words = [opening, *map(unknown, self.source_of(node).split()[1:])]
+            return statement
+        statement, body = Statement(_FORMS[node.type]), []
         for index, child in enumerate(node.children):
             field = node.field_name_for_child(index)
             if field in _HEADERS or (field == "condition" and node.type == "c_style_for_statement"):
-                step.words.append(self.word(child, step, depth))
+                statement.words.append(self.word(child, statement, depth))
             else:
                 body.append(child)
-        step.body = self.steps(body, depth)
-        return step
+        statement.body = self.statements(body, depth)
+        return statement
 
-    def word(self, node: Node, step: Step, depth: int) -> str:
-        """The node as a word. The commands that it substitutes are added to `step`."""
+    def word(self, node: Node, statement: Statement, depth: int) -> str:
+        """The node as a word. The commands that it substitutes are added to `statement`."""
         kind, source = node.type, self.source_of(node).lstrip(" \t\n")
         if kind in _JOINED:
-            return "".join(self.word(child, step, depth) for child in node.children)
+            return "".join(self.word(child, statement, depth) for child in node.children)
         if kind in _LITERAL or not node.is_named:
             return quoting.bare(source)
         if kind == "raw_string":
@@ -190,39 +209,39 @@ class _Translator:
         if kind == "ansi_c_string":
             return quoting.ansi_c(source[2:-1])
         if kind == "string":
-            return self.string(node, step, depth)
-        self.substitute(node, step, depth)
+            return self.string(node, statement, depth)
+        self.substitute(node, statement, depth)
         return quoting.expansion(source)
 
-    def string(self, node: Node, step: Step, depth: int) -> str:
+    def string(self, node: Node, statement: Statement, depth: int) -> str:
         parts, at = [], self.source.find(b'"', node.start_byte) + 1
         for child in node.named_children:
             if child.type != "string_content":
                 source = self.source_of(child).lstrip()
                 parts += [quoting.double(self.text(at, child.end_byte).removesuffix(source)), unknown(source)]
-                self.substitute(child, step, depth)
+                self.substitute(child, statement, depth)
                 at = child.end_byte
         return "".join(parts) + quoting.double(self.text(at, node.end_byte - 1))
 
-    def substitute(self, node: Node, step: Step, depth: int) -> None:
+    def substitute(self, node: Node, statement: Statement, depth: int) -> None:
         pending = [node]
         while pending:
             node = pending.pop()
             if node.type not in _SUBSTITUTIONS:
                 pending += reversed(node.named_children)
             elif node.children[0].type == "`":  # the grammar reads two of these in a row as one
-                self.expanded(self.source_of(node), step, depth)
+                self.expanded(self.source_of(node), statement, depth)
             else:
-                step.substitutions.append(self.steps(node.children, depth + 1))
+                statement.substitutions.append(self.statements(node.children, depth + 1))
 
-    def heredoc(self, step: Step, delimiter: str, body: str, depth: int) -> None:
+    def heredoc(self, statement: Statement, delimiter: str, body: str, depth: int) -> None:
         is_quoted = any(quote in delimiter for quote in "'\"\\")
-        step.stdin = body if is_quoted else self.expanded(body, step, depth)
+        statement.stdin = body if is_quoted else self.expanded(body, statement, depth)
 
-    def expanded(self, text: str, step: Step, depth: int) -> str:
+    def expanded(self, text: str, statement: Statement, depth: int) -> str:
         """Text in which only `$` and backticks are special. The grammar misses many of them in a heredoc."""
         word, commands = quoting.interpolated(text)
-        step.substitutions += [parse(command, self.deadline, depth + 1) for command in commands]
+        statement.substitutions += [parse(command, self.deadline, depth + 1) for command in commands]
         return word
 
 

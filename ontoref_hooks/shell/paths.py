@@ -1,7 +1,5 @@
 """From marked words to paths: braces, globs against the real file system, and bounds for what is unknown."""
 
-from __future__ import annotations
-
 import os
 from fnmatch import fnmatchcase
 

@@ -1,7 +1,5 @@
 """Quote removal: from the source of each kind of quoting to a marked word."""
 
-from __future__ import annotations
-
 import re
 
 from .words import LIVE, cleaned, unknown, unquoted

@@ -1,26 +1,22 @@
-"""Follows steps as a shell would, without running anything, and notes in a Script what they would do."""
-
-from __future__ import annotations
+"""Follows statements as a shell would, without running anything, and notes in a Script what they would do."""
 
 import time
 
 from msgspec.structs import replace
 
 from . import effects, paths, wrappers
+from .memory import Memory
 from .parse import parse
-from .scope import Scope
 from .script import Command, Script
-from .steps import BRANCH, FUNCTION, GROUP, LOOP, SIMPLE, SUBSHELL, Step, split
+from .statements import Form, Statement
 from .words import (
     ANYWHERE,
     GAP,
+    MAX_COMMANDS,
     MAX_DEPTH,
     MAX_SECONDS,
-    MAX_STEPS,
-    MAX_TEXT,
     MAX_WORDS,
     TOO_DEEP,
-    TOO_LONG,
     TOO_MANY,
     TOO_SLOW,
     TOO_WIDE,
@@ -54,6 +50,14 @@ def read_pattern(pattern: str) -> Script:
     return read(pattern, "/dev/null")
 
 
+def parse_text(text: str) -> list[Statement]:
+    """For a caller that follows them itself. Past a limit, the text is one unreadable statement."""
+    try:
+        return parse(cleaned(text), time.monotonic() + MAX_SECONDS)
+    except LimitReached:
+        return [Statement(Form.UNREADABLE)]
+
+
 class Reader:
     def __init__(self) -> None:
         self.script = Script()
@@ -64,81 +68,72 @@ class Reader:
         self.stand_ins: dict[int, str] = {}
 
     def read(self, text: str, cwd: str) -> None:
-        if len(text) > MAX_TEXT:
-            raise LimitReached(TOO_LONG)
-        self.follow(self.steps(cleaned(text)), Scope(locate(cwd, "/")))
+        self.follow(parse(cleaned(text), self.deadline), Memory(locate(cwd, "/")))
 
-    def steps(self, text: str) -> list[Step]:
-        if (steps := split(text)) is not None:
-            return steps
-        started = time.monotonic()
-        self.deadline += time.monotonic() - started  # a cold import is not the text's fault
-        return parse(text, self.deadline)
-
-    def follow(self, steps: list[Step], scope: Scope, stdin: str | None = None) -> None:
+    def follow(self, statements: list[Statement], memory: Memory, stdin: str | None = None) -> None:
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise LimitReached(TOO_DEEP)
         before, printed = ";", None
-        for step in steps:
-            is_apart = before == "|" or step.joint in ("|", "&")
-            inner = scope.copy() if is_apart or before == "||" else scope
-            printed = self.step(step, inner, printed if before == "|" else stdin)
+        for statement in statements:
+            is_apart = before == "|" or statement.joint in ("|", "&")
+            inner = memory.copy() if is_apart or before == "||" else memory
+            printed = self.statement(statement, inner, printed if before == "|" else stdin)
             if before == "||" and not is_apart:
-                scope.merge(inner)
-            before = step.joint
+                memory.merge(inner)
+            before = statement.joint
         self.depth -= 1
 
-    def step(self, step: Step, scope: Scope, stdin: str | None) -> str | None:
-        """Follow one step, and give what it prints where that is plain to see."""
+    def statement(self, statement: Statement, memory: Memory, stdin: str | None) -> str | None:
+        """Follow one statement, and give what it prints where that is plain to see."""
         self.count += 1
-        if self.count > MAX_STEPS:
+        if self.count > MAX_COMMANDS:
             raise LimitReached(TOO_MANY)
-        for steps in step.substitutions:
-            self.follow(steps, scope.copy())
-        self.write([scope.fill(self.restored(word)) for word in step.outputs], scope.folder)
-        if step.stdin is not None:
-            stdin = scope.fill(self.restored(step.stdin))
-        words = [self.restored(word) for word in step.words]
-        if step.form == SIMPLE:
-            return self.simple(words, scope, stdin)
-        if step.form == FUNCTION:
-            scope.functions["".join(words)] = step.body
-        elif step.form in (GROUP, SUBSHELL):
-            self.follow(step.body, scope if step.form == GROUP else scope.copy(), stdin)
-        elif step.form == BRANCH:
-            self.follow(step.body, branch := scope.copy())
-            scope.merge(branch)
-        elif step.form == LOOP and words:
-            self.loop(words[0], scope.expand(words[1:]), step.body, scope)
+        for statements in statement.substitutions:
+            self.follow(statements, memory.copy())
+        self.write([memory.fill(self.restored(word)) for word in statement.outputs], memory.folder)
+        if statement.stdin is not None:
+            stdin = memory.fill(self.restored(statement.stdin))
+        words = [self.restored(word) for word in statement.words]
+        if statement.form == Form.SIMPLE:
+            return self.simple(words, memory, stdin)
+        if statement.form == Form.FUNCTION:
+            memory.functions["".join(words)] = statement.body
+        elif statement.form in (Form.GROUP, Form.SUBSHELL):
+            self.follow(statement.body, memory if statement.form == Form.GROUP else memory.copy(), stdin)
+        elif statement.form == Form.BRANCH:
+            self.follow(statement.body, branch := memory.copy())
+            memory.merge(branch)
+        elif statement.form == Form.LOOP and words:
+            self.loop(words[0], memory.expand(words[1:]), statement.body, memory)
         else:
             self.script.opaque = True
         return None
 
-    def loop(self, name: str, words: list[str], body: list[Step], scope: Scope) -> None:
-        values = paths.expand_all(words, scope.folder)
+    def loop(self, name: str, words: list[str], body: list[Statement], memory: Memory) -> None:
+        values = paths.expand_all(words, memory.folder)
         rounds = next((few for few in (values, words) if 0 < len(few) <= MAX_ROUNDS), [unknown("$" + name)])
         for value in rounds:
-            scope.variables[name] = value
-            self.follow(body, scope)
+            memory.variables[name] = value
+            self.follow(body, memory)
 
-    def simple(self, words: list[str], scope: Scope, stdin: str | None) -> str | None:
+    def simple(self, words: list[str], memory: Memory, stdin: str | None) -> str | None:
         start = next((index for index, word in enumerate(words) if not is_assignment(word)), len(words))
-        argv = scope.expand(words[start:])
+        argv = memory.expand(words[start:])
         if not argv:
             for word in words[:start]:
-                scope.assign(scope.fill(word))
-        elif argv[0] in scope.functions:
-            outer, scope.arguments = scope.arguments, argv[1:]
-            self.follow(scope.functions[argv[0]], scope, stdin)
-            scope.arguments = outer
+                memory.assign(memory.fill(word))
+        elif argv[0] in memory.functions:
+            outer, memory.arguments = memory.arguments, argv[1:]
+            self.follow(memory.functions[argv[0]], memory, stdin)
+            memory.arguments = outer
         else:
-            self.run(argv, scope, scope.folder, stdin)
+            self.run(argv, memory, memory.folder, stdin)
         if argv[:1] == ["echo"]:
             return " ".join(argv[1:])
         return stdin if argv == ["cat"] else None
 
-    def run(self, argv: list[str], scope: Scope, folder: str, stdin: str | None) -> None:
+    def run(self, argv: list[str], memory: Memory, folder: str, stdin: str | None) -> None:
         if len(argv) > MAX_WORDS:
             raise LimitReached(TOO_WIDE)
         layers, folder, installs = wrappers.unwrap(argv, folder)
@@ -150,19 +145,21 @@ class Reader:
         self.write(effect.writes, effect.folder or folder)
         self.note_programs(layers, effect.script, folder)
         if effect.code is not None:
-            inner = scope if argv[0] == "eval" else scope.copy(folder)
+            inner = memory if argv[0] == "eval" else memory.copy(folder)
             if effect.arguments is not None:
                 inner.arguments = effect.arguments
-            self.follow(self.steps(self.with_stand_ins(effect.code)), inner)
+            self.follow(parse(self.with_stand_ins(effect.code), self.deadline), inner)
             return
         spellings = [[shown(word) for word in layer if word != ANYWHERE] or [""] for layer in layers]
         words, known = spellings[-1], folder if is_exact(folder) else None
-        self.script.commands.append(Command(argv=words, program=words[0].rpartition("/")[2], folder=known))
+        self.script.commands.append(
+            Command(argv=words, program=words[0].rpartition("/")[2], folder=known, opaque=effect.opaque)
+        )
         self.script.spellings.append([*spellings, list(map(shown, effect.script))] if effect.script else spellings)
-        if argv[0] in effects.SCOPE_BUILTINS:
-            scope.obey(argv[0], argv[1:])
+        if argv[0] in effects.MEMORY_BUILTINS:
+            memory.obey(argv[0], argv[1:])
         for command in effect.commands:
-            self.follow([_step(command)], scope.copy(folder))
+            self.follow([Statement(words=command)], memory.copy(folder))
 
     def note_programs(self, layers: list[list[str]], script: list[str], folder: str) -> None:
         programs = [layer[0] for layer in layers]
@@ -191,7 +188,7 @@ class Reader:
         """Code for an inner shell. Each unknown part becomes one character, so that it is not read a second time."""
         parts = code.split(GAP)
         for index in range(1, len(parts), 2):
-            if len(self.stand_ins) >= MAX_STEPS:
+            if len(self.stand_ins) >= MAX_COMMANDS:
                 raise LimitReached(TOO_MANY)
             self.stand_ins[stand_in := _STAND_INS + len(self.stand_ins)] = unknown(parts[index])
             parts[index] = chr(stand_in)
@@ -199,9 +196,3 @@ class Reader:
 
     def restored(self, word: str) -> str:
         return word.translate(self.stand_ins) if self.stand_ins else word
-
-
-def _step(words: list[str]) -> Step:
-    step = Step()
-    step.words = words
-    return step

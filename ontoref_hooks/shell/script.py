@@ -1,7 +1,5 @@
 """What reading a shell command gives."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 
@@ -22,6 +20,7 @@ class Command(Struct, kw_only=True):
     argv: list[str]  # unquoted, without wrappers; a word that cannot be known keeps its source text
     program: str  # the base name of argv[0]
     folder: str | None  # None if it cannot be known
+    opaque: bool = False  # it may do more than read, and than its plain writes
 
 
 class Script(Struct, kw_only=True):

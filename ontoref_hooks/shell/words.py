@@ -5,20 +5,21 @@ A word is a plain string, so that it can be sliced and joined, with two marks fo
 a part whose value is not known.
 """
 
-from __future__ import annotations
-
 import os
+import re
+import shlex
+from collections.abc import Iterable
 
 MAX_TEXT = 256_000  # characters
 MAX_DEPTH = 32  # of subshells, substitutions, blocks, functions, wrappers and shells within shells
-MAX_STEPS = 2_000  # commands followed, with each round of a loop
+MAX_COMMANDS = 2_000  # commands followed, with each round of a loop
 MAX_WORDS = 2_000  # of one command
 MAX_PIPES = 1_000  # in one line; after more, the parser takes seconds over an error and cannot be stopped
 MAX_SECONDS = 1  # the parser is quadratic on some short texts, so size alone does not bound the time
 
 TOO_LONG = f"more than {MAX_TEXT:,} characters"
 TOO_DEEP = f"nesting deeper than {MAX_DEPTH}"
-TOO_MANY = f"more than {MAX_STEPS:,} commands"
+TOO_MANY = f"more than {MAX_COMMANDS:,} commands"
 TOO_WIDE = f"more than {MAX_WORDS:,} words in a command"
 TOO_PIPED = f"more than {MAX_PIPES:,} pipes in a line"
 TOO_SLOW = f"more than {MAX_SECONDS} s to read"
@@ -51,6 +52,25 @@ def shown(word: str) -> str:
     return word.replace(GAP, "").replace(LIVE, "")
 
 
+def spelled(words: Iterable[str]) -> str:
+    """Shell text that gives these words again."""
+    return " ".join(map(_spelled, words))
+
+
+def _spelled(word: str) -> str:
+    if is_assignment(word) and not word.endswith("="):
+        name, _, value = word.partition("=")
+        return f"{name}={_spelled(value)}"
+    if is_exact(word):
+        return shlex.quote(word)
+    parts = word.split(GAP)
+    parts[::2] = (
+        re.sub(rf"{LIVE}(.)|[^\w@%+=:,./\]}}-]", lambda at: at[1] or shlex.quote(at[0]), p) for p in parts[::2]
+    )
+    parts[1::2] = (f'"{source}"' if LIVE not in source else shown(source) for source in parts[1::2])
+    return "".join(parts)
+
+
 def is_assignment(word: str) -> bool:
     name, equals, _ = word.partition("=")
     return bool(equals) and name.removesuffix("+").isidentifier()
@@ -68,6 +88,11 @@ def locate(word: str, folder: str) -> str:
 
 def is_exact(word: str) -> bool:
     return GAP not in word and LIVE not in word
+
+
+def is_known(word: str) -> bool:
+    """Whether its value rests on no variable or command, but for those that name the folder and the home."""
+    return all(re.fullmatch(r"\$\{?(PWD|HOME)\}?", shown(source)) for source in word.split(GAP)[1::2])
 
 
 def own_glob(word: str) -> str:

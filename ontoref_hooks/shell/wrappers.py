@@ -1,7 +1,5 @@
 """Programs that only run another: `env`, `sudo`, `timeout`, `uv run`, `python -m` and their kind."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from .words import ANYWHERE, MAX_DEPTH, TOO_DEEP, LimitReached, Options, is_assignment, locate, unknown
@@ -13,7 +11,7 @@ class Wrapper(Struct, kw_only=True):
     chdir: str = ""  # options whose value is the folder to run in
     inert: str = ""  # options with which it runs nothing
     skips: int = 0  # operands before the command
-    installs: bool = False  # it may fetch a package or write a lock file on the way
+    installs: bool = False  # it may fetch a package, or write a lock file or a report, on the way
 
 
 PYTHON_VALUED = "-W -X --check-hash-based-pycs"
@@ -27,6 +25,11 @@ _WRAPPERS = {
     **dict.fromkeys(("builtin", "nohup", "setsid"), Wrapper()),
     "command": Wrapper(inert="-v -V"),
     "env": Wrapper(valued="-u --unset -S --split-string", chdir="-C --chdir"),
+    "cross-env": Wrapper(),
+    "dotenv": Wrapper(valued="-e -f -v --file"),
+    "dotenvx": Wrapper(verbs=("run",), valued="-e -f --env --env-file"),
+    "coverage": Wrapper(verbs=("run",), valued="--include --omit --source --rcfile --data-file", installs=True),
+    **dict.fromkeys(("c8", "nyc"), Wrapper(valued="-r --reporter -x --exclude -n --include", installs=True)),
     "exec": Wrapper(valued="-a"),
     "ionice": Wrapper(valued="-c -n", inert="-p"),
     "nice": Wrapper(valued="-n --adjustment"),
@@ -38,7 +41,7 @@ _WRAPPERS = {
     "xargs": Wrapper(valued="-a -d -E -I -i? -L -n -P -s --arg-file --delimiter --max-args --max-procs"),
     "uv": Wrapper(verbs=("run",), valued=_UV_VALUED, chdir="--directory", installs=True),
     "uvx": Wrapper(valued=_UV_VALUED, chdir="--directory", installs=True),
-    **dict.fromkeys(("poetry", "pipenv", "pipx", "pdm"), _RUN),
+    **dict.fromkeys(("poetry", "pipenv", "pipx", "pdm", "rye"), _RUN),
     **dict.fromkeys(("npx", "bunx"), _NPX),
     "npm": Wrapper(verbs=("exec", "x"), valued="--package -w --workspace --prefix", installs=True),
     "pnpm": Wrapper(verbs=("exec", "dlx"), valued="--package -F --filter", chdir="-C --dir", installs=True),
@@ -77,15 +80,15 @@ def _wrapped(name: str, wrapper: Wrapper, arguments: list[str]) -> tuple[list[st
     if name == "python" and arguments and arguments[0].startswith("-m") and arguments[0] != "-m":
         arguments = ["-m", arguments[0][2:], *arguments[1:]]
     options = Options(arguments, valued, leading=True)
-    if wrapper.verbs:
-        if not options.operands or options.operands[0] not in wrapper.verbs:
+    if wrapper.verbs or (name == "dotenv" and options.operands[:1] == ["run"]):  # as Python's dotenv has it
+        if not options.operands or options.operands[0] not in (wrapper.verbs or ("run",)):
             return [], options
         verb = len(arguments) - len(options.operands)
         options = Options(arguments[:verb] + arguments[verb + 1 :], valued, leading=True)
     if options.has(f"{wrapper.inert} --help --version") or (name == "python" and not options.has("-m")):
         return [], options
     argv = options.operands[wrapper.skips :]
-    if name in ("env", "sudo", "time"):
+    if name in ("env", "cross-env", "sudo", "time"):
         argv = " ".join(options.values("-S --split-string")).split() + argv
         argv = argv[next((at for at, word in enumerate(argv) if word != "-" and not is_assignment(word)), len(argv)) :]
     elif name == "xargs" and argv:

@@ -1,7 +1,5 @@
 """Programs that plainly write, or that do with certain options, and the words that say where."""
 
-from __future__ import annotations
-
 import os
 
 from msgspec import Struct

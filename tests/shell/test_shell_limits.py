@@ -1,39 +1,16 @@
-"""The cheap path agrees with the parser and stays cheap, and no text makes the reader raise."""
+"""No text makes the reader raise, and what it has read can be spelled again."""
 
 import os
-import subprocess
-import sys
 from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import ontoref_hooks
-from ontoref_hooks.shell import effects, matches, read, reader, words, writers
-from ontoref_hooks.shell.steps import split
+from ontoref_hooks.shell import matches, parse_text, read, reader, spelled, words
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
 
-PROGRAMS = [
-    "ls",
-    "git",
-    "rm",
-    "cd",
-    "cp",
-    "sed -i",
-    "tee",
-    "echo",
-    "sh -c",
-    "env A=1",
-    "A=1 make",
-    "A='b c' x",
-    "./x.sh",
-    "export",
-    "time",
-    "'a b'",
-    "find",
-]
 WORDS = st.one_of(
     st.sampled_from(["status", "-rf", "2", "src/*.py", "~/a", "HEAD~1", "a=b", "--x=y", "''", "-", "é", '"a\\|b"']),
     st.text("ab1-_./:=,+@%^*?~", min_size=1, max_size=4),
@@ -41,10 +18,6 @@ WORDS = st.one_of(
     st.text("ab ';|>#*(", max_size=4).map('a"{}"'.format),
     st.sampled_from(["2>&1", "2>/dev/null", "> out", ">>log", "&>both", "< in", ">&2"]),
 )
-COMMANDS = st.builds(lambda name, rest: " ".join([name, *rest]), st.sampled_from(PROGRAMS), st.lists(WORDS, max_size=4))
-JOINED = st.tuples(st.sampled_from([" && ", "&&", " || ", " | ", "|", "; "]), COMMANDS).map("".join)
-LINES = st.builds(lambda first, rest: first + "".join(rest), COMMANDS, st.lists(JOINED, max_size=3))
-
 PIECES = [
     *"()'\"`{}[]<>|&;\\\n$*~=#\0\1\ud800\U0010ffff",
     *sorted(
@@ -65,47 +38,11 @@ def untimed():
         yield
 
 
-def test_every_known_writer_is_routed_to_its_table():
-    assert effects.WRITERS == writers.KNOWN
-
-
 @seeded
-@given(LINES)
-def test_the_cheap_path_and_the_parser_agree(text):
-    assert split(text) is not None
-    cheap = read(text, "/repo")
-    with mock.patch.object(reader, "split", return_value=None):
-        parsed = read(text, "/repo")
-    # The grammar finds errors in some valid lines, which only ever adds opacity.
-    assert parsed.opaque >= cheap.opaque
-    assert parsed.replace(opaque=cheap.opaque) == cheap
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["a $b", 'a "$b"', "a `b`", "(a)", "a &", "a\nb", "a <<E", "a # b", "a 'b", 'a "b\\" c"', "if a", "a &&", "a >"],
-)
-def test_the_cheap_path_declines_the_rest(text):
-    assert split(text) is None
-
-
-def test_an_ordinary_command_imports_nothing_costly():
-    program = """
-import __future__, os, sys, time
-before = set(sys.modules)
-from ontoref_hooks.shell import mentioned_paths, read
-for text in sys.argv[1:]:
-    script = read(text, "/repo")
-    assert script.commands and not script.limit and not matches(script, "docker push *")
-    matches(script, "git push"), mentioned_paths(text, "/repo")
-print(*set(sys.modules) - before)
-"""
-    texts = ["ls *.py", "git status", 'grep -rn "a b" src | head', "pytest -q 2>&1 | tail -5", "python -c 'a()' > b"]
-    root = os.path.dirname(ontoref_hooks.__path__[0])
-    done = subprocess.run(
-        [sys.executable, "-Sc", program, *texts], cwd=root, capture_output=True, text=True, check=True
-    )
-    assert {name.partition(".")[0] for name in done.stdout.split()} == {"ontoref_hooks"}
+@given(st.lists(WORDS.filter(lambda word: not {"<", ">"} & set(word[:2])), max_size=4))
+def test_words_that_are_spelled_again_mean_the_same(arguments):
+    (statement,) = parse_text(" ".join(["tool", *arguments]))[:1]
+    assert parse_text(spelled(statement.words))[0].words == statement.words
 
 
 @seeded
@@ -130,7 +67,7 @@ def test_any_text_is_read_without_a_fault(text):
         ("rm " + "a " * words.MAX_WORDS, words.TOO_WIDE),
         ("a |\n" * 10_000, words.TOO_PIPED),
         ("f() { f; }; f", words.TOO_DEEP),
-        ("ls;" * words.MAX_STEPS + "ls", words.TOO_MANY),
+        ("ls;" * words.MAX_COMMANDS + "ls", words.TOO_MANY),
     ],
     ids=lambda value: value[:20],
 )

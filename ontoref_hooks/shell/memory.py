@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .steps import Step
+from .statements import Statement
 from .words import (
     ANYWHERE,
     GAP,
@@ -23,21 +23,21 @@ _HERE = ("$PWD", "${PWD}", "$(pwd)", "`pwd`")
 _ALL_ARGUMENTS = (unknown("$@"), unknown("${@}"), unknown(LIVE + "$@"), unknown(LIVE + "$*"))
 
 
-class Scope:
+class Memory:
     def __init__(self, folder: str) -> None:
         self.folder = folder  # a marked word, so that a folder known only in part still bounds a write
         self.pushed: tuple[str, ...] = ()
         self.variables = {"HOME": os.path.expanduser("~")}
         self.arguments: list[str] | None = None
-        self.functions: dict[str, list[Step]] = {}
+        self.functions: dict[str, list[Statement]] = {}
 
-    def copy(self, folder: str = "") -> Scope:
-        other = Scope(folder or self.folder)
+    def copy(self, folder: str = "") -> Memory:
+        other = Memory(folder or self.folder)
         other.pushed, other.arguments = self.pushed, self.arguments
         other.variables, other.functions = dict(self.variables), dict(self.functions)
         return other
 
-    def merge(self, branch: Scope) -> None:
+    def merge(self, branch: Memory) -> None:
         """Forget what depends on whether a branch was taken."""
         if branch.folder != self.folder:
             self.folder = ANYWHERE
@@ -45,7 +45,7 @@ class Scope:
         self.functions = branch.functions
 
     def obey(self, builtin: str, arguments: list[str]) -> None:
-        """Follow a builtin that changes the scope. `cd` is taken to succeed."""
+        """Follow a builtin that changes the memory. `cd` is taken to succeed."""
         operands = Options(arguments).operands
         if builtin == "popd":
             self.folder, self.pushed = (self.pushed or (ANYWHERE,))[-1], self.pushed[:-1]

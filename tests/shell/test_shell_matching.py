@@ -2,7 +2,7 @@
 
 import pytest
 
-from ontoref_hooks.shell import matches, patterns, read
+from ontoref_hooks.shell import matches, read
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,3 @@ def test_an_act_matches(pattern, text):
 )
 def test_what_only_comes_close_does_not(pattern, text):
     assert not matches(read(text, "/repo"), pattern)
-
-
-def test_a_pattern_about_other_programs_is_not_read(monkeypatch):
-    monkeypatch.setattr(patterns, "read_pattern", lambda *_: pytest.fail("the pattern was read"))
-    assert not any(matches(read("git status | wc", "/repo"), line) for line in ["docker push *", "./deploy.sh prod*"])

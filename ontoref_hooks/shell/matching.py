@@ -1,7 +1,5 @@
 """Matching the commands of a script against a line of the terms, such as `docker push *`."""
 
-from __future__ import annotations
-
 from .git import GLOBAL_VALUED
 from .reader import read_pattern
 from .script import Script
@@ -38,8 +36,6 @@ _VALUED = {
 def matches(script: Script, pattern: str) -> bool:
     """Whether each command of the pattern, which may hold globs, starts one that would really run."""
     spelled = [argv for spellings in script.spellings for argv in spellings]
-    if not any(_mentions(pattern, argv[0].rpartition("/")[2]) for argv in spelled):
-        return False
     wanted = [_plainest(spellings) for spellings in read_pattern(pattern).spellings]
     wanted = [words for words in wanted if words[0] not in _SETTING_UP] or wanted
     return bool(wanted) and all(any(_starts_with(argv, words) for argv in spelled) for words in wanted)
@@ -49,14 +45,6 @@ def parts_matching(script: Script, patterns: list[str]) -> list[Script]:
     """For a script that matches: each command that does so alone, or else the whole."""
     singly = (Script(spellings=[spellings]) for spellings in script.spellings)
     return [part for part in singly if any(matches(part, pattern) for pattern in patterns)] or [script]
-
-
-def _mentions(pattern: str, program: str) -> bool:
-    """False only if no word of the pattern can name the program. It spares most patterns their reading."""
-    if program in pattern or pattern.startswith("*"):
-        return True
-    globs = [word for word in pattern.replace("?", "*").split() if "*" in word and word != "*"]
-    return any(all(part in program for part in glob.rpartition("/")[2].split("*")) for glob in globs)
 
 
 def _plainest(spellings: list[list[str]]) -> list[str]:
@@ -70,24 +58,24 @@ def _starts_with(argv: list[str], words: list[str]) -> bool:
         return False
     if "--help" in argv and "--help" not in words:  # reading about an act is not taking it
         return False
-    places = {1}  # in argv, where the next word of the pattern may stand
+    positions = {1}  # in argv, where the next word of the pattern may stand
     for index, word in enumerate(words[1:]):
         if word == "*":
-            places = set(range(min(places), len(argv) + 1))
+            positions = set(range(min(positions), len(argv) + 1))
             continue
-        places = _past_options(program, argv, places, is_first=index == 0)
-        places = {at + 1 for at in places if at < len(argv) and _fits(argv[at], word)}
-        if not places:
+        positions = _past_options(program, argv, positions, is_first=index == 0)
+        positions = {at + 1 for at in positions if at < len(argv) and _fits(argv[at], word)}
+        if not positions:
             return False
     return True
 
 
-def _past_options(program: str, argv: list[str], places: set[int], *, is_first: bool) -> set[int]:
-    """The places, and those that skipping options leads to. After a subcommand only known options are skipped."""
+def _past_options(program: str, argv: list[str], positions: set[int], *, is_first: bool) -> set[int]:
+    """The positions, and those that skipping options leads to. After a subcommand only known options are skipped."""
     if program not in _VALUED or (program == "git" and not is_first):
-        return places
-    valued, reached = _VALUED[program].split(), set(places)
-    for at in range(min(places), len(argv)):
+        return positions
+    valued, reached = _VALUED[program].split(), set(positions)
+    for at in range(min(positions), len(argv)):
         word = argv[at]
         if at not in reached or word in ("-h", "--help") or (program, word) == ("make", "-n"):
             continue
