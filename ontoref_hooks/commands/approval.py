@@ -34,10 +34,11 @@ def approve(space: Workspace, commands: list[trust.Command]) -> None:
     _give(space, commands, space.terms.signers)
 
 
-def approve_written(space: Workspace, paths: Collection[str]) -> None:
-    """Only what `init` has just shown and written: no probe, setting or signer that was there before."""
+def approve_written(space: Workspace, paths: Collection[str], but: Collection[str] = ()) -> None:
+    """Only what `init` has just shown and written: no probe, setting or signer that was there before, nor `but`."""
     terms = space.terms
     commands = [trust.of_contract(c, sow) for sow in terms.sows if sow.path in paths for c in sow.contracts]
+    commands = [command for command in commands if command.text not in but]
     commands += [trust.of_setting(terms.settings, "path")] if SETTINGS in paths else []
     _give(space, commands, trust.Trust(space.store).signers)
 

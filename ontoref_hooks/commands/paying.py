@@ -57,7 +57,7 @@ def pay(targets: Targets, progress: Progress) -> Payment:
     plan, bills = due.plan, due.bills
     notices = [*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices]
     before = targets.snapshot if bills else None
-    results = _run(cache, bills, progress)
+    results = _run(cache, bills, progress, clock.Deadline())
     if before:
         found = disturbance.between(before, space.snapshot(before.anchor))
         notices += disturbance.blame(store, bills, results, found)
@@ -82,14 +82,16 @@ def pay(targets: Targets, progress: Progress) -> Payment:
     )
 
 
-def run(store: Store, planner: Planner, bills: Sequence[Bill], progress: Progress) -> dict[str, Result]:
+def run(
+    store: Store, planner: Planner, bills: Sequence[Bill], progress: Progress, deadline: clock.Deadline
+) -> dict[str, Result]:
     """Only run them, side by side where their locks allow. Nothing is put on record."""
-    return _run(Cache(store, planner), bills, progress)
+    return _run(Cache(store, planner), bills, progress, deadline)
 
 
-def _run(cache: Cache, bills: Sequence[Bill], progress: Progress) -> dict[str, Result]:
+def _run(cache: Cache, bills: Sequence[Bill], progress: Progress, deadline: clock.Deadline) -> dict[str, Result]:
     cache.store.locks.take(paying_lock(cache.store.worktree), together=True)
-    payer, results = Payer(cache, bills, clock.Deadline()), {}
+    payer, results = Payer(cache, bills, deadline), {}
     for ended in payer.pulses(GLANCE):
         for bill, result in ended:
             results[bill.name] = result

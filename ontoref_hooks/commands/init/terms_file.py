@@ -1,17 +1,13 @@
-"""`init`'s terms: the SOW that it writes for the checks that it has tried."""
+"""The files that `init` writes: the SOW of the checks, and the settings that they need."""
 
-from __future__ import annotations
-
-import dataclasses
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...base import clock, files
-from ...base.notices import one_line
 from ...payment import costs
 from ...payment.cache import Cache
 from ...repo.worktree import TERMS
@@ -20,10 +16,10 @@ from ...terms.compiler import SETTINGS
 from ...terms.model import Settings
 from ...terms.scope import Paths
 from ..orders import registry
-from ..orders.registry import toml_string
 from ..workspace import Workspace
-from . import discover
-from .timing import Trial, turn_limit
+from . import entries
+from .discover import Check, Found, Project, discover
+from .timing import Trial, Trials
 
 SOW = f"{TERMS}/sows/checks.toml"
 _VENV_KEEPERS = (  # a file, what it holds if the project uses that tool, and how the tool is asked
@@ -33,7 +29,7 @@ _VENV_KEEPERS = (  # a file, what it holds if the project uses that tool, and ho
 )
 _ACTIVATED = ("VIRTUAL_ENV", "CONDA_PREFIX")  # with these, they would name an environment that may be another project's
 _PATIENCE = 10.0
-_HEAD = """# The project's own checks, as `ontoref-hook init` found them. After a change here, run `ontoref-hook trust`.
+HEAD = """# The project's own checks, as `ontoref-hook init` found them. After a change here, run `ontoref-hook trust`.
 # pay_at = "Turn" runs a check when an agent's turn has changed its scope; "Commit" leaves it to the commit or CI.
 format = 1
 id = "checks"
@@ -59,23 +55,27 @@ def has_terms(space: Workspace) -> bool:
 
 def _is_example(space: Workspace) -> bool:
     file = Path(space.worktree.path(SOW))
-    return file.is_file() and file.read_bytes() == (_HEAD + _EXAMPLE).encode()
+    return file.is_file() and file.read_bytes() == (HEAD + _EXAMPLE).encode()
 
 
-def find(space: Workspace) -> tuple[discover.Found, Settings]:
-    """The checks, and the settings that they need."""
-    root = space.worktree.root
-    found = discover.discover(root, space.git.paths(), os.environ.get("PATH", os.defpath), _outside_venv(root))
+def project_of(space: Workspace, outside_venv: str = "") -> Project:
+    return Project(space.worktree.root, space.git.paths(), os.environ.get("PATH", os.defpath), outside_venv)
+
+
+def find(space: Workspace, runs: Sequence[str] = (), ids: Collection[str] = ()) -> tuple[Found, Settings]:
+    """The checks that none of `runs` makes already, and the settings that they need."""
+    found = discover(project_of(space, _outside_venv(space.worktree.root)), runs, ids)
     settings = space.terms.settings
     if not os.path.lexists(space.worktree.path(SETTINGS)):
         return found, replace(settings, path=found.path)
-    # The settings are not ours to change, so each command brings the folders that they lack.
-    if lacking := [_in_shell(folder) for folder in found.path if folder not in settings.path]:
-        prefix = f'export PATH={":".join(lacking)}:"$PATH"; '
-        found = dataclasses.replace(
-            found, checks=[dataclasses.replace(check, run=prefix + check.run) for check in found.checks]
-        )
-    return found, settings
+    # The user's `path` is not ours to change, so each command brings the folders that it lacks.
+    lacking = [_in_shell(folder) for folder in found.path if folder not in settings.path]
+    prefix = f'export PATH={":".join(lacking)}:"$PATH"; ' if lacking else ""
+
+    def with_path(check: Check) -> Check:
+        return replace(check, run=prefix + check.run, narrowed_run=check.narrowed_run and prefix + check.narrowed_run)
+
+    return replace(found, checks=[*map(with_path, found.checks)], offers=[*map(with_path, found.offers)]), settings
 
 
 def _in_shell(folder: str) -> str:
@@ -98,69 +98,45 @@ def _outside_venv(root: str) -> str:
     return ""
 
 
-def moment(trial: Trial, settings: Settings) -> str:
-    quick = trial.result.outcome != "timeout" and trial.result.elapsed <= turn_limit(settings)
-    return "Turn" if quick else "Commit"
+def text(trials: Sequence[Trial], offers: Sequence[Check], settings: Settings) -> str:
+    written = [entry for trial in trials for entry in entries.priced(trial.check, trial.price, settings)]
+    return "".join([*map(entries.text, written), *map(entries.commented, offers)])
 
 
-def meaning_of_red(trial: Trial, settings: Settings) -> str:
-    reading = trial.result.reading
-    if moment(trial, settings) == "Commit":
-        return "Where Commit is paid, it will refuse commits in its scope until it is green."
-    if reading and reading.findings and reading.complete:
-        return f"A turn is blocked only for findings beyond the {len(reading.findings)} that it has now."
-    return "It stopped early, or its findings cannot be read, so it may block nothing until it has been green."
-
-
-def write(space: Workspace, trials: Sequence[Trial], settings: Settings) -> list[str]:
+def write(space: Workspace, trials: Sequence[Trial], offers: Sequence[Check], settings: Settings) -> list[str]:
     """Return the paths of the files that were made."""
-    made = {SOW: _HEAD + ("".join(_contract(trial, settings) for trial in trials) or _EXAMPLE)}
-    if trials and settings.path != space.terms.settings.path:
-        made[SETTINGS] = (
-            f"format = 1\n# A host's hooks lack the project's own tools on PATH.\npath = {_list(settings.path)}\n"
-        )
+    made = {SOW: HEAD + (text(trials, offers, settings) or _EXAMPLE)}
+    if (trials or offers) and not os.path.lexists(space.worktree.path(SETTINGS)):
+        made[SETTINGS] = settings_text(settings)
     if _is_example(space):
         files.remove(space.worktree.path(SOW))
-    for path, text in made.items():
-        registry.create(space, path, text)
+    for path, content in made.items():
+        registry.create(space, path, content)
     return list(made)
 
 
-def remember(space: Workspace, trials: Sequence[Trial]) -> None:
+def settings_text(settings: Settings) -> str:
+    path = f"# A host's hooks lack the project's own tools on PATH.\npath = {entries.toml_list(settings.path)}\n"
+    ahead = "# Run checks in the background while the agent is still writing.\nahead = true\n"
+    return f"format = 1\n{ahead}{path if settings.path else ''}"
+
+
+def remember(space: Workspace, trials: Trials) -> None:
     """Keep the times and the verdicts, so that the first turn is planned with those and has these as baselines."""
     cache = Cache(space.store, space.planner())
-    contracts = {contract.id: contract for contract in space.terms.contracts if contract.source == SOW}
-    for trial in trials:
-        bill = replace(trial.bill, contract=contracts[trial.check.id])
-        costs.learn(space.store, bill, trial.result, space.terms.settings.budget)
-        if trial.result.outcome != "timeout":
-            cache.keep(bill, trial.result, trial.content)
+    for trial, contract in (
+        (trial, each) for trial in trials.usable for each in space.terms.contracts if each.source == SOW
+    ):
+        if contract.run == trial.bill.contract.run:
+            bill = replace(trial.bill, contract=contract)
+            if trial.price.outcome != "timeout" or contract.pay_at != "Turn":  # or it would be given up as too slow
+                costs.learn(space.store, bill, trial.price, space.terms.settings.budget)
+            if trial.result.outcome in ("green", "red"):
+                cache.keep(bill, trial.result, trials.content)
 
 
-def overtaken(space: Workspace, trials: Sequence[Trial]) -> list[tuple[Trial, list[str]]]:
-    """The greens that cover files which `init` has written since, and those files. A formatter may dislike them."""
-    greens = [trial for trial in trials if trial.result.outcome == "green"]
-    if not greens:
-        return []
-    now = space.snapshot(greens[0].content.anchor)
-    covered = ((trial, Paths(trial.content.differences(now)).in_scope(trial.bill.contract)) for trial in greens)
-    return [(trial, written) for trial, written in covered if written]
-
-
-def _contract(trial: Trial, settings: Settings) -> str:
-    check, result = trial.check, trial.result
-    took = f"{'cut off after' if result.outcome == 'timeout' else 'took'} {clock.span(result.elapsed)}"
-    lines = [
-        f"\n[[contracts]]  # from {one_line(check.source, 200)}",
-        f"id = {toml_string(check.id)}",
-        f"run = {toml_string(check.run)}",
-        f'pay_at = "{moment(trial, settings)}"  # {took}',
-        f"scope = {_list(check.scope)}",
-        *([f"inputs = {_list(check.inputs)}"] if check.inputs else ()),
-        *([f"lock = {toml_string(check.lock)}"] if check.lock else ()),
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _list(texts: Iterable[str]) -> str:
-    return f"[{', '.join(map(toml_string, texts))}]"
+def overtaken(space: Workspace, trials: Trials, hosts_files: Sequence[str]) -> dict[Check, list[str]]:
+    """The green linters that cover files which `init` has written since, and those files. A formatter may object."""
+    written = Paths([*trials.content.differences(space.snapshot(trials.content.anchor)), *hosts_files])
+    greens = (trial for trial in trials.usable if trial.result.outcome == "green" and not trial.check.runs_code)
+    return {trial.check: paths for trial in greens if (paths := written.in_scope(trial.bill.contract))}

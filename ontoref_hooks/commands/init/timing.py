@@ -1,91 +1,143 @@
 """`init`'s trial of the checks that it found: does each run, does it leave the files alone, and what does it cost?"""
 
-from __future__ import annotations
+import tempfile
+from collections.abc import Mapping, Sequence
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ...base import clock
-from ...base.files import kind_of
+from ...base.notices import listing
 from ...payment import bills
 from ...payment.bills import Bill
 from ...payment.results import Result
 from ...repo.snapshot import Snapshot
-from ...terms import patterns, schema
 from ...terms.model import Settings, Terms
 from ...terms.plan import Due
 from ...terms.planner import Planner
-from ...terms.scope import Paths
 from ...terms.trust import Trust
 from .. import paying
 from ..paying import Progress
 from ..workspace import Workspace
+from . import entries
 from .discover import Check
-from .undoing import Undoer
+from .safekeeping import Harm, Safe
 
+ALLOWANCE = 50.0  # seconds for all runs, so that `init` is done in a minute
+SECOND_LOOK = 4.0  # seconds more, for the checks that cover the files which `init` then writes
+_WARM_SHARE = 0.15  # of that, which the cold runs leave for the warm ones
 _WARM_ALREADY = 0.5  # seconds; a run as quick as this is not repeated
+_COLD_BUDGETS = 5  # what needs more than so many budgets to warm up is not waited for
+_COLD_SLOTS = 6  # a cold run sets no price, so it need not have a core to itself
+_ONE_AT_A_TIME = "init"  # a lock
 
 
-def turn_limit(settings: Settings) -> float:
-    """A quarter of the budget leaves room for a baseline, the run, its second run and the check of a repair."""
-    return settings.budget / 4
-
-
-class Trial(NamedTuple):
+class Trial(Struct, frozen=True):
     check: Check
     bill: Bill
-    result: Result
-    content: Snapshot  # that it ran on
-    rewrote: Sequence[str] = ()  # source files
-    littered: Sequence[str] = ()  # other files that git does not ignore
-    aside: str = ""  # the folder that holds both kinds as the check left them
-    lasting: Sequence[str] = ()  # those that could not be put back
+    result: Result  # of the last run that ended, if any did
+    price: Result  # of the warm run, if there was time for one
+    was_cut: bool
+    rewrote: list[str]  # files of the user's work
+
+
+class Trials(Struct, frozen=True):
+    tried: list[Trial]
+    content: Snapshot  # that they ran on
+    harms: list[Harm]
+    litter: list[str]
+    aside: str
+
+    @property
+    def usable(self) -> list[Trial]:
+        return [trial for trial in self.tried if not trial.rewrote and trial.result.outcome != "cannot-run"]
+
+    @property
+    def turned_down(self) -> list[Check]:
+        return [replace(each.check, doubt=f"it changed {listing(each.rewrote)}") for each in self.tried if each.rewrote]
 
 
 class Bench:
-    def __init__(self, space: Workspace, settings: Settings, progress: Progress, scratch: str) -> None:
-        self.space, self.settings, self.undoer = space, settings, Undoer(space, scratch)
-        self.progress = progress
-        self.planner = Planner(
-            space.worktree, Terms(settings=settings), Trust(space.store, assumed=True), now=0, probe_limit=0
-        )
+    def __init__(self, space: Workspace, settings: Settings, progress: Progress, deadline: clock.Deadline) -> None:
+        self._space, self._settings, self._progress, self._deadline = space, settings, progress, deadline
 
-    def try_out(self, check: Check, *, cold: bool = True) -> Trial | None:
-        """None if it has no file to be given."""
-        said = {"run": check.run, "scope": list(check.scope)}
-        read = {key: schema.contract_keys(".")[key](value) for key, value in said.items()}
-        contract = schema.bind(
-            schema.contract(read, ".", sow="checks", id=check.id, source=""), patterns.everything(".")
-        )
-        due = bills.make(self.space.worktree, [Due(contract=contract, paths=[])], clock.Deadline(), everything=True)
-        if not due:
-            return None
-        bill, before = due[0], self.undoer.prepare()
-        result = self._run(bill, self.settings.budget)
-        if cold and result.outcome != "cannot-run" and result.elapsed > _WARM_ALREADY:
-            # Even a run that was cut off warms a compiler's cache. The second need only show whether it fits a turn.
-            warm = self._run(bill, turn_limit(self.settings))
-            result = warm if warm.outcome in ("green", "red") else result
-        return self._tidy(Trial(check, bill, result, before))
+    def try_out(self, checks: Sequence[Check]) -> Trials:
+        """A check with no file to be given is left out."""
+        with tempfile.TemporaryDirectory() as scratch:
+            return self._try_out(checks, Safe(self._space, scratch))
 
-    def _run(self, bill: Bill, limit: float) -> Result:
-        limited = replace(bill, contract=replace(bill.contract, timeout=limit))
-        return paying.run(self.space.store, self.planner, [limited], self.progress)[bill.contract.name]
+    def _try_out(self, checks: Sequence[Check], safe: Safe) -> Trials:
+        """All cold, then warm those whose price depends on it."""
+        content = self._space.snapshot()
+        safe.keep()
+        due = {
+            check: bill for check in sorted(checks, key=lambda check: check.runs_code) for bill in self._bills(check)
+        }
+        cold_slots = self._settings.jobs or max(self._settings.slots, _COLD_SLOTS)
+        cold_end = self._deadline.within(self._deadline.left() * (1 - _WARM_SHARE))
+        budget, limit = self._settings.budget, entries.turn_limit(self._settings)
 
-    def _tidy(self, trial: Trial) -> Trial:
-        """Checks are chosen in forms that only check. If one writes all the same, its writes are taken back."""
-        before, after = trial.content, self.undoer.look()
-        added, _ = before.comings_and_goings(after)
-        untracked = Paths(before.untracked)
-        elsewhere = set(untracked.all).difference(untracked.in_scope(trial.bill.contract))  # old caches, or notes
-        changed = sorted(set(before.differences(after)) - added - elsewhere)
-        if not changed and not added:
-            return trial
-        aside = self.undoer.undo(before, changed, added)
-        lasting = sorted(set(changed).intersection(before.differences(self.undoer.look())))
-        kinds = {kind_of(path) for path in self.undoer.paths() if path not in untracked}
-        rewrote = [path for path in changed if not kinds or kind_of(path) in kinds]
-        littered = sorted(added.union(changed).difference(rewrote))
-        return trial._replace(rewrote=rewrote, littered=littered, aside=aside, lasting=lasting)
+        limits = {check: budget if check.select else _COLD_BUDGETS * budget for check in due}
+        cold = self._run(due, limits, cold_end, cold_slots)
+        harms = safe.restore()
+        rewriters = self._find_rewriters(due, cold, harms, safe)
+
+        # Even a run that was cut off warms a compiler's cache.
+        again = [check for check in due if _needs_warm_run(check, cold[check]) and check.id not in rewriters]
+        warm = self._run(due, dict.fromkeys(again, limit), self._deadline, self._settings.slots)
+        harms += (late := safe.restore())
+        rewriters |= self._find_rewriters(due, warm, late, safe)
+
+        tried = [_trial(c, due[c], cold[c], warm.get(c), limit, rewriters.get(c.id, [])) for c in checks if c in due]
+        return Trials(tried, content, list(dict.fromkeys(harms)), safe.clear_litter(), safe.aside)
+
+    def _bills(self, check: Check) -> list[Bill]:
+        due = Due(contract=entries.compiled(entries.for_trial(check)), paths=[])
+        return bills.make(self._space.worktree, [due], clock.Deadline(), everything=True)
+
+    def _run(
+        self, due: Mapping[Check, Bill], limits: Mapping[Check, float], deadline: clock.Deadline, slots: int
+    ) -> dict[Check, Result]:
+        """Side by side, but for those that run the project's code: two of them might share a port or a database."""
+        limited = []
+        for check, limit in limits.items():
+            lock = check.lock or (_ONE_AT_A_TIME if check.runs_code else "")
+            limited.append(replace(due[check], contract=replace(due[check].contract, timeout=limit, lock=lock)))
+        store, terms = self._space.store, Terms(settings=replace(self._settings, jobs=slots))
+        planner = Planner(self._space.worktree, terms, Trust(store, assumed=True), now=0, probe_limit=0)
+        results = paying.run(store, planner, limited, self._progress, deadline) if limited else {}
+        return {check: results.get(due[check].name, Result(outcome="deferred")) for check in limits}
+
+    def _find_rewriters(
+        self, due: Mapping[Check, Bill], results: Mapping[Check, Result], harms: list[Harm], safe: Safe
+    ) -> dict[str, list[str]]:
+        """If several ran, each runs again alone, until every changed file is accounted for. `harms` is added to."""
+        unexplained = _to_work(harms)
+        suspects = sorted((c for c in results if results[c].outcome != "deferred"), key=lambda c: not c.runs_code)
+        if unexplained and len(suspects) == 1:
+            return {suspects[0].id: unexplained}
+        found = {}
+        for at, check in enumerate(suspects):
+            if not unexplained or not self._deadline.left():
+                break
+            self._run(due, {check: self._deadline.left() / min(2, len(suspects) - at)}, self._deadline, 1)
+            harms += (again := safe.restore())
+            if changed := _to_work(again):
+                found[check.id] = changed
+                unexplained = [path for path in unexplained if path not in changed]
+        return found
+
+
+def _to_work(harms: Sequence[Harm]) -> list[str]:
+    return [harm.path for harm in harms if not harm.ignored]
+
+
+def _needs_warm_run(check: Check, cold: Result) -> bool:
+    return not check.select and cold.outcome not in ("cannot-run", "deferred") and cold.elapsed > _WARM_ALREADY
+
+
+def _trial(check: Check, bill: Bill, cold: Result, warm: Result | None, limit: float, rewrote: list[str]) -> Trial:
+    was_cut = any(result and result.outcome == "timeout" for result in (cold, warm))
+    if warm and warm.outcome in ("green", "red"):
+        return Trial(check, bill, warm, warm, was_cut, rewrote)
+    return Trial(check, bill, cold, warm if warm and warm.elapsed >= limit else cold, was_cut, rewrote)

@@ -1,39 +1,62 @@
-"""Find the checks that a project already has, each in a form that changes no file. Nothing is run."""
+"""Find the checks that a project already has, each in a form that changes no file. Nothing is run.
 
-from collections.abc import Iterator, Sequence
+Each source hands its shell code to `rule`, which makes candidates of it. `choosing` keeps one for each check.
+"""
 
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from . import ci, git_hooks, rule
+from .choosing import as_check, choose
 from .conventions import conventional
-from .git_hooks import lefthook_jobs, pre_commit_hooks
 from .makefiles import just_recipes, make_targets
-from .model import Check, Found, Skipped
-from .offers import offer
+from .model import Candidate, Check, Found, Origin, Skipped
 from .project import Package, Project
-from .scripts import package_scripts
-from .steps import Origin, Outcome, may_hold_a_check, promises_a_check
-from .vetting import vet_script, without_stale_builds
+from .scopes import scope_of
+from .scripts import composer_scripts, package_scripts
 
-__all__ = ["Check", "Found", "Skipped", "discover"]
+__all__ = ["Check", "Found", "Project", "Skipped", "discover", "recognise"]
 
 
-def discover(root: str, files: Sequence[str], search_path: str, outside_venv: str = "") -> Found:
-    """`files` are the root-relative paths that git tracks or would; tools are sought in the project, then the path.
-
-    `outside_venv` is the folder of programs of a virtual environment that is the project's but lies elsewhere.
-    """
-    project = Project(root, files, search_path, outside_venv)
+def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = ()) -> Found:
+    """The checks that none of `runs` makes already, under other names than `ids`."""
+    root, packages = project.at(""), project.packages
     # A script knows the project's own arguments, so it wins over a convention. A git hook often sees only some files.
-    groups = [
-        *(group for package in project.packages for group in _scripted(package)),
-        *(group for package in project.packages for group in conventional(package)),
-        *pre_commit_hooks(project.at("")),
-        *lefthook_jobs(project.at("")),
+    candidates = [
+        *(found for package in packages for found in _scripted(package)),
+        *(found for package in packages for found in ci.tox_commands(package)),
+        *ci.github_steps(root),
+        *ci.gitlab_jobs(root),
+        *(found for package in packages for found in conventional(package)),
+        *git_hooks.pre_commit_hooks(root),
+        *git_hooks.lefthook_jobs(root),
     ]
-    found = offer(map(without_stale_builds, groups))
-    return Found(found.checks, [*project.unreadable.values(), *found.skipped], found.path)
+    present = [found for run in runs for found in _read(project, run)]
+    found = choose(candidates, present, ids)
+    unreadable = [
+        Skipped(path, f"{why}; mend the file to have it read in full") for path, why in project.unreadable.items()
+    ]
+    return replace(found, skipped=unreadable + found.skipped)
 
 
-def _scripted(package: Package) -> Iterator[list[Outcome]]:
-    for scripts in (package_scripts(package), make_targets(package), just_recipes(package)):
-        names = [name for name in scripts.by_name if may_hold_a_check(name)]
-        for name in sorted(names, key=lambda name: (not promises_a_check(name), not name.isalpha())):
-            yield vet_script(scripts, name, Origin(package, package.path(scripts.file), name))
+def recognise(project: Project, id: str, run: str) -> Check | None:
+    """What is known of a contract's command, if all that it runs is one known tool."""
+    match _read(project, run):
+        case [found] if found.tool.name and not found.without and not found.lack:
+            return replace(as_check(found, id, scope_of(found)), run=run)
+    return None
+
+
+def _read(project: Project, run: str) -> list[Candidate]:
+    origin = Origin(project.at(""), "the terms", call=run, promising=True, runs_tests=True, runs_one_step=True)
+    return [replace(found, doubt="") for found in rule.read_lines([run], origin)]
+
+
+def _scripted(package: Package) -> Iterator[Candidate]:
+    for scripts in (package_scripts(package), composer_scripts(package), make_targets(package), just_recipes(package)):
+        names = filter(rule.may_hold_a_check, scripts.by_name)
+        for name in sorted(
+            names, key=lambda name: (name != "test", not rule.promises_a_check(name), not name.isalpha())
+        ):
+            yield from rule.read_script(scripts, name, rule.allowed_by(name, Origin(package, "")))

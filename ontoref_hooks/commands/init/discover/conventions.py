@@ -1,34 +1,75 @@
 """The checks that a package's config files and layout imply, where no script spells them out."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from .model import Candidate, Origin
 from .project import Package, Table, dig, is_specimen, strings
-from .settings import python_settings, tsconfig, tsconfig_named
-from .steps import Origin, Outcome, Step
-from .tools import TOOLS
-from .vetting import vet_line
+from .rule import read_lines
+from .settings import python_settings, tsconfig, tsconfig_references
 
-_TOOLS = {tool.name: tool for tool in TOOLS}
-_PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
-_NOT_OURS = "vendor|testdata"
+Implied = Iterator[tuple[str, str, str]]  # a file, its section, and the command
 
-# gofmt exits 0 whatever it finds, and prints bare names.
-_GOFMT = f"! gofmt -l . | sed 's/$/:1: not formatted as gofmt would/' | grep -Ev '(^|/)({_NOT_OURS})/'"
+_GRADLE = "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"
+# A command, the files that imply it, and a regex of what one of those must say.
+_BY_FILE = (
+    ("eslint .", "eslint.config.*", ""),
+    ("biome lint", "biome.json biome.jsonc", ""),
+    ("vitest", "vitest.config.*", ""),
+    ("jest", "jest.config.*", ""),
+    ("gofmt", "go.mod", ""),
+    ("go vet ./...", "go.mod", ""),
+    ("go test ./...", "go.mod", ""),
+    ("golangci-lint run", ".golangci.*", ""),
+    ("rubocop", ".rubocop.yml", ""),
+    ("standardrb", ".standard.yml", ""),
+    ("rspec", ".rspec", ""),
+    ("rake test", "Rakefile", "TestTask"),
+    ("phpstan", "phpstan.neon* phpstan.dist.neon", ""),
+    ("psalm", "psalm.xml*", ""),
+    ("phpcs", "phpcs.xml* .phpcs.xml*", ""),
+    ("php-cs-fixer fix", ".php-cs-fixer*.php", ""),
+    ("pint", "pint.json", ""),
+    ("pest", "composer.json", '"pestphp/pest"'),
+    ("phpunit", "phpunit*.xml*", ""),
+)
+# Likewise, for builds that take in the modules below them.
+_BY_TOP_FILE = (
+    ("gradle spotlessCheck", _GRADLE, "spotless"),
+    ("gradle ktlintCheck", _GRADLE, "ktlint-gradle|gradle.ktlint"),
+    ("gradle detekt", _GRADLE, "detekt"),
+    ("gradle checkstyleMain", _GRADLE, "checkstyle"),
+    ("gradle test", _GRADLE, ""),
+    ("mvn spotless:check", "pom.xml", "spotless-maven-plugin"),
+    ("mvn checkstyle:check", "pom.xml", "maven-checkstyle-plugin"),
+    ("mvn test", "pom.xml", ""),
+    ("dotnet format", "*.sln *.slnx *.csproj", ""),
+    ("dotnet test", "*.sln *.slnx *.csproj *.fsproj", ""),
+)
 
 
-def conventional(package: Package) -> Iterator[list[Outcome]]:
-    for file, section, line in (*_python(package), *_typescript(package), *_rust(package), *_go(package)):
-        yield vet_line(line, Origin(package, package.path(file), section))
-    if package.first("go.mod") and package.home_of("gofmt") is not None:
-        yield [Step(Origin(package, package.path("go.mod"), ""), _GOFMT, _TOOLS["gofmt"])]
+def conventional(package: Package) -> Iterator[Candidate]:
+    sources = (_python_linters, _python_tests, _typescript, _rust, _by_file)
+    for file, section, line in (implied for source in sources for implied in source(package)):
+        yield from read_lines([line], Origin(package, package.path(file), section, runs_tests=True, implied=True))
 
 
-def _python(package: Package) -> Iterator[tuple[str, str, str]]:
+def _by_file(package: Package) -> Implied:
+    above = list(package.lineage())[1:]
+    tops = (row for row in _BY_TOP_FILE if not any(folder.first(*row[1].split()) for folder in above))
+    for line, globs, says in (*_BY_FILE, *tops):
+        if (file := package.first(*globs.split())) and re.search(says, package.text(file)):
+            yield file, "", line
+    if package.exists("bin/rails") and package.exists("test/test_helper.rb"):
+        yield "test/test_helper.rb", "", "rails test"
+
+
+def _python_linters(package: Package) -> Implied:
     for name in ("ruff", "flake8", "black", "isort", "mypy", "pyright"):
-        if not (found := python_settings(package, name, _TOOLS[name].configs)):
+        if not (found := python_settings(package, name)):
             continue
         file, section, settings = found
         if name == "mypy":
@@ -40,10 +81,6 @@ def _python(package: Package) -> Iterator[tuple[str, str, str]]:
         # Many projects lint with ruff and format with something else, or not at all.
         if name == "ruff" and ("format" in settings or "ruff-format" in package.text(".pre-commit-config.yaml")):
             yield file, section, "ruff format ."
-    if found := python_settings(package, "pytest", _TOOLS["pytest"].configs):
-        yield found[0], found[1], "pytest"
-    else:
-        yield from _unconfigured_tests(package)
 
 
 def _mypy_targets(package: Package, settings: Table) -> str:
@@ -63,41 +100,42 @@ def _flake8_excludes(package: Package, settings: Table) -> str:
     return shlex.quote(f"--extend-exclude={','.join(filter(None, [*excluded, venv]))}") if venv else ""
 
 
-def _unconfigured_tests(package: Package) -> Iterator[tuple[str, str, str]]:
+def _python_tests(package: Package) -> Implied:
     def is_ours(name: str) -> bool:
         return all(folder in ("test", "tests") or not is_specimen(folder) for folder in name.split("/")[:-1])
 
-    tests = [name for name in package.own_files if _PYTHON_TEST.search(name) and is_ours(name)]
-    if not tests:
-        return
-    folder = tests[0].partition("/")[0] if "/" in tests[0] else ""
-    together = bool(folder) and all(name.startswith(f"{folder}/") for name in tests)
-    source = folder if together else tests[0]
-    if package.home_of("pytest") == package.venv or not any("unittest" in package.text(name) for name in tests):
-        # pytest does not collect a file named tests.py by itself.
-        named = [name for name in tests if name.rpartition("/")[2] == "tests.py"]
-        yield source, "", shlex.join(["pytest", *(tests if named else [folder] if together else [])])
-    else:
-        start = ["-s", folder] if together and not package.exists(f"{folder}/__init__.py") else []
-        pattern = ["-p", "*test*.py"] if any(name.endswith("_test.py") for name in tests) else []
-        yield source, "", shlex.join(["python", "-m", "unittest", "discover", *start, *pattern])
+    tests = [name for name in package.test_files if name.endswith(".py") and is_ours(name)]
+    sites = [name for name in package.own_files if re.fullmatch(r"([^/]+/)?manage\.py", name) and is_ours(name)]
+    if found := python_settings(package, "pytest"):
+        yield found[0], found[1], "pytest"
+    elif tests and sites and "django" in package.text(sites[0]).lower():
+        yield sites[0], "", f"cd {shlex.quote(posixpath.dirname(sites[0]) or '.')} && python manage.py test"
+    elif tests:
+        folder = tests[0].partition("/")[0] if "/" in tests[0] else ""
+        together = [folder] if folder and all(name.startswith(f"{folder}/") for name in tests) else []
+        if package.home_of("pytest") == package.venv or not any("unittest" in package.text(name) for name in tests):
+            # pytest does not collect a file named tests.py by itself.
+            words = ["pytest", *(tests if any(posixpath.basename(name) == "tests.py" for name in tests) else together)]
+        else:
+            start = ["-s", folder] if together and not package.exists(f"{folder}/__init__.py") else []
+            pattern = ["-p", "*test*.py"] if any(name.endswith("_test.py") for name in tests) else []
+            words = ["python", "-m", "unittest", "discover", *start, *pattern]
+        yield (together or tests)[0], "", shlex.join(words)
 
 
-def _typescript(package: Package) -> Iterator[tuple[str, str, str]]:
+def _typescript(package: Package) -> Implied:
     if not package.first("tsconfig.json"):
         return
-    tsc = "vue-tsc" if package.home_of("vue-tsc") else "tsc"
-    text = tsconfig(package, "tsconfig.json")
+    tsc, text = "vue-tsc" if package.home_of("vue-tsc") else "tsc", tsconfig(package)
     if re.search(r'"(files|include)"\s*:\s*\[\s*\]', text):
         # It holds no code itself and only points at the configs that do.
-        configs = [tsconfig_named(path) for path in re.findall(r'"path"\s*:\s*"([^"]*)"', text)]
-        own = [config for config in configs if config in package.own_files]
+        own = [config for config in tsconfig_references(package) if config in package.own_files]
         yield "tsconfig.json", "", " && ".join(f"{tsc} -p {shlex.quote(config)}" for config in own)
     elif any(name.endswith((".ts", ".tsx", ".mts", ".vue")) for name in package.own_files) or '"checkJs"' in text:
         yield "tsconfig.json", "", tsc
 
 
-def _rust(package: Package) -> Iterator[tuple[str, str, str]]:
+def _rust(package: Package) -> Implied:
     manifest = package.data("Cargo.toml")
     if not {"package", "workspace"} & set(manifest) or ("workspace" not in manifest and _in_workspace(package)):
         return
@@ -114,12 +152,3 @@ def _in_workspace(package: Package) -> bool:
             excluded = (above.path(name) for name in strings(workspace.get("exclude")))
             return not any(fnmatchcase(f"{package.folder}/", f"{folder}/*") for folder in excluded)
     return False
-
-
-def _go(package: Package) -> Iterator[tuple[str, str, str]]:
-    if not package.first("go.mod"):
-        return
-    yield "go.mod", "", "go vet ./..."
-    yield "go.mod", "", "go test ./..."
-    if config := package.first(".golangci.yml", ".golangci.yaml", ".golangci.toml", ".golangci.json"):
-        yield config, "", "golangci-lint run"

@@ -1,130 +1,107 @@
-"""The commands that pre-commit and lefthook run from the project itself.
+"""The commands that pre-commit and lefthook run from the project itself, for the files that they give them."""
 
-The project runs these at each commit, so one is taken for a check unless its name says that it changes files.
-"""
-
+import posixpath
 import re
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
+from .ci import variables
+from .model import Candidate, Origin
 from .project import Package, Table, dig, strings
-from .scopes import covering
-from .steps import Origin, Outcome, Refusal, Step, promises_a_change
-from .tools import UNKNOWN
-from .vetting import vet_line
+from .rule import read_lines
+from .scopes import covering, matches, suffixes_of
 
-FILES = "{files}"
+_FILES = "{files}"
 _STAGES = {"commit", "push", "pre-commit", "pre-push"}
-_NEEDS_NO_SETUP = ("system", "script", "unsupported", "unsupported_script")
 _SUFFIXES = {"python": "py", "javascript": "js mjs cjs", "rust": "rs", "shell": "sh bash", "markdown": "md"}
 _SUFFIXES |= {"yaml": "yaml yml", "ruby": "rb", "c++": "cc cpp hpp", "bash": "sh bash"}
 _EVERY_TYPE = {"file", "text", "non-executable"}
 
 
-def pre_commit_hooks(root: Package) -> Iterator[list[Outcome]]:
-    if not (file := root.first(".pre-commit-config.yaml", ".pre-commit-config.yml")):
-        return
+def pre_commit_hooks(root: Package) -> Iterator[Candidate]:
+    file = root.first(".pre-commit-config.yaml", ".pre-commit-config.yml")
     config = root.data(file)
-    repos = _tables(root, file, config, "repos")
-    for repo in repos:
-        for hook in _tables(root, file, repo, "hooks") if repo.get("repo") == "local" else ():
-            if _STAGES & set(strings(hook.get("stages") or config.get("default_stages") or "commit")):
-                yield _pre_commit_hook(hook, config, Origin(root, file, str(hook.get("id", "hook"))))
-    if any(repo.get("repo") not in (None, "local", "meta") for repo in repos):
-        why = "they are downloaded, and many rewrite files; leave them to pre-commit"
-        yield [Refusal(Origin(root, file, "hooks from other repositories"), why)]
+    for repo in root.tables(file, config, "repos"):
+        for hook in root.tables(file, repo, "hooks") if repo.get("repo") == "local" else ():
+            stages = strings(hook.get("stages") or config.get("default_stages") or "commit")
+            if _STAGES & set(stages) and hook.get("language") not in ("pygrep", "fail", "docker", "docker_image"):
+                try:
+                    yield from _pre_commit_hook(root, file, hook, config)
+                except re.error as error:
+                    root.complain(file, f"a `files` or `exclude` is no regular expression ({error})")
 
 
-def lefthook_jobs(root: Package) -> Iterator[list[Outcome]]:
-    if file := root.first("lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml", "lefthook.toml"):
-        config = root.data(file)
-        for stage in ("pre-commit", "pre-push"):
-            for job in _jobs(root, file, root.expect(file, stage, config.get(stage), dict), {}):
-                yield _lefthook_job(job, Origin(root, file, str(job.get("name", stage))))
+def lefthook_jobs(root: Package) -> Iterator[Candidate]:
+    file = root.first("lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml", "lefthook.toml")
+    for stage in ("pre-commit", "pre-push"):
+        group = root.expect(file, stage, root.data(file).get(stage), dict)
+        for job in _jobs(root, file, group, {"name": stage, "exclude": group.get("exclude")}):
+            yield from _lefthook_job(root, file, job)
 
 
-def _pre_commit_hook(hook: Table, config: Table, origin: Origin) -> list[Outcome]:
+def _pre_commit_hook(root: Package, file: str, hook: Table, config: Table) -> Iterator[Candidate]:
+    wanted, unwanted = ([str(each[key]) for each in (config, hook) if each.get(key)] for key in ("files", "exclude"))
+    every, some, none = (strings(hook.get(key)) for key in ("types", "types_or", "exclude_types"))
+
     def is_wanted(path: str) -> bool:
         return (
-            all(re.search(str(each.get("files") or ""), path) for each in (config, hook))
-            and not any(re.search(str(each.get("exclude") or "^$"), path) for each in (config, hook))
-            and all(_has_type(path, kind) for kind in strings(hook.get("types")))
-            and any(_has_type(path, kind) for kind in strings(hook.get("types_or") or "file"))
-            and not any(_has_type(path, kind) for kind in strings(hook.get("exclude_types")))
+            all(re.search(regex, path) for regex in wanted)
+            and not any(re.search(regex, path) for regex in unwanted)
+            and all(_has_type(path, kind) for kind in every)
+            and any(_has_type(path, kind) for kind in some or ["file"])
+            and not any(_has_type(path, kind) for kind in none)
         )
 
-    language = hook.get("language", "system")
-    if language in ("pygrep", "fail", "docker", "docker_image"):
-        return [Refusal(origin, f"only pre-commit can run a {language} hook; leave it to pre-commit")]
-    entry = origin.package.expect(origin.file, "entry", hook.get("entry"), str).strip()
-    args = origin.package.expect(origin.file, "args", hook.get("args"), list)
-    line = " ".join([entry, shlex.join(map(str, args)), FILES if hook.get("pass_filenames", True) else ""])
-    if str(language).endswith("script") and "/" not in entry.partition(" ")[0]:
+    entry = root.expect(file, "entry", hook.get("entry"), str).strip()
+    args = shlex.join(map(str, root.expect(file, "args", hook.get("args"), list)))
+    line = " ".join(filter(None, [entry, args, _FILES if entry and hook.get("pass_filenames", True) else ""]))
+    if str(hook.get("language")).endswith("script") and "/" not in entry.partition(" ")[0]:
         line = f"./{line}"
-    vouched = language in _NEEDS_NO_SETUP and not promises_a_change(origin.name)
-    narrowed = bool({"files", "types", "types_or"} & set(hook))
-    try:
-        return _scoped(line, replace(origin, vouched=vouched), is_wanted, narrowed) if entry else []
-    except re.error as error:
-        return [Refusal(origin, f"its `files` or `exclude` is no regular expression ({error}); mend it")]
+    hints = [*wanted, *unwanted, *(_SUFFIXES.get(kind, kind) for kind in (*every, *some, *none))]
+    return _scoped(line, Origin(root, file, str(hook.get("id", "hook")), promising=True), is_wanted, hints)
 
 
 def _jobs(root: Package, file: str, group: Table, inherited: Table, depth: int = 0) -> Iterator[Table]:
     commands = root.expect(file, "commands", group.get("commands"), dict)
     named = [{"name": name, **job} for name, job in commands.items() if isinstance(job, dict)]
-    for job in (*named, *_tables(root, file, group, "jobs")):
+    for job in (*named, *root.tables(file, group, "jobs")):
+        excluded = {"exclude": strings(inherited.get("exclude")) + strings(job.get("exclude"))}
         if (inner := dig(job, "group")) and depth < 4:
-            yield from _jobs(root, file, inner, inherited | job, depth + 1)
+            yield from _jobs(root, file, inner, inherited | job | excluded, depth + 1)
         elif isinstance(job.get("run"), str) and job.get("skip") is not True:
-            yield inherited | job
+            yield inherited | job | excluded
 
 
-def _lefthook_job(job: Table, origin: Origin) -> list[Outcome]:
-    folder = str(job.get("root") or ".")
+def _lefthook_job(root: Package, file: str, job: Table) -> Iterator[Candidate]:
+    package, globs = root.enter(str(job.get("root") or ".")) or root, strings(job.get("glob"))
 
     def is_wanted(path: str) -> bool:
         return (
-            (folder == "." or path.startswith(f"{origin.package.path(folder)}/"))
-            and any(_matches(path, glob) for glob in strings(job.get("glob") or "*"))
-            and not any(_matches(path, glob) for glob in strings(job.get("exclude")))
+            path.startswith(posixpath.join(package.folder, ""))
+            and any(matches(path, glob) for glob in globs or ["*"])
+            and not any(matches(path, glob) for glob in job["exclude"])
         )
 
-    line = re.sub(r"""(["']?)\{(staged_|push_|all_)?files\}\1""", FILES, job["run"])
-    vouched = not promises_a_change(origin.name) and not job.get("stage_fixed")
-    env = tuple(f"{name}={shlex.quote(str(value))}" for name, value in (dig(job, "env") or {}).items())
-    origin = replace(origin, vouched=vouched, env=env)
+    line = re.sub(r"""(["']?)\{(staged_|push_|all_)?files\}\1""", _FILES, job["run"])
+    origin = Origin(
+        package, file, str(job["name"]), env=variables(dig(job, "env")), promising=not job.get("stage_fixed")
+    )
     return _scoped(
-        line, replace(origin, package=origin.package.enter(folder) or origin.package), is_wanted, "glob" in job
+        line, origin, is_wanted, [*globs, *job["exclude"], *([f"{package.folder}/"] if package.folder else [])]
     )
 
 
-def _scoped(line: str, origin: Origin, is_wanted: Callable[[str], bool], narrowed: bool) -> list[Outcome]:
+def _scoped(line: str, origin: Origin, is_wanted: Callable[[str], bool], hints: list[str]) -> Iterator[Candidate]:
+    """A command that is given no files reads what it likes, so the hook's filter is no bound on its scope."""
     files = origin.package.project.files
-    scope = covering(set(filter(is_wanted, files)), files)
-    if not scope:
-        return []
-
-    def placed(step: Step) -> Step:
-        takes_files = FILES in step.command
-        if takes_files and step.origin.package.folder:
-            # The names that stand for {files} are relative to the root.
-            step = replace(step, command=step.command.replace(FILES, "."))
-        return replace(step, scope=scope) if narrowed or (takes_files and step.tool is UNKNOWN) else step
-
-    return [placed(outcome) if isinstance(outcome, Step) else outcome for outcome in vet_line(line, origin)]
-
-
-def _tables(root: Package, file: str, parent: Table, key: str) -> list[Table]:
-    return [root.expect(file, key, item, dict) for item in root.expect(file, key, parent.get(key), list)]
+    for found in read_lines([line], origin) if any(map(is_wanted, files)) else ():
+        if _FILES not in found.command:
+            yield found
+        elif scope := covering(is_wanted, files, hints, suffixes_of(found.tool)):
+            yield replace(found, scope=scope)
 
 
 def _has_type(path: str, kind: str) -> bool:
     return kind in _EVERY_TYPE or path.rpartition(".")[2] in _SUFFIXES.get(kind, kind).split()
-
-
-def _matches(path: str, glob: str) -> bool:
-    if braces := re.search(r"\{([^{}]*)\}", glob):
-        return any(_matches(path, glob.replace(braces[0], option, 1)) for option in braces[1].split(","))
-    return fnmatchcase(path, glob)

@@ -1,30 +1,77 @@
-"""What discovery hands back."""
+"""What discovery reads, and what it hands back."""
 
-from dataclasses import dataclass
+from msgspec import Struct
+
+from .project import Package
+from .tools import UNKNOWN, Tool
+
+# Stands in a command for a value that reading cannot tell. No such command is run, offered or shown.
+UNRESOLVED = "$UNRESOLVED"
+UNTOLD = f"ENV={UNRESOLVED}"  # stands for the variables of a file such as .env, which are not copied into the terms
 
 
-@dataclass(frozen=True)
-class Check:
+class Origin(Struct, frozen=True):
+    """Where some shell code stands, and what that allows."""
+
+    package: Package  # the folder in which it runs
+    file: str  # root-relative
+    name: str = ""  # of the script, target, job or section
+    call: str = ""  # the project's own command for running it
+    env: tuple[str, ...] = ()  # assignments, as shell text
+    bash: bool = False
+    promising: bool = False  # its name suggests a check, so a command that is not known is worth offering
+    runs_tests: bool = False  # a known test runner may run unasked
+    runs_one_step: bool = False  # so may any command, if it is the only one
+    implied: bool = False  # by a config file or the layout; nobody wrote the command
+    callers: tuple[str, ...] = ()
+
+    @property
+    def source(self) -> str:
+        return f"{self.file} {self.name}".strip()
+
+
+class Candidate(Struct, frozen=True):
+    """A command that may become a check."""
+
+    origin: Origin
+    command: str  # shell text, for the origin's folder
+    tool: Tool = UNKNOWN
+    homes: tuple[str, ...] = ()  # the project's own folders that hold its programs
+    operands: tuple[str, ...] = ()  # the paths and globs that it names, root-relative
+    options: tuple[str, ...] = ()  # its other arguments
+    narrowed: str = ""  # the command with {files} or {tests} in place of the operands
+    scope: tuple[str, ...] = ()  # where the project states one
+    without: str = ""  # a step that the project runs before it, and that is left out
+    special: bool = False  # it shows that the project does not run this suite whole and bare
+    doubt: str = ""  # why it may not run unasked
+    lack: str = ""  # why it cannot run at all
+
+
+class Check(Struct, frozen=True):
     """A command that judges the project and changes none of its files."""
 
     id: str
     run: str  # for `sh -c` in the repository's root
     source: str  # where it was found, for people
     scope: tuple[str, ...]  # gitignore patterns from the root
-    inputs: tuple[str, ...]  # config and lock files that exist, as anchored patterns
-    lock: str = ""  # checks that share a lock must not run side by side
+    inputs: tuple[str, ...] = ()  # config and lock files that exist, as anchored patterns
+    lock: str = ""
+    job: str = ""  # the same for all runs of one known tool in one folder
+    runs_code: bool = False  # the project's own, which may need a port or a database to itself
+    select: str = ""
+    narrowed_run: str = ""  # with {files} or {tests}
+    narrowed_scope: tuple[str, ...] = ()
+    without: str = ""
+    doubt: str = ""
 
 
-@dataclass(frozen=True)
-class Skipped:
-    """Something that looked like a check, and the reason that it is not offered."""
-
+class Skipped(Struct, frozen=True):
     what: str
     why: str
 
 
-@dataclass(frozen=True)
-class Found:
-    checks: list[Check]
+class Found(Struct, frozen=True):
+    checks: list[Check]  # may run unasked
+    offers: list[Check]  # may not
     skipped: list[Skipped]
     path: list[str]  # folders, root-relative or absolute, to put first on every command's PATH

@@ -1,61 +1,67 @@
 """The repository as a tree of packages. Every read of the disk happens here, and none raises."""
 
+import configparser
 import json
 import os
 import posixpath
+import re
 import shutil
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from .model import Skipped
-
 Table = dict[str, Any]
 
-MANIFESTS = {"pyproject.toml", "setup.py", "setup.cfg", "package.json", "Cargo.toml", "go.mod"}
-SPECIMENS = {
-    *("test", "tests", "__tests__", "spec", "e2e", "fixture", "fixtures", "__fixtures__", "testdata", "test-data"),
-    *("example", "examples", "sample", "samples", "demo", "demos", "playground", "template", "templates", "fuzz"),
-    *("vendor", "vendored", "_vendor", "third_party", "third-party"),
-}
-VENVS = (".venv", "venv", "env", ".env")
+_MANIFEST = re.compile(
+    r"pyproject\.toml|setup\.(py|cfg)|(package|composer)\.json|Cargo\.toml|go\.mod|Gemfile|pom\.xml"
+    r"|(build|settings)\.gradle(\.kts)?|.*\.slnx?"
+)
+SHOWPIECE = re.compile(r"bench|benches|(benchmark|example|sample|demo|playground)s?", re.IGNORECASE)
+_BORROWED = re.compile(
+    r"_*(tests?|spec|e2e|fixtures?|test-?data|templates?|fuzz|vendor(ed)?|third.party)_*|\..*|\{\{.*", re.IGNORECASE
+)
+TEST_FILE = re.compile(
+    r"(^|/)(test_[^/]*|[^/]*([._-](test|spec)|Test)|tests)\.\w+$|(^|/)(test|__tests__)/.*\.[cm]?[jt]sx?$"
+)
+_VENVS = (".venv", "venv", "env", ".env")
 _INSTALLED = {"node_modules", "site-packages"}  # never the project's files, even where git does not ignore them
-MAX_BYTES = 1 << 20
+_MAX_BYTES = 1 << 20
 
 
 class Project:
-    def __init__(self, root: str, files: Sequence[str], search_path: str, outside_venv: str) -> None:
-        self.root = Path(root).absolute()
-        self.files = sorted({path for path in files if _INSTALLED.isdisjoint(path.split("/"))})
+    """`outside_venv` is the folder of programs of a virtual environment that is the project's but lies elsewhere."""
+
+    def __init__(self, root: str, files: Sequence[str], search_path: str, outside_venv: str = "") -> None:
+        self.root, self._listed = Path(root).absolute(), files
         self.search_path, self.outside_venv = search_path, outside_venv
-        self.unreadable: dict[str, Skipped] = {}
-        homes = {posixpath.dirname(path) for path in self.files if posixpath.basename(path) in MANIFESTS}
-        self.folders = sorted({"", *(home for home in homes if not any(map(is_specimen, home.split("/"))))})
+        self.unreadable: dict[str, str] = {}  # the cause, for each file
         self._packages: dict[str, Package] = {}
 
-    def at(self, folder: str) -> "Package":
-        if folder not in self._packages:
-            self._packages[folder] = Package(self, folder)
-        return self._packages[folder]
+    @cached_property
+    def files(self) -> list[str]:
+        return sorted({path for path in self._listed if _INSTALLED.isdisjoint(path.split("/"))})
 
-    @property
+    @cached_property
     def packages(self) -> list["Package"]:
         """The root, then each folder below it that has a manifest."""
-        return [self.at(folder) for folder in self.folders]
+        homes = {folder for folder, name in map(posixpath.split, self.files) if _MANIFEST.fullmatch(name)}
+        return [self.at(home) for home in sorted({"", *homes}) if not any(map(is_specimen, home.split("/")))]
+
+    def at(self, folder: str) -> "Package":
+        return self._packages.setdefault(folder, Package(self, folder))
 
 
-@dataclass(frozen=True)
 class Package:
-    """A folder in which commands run. Names are relative to it."""
+    """A folder in which commands run, where "" is the root. Names are relative to it."""
 
-    project: Project = field(repr=False)
-    folder: str  # "" is the root
-    _tables: dict[str, Table] = field(default_factory=dict, compare=False, repr=False)
+    def __init__(self, project: Project, folder: str) -> None:
+        self.project, self.folder = project, folder
+        self._tables: dict[str, Table] = {}
 
     def path(self, name: str) -> str:
         """The root-relative form of a name."""
@@ -80,18 +86,26 @@ class Package:
         return [path.removeprefix(prefix) for path in self.project.files if path.startswith(prefix)]
 
     @cached_property
+    def below(self) -> list["Package"]:
+        return [other for other in self.project.packages if other is not self and self in other.lineage()]
+
+    @cached_property
     def own_files(self) -> list[str]:
         """The files that belong to no package further down."""
-        below = tuple(f"{folder}/" for folder in self.project.folders if len(folder) > len(self.folder))
-        return [name for name in self.files if not self.path(name).startswith(below)]
+        folders = tuple(f"{other.folder}/" for other in self.below)
+        return [name for name in self.files if not self.path(name).startswith(folders)]
+
+    @cached_property
+    def test_files(self) -> list[str]:
+        return [name for name in self.own_files if TEST_FILE.search(name) and not is_showpiece(name)]
 
     @cached_property
     def top_files(self) -> list[str]:
         return [name for name in self.files if "/" not in name and self.exists(name)]
 
-    def first(self, *names: str) -> str:
-        """The first of these files that the folder has, or ""."""
-        return next((name for name in names if name in self.top_files), "")
+    def first(self, *globs: str) -> str:
+        """The first such file that the folder has, or ""."""
+        return next((name for glob in globs for name in self.top_files if fnmatchcase(name, glob)), "")
 
     def exists(self, name: str) -> bool:
         """Whether it is on the disk, ignored by git or not."""
@@ -104,26 +118,21 @@ class Package:
             return ""
         try:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
-                return file.read(MAX_BYTES).replace("\0", "\ufffd")  # no command line can hold a NUL
+                return file.read(_MAX_BYTES).replace("\0", "\ufffd")  # no command line can hold a NUL
         except OSError as error:
             self.complain(name, error.strerror or "cannot be opened")
             return ""
 
     def data(self, name: str) -> Table:
-        """A TOML, JSON or YAML file's top table, or an empty one."""
+        """A TOML, JSON, YAML or INI file's top table, or an empty one."""
         if name not in self._tables:
-            self._tables[name] = self._parse(name)
+            text, value = self.text(name), None
+            try:
+                value = _PARSERS.get(posixpath.splitext(name)[1], _ini)(text) if text.strip() else None
+            except (ValueError, RecursionError, yaml.YAMLError, configparser.Error, AttributeError) as error:
+                self.complain(name, " ".join(str(error).split())[:160])
+            self._tables[name] = self.expect(name, "the top level", value, dict)
         return self._tables[name]
-
-    def _parse(self, name: str) -> Table:
-        parsers: dict[str, Callable[[str], object]] = {".toml": tomllib.loads, ".json": json.loads}
-        text = self.text(name)
-        try:
-            value = parsers.get(posixpath.splitext(name)[1], yaml.safe_load)(text) if text.strip() else None
-        except (ValueError, RecursionError, yaml.YAMLError) as error:
-            self.complain(name, " ".join(str(error).split())[:160])
-            return {}
-        return dict(self.expect(name, "the top level", value, dict))
 
     def expect(self, name: str, key: str, value: object, kind: type) -> Any:
         """The value if it has the right type, else an empty one."""
@@ -133,29 +142,37 @@ class Package:
             self.complain(name, f"{key} has the wrong type")
         return kind()
 
+    def tables(self, name: str, parent: Table, key: str) -> list[Table]:
+        return [self.expect(name, key, item, dict) for item in self.expect(name, key, parent.get(key), list)]
+
     def complain(self, name: str, cause: str) -> None:
-        path = self.path(name)
-        self.project.unreadable.setdefault(path, Skipped(path, f"{cause}; mend the file to have it read in full"))
+        self.project.unreadable.setdefault(self.path(name), cause)
 
     @cached_property
     def venv(self) -> str:
         """The folder of programs of the nearest virtual environment, or "". In the project, it is root-relative."""
-        bins = (package.path(f"{name}/bin") for package in self.lineage() for name in VENVS)
+        bins = (package.path(f"{name}/bin") for package in self.lineage() for name in _VENVS)
         return next((folder for folder in bins if os.path.isdir(self.project.root / folder)), self.project.outside_venv)
 
     def home_of(self, program: str) -> str | None:
         """The project's own folder that holds a program; "" if it needs none; None if it is not installed."""
         if "/" in program:
             return "" if _is_program(self.project.root / self.path(program)) else None
-        for folder in (self.venv, *(package.path("node_modules/.bin") for package in self.lineage())):
+        homes = (package.path(name) for package in self.lineage() for name in ("node_modules/.bin", "vendor/bin"))
+        for folder in (self.venv, *homes):
             if folder and _is_program(self.project.root / folder / program):
                 return folder
         return "" if shutil.which(program, path=self.project.search_path) else None
 
 
+def is_showpiece(path: str) -> bool:
+    """Whether it lies among benchmarks or examples."""
+    return any(map(SHOWPIECE.fullmatch, path.split("/")))
+
+
 def is_specimen(folder: str) -> bool:
     """Whether what lies in a folder of this name is shown, tested or borrowed, and not the project's own code."""
-    return folder.lower() in SPECIMENS or folder.startswith((".", "{{"))
+    return bool(SHOWPIECE.fullmatch(folder) or _BORROWED.fullmatch(folder))
 
 
 def dig(value: object, *keys: str) -> Table | None:
@@ -172,3 +189,19 @@ def strings(value: object) -> list[str]:
 
 def _is_program(path: Path) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def _ini(text: str) -> Table:
+    """configparser raises AttributeError for an indented line after a bare key."""
+    parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+    parser.read_string(text)
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+class _Yaml(yaml.SafeLoader):
+    """Reads a value with a tag of its host's, such as GitLab's `!reference`, as nothing."""
+
+
+_Yaml.add_constructor("!reference", lambda loader, node: None)
+_PARSERS: dict[str, Callable[[str], object]] = {".toml": tomllib.loads, ".json": json.loads}
+_PARSERS |= dict.fromkeys((".yml", ".yaml"), lambda text: yaml.load(text, _Yaml))

@@ -1,12 +1,13 @@
-"""Named scripts, as package.json has them. Makefiles and justfiles are read into the same shape."""
+"""Named scripts, as package.json and composer.json have them. Makefiles and justfiles are read into the same shape."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from .project import Package, dig
+from msgspec import Struct
 
-LOCK_FILES = {
+from .project import Package, dig, strings
+
+_LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
     "pnpm-workspace.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -14,34 +15,39 @@ LOCK_FILES = {
     "bun.lockb": "bun",
     "package-lock.json": "npm",
 }
-MANAGERS = set(LOCK_FILES.values())
+MANAGERS = set(_LOCK_FILES.values())
 
 
-@dataclass(frozen=True)
-class Script:
+class Recipe(Struct, frozen=True):
     lines: tuple[str, ...]  # each runs in a shell of its own
-    before: tuple[str, ...] = ()  # names of other scripts
-    after: tuple[str, ...] = ()
-    exact: bool = True  # calling it by name runs these lines and nothing else
+    along: tuple[str, ...] = ()  # the scripts that its runner would run before or after it
+    env: tuple[str, ...] = ()
+    bash: bool = False
 
 
-@dataclass(frozen=True)
-class Scripts:
+class Recipes(Struct, frozen=True):
     file: str = ""
     call: str = ""  # the command that takes a script's name
-    by_name: dict[str, Script] = field(default_factory=dict)
-    env: tuple[str, ...] = ()
+    by_name: dict[str, Recipe] = {}
 
 
-def package_scripts(package: Package) -> Scripts:
+def package_scripts(package: Package) -> Recipes:
     table = package.expect("package.json", "scripts", package.data("package.json").get("scripts"), dict)
     lines = {name: package.expect("package.json", f"scripts.{name}", line, str) for name, line in table.items()}
+    scripts = {name: Recipe((line,), (f"pre{name}", f"post{name}")) for name, line in lines.items()}
+    return Recipes("package.json", f"{manager(package)} run", scripts)
 
-    def hook(name: str) -> tuple[str, ...]:
-        return (name,) if name in lines else ()
 
-    scripts = {name: Script((line,), hook(f"pre{name}"), hook(f"post{name}")) for name, line in lines.items()}
-    return Scripts("package.json", f"{manager(package)} run", scripts)
+def composer_scripts(package: Package) -> Recipes:
+    def in_shell(line: str) -> str:
+        line = re.sub(r"^@(?=php |composer )", "", line)
+        return re.sub(r"^@", "composer run ", re.sub(r"^@putenv ", "export ", line))
+
+    table = package.expect("composer.json", "scripts", package.data("composer.json").get("scripts"), dict)
+    lines = {name: [in_shell(line) for line in strings(value) if "::" not in line] for name, value in table.items()}
+    return Recipes(
+        "composer.json", "composer run", {name: Recipe((" && ".join(each),)) for name, each in lines.items()}
+    )
 
 
 def manager(package: Package) -> str:
@@ -49,8 +55,8 @@ def manager(package: Package) -> str:
         declared = str(folder.data("package.json").get("packageManager")).partition("@")[0]
         if declared in MANAGERS:
             return declared
-        if lock := folder.first(*LOCK_FILES):
-            return LOCK_FILES[lock]
+        if lock := folder.first(*_LOCK_FILES):
+            return _LOCK_FILES[lock]
     return "npm"
 
 

@@ -2,52 +2,12 @@
 
 import json
 import os
-import pty
 import signal
 import subprocess
-import tomllib
 
 import pytest
+from adopting import SETTINGS, SOW, answering, contracts, init, marks, moments, node, python, tool
 from harness import HOOK, NO_BUG, eventually, is_running
-
-SOW = ".ontoref/sows/checks.toml"
-SETTINGS = ".claude/settings.local.json"
-
-
-def tool(project, path, body=NO_BUG):
-    """A program whose runs `project.ran` tells of."""
-    project.write(path, f"#!/bin/sh\necho {os.path.basename(path)} >> {project.tally}\n{body}\n").chmod(0o755)
-
-
-def python(project, body=NO_BUG):
-    """A project whose one check is flake8, which only its virtual environment has."""
-    project.write(".gitignore", ".venv\n")
-    project.write(".flake8", "[flake8]\n")
-    tool(project, ".venv/bin/flake8", body)
-    project.commit()
-
-
-def node(project, scripts, **tools):
-    project.write(".gitignore", "node_modules\n")
-    project.write("src/app.js", "fine\n")
-    project.write("package.json", json.dumps({"scripts": scripts}))
-    for name, body in tools.items():
-        tool(project, f"node_modules/.bin/{name}", body)
-    project.commit()
-
-
-def init(project, *arguments, **options):
-    return project.run("init", "--yes", *arguments, **options).text
-
-
-def contracts(project):
-    return {contract["id"]: contract for contract in tomllib.loads(project.read(SOW)).get("contracts", [])}
-
-
-def marks(project):
-    """What git sees, beside the terms and the hosts' settings."""
-    lines = project.sh("git status --porcelain -uall").stdout.splitlines()
-    return [line for line in lines if not line[3:].startswith((".ontoref/", ".claude/"))]
 
 
 @pytest.mark.parametrize("settings", [None, {"budget": "40s"}])
@@ -108,58 +68,28 @@ def test_scripts_that_fix_or_watch_run_in_their_checking_form_or_not_at_all(proj
         nodemon="",
     )
     said = init(project)
-    assert set(project.ran()) == set(contracts(project)) == {"eslint", "jest"}
-    assert "keeps running" in said and "red already" not in said and marks(project) == []
-
-
-def test_what_a_check_writes_all_the_same_is_taken_back_and_the_check_is_skipped(project):
-    tool(project, "bin/run")
-    (project.root / "src/link.py").symlink_to("app.py")
-    python(project, "for f in src/*.py; do echo x > new; mv new $f; done; rm -r bin")
-    project.write("src/lib.py", "uncommitted\n")
-    project.write("src/draft.py", "untracked\n")
-    said = init(project)
-    assert "Skipped flake8" in said and contracts(project) == {}
-    assert marks(project) == [" M src/lib.py", "?? src/draft.py"]
-    assert (project.read("src/lib.py"), project.read("src/draft.py")) == ("uncommitted\n", "untracked\n")
-    (aside,) = (project.root / ".git/ontoref-hooks/set-aside").iterdir()
-    assert str(aside) in said and (aside / "src/lib.py").read_text() == "x\n"
-
-
-def test_a_rewrite_is_taken_back_before_the_first_commit_too(project):
-    python(project, "echo x > src/app.py")
-    project.sh("rm -rf .git && git init -q")
-    assert "Skipped flake8" in init(project)
-    assert project.read("src/app.py") == "fine\n"
-
-
-def test_a_rewrite_in_a_submodule_is_taken_back(project):
-    project.sh("git clone -q . ../other && git -c protocol.file.allow=always submodule add -q ../other part")
-    python(project, "echo x > part/src/app.py")
-    init(project)
-    assert marks(project) == [] and project.read("part/src/app.py") == "fine\n"
-
-
-def test_a_report_that_git_does_not_ignore_is_moved_away_and_the_check_is_kept(project):
-    python(project, "mkdir -p out/html; echo x > out/html/index.html")
-    assert ".gitignore" in init(project)
-    assert not (project.root / "out").exists() and "flake8" in contracts(project)
+    assert set(project.ran()) == set(contracts(project)) - {"jest-all"} == {"eslint", "jest"}
+    assert "nodemon" in said and "red already" not in said and marks(project) == []
 
 
 def test_a_check_that_outlasts_the_budget_is_cut_off_and_priced_at_commit(project):
     project.settings(budget="1s")
-    python(project, f"sleep 600 & echo $! > {project.scratch}/pid; wait")
-    assert "install --host git" in init(project)
-    assert contracts(project)["flake8"]["pay_at"] == "Commit"
+    python(project, f"touch half.tmp; sleep 600 & echo $! > {project.scratch}/pid; wait")
+    said = init(project)
+    assert "install --host git" in said and not (project.root / ".git/hooks/pre-commit").exists()
+    assert moments(project) == {"flake8": "Turn", "flake8-all": "Commit"}
+    assert contracts(project)["flake8"]["run"].endswith("{files}")
+    assert ".gitignore" not in said and marks(project) == []
     assert not is_running((project.scratch / "pid").read_text())
 
 
-@pytest.mark.parametrize(("cold", "warm", "moment"), [(1.1, 0, "Turn"), (600, 0, "Turn"), (1.1, 600, "Commit")])
+@pytest.mark.parametrize(("cold", "warm", "moment"), [(4.5, 0, "Turn"), (0.6, 600, "Commit")])
 def test_the_price_is_that_of_the_warm_run(project, cold, warm, moment):
     project.settings(budget="4s")
-    python(project, f"if mkdir .venv/cache; then sleep {cold}; else sleep {warm}; fi")
+    cached = f"if [ -e node_modules/cache ]; then sleep {warm}; else sleep {cold}; touch node_modules/cache; fi"
+    node(project, {"typecheck": "tsc"}, tsc=cached)
     init(project)
-    assert contracts(project)["flake8"]["pay_at"] == moment
+    assert moments(project) == {"tsc": moment}
 
 
 def test_a_red_is_kept_and_explained_and_only_new_findings_block(project, agent):
@@ -238,12 +168,7 @@ def test_with_no_terminal_it_shows_the_checks_and_asks_for_yes(project):
 @pytest.mark.parametrize(("answer", "status"), [(b"y\n", 0), (b"n\n", 1)])
 def test_on_a_terminal_it_asks_first(project, answer, status):
     python(project)
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, answer)
-    done = subprocess.run([HOOK, "init"], cwd=project.root, env=project.env, stdin=terminal, capture_output=True)
-    os.close(keyboard)
-    os.close(terminal)
-    assert done.returncode == status
+    assert answering(project, answer).returncode == status
     assert bool(project.ran()) == (project.root / SOW).exists() == (project.root / SETTINGS).exists() == (not status)
 
 
@@ -255,3 +180,51 @@ def test_ctrl_c_ends_the_check_takes_back_its_writes_and_writes_nothing(project)
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130
     assert not is_running(child) and project.sh("git status --porcelain").stdout == ""
+
+
+def test_under_yes_an_offer_is_a_comment_that_works_once_it_is_switched_on(project):
+    node(project, {"test:live": "jest --live"}, jest="")
+    assert "jest --live" in init(project) and project.ran() == [] and contracts(project) == {}
+    head, _, offer = project.read(SOW).partition("# [[contracts]]")
+    project.write(SOW, head + "[[contracts]]" + offer.replace("\n# ", "\n"))
+    project.run("pay", "--at", "Commit", "--all")
+    assert project.ran() == ["jest"]
+
+
+def test_a_terminal_is_asked_about_each_offer_and_about_the_git_hook(project):
+    node(project, {"test:a": "mocha", "test:b": "ava"}, mocha="", ava="")
+    assert answering(project, b"y\n\ny\ny\n").returncode == 0
+    assert set(project.ran()) == {"mocha"} and moments(project) == {"mocha": "Turn", "mocha-all": "Commit"}
+    assert (project.root / ".git/hooks/pre-commit").exists()
+
+
+def test_a_suite_is_selected_from_in_a_turn_and_run_whole_at_commit(project):
+    project.write("tests/test_app.py", "def test_it():\n    pass\n")
+    project.commit()
+    init(project)
+    turn, commit = contracts(project).values()
+    assert (turn["pay_at"], turn["select"], commit["pay_at"], commit["run"]) == (
+        "Turn",
+        "pytest",
+        "Commit",
+        turn["run"],
+    )
+    assert "select" not in commit and "ahead = true" in project.read(".ontoref/hooks.toml")
+
+
+def test_linters_run_side_by_side_and_suites_one_at_a_time(project):
+    def meets(mine, theirs):
+        return f"touch ../{mine}; until [ -e ../{theirs} ]; do sleep 0.05; done"
+
+    alone = "mkdir ../port || exit 1; sleep 0.2; rmdir ../port"
+    scripts = {"lint": "eslint . && tsc", "test": "uvu", "check": "suite"}
+    node(project, scripts, eslint=meets("a", "b"), tsc=meets("b", "a"), uvu=alone, suite=alone)
+    said = init(project)
+    assert len(contracts(project)) == 4 and "red already" not in said and "timeout" not in said
+
+
+def test_what_there_is_no_time_for_is_written_untimed(project):
+    node(project, {"test": "uvu", "check": "suite"}, uvu="sleep 600", suite=NO_BUG)
+    hasty = "from ontoref_hooks.commands.init import timing as t; t.ALLOWANCE = 1; from ontoref_hooks.cli.main import *"
+    project.sh(f"python -c '{hasty}; main()' init --yes")
+    assert moments(project) == {"uvu": "Turn", "check": "Turn"} and project.read(SOW).count("not timed yet") == 2

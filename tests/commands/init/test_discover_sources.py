@@ -1,0 +1,161 @@
+"""CI files, tox and the further languages, and one contract for one check among them all."""
+
+import pytest
+from samples import PYTEST, RUFF, scripts
+
+WORKFLOW = """
+on: push
+jobs:
+  lint:
+    steps:
+      - uses: actions/checkout@v4
+      - run: |
+          pip install -e .
+          mypy --version
+          uv run ruff check --output-format=github src
+          mypy --python-version ${{ matrix.python }} src
+      - {run: flake8, working-directory: src, env: {A: 1, TOKEN: "${{ secrets.TOKEN }}"}}
+      - {run: black ., shell: pwsh}
+      - {name: Check the schema, run: suite schema}
+      - {name: Test, run: pytest -m live}
+      - {name: Publish, run: suite upload}
+  benchmarks:
+    steps: [{run: isort .}]
+"""
+
+
+def test_github_actions(python):
+    python.install("suite")
+    assert python.runs({".github/workflows/ci.yml": WORKFLOW}) == [f"{RUFF} src", "cd src && A=1 flake8"]
+    assert python.offered == ["bash -c 'suite schema'", f"{PYTEST} -m live"]
+
+
+def test_gitlab_ci(python):
+    config = "stages: [a]\nlint:\n  before_script: !reference [.setup, script]\n  script: [cd src, [mypy app]]\n"
+    assert python.runs({".gitlab-ci.yml": config}) == ["cd src && mypy app"] and not python.told
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tox.ini": "[testenv]\ncommands = pytest {posargs}\n[testenv:types]\ncommands =\n  py3: - mypy {posargs:src}"},
+        {"tox.toml": "env_run_base.commands = [['pytest', '{posargs}']]\nenv.types.commands = [['mypy', 'src']]"},
+    ],
+)
+def test_tox(python, files):
+    assert python.runs(files) == ["mypy src"] and python.offered == [PYTEST]
+    assert python.runs({"pytest.ini": ""}) == ["mypy src", PYTEST] and not python.offered
+
+
+@pytest.mark.parametrize(
+    ("programs", "files", "runs"),
+    [
+        ("bundle", "Gemfile .rubocop.yml .rspec a.rb", ["bundle exec rubocop", "bundle exec rspec"]),
+        (
+            "phpunit phpstan",
+            "phpunit.xml phpstan.neon a.php",
+            ["phpstan analyse --no-progress --error-format=raw", "phpunit"],
+        ),
+        ("gradle", "build.gradle.kts app/build.gradle.kts app/A.kt", ["gradle test --offline --continue"]),
+        ("mvn", "pom.xml a/pom.xml a/A.java", ["mvn test --offline --batch-mode --fail-at-end"]),
+        ("dotnet", "a.sln a/A.cs", ["dotnet format --verify-no-changes --no-restore", "dotnet test --no-restore"]),
+    ],
+)
+def test_a_languages_usual_checkers(sample, programs, files, runs):
+    sample.install(programs)
+    assert sample.runs(dict.fromkeys(files.split(), "")) == runs
+
+
+def test_composer_scripts_are_followed(sample):
+    sample.install("phpunit php-cs-fixer", "vendor/bin")
+    table = {"test": ["@putenv A=1", "@cs", "@php vendor/bin/phpunit --stop-on-failure"], "cs": "php-cs-fixer fix"}
+    runs = sample.runs({"composer.json": {"scripts": table}, "a.php": ""})
+    assert runs == ["A=1 php-cs-fixer fix --dry-run --using-cache=no", "A=1 phpunit"]
+    assert sample.found.path == ["vendor/bin"]
+
+
+def test_django(python):
+    assert python.runs({"site/manage.py": "import django", "site/shop/tests.py": ""}) == [
+        "cd site && python manage.py test"
+    ]
+    assert python.check("site-django-test").select == "unittest"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Makefile": "SHELL := /bin/bash\nlint:\n\tmypy src/{a,b}.py\n"},
+        {"Makefile": "SHELL = /usr/bin/env bash\nlint:\n\t[[ -d src ]] || mypy x; mypy src/{a,b}.py\n"},
+        {"justfile": 'set shell := ["bash", "-c"]\nlint:\n  mypy src/{a,b}.py\n'},
+        {"justfile": "lint:\n  #!/usr/bin/env bash\n  mypy src/{a,b}.py\n"},
+        scripts(lint="bash -c 'mypy src/{a,b}.py'"),
+    ],
+)
+def test_a_recipe_for_bash_runs_in_bash(python, files):
+    python.find(files)
+    assert python.pay("mypy").stdout == ".venv/bin: mypy src/a.py src/b.py\n"
+
+
+@pytest.mark.parametrize(
+    "elsewhere",
+    [
+        {"Makefile": "lint:\n\tmypy api/app\n"},
+        {
+            "Makefile": "lint:\n\tcd api && mypy app\n",
+            ".github/workflows/a.yml": "jobs: {a: {steps: [run: make lint]}}",
+        },
+        {"lefthook.yml": "pre-commit: {jobs: [{run: mypy api}]}"},
+        {"api/tox.ini": "[testenv:types]\ncommands = mypy --strict .", "api/justfile": "lint:\n  mypy app"},
+    ],
+)
+def test_one_check_gets_one_contract(python, elsewhere):
+    assert len(python.runs({"api/pyproject.toml": "[tool.mypy]", "api/app/__init__.py": "", **elsewhere})) == 1
+    assert not python.offered
+
+
+def test_one_tool_with_two_targets_gets_two(node):
+    files = scripts(typecheck="tsc && tsc -p tsconfig.node.json") | {"tsconfig.json": "{}", "tsconfig.node.json": "{}"}
+    assert node.runs(files) == ["tsc --noEmit", "tsc --noEmit -p tsconfig.node.json"]
+
+
+def test_benchmarks_and_examples_get_none(python):
+    files = {"benchmarks/pyproject.toml": "[tool.mypy]", "benchmarks/test_speed.py": "", "examples/a.py": ""}
+    assert python.runs({"Makefile": "lint:\n\tmypy examples\ntest:\n\tpytest benchmarks\n", **files}) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "lifted"),
+    [
+        ("biome lint --max-diagnostics=50 src", "biome lint --max-diagnostics=none src"),
+        (
+            "golangci-lint run --max-same-issues 3",
+            "--max-issues-per-linter=0 --max-same-issues=0 --allow-parallel-runners",
+        ),
+    ],
+)
+def test_a_cap_on_findings_is_lifted(node, line, lifted):
+    node.install("golangci-lint")
+    assert node.runs(scripts(lint=line) | {"a.go": ""})[0].endswith(lifted)
+
+
+@pytest.mark.parametrize(
+    ("line", "select", "narrowed"),
+    [
+        ("vitest", "vitest", ""),
+        ("react-scripts test", "", ""),
+        (
+            "mocha --require test/hooks.cjs --recursive test",
+            "name",
+            "CI=true mocha --require test/hooks.cjs --recursive {tests}",
+        ),
+        ("mocha test/unit", "", ""),
+    ],
+)
+def test_a_suite_is_selected_from_where_it_can_be(node, line, select, narrowed):
+    (check,) = node.find(scripts(test=line) | {"test/unit/a.js": "", "test/b.js": "", "test/hooks.cjs": ""}).checks
+    assert (check.select, check.narrowed_run) == (select, narrowed)
+
+
+def test_the_quick_part_of_a_suite_is_kept_only_if_the_whole_cannot_be_selected_from(node):
+    assert len(node.runs(scripts(test="jest", test_unit="jest src"))) == 1
+    assert len(node.runs(scripts(test="react-scripts test", test_unit="react-scripts test src"))) == 2
