@@ -91,7 +91,7 @@ def inquire(
         if not proven or any(ended.status is None for ended in ends):
             break
 
-    silenced = yield from _silenced(suite, job, [*known, *first], report)
+    silenced = yield from _silenced(suite, job, [*known], first, report)
     old = frozenset(failure.id for failure in failures if failure.proof in (Proof.INHERITED, Proof.UNPROVEN))
     record.save(suite, report, content_now, keep=content_before, old_failures=old)
     if report.listed and not (report.results or report.left or report.problem or _has_tests(suite)):
@@ -124,10 +124,13 @@ def _prove(
     return failures, second.problem or (without.problem if without else None)
 
 
-def _silenced(suite: Suite, job: Job, known: list[str], report: Report) -> Steps[tuple[Silenced, ...]]:
+def _silenced(
+    suite: Suite, job: Job, known: list[str], first: Sequence[str], report: Report
+) -> Steps[tuple[Silenced, ...]]:
     """Runs what was skipped or deleted, with the tests as they were and the rest as it is now."""
     edits = [edit for edit in job.edits if isinstance(edit.before, bytes) and not edit.foreign]
     named = set(runners.named(suite.runner).test_files(replace(suite, files=[edit.path for edit in edits])))
+    known = [*known, *first]
     named.update(map(file_of, known))
     edits = [
         edit for edit in edits if edit.path in named or is_conftest(edit.path) or not (suite.root / edit.path).exists()
@@ -139,6 +142,7 @@ def _silenced(suite: Suite, job: Job, known: list[str], report: Report) -> Steps
     served = proof.earlier_texts([edit for edit in edits if edit.path in homes or is_conftest(edit.path)])
     tried, _ = yield from _run(suite, replace(job, targets=tuple(suspects), served=served))
     failed = {name for result in _failed(tried) for name in (result.id, result.id.partition("[")[0])}
+    failed |= set(first) - {result.id for result in tried.results}  # not every runner can load a deleted file
     return tuple(Silenced(test, file_of(test), how) for test, how in suspects.items() if test in failed)
 
 

@@ -129,7 +129,7 @@ def test_a_break_seen_only_by_a_subprocess_is_proven_by_the_pass_on_record(cold)
     line = "subprocess.run(['python', '-B', '-c', 'import shop; assert shop.total(1) == 2'], check=True)"
     cold.write({"tests/test_more.py": case({"command": line}, "subprocess")})
     cold.whole()
-    cold.replace("shop.py", "n * RATE", "n + RATE")
+    cold.replace("shop.py", "n * RATE", "(n + RATE)")
     assert proofs(cold.inquire()) == {"test_command": "broken"}
 
 

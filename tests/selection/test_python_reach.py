@@ -156,7 +156,7 @@ def test_a_damaged_record_is_begun_afresh(tree):
 def test_ids_stay_text_and_the_users_marks_apply(tree):
     tree.replace(PRICES, "return function()", "return not function()")
     outcome = tree.inquire(only=["tests/test_prices.py"])
-    assert [(failure.id.partition("::")[2], failure.blocks) for failure in outcome.failures] == [
+    assert sorted((failure.id.partition("::")[2], failure.blocks) for failure in outcome.failures) == [
         ("test_tax[1]", True),
         ("test_tax[a::b; $(x)]", True),
     ]

@@ -10,7 +10,19 @@ from ontoref_hooks.selection.python.launching import run
 
 __all__ = ["choose", "command", "run", "test_files", "unrecorded"]
 
-_TAKE_A_PATH = {"-c", "-k", "-m", "-p", "--config-file", "--rootdir", "--ignore", "--deselect", "--cov", "--cov-config"}
+_TAKE_A_PATH = {
+    "-c",
+    "-k",
+    "-m",
+    "-o",
+    "-p",
+    "--config-file",
+    "--rootdir",
+    "--ignore",
+    "--deselect",
+    "--cov",
+    "--cov-config",
+}
 
 
 def command(suite: Suite, tests: Sequence[str]) -> str:
@@ -18,7 +30,9 @@ def command(suite: Suite, tests: Sequence[str]) -> str:
     options = [
         word
         for before, word in pairwise(["", *rest])
-        if before in _TAKE_A_PATH or not ("*" in word or (suite.folder / word.partition("::")[0]).exists())
+        if before in _TAKE_A_PATH
+        or word.startswith("-")
+        or not ("*" in word or (suite.folder / word.partition("::")[0]).exists())
     ]
     if any(word.startswith("--cov") for word in options):
         options.append("--no-cov")

@@ -6,12 +6,13 @@ import importlib
 import os
 import sys
 from collections.abc import Generator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from .session import Session, current, defined_at, forget
+from .session import Reach, Session, current, defined_at, forget
 
 Wrapper = Generator[None, Any, None]
 OLDEST = 7
@@ -87,7 +88,7 @@ class Reporter:
         self.session = session
         self.names: dict[pytest.Item, str] = {}
         self.loaded: list[str] = []
-        self.fixtures: dict[str, set[int] | None] = {}
+        self.fixtures: dict[str, Reach] = {}
         self.status = self.message = ""
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -130,15 +131,9 @@ class Reporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Wrapper:
-        if fixturedef.scope == "function":
+        alone = fixturedef.scope == "function"
+        with nullcontext() if alone else self.session.sharing(self.fixtures, fixturedef.argname):
             yield
-            return
-        paused = self.session.pause()
-        self.session.watch(self.session.record_seconds > 0)
-        yield
-        reach, earlier = self.session.recorder.stop(), self.fixtures.get(fixturedef.argname)
-        self.fixtures[fixturedef.argname] = None if reach is None else reach | (earlier or set())
-        self.session.resume(paused)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.status == "failed":

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from .session import Session, current, defined_at, describe
+from .session import Reach, Session, current, defined_at, describe
 
 STATUSES = {
     "addSuccess": "passed",
@@ -141,7 +141,7 @@ class Listener:
         self.session = session
         self.due = dict(enumerate(due))
         self.places: dict[str, list[int]] = {}
-        self.shared: dict[str, set[int] | None] = {}
+        self.shared: dict[str, Reach] = {}
         self.current = self.status = self.message = ""
         self.result: Any = None
         self.process = os.getpid()

@@ -6,17 +6,19 @@ import json
 import os
 import traceback
 from binascii import b2a_base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from os import write
 from time import monotonic, time
 from types import SimpleNamespace
-from typing import TypeVar
+from typing import Optional, TypeVar
 
 from .keys import pack
 from .recording import Recorder
 
 T = TypeVar("T")
+Reach = Optional[set[int]]  # noqa: UP045 (evaluated on Python 3.9); None if it is not known
 PLAN = "ONTOREF_PROBE_PLAN"
 GRACE = 0.25  # seconds to look for more failures after the first
 MAX_MESSAGE = 2000
@@ -41,7 +43,7 @@ class Session:
         self.collected = False
         self.failures: list[float] = []
         self.began = 0.0
-        self.reach: set[int] | None = None
+        self.reach: Reach = None
 
     def emit(self, kind: str, **fields: object) -> None:
         """One write for each line, so that the lines of parallel workers do not mix."""
@@ -95,28 +97,27 @@ class Session:
         self.recorder.spawned = False
         self.watch(self.record_seconds > 0 and name not in self.recorded)
 
-    def pause(self) -> float:
-        """Ends a stretch of the present test, before something that it shares with other tests."""
-        stretch = self.recorder.stop()
-        self.reach = None if stretch is None or self.reach is None else self.reach | stretch
-        return monotonic()
-
-    def resume(self, paused: float) -> None:
-        self.began += monotonic() - paused
+    @contextmanager
+    def sharing(self, shared: dict[str, Reach], name: str) -> Iterator[None]:
+        """Within a test, sets up something that later tests use too. Its reach is theirs, and its time nobody's."""
+        outer, began, paused = union(self.reach, self.recorder.stop()), self.began, monotonic()
+        self.reach = set()
+        self.watch(self.record_seconds > 0)
+        yield
+        inner = union(self.reach, self.recorder.stop())
+        shared[name] = union(inner, shared.get(name, set()))
+        self.reach, self.began = union(outer, inner), began + monotonic() - paused
         self.watch(self.reach is not None)
 
-    def end(self, name: str, status: str, message: str, shared: Iterable[set[int] | None]) -> None:
-        seconds = self.pause() - self.began
+    def end(self, name: str, status: str, message: str, shared: Iterable[Reach]) -> None:
+        seconds = monotonic() - self.began
+        reach = union(self.reach, self.recorder.stop(), *shared)
         if self.recorder.spawned:
             self.emit("spawned")
-        parts = [self.reach, *shared]
-        reach = None if None in parts else {key for part in parts for key in part or ()}
         self.record_seconds -= seconds
         self.result(name, status, message, seconds, reach)
 
-    def result(
-        self, name: str, status: str, message: str = "", seconds: float = 0.0, reach: set[int] | None = None
-    ) -> None:
+    def result(self, name: str, status: str, message: str = "", seconds: float = 0.0, reach: Reach = None) -> None:
         if status == "failed" and name not in self.tolerated:
             self.failures.append(monotonic())
         message = message.partition("Failed example:")[2] or message  # the part of a doctest's report that matters
@@ -145,11 +146,15 @@ class Session:
             self.emit("finished")
 
 
+def union(*parts: Reach) -> Reach:
+    return None if None in parts else {key for part in parts for key in part or ()}
+
+
 def describe(error: BaseException) -> str:
     return "".join(traceback.format_exception_only(type(error), error))
 
 
-def encode(reach: set[int] | None) -> str | None:
+def encode(reach: Reach) -> str | None:
     return None if reach is None else b2a_base64(pack(reach), newline=False).decode()
 
 
