@@ -47,7 +47,7 @@ def whole(suite: Suite, content_now: str) -> Steps[Outcome]:
     report, ends = yield from _run(suite, Job(Purpose.WHOLE, suite.scratch))
     failures = [_failure(result, Proof.UNPROVEN) for result in _failed(report)]
     record.save(suite, report, content_now, keep=None, old_failures=frozenset(failure.id for failure in failures))
-    if ends and ends[-1].status is not None and not report.results and not report.problem:
+    if ends and ends[-1].status is not None and not (report.results or report.left or report.problem):
         report = replace(report, problem=f"{suite.runner} collected no tests")
     return replace(_outcome(suite, report, failures), ended=ends[-1] if ends else None)
 
@@ -65,7 +65,7 @@ def inquire(
     """Searches for `seconds` among the tests that the edits reach, or among `only`, and proves what fails."""
     chosen = reached(suite, edits).targets if only is None else only
     targets = tuple(test for test in dict.fromkeys([*first, *chosen]) if (suite.root / file_of(test)).exists())
-    files = {*map(file_of, targets), *(edit.path for edit in edits)}
+    files = {*map(file_of, targets), *(home for edit in edits for home in silencing.homes(edit))}
     known = {entry.id: entry for entries in record.load(suite.record, files).values() for entry in entries}
     passed_before = {test for test, entry in known.items() if content_before in entry.passes}
     tolerated = frozenset(test for test, entry in known.items() if entry.failed)
@@ -139,7 +139,7 @@ def _silenced(
     if not suspects:
         return ()
     homes = set(map(file_of, suspects))
-    served = proof.earlier_texts([edit for edit in edits if edit.path in homes or is_conftest(edit.path)])
+    served = proof.earlier_texts([edit for edit in edits if homes & silencing.homes(edit) or is_conftest(edit.path)])
     tried, _ = yield from _run(suite, replace(job, targets=tuple(suspects), served=served))
     failed = {name for result in _failed(tried) for name in (result.id, result.id.partition("[")[0])}
     failed |= set(first) - {result.id for result in tried.results}  # not every runner can load a deleted file

@@ -1,5 +1,6 @@
 """Finds the tests that a turn skipped or deleted, so that they can be tried as they were."""
 
+import posixpath
 from collections.abc import Collection, Sequence
 
 from ontoref_hooks.selection.model import Edit, Report, Status, Suite, file_of
@@ -7,9 +8,14 @@ from ontoref_hooks.selection.python.outline import outline
 from ontoref_hooks.selection.python.sources import decode, is_conftest, read
 
 
+def homes(edit: Edit) -> set[str]:
+    """What the ids of the file's tests may start with. Go's start with the package's folder."""
+    return {edit.path, posixpath.dirname(edit.path) or "."} if edit.path.endswith("_test.go") else {edit.path}
+
+
 def suspects(suite: Suite, edits: Sequence[Edit], known: Collection[str], report: Report) -> dict[str, str]:
     """For each, "skipped" or "deleted". `edits` are those of test files, and `known` the tests seen before this run."""
-    paths = {edit.path for edit in edits}
+    paths = {home for edit in edits for home in homes(edit)}
     skipped = {result.id for result in report.results if result.status is Status.SKIPPED}
     present = {*report.left, *report.unchosen, *(result.id for result in report.results)}
     certain = report.listed.union(path for path in paths if not (suite.root / path).exists())

@@ -221,3 +221,13 @@ def test_a_suite_with_no_tests_is_a_problem_each_time(cold):
     assert "collected no tests" in cold.whole().problem
     cold.replace("shop.py", "n * RATE", "RATE * n")
     assert "collected no tests" in cold.inquire().problem
+
+
+def test_an_endless_test_is_put_off_until_the_others_have_run(cold):
+    body = {"a_total": "while shop.total(2) != 4: time.sleep(0.01)", "b_total": "pass"}
+    cold.write({"tests/test_more.py": case(body, "time")})
+    cold.new_turn()
+    cold.replace("shop.py", "n * RATE", "n - RATE")
+    outcome = cold.inquire(seconds=15, first=["tests/test_more.py"])
+    assert proofs(outcome) == {"test_total": "broken"}
+    assert "tests/test_more.py::TestMore::test_a_total" in outcome.left

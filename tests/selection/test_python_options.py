@@ -1,6 +1,9 @@
 """The ways in which a runner is configured and started."""
 
+import pytest
 from python_suites import Tree, name, proofs
+
+from ontoref_hooks.selection import runners
 
 SHOP = '''
     def total(n):
@@ -66,3 +69,18 @@ def test_unittest_runs_the_doctests_that_a_file_supplies(tmp_path):
     outcome = tree.inquire()
     assert [*map(name, proofs(outcome))] == ["shop.total"] and outcome.failures[0].blocks
     assert "Got:" in outcome.failures[0].message and tree.shell(outcome.command).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("runner", "run", "command"),
+    [
+        ("pytest", "uv run pytest -q a --cov a > log", "uv run pytest -q --cov a --no-cov a/test_a.py::A::test_b"),
+        ("pytest", 'cd a && X="$PWD" python -m pytest', 'cd a && X="$PWD" python -m pytest test_a.py::A::test_b'),
+        ("pytest", "make test", "python -m pytest a/test_a.py::A::test_b"),
+        ("unittest", "python -m unittest -v", "python -m unittest a.test_a.A.test_b"),
+        ("unittest", "./manage.py test a --settings s", "./manage.py test --settings s a.test_a.A.test_b"),
+    ],
+)
+def test_the_command_for_a_failure_starts_the_runner_as_the_user_does(tmp_path, runner, run, command):
+    suite = Tree(tmp_path, runner, {"a/test_a.py": ""}, run).suite
+    assert runners.named(runner).command(suite, ["a/test_a.py::A::test_b"]) == command

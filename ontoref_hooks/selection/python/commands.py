@@ -1,29 +1,36 @@
-"""The user's command, cut down to the part that starts the runner."""
+"""The user's command, taken apart at the runner, to make one that runs given tests."""
 
 import os
-import posixpath
+import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Iterable
+from pathlib import Path
 
+from msgspec import Struct
+
+from ontoref_hooks import shell
 from ontoref_hooks.selection.model import Suite
 
 
-def split_at(suite: Suite, programs: Collection[str]) -> tuple[list[str], list[str]] | None:
-    """The words up to and after the runner, if the command is a simple one that names it."""
-    if any(sign in suite.run for sign in ";&|<>$`\n"):
-        return None
-    try:
-        words = shlex.split(suite.run)
-    except ValueError:
-        return None
-    places = [place for place, word in enumerate(words) if posixpath.basename(word) in programs]
-    return (words[: places[-1] + 1], words[places[-1] + 1 :]) if places else None
+class Invocation(Struct, frozen=True):
+    start: str  # shell text, up to and with the runner
+    arguments: list[str]
+    folder: Path
+
+    def path(self, suite: Suite, file: str) -> str:
+        return os.path.relpath(suite.root / file, self.folder)
+
+    def text(self, arguments: Iterable[str]) -> str:
+        return f"{self.start} {shlex.join(arguments)}"
 
 
-def from_folder(suite: Suite, path: str) -> str:
-    return os.path.relpath(suite.root / path, suite.folder)
-
-
-def pasteable(suite: Suite, words: list[str]) -> str:
-    folder = os.path.relpath(suite.folder, suite.root)
-    return shlex.join(words) if folder == "." else f"cd {shlex.quote(folder)} && {shlex.join(words)}"
+def invocation(suite: Suite, runner: str, otherwise: str) -> Invocation:
+    """`runner` is a pattern for the words that start it. `otherwise` serves if a script or a Makefile has them."""
+    inside = os.path.relpath(suite.folder, suite.root)
+    enter = "" if inside == "." else f"cd {shlex.quote(inside)} && "
+    found = re.search(rf"(?<![^\s/;&(])(?:{runner})(?![^\s;&|)])", suite.run)
+    before = shell.read(suite.run[: found.end()], str(suite.folder)).commands if found else []
+    if not found or not before or before[-1].folder is None:
+        return Invocation(enter + otherwise, [], suite.folder)
+    after = shell.read("runner" + suite.run[found.end() :], before[-1].folder).commands
+    return Invocation(enter + suite.run[: found.end()], after[0].argv[1:] if after else [], Path(before[-1].folder))

@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ontoref_hooks.selection import record
 from ontoref_hooks.selection.model import Ended, Job, Launch, Purpose, Report, Result, Status, Steps, Suite, file_of
@@ -23,9 +23,19 @@ from ontoref_hooks.selection.reports import joined
 PROBE = str(Path(__file__).with_name("probe"))
 FIRST_WAVE, WAVE_GROWTH, LARGEST_WAVE = 6, 5, 200  # in files, since each costs time to collect
 SHORTEST_WAVE = 0.5
-QUICK = 0.2
+PATIENCE = 0.2  # the share of a turn's wait after which a test is put off until the others have run
 HURRIED_RECORDING = 0.5  # seconds of tests to record while a turn waits, on a Python where that slows them
 COMPANY_SECONDS = 3.0
+
+
+class Hints(Struct, frozen=True):
+    """The part of the probe's plan that the job does not give."""
+
+    record_seconds: float | None = 0  # where recording slows tests, how many seconds of them to record; None: all
+    recorded: Sequence[str] = ()  # the tests that are then not worth recording again
+    patience: float | None = None
+    more: bool = False  # another wave follows
+    until: Sequence[str] = ()  # the run ends with the last of these tests
 
 
 class Event(Struct):
@@ -51,38 +61,45 @@ def run(suite: Suite, job: Job) -> Steps[Report]:
         return (yield from _repeat(suite, job))
     sources = Sources(suite)
     fresh = [e.id for entries in follow(suite, sources).values() for e in entries if e.reach and not e.stale]
-    report, ended = yield from _launch(suite, job, recorded=fresh)
-    if ended.status in (0, 1) and report.results and not report.left and not report.problem:
-        failed = {result.file for result in report.results if result.id == result.file}
-        return replace(report, listed=report.listed.union(sources.test_files) - failed) if not failed else report
+    report, ended = yield from _launch(suite, job, Hints(None, fresh))
+    loaded = not any(result.id == result.file and result.status is Status.FAILED for result in report.results)
+    if ended.status is not None and loaded and report.results and not report.left and not report.problem:
+        return replace(report, listed=report.listed.union(sources.test_files))  # the rest hold no test of this command
     return report
 
 
 def _search(suite: Suite, job: Job) -> Steps[Report]:
     """Runs the targets in waves of ever more files, so that the likeliest tests wait for few to be collected."""
-    total = Report(left=job.targets)
-    waiting, spent, size = job.targets, 0.0, FIRST_WAVE if job.hurried else LARGEST_WAVE
-    started = False
-    left: tuple[str, ...] = ()
-    while waiting and not (started and job.seconds is not None and job.seconds - spent < SHORTEST_WAVE):
+    total, size, spent = Report(), FIRST_WAVE if job.hurried else LARGEST_WAVE, 0.0
+    waiting, postponed = job.targets, tuple[str, ...]()
+    patience = job.seconds * PATIENCE if job.hurried and job.seconds else None
+    recording = HURRIED_RECORDING if job.hurried else None
+    while waiting:
         wave = _wave(waiting, size)
-        waiting = waiting[len(wave) :]
         seconds = None if job.seconds is None else job.seconds - spent
-        done = job.done.union(result.id for result in total.results)
-        report, ended = yield from _launch(suite, replace(job, targets=_grouped(wave), seconds=seconds, done=done))
-        total, left, started = joined(total, report), report.left, True
-        spent, size = spent + ended.elapsed, min(size * WAVE_GROWTH, LARGEST_WAVE)
+        done = job.done.union(postponed, (result.id for result in total.results))
+        part = replace(job, targets=_grouped(wave), seconds=seconds, done=done)
+        waiting = waiting[len(wave) :]
+        report, ended = yield from _launch(suite, part, Hints(recording, patience=patience, more=bool(waiting)))
+        total, spent = joined(total, report), spent + ended.elapsed
+        unrun = tuple(test for test in report.left if test not in report.cut)
+        postponed += tuple(report.cut)
         failed = any(result.status is Status.FAILED and result.id not in job.tolerated for result in report.results)
-        if report.left or report.problem or (failed and job.most_failures):
+        late = ended.status is None or (job.seconds is not None and job.seconds - spent < SHORTEST_WAVE)
+        if unrun or late or report.problem or (failed and job.most_failures):
+            waiting = unrun + waiting
             break
-    return replace(total, left=_still_due(total, job.done, [*left, *waiting]))
+        size, recording = min(size * WAVE_GROWTH, LARGEST_WAVE), recording and 0
+        if not waiting:
+            waiting, postponed, patience = postponed, (), None
+    return replace(total, left=_still_due(total, job.done, [*waiting, *postponed]))
 
 
 def _still_due(report: Report, done: frozenset[str], targets: list[str]) -> tuple[str, ...]:
     """The targets as real ids that have not run, for each file whose tests are known by now."""
     ran = done.union(result.id for result in report.results)
     rest: dict[str, list[str]] = {}
-    for test in dict.fromkeys([*report.unchosen, *report.left]):
+    for test in dict.fromkeys([*report.unchosen, *report.left, *report.cut]):
         if test not in ran:
             for target in {test, test.partition("[")[0], file_of(test)}:
                 rest.setdefault(target, []).append(test)
@@ -110,7 +127,7 @@ def _grouped(targets: tuple[str, ...]) -> tuple[str, ...]:
 
 def _repeat(suite: Suite, job: Job) -> Steps[Report]:
     """A test may need the ones before it in its file. Only a proof by an unchanged test's own pass rules that out."""
-    report, _ = yield from _launch(suite, job)
+    report, _ = yield from _launch(suite, job, Hints())
     edited = {edit.path for edit in job.edits}
     servable = all(edit.path.endswith(".py") and not edit.input for edit in job.edits) and bool(report.undone)
     failed = [result for result in report.results if result.status is Status.FAILED and result.id != result.file]
@@ -122,18 +139,15 @@ def _repeat(suite: Suite, job: Job) -> Steps[Report]:
     usual = replace(
         job, purpose=Purpose.SEARCH, targets=files, seconds=COMPANY_SECONDS, done=frozenset(slow) - doubtful
     )
-    company, _ = yield from _launch(suite, replace(usual, hurried=True), last=sorted(doubtful))
+    company, _ = yield from _launch(suite, usual, Hints(until=sorted(doubtful)))
     sound = {result.id: result for result in company.results if result.status is Status.PASSED}
     return replace(report, results=tuple(sound.get(result.id, result) for result in report.results))
 
 
-def _launch(
-    suite: Suite, job: Job, recorded: Sequence[str] = (), last: Sequence[str] = ()
-) -> Steps[tuple[Report, Ended]]:
+def _launch(suite: Suite, job: Job, hints: Hints) -> Steps[tuple[Report, Ended]]:
     folder = Path(mkdtemp(dir=job.folder))
     (folder / "report").touch()
-    files = set(map(file_of, job.targets))
-    known = record.load(suite.record, files) if job.most_failures else {}
+    known = record.load(suite.record, set(map(file_of, job.targets)))
     plan = {
         "runner": suite.runner,
         "root": str(suite.root.resolve()),
@@ -141,16 +155,13 @@ def _launch(
         "purpose": job.purpose.value,
         "targets": job.targets,
         "skipped": list(job.done),
-        "last": last,
         "tolerated": list(job.tolerated),
         "most_failures": job.most_failures,
-        "quick": [e.id for entries in known.values() for e in entries if e.seconds is not None and e.seconds < QUICK],
-        "recorded": recorded,
-        "record_seconds": 0 if job.purpose is Purpose.REPEAT or last else HURRIED_RECORDING if job.hurried else None,
+        "times": {e.id: e.seconds for entries in known.values() for e in entries if e.seconds is not None},
         "changed": [edit.path for edit in job.edits],
         "served": dict(_copies(job, folder)),
     }
-    (folder / "plan").write_text(json.dumps(plan))
+    (folder / "plan").write_text(json.dumps(plan | asdict(hints)))
     env = {**suite.env, "ONTOREF_PROBE_PLAN": str(folder / "plan"), "ONTOREF_PROBE": PROBE}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [PROBE, env.get("PYTHONPATH")]))
     if job.purpose is not Purpose.WHOLE:
@@ -196,7 +207,8 @@ def _report(suite: Suite, job: Job, events: list[Event], ended: Ended) -> Report
         listed = loaded.union(map(file_of, job.targets)) - unloadable
     else:
         left += [target for target in job.targets if file_of(target) not in loaded | unloadable]
-    running = [event for event in events if event.type == "started" and event.id not in results]
+    cut = {e.id: max(0.0, time.time() - e.at) for e in events if e.type == "started" and ended.status is None}
+    cut |= {event.id: event.seconds for event in events if event.type == "postponed"}
     used = "served" in kinds or not job.served
     undone = [edit.path for edit in job.edits if not edit.input and (used or edit.path.endswith(".py"))]
     return Report(
@@ -208,7 +220,7 @@ def _report(suite: Suite, job: Job, events: list[Event], ended: Ended) -> Report
         else frozenset(path for path in undone if not job.served or path in job.served),
         listed=frozenset(listed),
         unchosen=tuple(dict.fromkeys(test for listing in listings for test in listing.tests if test not in due)),
-        cut={event.id: max(0.0, time.time() - event.at) for event in running if ended.status is None},
+        cut={test: seconds for test, seconds in cut.items() if test not in results},
         imports=b"".join(listing.reach or b"" for listing in listings),
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ontoref_hooks.selection.model import Suite
+from ontoref_hooks.selection.model import Suite, file_of
 from ontoref_hooks.selection.python import commands
 from ontoref_hooks.selection.python.choosing import choose, test_files, unrecorded
 from ontoref_hooks.selection.python.launching import run
@@ -26,16 +26,14 @@ _TAKE_A_PATH = {
 
 
 def command(suite: Suite, tests: Sequence[str]) -> str:
-    start, rest = commands.split_at(suite, ["pytest", "py.test"]) or (["python", "-m", "pytest"], [])
+    call = commands.invocation(suite, r"py\.?test", "python -m pytest")
     options = [
         word
-        for before, word in pairwise(["", *rest])
-        if before in _TAKE_A_PATH
-        or word.startswith("-")
-        or not ("*" in word or (suite.folder / word.partition("::")[0]).exists())
+        for before, word in pairwise(["", *call.arguments])
+        if before in _TAKE_A_PATH or word.startswith("-") or not ("*" in word or (call.folder / file_of(word)).exists())
     ]
     if any(word.startswith("--cov") for word in options):
         options.append("--no-cov")
-    parts = (test.partition("::") for test in tests)
-    ids = [commands.from_folder(suite, file) + colons + name for file, colons, name in parts]
-    return commands.pasteable(suite, [*start, *options, *ids])
+    return call.text(
+        [*options, *(call.path(suite, file_of(test)) + test.removeprefix(file_of(test)) for test in tests)]
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ontoref_hooks.selection.model import Suite
+from ontoref_hooks.selection.model import Suite, file_of
 from ontoref_hooks.selection.python import commands
 from ontoref_hooks.selection.python.choosing import choose, test_files, unrecorded
 from ontoref_hooks.selection.python.launching import run
@@ -12,24 +12,18 @@ __all__ = ["choose", "command", "run", "test_files", "unrecorded"]
 
 
 def command(suite: Suite, tests: Sequence[str]) -> str:
-    start, rest = commands.split_at(suite, ["unittest", "test"]) or (["make"], [])
-    if not any(word == "unittest" or "manage.py" in word or "django" in word for word in start):
-        django = (suite.folder / "manage.py").exists()
-        start, rest = ["python", "manage.py", "test"] if django else ["python", "-m", "unittest"], []
-    if "discover" in rest:  # its options say where the tests are imported from, so they stay
-        patterns = [word for test in tests for word in ("-k", "*" + _dotted(suite, test).rpartition("/")[2])]
-        return commands.pasteable(suite, [*start, *rest, *patterns])
-    settings = [
-        word for before, word in pairwise(["", *rest]) if word.startswith("--settings") or before == "--settings"
-    ]
-    return commands.pasteable(
-        suite, [*start, *settings, *dict.fromkeys(_dotted(suite, t).replace("/", ".") for t in tests)]
-    )
+    usual = "python manage.py test" if (suite.folder / "manage.py").exists() else "python -m unittest"
+    call = commands.invocation(suite, r"unittest|(?:manage\.py|django|django-admin)\s+test", usual)
+    folders, names = zip(*(_dotted(call.path(suite, file_of(test)), test) for test in tests), strict=True)
+    if "discover" in call.arguments:  # its options say where the tests are imported from, so they stay
+        return call.text([*call.arguments, *(word for name in names for word in ("-k", f"*{name}"))])
+    pairs = pairwise(["", *call.arguments])
+    settings = [word for before, word in pairs if word.startswith("--settings") or before == "--settings"]
+    return call.text([*settings, *dict.fromkeys(map(str.__add__, folders, names))])
 
 
-def _dotted(suite: Suite, test: str) -> str:
-    """As `folder.folder/module.Class.test`. A doctest has no such name, so its module stands for it."""
-    file, _, name = test.partition("::")
-    folder, _, module = commands.from_folder(suite, file).removesuffix(".py").rpartition("/")
-    inner = [module, *name.split("::")] if "::" in name else [module]
-    return f"{folder.replace('/', '.')}/{'.'.join(inner)}".lstrip("/")
+def _dotted(path: str, test: str) -> tuple[str, str]:
+    """As `folder.` and `module.Class.test`. A doctest has no such name, so its module stands for it."""
+    *folders, module = path.removesuffix(".py").split("/")
+    inner = test.split("::")[1:]
+    return "".join(f"{folder}." for folder in folders), ".".join([module, *inner] if len(inner) > 1 else [module])

@@ -144,7 +144,6 @@ class Listener:
         self.shared: dict[str, Reach] = {}
         self.current = self.status = self.message = ""
         self.result: Any = None
-        self.process = os.getpid()
 
     def listen(self, usual: Any, *arguments: Any, **options: Any) -> Any:
         self.result = usual(*arguments, **options)
@@ -152,7 +151,7 @@ class Listener:
             self.places.setdefault(dotted, []).append(place)
         for method in STATUSES:
             self.hear(method, lambda test, *detail, method=method: self.outcome(STATUSES[method], test, *detail))
-        self.hear("addSubTest", lambda test, subtest, error: self.outcome("failed", test, error) if error else None)
+        wrap(self.result, "addSubTest", self.subtest)
         self.hear("startTest", self.start)
         self.hear("stopTest", self.stop)
         self.session.watch(self.session.record_seconds > 0)
@@ -164,6 +163,12 @@ class Listener:
             return usual(*arguments)
 
         wrap(self.result, method, both)
+
+    def subtest(self, usual: Any, test: Any, subtest: Any, error: Any) -> None:
+        usual(test, subtest, error)
+        if error:
+            self.outcome("failed", test, error)
+            self.result.failfast |= self.session.partial  # ends this test; `stop` lets the others go on
 
     def start(self, test: Any) -> None:
         places = self.places.get(test.id())
@@ -198,6 +203,8 @@ class Listener:
     def stop(self, test: Any) -> None:
         if self.current:
             self.session.end(self.current, self.status, self.message, [self.shared[owner] for owner in self.owners()])
-        if self.due and self.session.partial and self.session.enough(next(iter(self.due.values()))[1]):
-            self.result.stop()
+        if self.session.partial:
+            self.result.failfast = False
+            if self.due and self.session.enough(next(iter(self.due.values()))[1]):
+                self.result.stop()
         self.session.watch(self.session.record_seconds > 0)

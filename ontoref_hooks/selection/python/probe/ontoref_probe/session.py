@@ -15,12 +15,16 @@ from types import SimpleNamespace
 from typing import Optional, TypeVar
 
 from .keys import pack
+from .patience import Patience
 from .recording import Recorder
 
 T = TypeVar("T")
 Reach = Optional[set[int]]  # noqa: UP045 (evaluated on Python 3.9); None if it is not known
 PLAN = "ONTOREF_PROBE_PLAN"
 GRACE = 0.25  # seconds to look for more failures after the first
+QUICK = 0.2
+USUAL_MARGIN = 3  # a test with a time on record may take this many times as long
+PROFILED = 2  # about how many times as long a test takes under the profiler
 MAX_MESSAGE = 2000
 
 
@@ -37,12 +41,15 @@ class Session:
         self.report = report
         self.partial: bool = plan.purpose != "whole"
         self.files = {target.partition("::")[0] for target in plan.targets}
-        self.quick, self.tolerated, self.recorded = set(plan.quick), set(plan.tolerated), set(plan.recorded)
+        self.tolerated, self.recorded = set(plan.tolerated), set(plan.recorded)
         self.recorder = Recorder(plan.root)
+        self.patience = Patience(self.recorder.relative)
         self.record_seconds: float = float("inf") if plan.record_seconds is None else plan.record_seconds
         self.collected = False
         self.failures: list[float] = []
         self.began = 0.0
+        self.allowed: float | None = None
+        self.last = ""  # of the whole search; no other test waits for it
         self.reach: Reach = None
 
     def emit(self, kind: str, **fields: object) -> None:
@@ -65,6 +72,7 @@ class Session:
         due = [(test, name) for test, name, _ in tests]
         if self.partial:
             due = self._by_plan(tests)
+        self.last = due[-1][1] if due and not self.plan.more else ""
         names = [name for _, name, _ in tests]
         imports = encode(self.recorder.stop())
         self.emit("collected", tests=names, due=[name for _, name in due], files=list(loaded), reach=imports)
@@ -82,7 +90,7 @@ class Session:
             if known and name not in skipped:
                 found.append((min(known), place, test, name))
         due = [(test, name) for _, _, test, name in sorted(found)]
-        while due and self.plan.last and due[-1][1] not in self.plan.last:
+        while due and self.plan.until and due[-1][1] not in self.plan.until:
             due.pop()
         return due
 
@@ -96,26 +104,36 @@ class Session:
         self.reach = set()
         self.recorder.spawned = False
         self.watch(self.record_seconds > 0 and name not in self.recorded)
+        usual = self.plan.times.get(name, 0) * USUAL_MARGIN
+        self.allowed = max(self.plan.patience, usual) if self.plan.patience and name != self.last else None
+        self.patience.start(self.allowed)
 
     @contextmanager
     def sharing(self, shared: dict[str, Reach], name: str) -> Iterator[None]:
         """Within a test, sets up something that later tests use too. Its reach is theirs, and its time nobody's."""
         outer, began, paused = union(self.reach, self.recorder.stop()), self.began, monotonic()
         self.reach = set()
+        self.patience.stop()
         self.watch(self.record_seconds > 0)
         yield
         inner = union(self.reach, self.recorder.stop())
         shared[name] = union(inner, shared.get(name, set()))
         self.reach, self.began = union(outer, inner), began + monotonic() - paused
         self.watch(self.reach is not None)
+        self.patience.start(self.allowed)
 
     def end(self, name: str, status: str, message: str, shared: Iterable[Reach]) -> None:
+        self.patience.stop()
         seconds = monotonic() - self.began
         reach = union(self.reach, self.recorder.stop(), *shared)
+        self.record_seconds -= seconds
+        seconds /= 1 if reach is None or self.recorder.calls.free else PROFILED
         if self.recorder.spawned:
             self.emit("spawned")
-        self.record_seconds -= seconds
-        self.result(name, status, message, seconds, reach)
+        if self.patience.exhausted:
+            self.emit("postponed", id=name, seconds=seconds)
+        else:
+            self.result(name, status, message, seconds, reach)
 
     def result(self, name: str, status: str, message: str = "", seconds: float = 0.0, reach: Reach = None) -> None:
         if status == "failed" and name not in self.tolerated:
@@ -129,7 +147,7 @@ class Session:
         if not self.failures or self.plan.most_failures is None:
             return False
         late = monotonic() - self.failures[0] > GRACE
-        return late or coming not in self.quick or len(self.failures) >= self.plan.most_failures
+        return late or self.plan.times.get(coming, QUICK) >= QUICK or len(self.failures) >= self.plan.most_failures
 
     def unloadable(self, path: str, message: str) -> None:
         """The file does not load, or none does in the folder."""
