@@ -55,7 +55,7 @@ def rule(meter: Meter, event: Event, settings: Settings, trouble: str) -> Ruling
         due[f"near {event.subagent}"] = Notice(code="spend", subject="the turn", text=text, to="agent", about=None)
     if reached == "over":
         sequel = "Its tool calls are denied until your next prompt." if denying else "It has not been stopped."
-        due["user"] = _over(used, f"{sequel} The limits are under [spend] in .ontoref/hooks.toml.", "user")
+        due["user"] = _over(used, f"{sequel} The limits are in .ontoref/hooks.toml.", "user")
 
     ruling.told = [mark for mark in due if mark not in meter.told]
     ruling.notices = [due[mark] for mark in ruling.told]

@@ -158,3 +158,8 @@ def test_a_contract_moves_when_its_last_and_its_recent_runs_agree(pay_at, cost, 
         contract, cost, [Run(contract="", at_moment="", role="", verdict="", s=seconds) for seconds in runs], 30
     )
     assert (move and move.to) == to
+
+
+def test_a_slow_suite_whose_tests_are_selected_stays_in_the_turn():
+    contract = Contract(sow="job", id="tests", run="pytest", source="job.toml", pay_at="Turn", select="pytest")
+    assert moves.advise(contract, Cost(measured=300), [], 30) is None

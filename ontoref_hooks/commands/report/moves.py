@@ -27,7 +27,8 @@ def advise(contract: Contract, cost: Cost, runs: Sequence[Run], budget: float) -
     """The last run and the recent ones have to agree, so neither one cold run nor an old command moves anything."""
     last = max(cost.estimate(contract.cost) or 0, cost.at_least)
     usual = statistics.median([run.s for run in runs[-_RECENT:]] or [last])
-    if contract.pay_at == "Turn" and min(last, usual) > budget * _DEAR:
+    # With `select`, a turn runs only as many tests as fit, however long the whole suite is.
+    if contract.pay_at == "Turn" and not contract.select and min(last, usual) > budget * _DEAR:
         cut_off = last == cost.at_least
         return Move(contract, "Commit", last if cut_off else usual, cut_off)
     if contract.pay_at == "Commit" and cost.measured is not None and max(last, usual) <= budget * _CHEAP:
