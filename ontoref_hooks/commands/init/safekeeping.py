@@ -23,7 +23,7 @@ from ..workspace import Workspace
 _GRACE = 30.0  # seconds that Ctrl-C leaves for this, since a check that is cut off may have written too
 _MOST_IGNORED = 20_000  # files that are watched, the nearest to the root first
 _ROOM = 256 << 20  # bytes of copies
-_CACHES = {".git", "node_modules", "__pycache__"}
+_CACHES = {".git", "node_modules", "__pycache__", ".gradle", ".hypothesis"}
 _MARKS = {".git", "CACHEDIR.TAG", "pyvenv.cfg"}  # of another checkout, a cache or a virtual environment
 
 
@@ -111,6 +111,8 @@ class Safe:
             else:
                 files.write(file, before, 0o600)
                 os.chmod(file, stat.S_IMODE(mode))
+                if kept.ignored:  # it may be a build's output, which must not look newer than its source
+                    shutil.copystat(kept.copy, file)
         except (OSError, Problem):
             if kept.copy and os.path.lexists(kept.copy):
                 self._set_aside(kept.copy, path)

@@ -59,7 +59,9 @@ def _is_example(space: Workspace) -> bool:
 
 
 def project_of(space: Workspace, outside_venv: str = "") -> Project:
-    return Project(space.worktree.root, space.git.paths(), os.environ.get("PATH", os.defpath), outside_venv)
+    root = space.worktree.root
+    search = [*(os.path.join(root, folder) for folder in space.terms.settings.path), os.environ.get("PATH", os.defpath)]
+    return Project(root, space.git.paths(), os.pathsep.join(search), outside_venv)
 
 
 def find(space: Workspace, runs: Sequence[str] = (), ids: Collection[str] = ()) -> tuple[Found, Settings]:

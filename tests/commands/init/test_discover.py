@@ -1,9 +1,16 @@
 """Finding a project's checks, and the form that each is given."""
 
+import tomllib
+
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from samples import PYTEST, RUFF, scripts
 
+from ontoref_hooks.commands.init import entries
 from ontoref_hooks.commands.init.discover import Found
+from ontoref_hooks.payment.results import Result
+from ontoref_hooks.terms.model import Settings
 
 
 def test_a_project_with_no_checks_gives_nothing(sample):
@@ -320,3 +327,28 @@ def test_lefthook_jobs(node):
 def test_a_broken_file_is_named_and_takes_no_other_down(python, file, text):
     assert python.runs({file: text, "ruff.toml": ""}) == [f"{RUFF} ."]
     assert file in python.told and len(python.told.splitlines()) == 1
+
+
+PIECES = """
+    mypy pytest eslint mocha tsc cargo test suite make npm yarn run lint src tests/a.py . .. cd env uv python -m dotenv --
+    sh -c export A=1 && ; | || ( ) ' " $(shell x) $$X $(A) '$(wildcard x)' {files} {a,b} * > # \\
+    -p --build bundle exec
+"""
+LINES = st.lists(st.sampled_from(PIECES.split()), max_size=7).map(" ".join)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck))
+@given(LINES, LINES, st.text("a./*^$|,{} \\", max_size=6))
+def test_whatever_the_files_say_what_is_found_makes_valid_terms(python, first, second, pattern):
+    hook = {"id": "x", "entry": f"mypy {second}", "exclude": pattern}
+    files = {
+        "Makefile": f"test:\n\t{first}\nlint:\n\t{second}\n",
+        "lefthook.yml": {"pre-push": {"jobs": [{"run": f"{first} {{all_files}}", "exclude": [pattern]}]}},
+        ".pre-commit-config.yaml": {"repos": [{"repo": "local", "hooks": [hook]}]},
+    }
+    found = python.find({"tests/a.py": "", "src/a, {b,c}*.py": "", "requirements, old.txt": "", **files})
+    assert "UNRESOLVED" not in repr(found)
+    for check in (*found.checks, *found.offers):
+        for entry in entries.priced(check, Result(outcome="green", elapsed=60), Settings()):
+            assert tomllib.loads(entries.text(entry))["contracts"][0]["run"] == entry.run
+            assert entries.compiled(entry).scopes

@@ -104,6 +104,11 @@ def test_a_value_that_cannot_be_read_is_never_shown(python):
     assert python.offered == ["make lint", "make check"] and "UNRESOLVED" not in repr(python.found)
 
 
+def test_tests_that_a_script_of_the_projects_own_runs_are_not_guessed_at_as_well(python):
+    files = {"Makefile": "test:\n\t./runtests.py\n", "runtests.py": "#!/usr/bin/python", "tests/test_a.py": ""}
+    assert python.runs(files) == ["./runtests.py"] and python.offered == [f"{PYTEST} tests"]
+
+
 def test_a_step_that_is_not_known_is_offered_beside_those_that_are(python):
     python.install("stubtest")
     assert python.runs({"Makefile": "check:\n\tpip install x\n\tmypy src\n\tstubtest app\n"}) == ["mypy src"]

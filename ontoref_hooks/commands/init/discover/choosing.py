@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from ....base import files
-from .model import Candidate, Check, Found, Skipped
+from .model import LAYOUT, Candidate, Check, Found, Skipped
 from .project import is_showpiece
 from .scopes import covering, inputs_of, is_named, scope_of, suffixes_of
 from .tools import UNKNOWN
@@ -49,7 +49,10 @@ def _in_context(found: Candidate, others: Sequence[Candidate]) -> Candidate:
     """A suite that the project runs only in parts, or with variables, may hold tests that are not to be run freely."""
     if not found.origin.implied or not found.tool.tests:
         return found
-    here = (other for other in others if other.origin.package is found.origin.package and not other.origin.implied)
+    here = [other for other in others if other.origin.package is found.origin.package and not other.origin.implied]
+    own = [each for each in here if each.tool is UNKNOWN and each.origin.runs_tests and not (each.doubt or each.lack)]
+    if own and found.origin.name == LAYOUT:
+        return replace(found, doubt=f"the project runs its tests with `{own[0].origin.call}`")
     uses = [other for other in here if _job(other) == _job(found)]
     calls = [use.origin.call for use in uses if use.origin.call]
     if calls and all(use.special for use in uses):
@@ -82,7 +85,7 @@ def _is_repeat(found: Candidate, other: Candidate) -> bool:
     if not found.tool.tests:
         return _takes_in(other, found) or (here.file != there.file and _takes_in(found, other))
     if found.doubt:  # the variants of a suite for CI, for coverage or for watching are no further checks
-        is_variant = not (here.call and here.promising)
+        is_variant = not (found.special or (here.promising and here.call and not here.call.startswith("tox")))
         return is_variant or (_takes_in(other, found) and _manner(found) <= _manner(other))
     # A quick part is worth having beside a whole from which nothing can be selected.
     return _takes_in(other, found) and (bool(_select_of(other)) or found.operands == other.operands)
@@ -110,7 +113,8 @@ def _manner(found: Candidate) -> set[str]:
 
 
 def _select_of(found: Candidate) -> str:
-    return found.tool.select if found.tool.select != "name" or found.narrowed else ""
+    can_attach = found.narrowed if found.tool.select == "name" else "{files}" not in found.command
+    return found.tool.select if can_attach else ""
 
 
 def as_check(found: Candidate, id: str, scope: tuple[str, ...]) -> Check:

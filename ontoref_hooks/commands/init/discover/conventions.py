@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from .model import Candidate, Origin
+from .model import LAYOUT, Candidate, Origin
 from .project import Package, Table, dig, is_specimen, strings
 from .rule import read_lines
 from .settings import python_settings, tsconfig, tsconfig_references
@@ -120,7 +120,7 @@ def _python_tests(package: Package) -> Implied:
             start = ["-s", folder] if together and not package.exists(f"{folder}/__init__.py") else []
             pattern = ["-p", "*test*.py"] if any(name.endswith("_test.py") for name in tests) else []
             words = ["python", "-m", "unittest", "discover", *start, *pattern]
-        yield (together or tests)[0], "", shlex.join(words)
+        yield (together or tests)[0], LAYOUT, shlex.join(words)
 
 
 def _typescript(package: Package) -> Implied:

@@ -66,7 +66,7 @@ def checking_form(command: Invocation, tool: Tool, args: list[str]) -> Candidate
     )
     # Tests that lack their variables might be turned on somebody's real database.
     lacks_variables = tool.tests and any(UNRESOLVED in each for each in env)
-    if lacks_variables or not all(map(shell.is_known, words)):
+    if lacks_variables or UNRESOLVED in text or not all(map(shell.is_known, words)):
         doubt = "it depends on a value that only running it would tell"
         plain = replace(origin, env=(), bash=False)
         return replace(found, origin=plain, command=origin.call, narrowed="", doubt=doubt, special=lacks_variables)

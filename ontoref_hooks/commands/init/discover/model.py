@@ -7,6 +7,7 @@ from .tools import UNKNOWN, Tool
 
 # Stands in a command for a value that reading cannot tell. No such command is run, offered or shown.
 UNRESOLVED = "$UNRESOLVED"
+LAYOUT = "layout"  # in place of a section, for tests that only the names of their files suggest
 UNTOLD = f"ENV={UNRESOLVED}"  # stands for the variables of a file such as .env, which are not copied into the terms
 
 

@@ -99,7 +99,7 @@ def covering(
     folders = {folder for mention in mentions for folder in (mention.strip("/"), posixpath.dirname(mention))}
     folders |= {folder for folder in map(posixpath.dirname, paths) if posixpath.basename(folder) in names}
     spots = [("", ""), *((f"**/{name}/", f"{_NEW}/{name}/") for name in sorted(names))]
-    spots += [(f"/{_escape(folder)}/", f"{folder}/") for folder in sorted(folders) if folder.strip("./")]
+    spots += [(f"/{_escape(folder)}/", f"{folder}/") for folder in sorted(folders) if _may_be_folder(folder, paths)]
     scope: list[str] = []
     for prefix, folder in spots:
         probes = {f"{folder}{_NEW}{ending}": ending for ending in sorted(endings, key=lambda each: (len(each), each))}
@@ -116,6 +116,10 @@ def covering(
     return tuple(scope) if any(map(wants, paths)) else ()
 
 
+def _may_be_folder(name: str, paths: Sequence[str]) -> bool:
+    return bool(name) and {"", ".", ".."}.isdisjoint(name.split("/")) and name not in paths
+
+
 def _under(package: Package, pattern: str) -> str:
     return _top(package, pattern) if package.folder else pattern
 
@@ -125,4 +129,5 @@ def _top(package: Package, pattern: str) -> str:
 
 
 def _escape(path: str) -> str:
-    return re.sub(r"([][*?\\])", r"\\\1", path)
+    """A character that a pattern cannot hold, or that would be taken for a slip, is matched by `?`."""
+    return re.sub(r"([][])", r"\\\1", re.sub(r"[*\\,;{\0-\x1f\ud800-\udfff]| $", "?", path))
