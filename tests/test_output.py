@@ -3,8 +3,6 @@
 import os
 import re
 import stat
-import subprocess
-import sys
 
 import pytest
 from faults import STATE, once_broken
@@ -39,7 +37,11 @@ def heard(data, kept=KEPT, seconds=60):
         (b"\x1b[1;31merror\x1b[0m: \x1b[38;5;9mx\x1b(B\x1b[K", "error: x"),
         (b"\x1b]8;;file:///a.py\x1b\\a.py\x1b]8;;\x07:1", "a.py:1"),
         (b"\x1b]0;a title that never ends\nnext", "\nnext"),
-        (b"10%\r100%\r\ndone", "10%\n100%\ndone"),
+        (b"10%\r100%\r\ndone", "100%\ndone"),
+        (b"a.py:1: checking\r\x1b[K\nb.py:1\x1b[2K\x1b[1Gdone", "\ndone"),
+        (b"kept\n1 of 2\nworking\n\x1b[2A2 of 2\n", "kept\n2 of 2\n"),
+        (b"kept\nworking\n\x1b[2K\x1b[1A\x1b[2K\x1b[Gdone", "kept\ndone"),
+        (b"a.py:1:\x1b[31m\x1b[KBUG\x1b[m\x1b[K\r\x1b[m\n", "a.py:1:BUG\n"),
         (b"caf\xe9 \xff\xfe", "caf\ufffd \ufffd\ufffd"),
         ("naïve\t✓".encode(), "naïve\t✓"),
         ("a\0\x07\x08\u202eb\x9b".encode(), "ab"),
@@ -172,12 +174,3 @@ def test_the_logs_of_one_event_all_stay_and_stay_within_the_room(tmp_path):
 
 def test_the_same_text_is_one_log(tmp_path):
     assert logs.Logs(str(tmp_path)).keep("red") == logs.Logs(str(tmp_path)).keep("red")
-
-
-@pytest.mark.parametrize(
-    ("arguments", "lacks"), [("-m absent", True), ("-m absent.tool", True), ("-c 'import absent'", False)]
-)
-def test_a_runner_that_is_not_installed_is_told_from_an_import_that_fails(arguments, lacks):
-    command = f"{sys.executable} {arguments}"
-    run = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
-    assert output.obstacle(command, [1], run.stderr) is lacks

@@ -2,7 +2,7 @@
 
 import re
 
-from .model import COMPILED
+from .model import COMPILED, WARNING
 from .page import Page
 from .paths import looks_like_file
 
@@ -19,7 +19,15 @@ _BLANK = re.compile(r"$|In .+ line \d++:$")
 _CARET = re.compile(r"(\s*+)\^-*+\^? (SC\d++)(?: \(\w++\))?: (.*)")
 
 _ROW = re.compile(r" ++(\d++:\d++) ++(error|warning|✖|⚠) ++(.*)")
-_WARNINGS_FAIL = re.compile(r".*?(?:too many warnings|Max warnings exceeded)")
+
+_BOXED = re.compile(r" ++(?:,-|╭─)\[([^:\]]++):(\d++:\d++)\]$")
+_MARKED = re.compile(r"  ([x\xd7✖!⚠i\u2139]) (.+)")
+_BOX_END = re.compile(r"$|  [x\xd7✖!⚠] ")
+_NAMED_RULE = re.compile(r"[\w@/-]++\([\w/-]++\): ")
+
+_RULED = re.compile(r"(\S[^:━]*?)(?::(\d++:\d++))? ([a-z][\w/]*+) (?: FIXABLE  )?━++$")
+_AROUND = re.compile(r" ++[\d ]++│|.*│ *+[-+ ]*+$")
+_RULED_END = re.compile(r"\S")
 
 
 def read_arrows(page: Page) -> None:
@@ -57,12 +65,43 @@ def read_carets(page: Page) -> None:
 
 def read_tables(page: Page) -> None:
     """A path on a line of its own, then a row `1:2  error  message  rule` for each finding."""
-    warnings_fail = page.has(_WARNINGS_FAIL)
     path = ""
-    for index, row in page.matches(_ROW):
+    rows = list(page.matches(_ROW))
+    for index, row in rows:
         above = page.line(index - 1)
         if above[:1].strip() and looks_like_file(above) and not page.line(index - 2).startswith(" "):
             path = above
-        failing = row[2] in ("error", "✖")
-        if path and (failing or warnings_fail):
-            page.diagnose("table" if failing else "table warning", path, row[1], row[3], [path, row[0]])
+        if path and not row[3].startswith("File ignored"):
+            shape = "table" if row[2] in ("error", "✖") else "table" + WARNING
+            page.diagnose(shape, path, row[1], row[3], [path, row[0]])
+    for index, _ in rows if path else ():
+        page.erase(index, index + 1)
+
+
+def read_boxes(page: Page) -> None:
+    """`  x rule: message`, then a snippet in a box that starts `,-[path:1:2]`."""
+    for index, box in page.matches(_BOXED):
+        above = range(index - 1, max(index - 1 - _MAX_HEADING, -1), -1)
+        if heading := next(((at, mark) for at in above if (mark := _MARKED.match(page.lines[at]))), None):
+            (start, mark), end = heading, page.until(_BOX_END, index + 1)
+            shape = "box" if _NAMED_RULE.match(mark[2]) else COMPILED  # only the parser names no rule
+            _diagnose_marked(page, shape, mark[1], box[1], box[2], mark[2], page.lines[start:end])
+            page.erase(start, end)
+
+
+def read_ruled(page: Page) -> None:
+    """`path:1:2 category ━━━`, then a mark and the message, a snippet and advice."""
+    for start, heading in page.matches(_RULED):
+        path, place, category = heading.groups("")
+        if looks_like_file(path) and (mark := _MARKED.match(page.line(start + 2))):
+            end = page.until(_RULED_END, start + 1)
+            message = f"{'parse error' if category == 'parse' else category}: {mark[2]}"
+            # The lines around the one that is pointed at may hold other findings.
+            text = [line for line in page.lines[start + 1 : end] if line and (not place or not _AROUND.match(line))]
+            _diagnose_marked(page, "ruled", mark[1], path, place, message, [heading[0].rstrip("━ "), *text])
+            page.erase(start, end)
+
+
+def _diagnose_marked(page: Page, shape: str, mark: str, path: str, place: str, message: str, text: list[str]) -> None:
+    if mark not in "i\u2139":
+        page.diagnose(shape + WARNING if mark in "!⚠" else shape, path, place, message, text)

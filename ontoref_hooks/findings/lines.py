@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from .model import COMPILED, MATCH, is_test
+from .model import COMPILED, MATCH, WARNING, is_test
 from .page import Page
 from .paths import looks_like_file
 
@@ -15,13 +15,14 @@ _FORMS = (("dash", _DASH), ("colons", _COLONS), ("parentheses", _PARENTHESES))
 _ADVICE = re.compile(
     r"\[?(?:\w*warning|warn|note|info|information|help|hint|remark|debug|trace)\b[\]: ]|required (?:from|by) ", re.I
 )
-# Stack frames and passed tests, from runners that no reader knows.
-_NO_COMPLAINT = re.compile(r" ?in [`'<]| in \w++$|\w++:(?:PASS|IGNORE)\b")
+_WARNING = re.compile(r"\[?warn(?:ing)?[\]: ]", re.I)
+# Stack frames, passed tests and `path:1:2 level`, from tools that no reader knows.
+_NO_COMPLAINT = re.compile(r" ?in [`'<]| in \w++$|\w++:(?:PASS|IGNORE)\b|\d++ ++\W?(?i:error|warn|info|note)")
 _FAILS_AT_ANY_LEVEL = re.compile(r"\[SC\d+\]$")
 # A finding about several files is pinned on whichever the tool saw last.
 _WANDERS = re.compile(r"R0801|R0401")
 _CODE = re.compile(r"(?:[A-Z]{1,6}\d{2,5}(:?)|invalid-syntax:|SyntaxError:) ")
-_RULE = re.compile(r"(?:^| )\[[a-z][a-z-]*+\]$")
+_RULE = re.compile(r"(?:^| )\[[a-z][a-z-]*+\]$|^error [\w-]++\([\w/-]++\): ")
 _ERROR = re.compile(r"(?:fatal )?error\b", re.I)
 _CARET = re.compile(r" ++\^~*+$")
 _MAX_WRAPPED = 30
@@ -72,7 +73,7 @@ def _unwrap(page: Page, start: int, limit: int) -> int:
 
 
 def _shape(form: str, place: str, message: str) -> str | None:
-    """The shape of a located message, or None if it is not one that fails a check."""
+    """The shape of a located message, or None if it is neither an error nor a warning."""
     if not message or _NO_COMPLAINT.match(message):
         return None
     if not message.startswith(" "):
@@ -82,6 +83,8 @@ def _shape(form: str, place: str, message: str) -> str | None:
     message = message[1:]
     if _FAILS_AT_ANY_LEVEL.search(message):
         return f"{form} level"
+    if _WARNING.match(message):
+        return ("colons rule" if form == "colons" else form) + WARNING
     if _ADVICE.match(message) or _WANDERS.match(message):
         return None
     if form != "colons":

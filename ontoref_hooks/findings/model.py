@@ -1,25 +1,40 @@
 """The data that readers produce, and the shapes that the comparison treats in a way of their own."""
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 
-class Finding(NamedTuple):
+class Finding(Struct, frozen=True):
     shape: str  # the form of output that it was read from
     path: str  # as printed, but relative where it lay under the root; "" if the output names no file
     message: str  # its identity within the file
     text: str  # the lines that are needed to fix it
+    line: int = 0  # that it points at, if it points at one
+    code: str = ""  # the fingerprint of that line, if the file could be read
+    task: str = ""  # the prefix that a task runner put on its lines
 
     @property
     def key(self) -> list[str]:
-        """What identifies it, as verdicts and baselines store that."""
-        return [self.shape, self.path, self.message]
+        """What identifies it, as verdicts and baselines store that. Release 0.1 stored the first three."""
+        return [self.shape, self.path, self.message, self.code, self.task]
 
 
-class Reading(NamedTuple):
+class Reading(Struct):
     findings: list[Finding]
     complete: bool  # False if the run may have stopped before it showed every finding
     command: str = ""  # that printed them
+    output: str = ""
+    warnings: list[Finding] = []  # that are not known to fail the check
+    mentions: list[Finding] = []  # that stand beside the findings of a reader
+    cause: str = ""  # the line that stands for a red with no findings
+    sources: dict[tuple[str, str], list[str]] = {}  # the lines of the files that are pointed at, by task and path
+    nested: list[str] = []  # the folders of the worktrees inside this one
+
+    @property
+    def keys(self) -> list[list[str]]:
+        """What a verdict on the whole of a check stores."""
+        return [found.key for found in self.findings + self.mentions] or [[CAUSE, "", self.cause, "", ""]]
 
 
 # Baselines store shapes, so a changed name makes them block nothing until they expire.
@@ -34,9 +49,13 @@ BULLET = "bullet"
 BREADCRUMB = "breadcrumb"
 TAP = "tap"
 SPEC = "spec"
+MOCHA = "mocha"
+MENTION = "mention"  # a line that no reader knows, and that points at a line of a file
+CAUSE = "cause"
+WARNING = " warning"  # follows the shape that an error would have
 
 # These ids name their own module. The path is only where the failure surfaced, and moves with its cause.
-KNOWN_BY_ID = frozenset({PYTEST_TITLE, UNITTEST, LIBTEST, GO_TEST})
+KNOWN_BY_ID = frozenset({PYTEST_TITLE, UNITTEST, LIBTEST, GO_TEST, MOCHA})
 
 NOT_RUN = "could not be run"  # ends the message for a file or suite whose tests were never reached
 

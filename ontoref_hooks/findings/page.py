@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 
-from .model import Finding
+from .model import WARNING, Finding
 
 # With lines cut short, and no pattern that backtracks over more than one run, reading is linear.
 MAX_LINE = 2000
@@ -14,6 +14,7 @@ _MAX_TEXT_LINES = 80
 _TEMPORARY = re.compile(r"(?<![\w./])(?:/private)?(?:/var)?/(?:tmp|folders)/[^\s'\"`:)]*")
 _ADDRESS = re.compile(r"\b(?:0x[0-9a-fA-F]++|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*+\d)[0-9a-f]{7,}+)\b")
 _NUMBER = re.compile(r"(?<!\w)\d++(?:[.,:]\d++)*+(?:[mµn]?s\b)?")
+_LINE = re.compile(r"\d{1,9}")
 
 
 def steady(message: str) -> str:
@@ -29,8 +30,9 @@ def placeless(message: str) -> str:
 class Page:
     """Lines that readers take in turn. A reader erases what it has understood, so no later one misreads it."""
 
-    def __init__(self, output: str, root: str) -> None:
-        self.lines = [line[:MAX_LINE].rstrip() for line in output.split("\n")]
+    def __init__(self, lines: list[str], root: str, task: str = "") -> None:
+        self.lines, self.task = lines, task
+        self.warnings: list[Finding] = []
         self.findings: list[Finding] = []
         self.complete = True
         self._root = root.rstrip("/") + "/"
@@ -62,7 +64,12 @@ class Page:
             path = path[2:]
         return path
 
-    def add(self, shape: str, path: str, message: str, text: Sequence[str], *, once: Hashable = None) -> None:
+    def rootless(self, text: str) -> str:
+        return text.replace(f"file://{self._root}", "").replace(self._root, "") if self._root != "/" else text
+
+    def add(
+        self, shape: str, path: str, message: str, text: Sequence[str], *, once: Hashable = None, line: int = 0
+    ) -> None:
         """Record a finding. Those that differ in nothing, `once` included, are one finding printed twice."""
         path = self.relative(path)
         if _TEMPORARY.match(path):
@@ -72,12 +79,13 @@ class Page:
             if (shape, path, message, once) in self._seen:
                 return
             self._seen.add((shape, path, message, once))
-        self.findings.append(Finding(shape, path, message, excerpt(text)))
+        found = Finding(shape, path, message, excerpt(text), line=line, task=self.task)
+        (self.warnings if shape.endswith(WARNING) else self.findings).append(found)
 
     def diagnose(self, shape: str, path: str, place: str, message: str, text: Sequence[str]) -> None:
         """Record a diagnostic. A header's error is printed for each file that includes it, and counts once."""
-        message = message.replace(self._root, "") if self._root != "/" else message
-        self.add(shape, path, steady(message), text, once=(place, message))
+        message, line = self.rootless(message), _LINE.match(place)
+        self.add(shape, path, steady(message), text, once=(place, message), line=int(line[0]) if line else 0)
 
 
 def excerpt(lines: Sequence[str]) -> str:

@@ -25,6 +25,11 @@ def lies_in(finding_path: str, path: str) -> bool:
     return bool(tail) and (path == tail or path.endswith("/" + tail))
 
 
+def names_folder(text: str, folders: Iterable[str]) -> bool:
+    """Whether a text has a path that starts with one of these folders."""
+    return any(re.search(rf"(?<![\w./-])(?:\./|file://)?{re.escape(folder)}/", text) for folder in folders)
+
+
 class PathSet:
     """`lies_in` against many paths at once."""
 

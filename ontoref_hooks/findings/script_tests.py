@@ -2,7 +2,7 @@
 
 import re
 
-from .model import BREADCRUMB, BULLET, NOT_RUN, SPEC, TAP
+from .model import BREADCRUMB, BULLET, MOCHA, NOT_RUN, SPEC, TAP
 from .page import MAX_MESSAGE, Page, excerpt
 from .paths import looks_like_file
 
@@ -30,6 +30,13 @@ _BULLET = re.compile(r"  ● (.+)")
 _BULLET_END = re.compile(r"  ● |[^\s]| (?:FAIL|PASS) ")
 _BULLET_TOTALS = re.compile(r"Tests: ++(\d++) failed")
 _BAILED = re.compile(r"Test Suites: (?!.*skipped).* \d++ of \d++ total")
+
+_FAILING = re.compile(r"  (\d++) failing$")
+_NUMBERED = re.compile(r"  \d++\) (.+)")
+_NUMBERED_END = re.compile(r"  \d++\) |  \d++ (?:passing|failing)|> \S|npm (?:error|ERR!) ")
+_HOOK = re.compile(r'"(?:before|after) (?:all|each)" hook')
+_NOT_LOADED = re.compile(r" Exception during run: ")
+_OWN_FRAME = re.compile(r" ++at (?!.*node_modules)(?:[^(]*+\()?(?:file://)?([^:]++):\d++:\d++\)?$")
 
 _SOURCE = re.compile(r" ++\d++ ?\|")
 _POINTER = re.compile(r" ++\| *+\^")
@@ -128,6 +135,27 @@ def read_bullets(page: Page) -> None:
             page.erase(index, end)
     page.complete &= not page.has(_BAILED)
     _add_counted(page, BULLET, failures, sum(int(totals[1]) for _, totals in page.matches(_BULLET_TOTALS)))
+
+
+def read_numbered_failures(page: Page) -> None:
+    """`  2 failing`, then for each `  1) suite`, the rest of its title up to a colon, and its error."""
+    for index, totals in page.matches(_FAILING):
+        start = page.until(_NUMBERED_END, index + 1)
+        for _ in range(int(totals[1][:6])):
+            if not (first := _NUMBERED.match(page.line(start))):
+                break
+            end = page.until(_NUMBERED_END, start + 1)
+            lines = _without_noise(page.lines[start:end])
+            title = [first[1], *lines[1 : next((at for at, line in enumerate(lines) if line.endswith(":")), 0) + 1]]
+            name = " > ".join(map(str.strip, title)).removesuffix(":")
+            frames = [at for at, line in enumerate(lines) if line.lstrip().startswith("at ")]
+            path = next((frame[1] for line in reversed(lines) if (frame := _OWN_FRAME.match(line))), "")
+            message = f"{name[: hook.end()]} {NOT_RUN}" if (hook := _HOOK.search(name)) else name
+            page.add(MOCHA, path, message, list(filter(None, lines[: frames[-1] + 1] if frames else lines)))
+            page.erase(start, end)
+            start = end
+    for index, _ in page.matches(_NOT_LOADED):
+        page.add(MOCHA, "", NOT_RUN, _without_noise(page.lines[index : index + 12]), once=True)
 
 
 def _add_counted(page: Page, shape: str, failures: list[_Failure], failed: int) -> None:

@@ -1,4 +1,4 @@
-"""What a check printed, made fit to read: decoded, without terminal escapes, and with secrets masked."""
+"""What a check printed, made fit to read: decoded, as a terminal would have left it, and with secrets masked."""
 
 from __future__ import annotations
 
@@ -10,16 +10,15 @@ from ..system.process import KEPT
 from ..system.streams import Stream
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
+_LINE_START = re.compile(r"\x1b\[[01]?G")
+_LINE_WIPE = re.compile(r"\x1b\[2K|(?<=\r)\x1b\[0?[JK]")
+_UP = re.compile(r"\x1b\[(\d{0,4})[AF]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARGIN = 4096  # characters dropped beside a cut that falls in the only line
 # Findings are read in the turn's time, at worst 2 µs a character or 20 µs a line.
 _CHARACTERS_A_SECOND = 200_000
 _LEAST = 20_000  # characters that are read even after the deadline
 _MOST_LINES = 50_000
-_MISSING_MODULE = re.compile(
-    r"^\S.*python[\w.]*: (?:Error while finding module specification [^(]*\(\w+: )?No module named '?([\w.]+)",
-    re.MULTILINE,
-)
 
 
 def text_of(streams: Sequence[Stream], seconds: float) -> tuple[str, bool]:
@@ -39,8 +38,15 @@ def text_of(streams: Sequence[Stream], seconds: float) -> tuple[str, bool]:
 
 
 def _clean(data: bytearray) -> str:
-    text = _ESCAPES.sub("", masked(data.decode(errors="replace")))
-    return masked(_CONTROLS.sub("", text.replace("\r\n", "\n").replace("\r", "\n")))
+    text = _LINE_WIPE.sub("\r\0", _LINE_START.sub("\r", masked(data.decode(errors="replace"))))
+    first, *rest = _UP.split(text)
+    lines = first.split("\n")
+    for count, more in zip(rest[::2], rest[1::2], strict=True):  # a program goes up to draw those lines anew
+        lines[-1 - int(count or 1) :] = more.split("\n")
+    text = _ESCAPES.sub("", "\n".join(lines))
+    if "\r" in text:  # what was written last stands; after a wipe that is the NUL, which goes with the controls
+        text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    return masked(_CONTROLS.sub("", text))
 
 
 def excerpt(text: str, most: int) -> str:
@@ -49,11 +55,3 @@ def excerpt(text: str, most: int) -> str:
         return text
     head, tail = text[: most // 3], text[-(most * 2 // 3 - 8) :]
     return (head.rpartition("\n")[0] or head) + "\n…\n" + (tail.partition("\n")[2] or tail)
-
-
-def obstacle(command: str, statuses: Sequence[int], text: str) -> bool:
-    """Whether a run failed for want of something around it, and so says nothing of the code."""
-    # `python -m` of a module that is not installed exits 1, as a red does.
-    missing = _MISSING_MODULE.search("\n".join(line[:500] for line in text[-2000:].splitlines()))
-    lacks_module = missing is not None and re.search(rf"-\w*m\s*{re.escape(missing[1])}\b", command) is not None
-    return lacks_module or bool({126, 127}.intersection(statuses))

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from .. import findings
 from ..base import clock
 from ..state.records import Cover, Verdict
-from . import output
-from .bills import Bill
+from . import obstacles, output
+from .bills import WHOLE, Bill
 from .runner import Run
 
 # `deferred` was never started. `disturbed` ended, but its files kept changing under it.
@@ -26,6 +26,7 @@ class Result(Struct, kw_only=True):
     elapsed: float = 0
     output: str = ""
     reading: findings.Reading | None = None  # of a red
+    obstacle: str = ""  # the line that shows why it cannot run
     began: int = 0  # on the clock that stamps files
     ended: int = 0
     alone: bool = False
@@ -36,6 +37,8 @@ class Result(Struct, kw_only=True):
         if self.reading is None:
             return dict.fromkeys(parts, Verdict(green=True, at=now))
         complete = self.reading.complete
+        if list(parts) == [WHOLE]:
+            return {WHOLE: Verdict(green=False, findings=list(self.reading.keys), complete=complete, at=now)}
         by_name: dict[str, list[str]] = {}
         for part in parts:
             by_name.setdefault(os.path.basename(part), []).append(part)
@@ -74,13 +77,17 @@ def of(run: Run, bill: Bill, root: str, seconds: float) -> Result:
     if not any(run.statuses) and not run.error:
         return result
     text, whole = output.text_of(run.streams, seconds)
-    if run.error or output.obstacle(bill.contract.run, run.statuses, text):
-        return replace(result, outcome="cannot-run", output=run.error or text)
+    if run.error:
+        return replace(result, outcome="cannot-run", output=run.error)
     # Two outputs that were cut or broke off at different points would seem to differ in their findings.
     killed = any(status < 0 or status - 128 in range(1, signal.NSIG) for status in run.statuses)
-    reading = findings.read(text, root, bill.contract.run) if whole and not killed else None
-    if reading is None or len(reading.findings) > MOST_FINDINGS:
-        reading = findings.Reading([], complete=False)
+    reading = findings.read(text, root, bill.contract.run, bill.contract.dir)
+    if obstacle := obstacles.find(run.statuses, reading):
+        return replace(result, outcome="cannot-run", output=text, obstacle=obstacle)
+    if whole and not killed and obstacles.had_nothing_to_check(reading):
+        return result
+    if not whole or killed or len(reading.findings) > MOST_FINDINGS:
+        reading = findings.Reading([], complete=False, output=text, nested=reading.nested)
     return replace(result, outcome="red", output=text, reading=reading)
 
 

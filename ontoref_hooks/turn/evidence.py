@@ -13,8 +13,8 @@ _EXTENT = "which files are checked out"
 
 
 def moves(work: Work) -> Changes:
-    """Only what lets a finding follow its file."""
-    return Changes(added=work.added, deleted=work.deleted)
+    """Only which files changed, whoever changed them."""
+    return Changes(own=work.changed.all, added=work.added, deleted=work.deleted)
 
 
 def gather(root: str, history: History, work: Work, bill: Bill, baseline: Baseline | None, reading: Reading) -> Changes:

@@ -62,6 +62,8 @@ def on_other(case: Case, result: Result) -> Ruling:
 def on_red(case: Case, result: Result, reading: Reading, changes: Changes, opened: float) -> Ruling:
     """`opened` is when the turn did."""
     judgement, baseline, red, debt = judge(case.baseline, reading, changes), case.baseline, case.red, case.debt
+    if judgement.code == "cannot-run":
+        return on_other(case, replace(result, outcome="cannot-run", obstacle=judgement.obstacle))
     ruling = Ruling(case=case, result=result, code=judgement.code)
     if red and baseline and baseline.green and not case.bill.files and red.since * SECOND_NS < baseline.taken:
         ruling.earlier_red, red = "was mended", None
@@ -74,16 +76,17 @@ def on_red(case: Case, result: Result, reading: Reading, changes: Changes, opene
         detail = f"was broken by this turn. It was not blocked, because {case.excuse}"
         return replace(ruling, broken_by=opened, detail=detail)
     # The debt has the baseline of the earlier turn that left it.
-    moves = Changes(added=changes.added, deleted=changes.deleted)
+    moves = Changes(own=debt.paths if debt else (), added=changes.added, deleted=changes.deleted)
     late = judge(debt.baseline, reading, moves).code if debt and debt.turn != opened else None
     if debt and late == "regression":
         detail = f"was broken by the turn of {clock.moment(debt.turn)}, or since, and could not be checked then"
         return replace(ruling, code="regression", broken_by=debt.turn, detail=detail)
     if judgement.code == "foreign":
-        return replace(ruling, detail=listing(sorted(changes.foreign) or ["files that were saved while it ran"]))
+        theirs = listing(sorted(changes.foreign) or ["files that were saved while it ran"])
+        return replace(ruling, detail="another worktree inside this one" if judgement.nested else theirs)
     if red and red.broken_by and red.broken_by != opened:
         return replace(ruling, code="still-red", detail=clock.moment(red.since))
-    return replace(ruling, code=late) if late and judgement.code == "unproven" else ruling
+    return replace(ruling, code=late) if late and late != "cannot-run" and judgement.code == "unproven" else ruling
 
 
 def debt_of(case: Case, why: str, opened: float) -> Debt:

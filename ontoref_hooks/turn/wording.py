@@ -64,10 +64,9 @@ def _flaky(contract: Contract) -> Notice:
 
 
 def cannot_run(contract: Contract, result: Result) -> Notice:
-    cause = quoted(last[-1], 200) if (last := result.output.strip().splitlines()) else "its command is missing"
-    text = (
-        f"{contract.name} cannot run: {cause}. Mend it in {contract.source}, or add its folder to `path` in hooks.toml."
-    )
+    said = result.obstacle or result.output.strip().rpartition("\n")[2]
+    advice = f"If a tool is missing, mend {contract.source} or add its folder to `path` in hooks.toml."
+    text = f"{contract.name} cannot run: {quoted(said, 200)}. {advice}"
     return Notice(code="cannot-run", subject=contract.name, text=text, about=contract.terms)
 
 

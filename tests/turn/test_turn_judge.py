@@ -16,7 +16,7 @@ def finding(text, shape="lint"):
 
 
 def red(*texts, **fields):
-    return Baseline(green=False, taken=0, findings=[finding(text)[:3] for text in texts], **fields)
+    return Baseline(green=False, taken=0, findings=[finding(text).key for text in texts], **fields)
 
 
 def green(**fields):

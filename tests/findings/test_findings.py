@@ -3,12 +3,13 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_findings_recorded import CASES, TOOLS
+from test_findings_recorded import RECORDED as RECORDINGS
 
 from ontoref_hooks.findings import lies_in, new_findings, read
 
 OLD = "a.py:1:1: F401 `os` imported but unused\n"
-RECORDED = [runs["before"]["output"] for runs in (*TOOLS.values(), *CASES.values())]
+RUNS = [runs for name, runs in sorted(RECORDINGS.items()) if name != "cases"] + list(RECORDINGS["cases"].values())
+RECORDED = [runs["before"]["output"] for runs in RUNS]
 
 
 def found(output):
@@ -17,9 +18,8 @@ def found(output):
 
 def new(before, after, command="", **moves):
     baseline = read(before, "/repo")
-    stored = [finding[:3] for finding in baseline.findings]
     now = read(after, "/repo", command)
-    return [finding.text for finding in new_findings(stored, baseline.complete, now, **moves)]
+    return [finding.text for finding in new_findings(baseline.keys, baseline.complete, now, **moves)]
 
 
 def summary(*tests):

@@ -1,0 +1,42 @@
+"""Lines which say that something around a check failed it: a port, a lock, a service or a missing program."""
+
+import re
+from collections.abc import Iterable
+
+from .model import MENTION, Finding, is_test
+from .unread import has_passed
+
+# The system's own words, which tools in any language pass on, and the usual words for a lock. In lower case.
+_SIGNS = re.compile(
+    r"address (?:is )?already in use|eaddrinuse|\bport\b.{0,40}\b(?:in use|busy|already (?:used|allocated|taken))"
+    r"|is already used|connection refused|econnrefused|no space left on device|enospc|cannot connect to the docker"
+    r"|\b(?:another|other|parallel)\b.{0,60}\b(?:is running|in progress|holds the lock)|already running"
+    r"|(?:could ?n[o']t|cannot|can't|unable to|failed to|timed? ?out)\b"
+    r".{0,30}\b(?:acquir|obtain|get|take|wait).{0,40}lock"
+    r"|\block(?: ?file)?\b.{0,60}\b(?:held|already exists|file exists)|database is locked|\blocked by"
+    r"|resource temporarily unavailable"
+    # A program that a shell, make, env or a package manager did not find.
+    r"|command +not found|: \d++: \S++ not found$|\b(?:error|code|status|exited) \(?127\b"
+    r"|^(?:\S*/)?(?:env|g?make(?:\[\d+\])?): \S*+ no such file|\bspawn \S++ enoent|failed to spawn"
+    r"|executable +(?:file )?not found|could not determine executable"
+)
+# One of these is in every sign, and far cheaper to look for.
+_HINT = re.compile(
+    r"use|busy|already|refused|space|enospc|docker|running|progress|lock|unavail|found|127|such|spawn|exec"
+)
+_QUOTED = re.compile(r"""`[^`]*+`|"[^"]*+"|(?<!\w)'[^']*+'""")
+_LONGEST = 300  # characters of a line
+
+
+def sign_in(lines: Iterable[str]) -> str:
+    """The first such line. What a test expects is in quotes, and a test that passed is no complaint."""
+    for line in lines:
+        text = line[:_LONGEST].lower()
+        if _HINT.search(text) and _SIGNS.search(_QUOTED.sub("", text)) and not has_passed(text):
+            return line.strip()
+    return ""
+
+
+def sign_of(finding: Finding) -> str:
+    """A diagnostic is about the code, whatever it quotes. A test may fail for any reason."""
+    return sign_in(finding.text.split("\n")) if is_test(finding.shape) or finding.shape == MENTION else ""
