@@ -1,7 +1,7 @@
 """Picks the tests that a change reaches, ranks them, has them run, and proves who broke the ones that fail."""
 
-from ontoref_hooks.selection.inquiry import inquire, reached, unrecorded, whole
-from ontoref_hooks.selection.model import (
+from .inquiry import inquire, reached, unrecorded, whole
+from .model import (
     Choice,
     Earlier,
     Edit,

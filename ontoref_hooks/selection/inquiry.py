@@ -6,8 +6,8 @@ from tempfile import mkdtemp
 
 from msgspec.structs import replace
 
-from ontoref_hooks.selection import proof, record, runners, silencing
-from ontoref_hooks.selection.model import (
+from . import proof, record, runners, silencing
+from .model import (
     Choice,
     Edit,
     Ended,
@@ -24,8 +24,8 @@ from ontoref_hooks.selection.model import (
     Suite,
     file_of,
 )
-from ontoref_hooks.selection.python.sources import is_conftest
-from ontoref_hooks.selection.reports import joined
+from .python.sources import is_conftest
+from .reports import joined
 
 FEW_FAILURES = 3
 MAX_PROVEN = 200
@@ -178,4 +178,5 @@ def _outcome(suite: Suite, report: Report, failures: list[Failure]) -> Outcome:
         left=tuple(test for test in report.left if "::" not in test or file_of(test) not in files),
         command=runners.named(suite.runner).command(suite, shown[:MAX_IN_COMMAND]) if shown else "",
         problem=report.problem,
+        attached=report.attached,
     )

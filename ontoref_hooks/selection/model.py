@@ -110,6 +110,7 @@ class Report(Struct, frozen=True):
     results: tuple[Result, ...] = ()
     left: tuple[str, ...] = ()  # the ids, or else the targets, that were due and have no result
     problem: str | None = None  # one sentence: it crashed, could not attach, or has an unknown version
+    attached: bool = True  # False: the command never came to the runner's plugin
     undone: frozenset[str] = frozenset()  # the edits whose present text the tests are known not to have seen
     listed: frozenset[str] = frozenset()  # the files all of whose tests are in `results`, `left` or `unchosen`
     unchosen: tuple[str, ...] = ()  # tests that were found and were not due
@@ -152,6 +153,7 @@ class Outcome(Struct, frozen=True):
     silenced: tuple[Silenced, ...] = ()
     command: str = ""  # runs just the failures
     problem: str | None = None
+    attached: bool = True
     ended: Ended | None = None  # of the user's own command, after a whole run
 
     @property

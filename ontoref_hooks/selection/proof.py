@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ontoref_hooks.selection.model import Earlier, Edit, Proof, Report, Result, Status
+from .model import Earlier, Edit, Proof, Report, Result, Status
 
 
 def earlier_texts(edits: Sequence[Edit]) -> dict[str, bytes | None]:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import replace
 
-from ontoref_hooks.selection.model import Report, Status, Suite, file_of
+from .model import Report, Status, Suite, file_of
 
 T = TypeVar("T")
 VERSION = 1
@@ -66,6 +66,8 @@ def save(suite: Suite, report: Report, content: str, *, keep: str | None, old_fa
             entry = replace(entry, reach=entry.reach or result.reach, stale=entry.stale or not entry.reach)
         elif result.reach is not None:
             entry = replace(entry, reach=result.reach, stale=False)
+        elif result.status is Status.SKIPPED:
+            entry = replace(entry, reach=entry.reach or b"")
         seconds = entry.seconds if result.status is Status.FAILED and entry.seconds else result.seconds
         return replace(entry, seconds=seconds, failed=entry.id in old_failures, passes=tuple(passes))
 

@@ -1,6 +1,6 @@
 """Puts together the reports of runs that follow one another."""
 
-from ontoref_hooks.selection.model import Report
+from .model import Report
 
 
 def joined(earlier: Report, later: Report) -> Report:
@@ -9,6 +9,7 @@ def joined(earlier: Report, later: Report) -> Report:
         results=earlier.results + later.results,
         left=later.left,
         problem=later.problem or earlier.problem,
+        attached=earlier.attached and later.attached,
         listed=earlier.listed | later.listed,
         unchosen=earlier.unchosen + later.unchosen,
         cut={**earlier.cut, **later.cut},

@@ -3,9 +3,9 @@
 import posixpath
 from collections.abc import Collection, Sequence
 
-from ontoref_hooks.selection.model import Edit, Report, Status, Suite, file_of
-from ontoref_hooks.selection.python.outline import outline
-from ontoref_hooks.selection.python.sources import decode, is_conftest, read
+from .model import Edit, Report, Status, Suite, file_of
+from .python.outline import outline
+from .python.sources import decode, is_conftest, read
 
 
 def homes(edit: Edit) -> set[str]:

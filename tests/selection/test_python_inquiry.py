@@ -213,7 +213,7 @@ def test_a_command_that_hides_the_environment_cannot_be_attached_to(cold):
     cold.run = cold.run.replace("python", "python -E")
     cold.replace("shop.py", "n * RATE", "RATE * n")
     outcome = cold.inquire()
-    assert "could not attach" in outcome.problem and outcome.left == ("tests/test_shop.py",)
+    assert not outcome.attached and "could not attach" in outcome.problem and outcome.left == ("tests/test_shop.py",)
 
 
 def test_a_suite_with_no_tests_is_a_problem_each_time(cold):

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from ontoref_hooks.selection import words
-from ontoref_hooks.selection.model import Earlier, Edit
-from ontoref_hooks.selection.python.outline import Block, Kind, outline
-from ontoref_hooks.selection.python.probe.ontoref_probe.keys import key
-from ontoref_hooks.selection.python.sources import Sources, decode, is_conftest, read, whole_words
+from .. import words
+from ..model import Earlier, Edit
+from .outline import Block, Kind, outline
+from .probe.ontoref_probe.keys import key
+from .sources import Sources, decode, is_conftest, read, whole_words
 
 MAX_USERS = 60  # files to look through for the users of a name; imports stand in for the rest
 MAX_DATA = 1_000_000

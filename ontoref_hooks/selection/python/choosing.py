@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
-from ontoref_hooks.selection import record, words
-from ontoref_hooks.selection.model import Choice, Edit, Suite, file_of
-from ontoref_hooks.selection.python import changes
-from ontoref_hooks.selection.python.changes import Change
-from ontoref_hooks.selection.python.outline import Kind, outline
-from ontoref_hooks.selection.python.probe.ontoref_probe.keys import SUBPROCESS, key, unpack
-from ontoref_hooks.selection.python.sources import Sources, decode
-from ontoref_hooks.selection.record import Entry, Record
+from .. import record, words
+from ..model import Choice, Edit, Suite, file_of
+from ..record import Entry, Record
+from . import changes
+from .changes import Change
+from .outline import Kind, outline
+from .probe.ontoref_probe.keys import SUBPROCESS, key, unpack
+from .sources import Sources, decode
 
 # The odds that a test fails, by how the change reaches it.
 CHANGED, ENTERS, USES, UNKNOWN, NEAR, IMPORTS = 1000.0, 1.0, 0.3, 0.1, 0.1, 0.01

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ontoref_hooks import shell
-from ontoref_hooks.selection.model import Suite
+from ... import shell
+from ..model import Suite
 
 
 class Invocation(Struct, frozen=True):

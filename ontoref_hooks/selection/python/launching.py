@@ -14,11 +14,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from ontoref_hooks.selection import record
-from ontoref_hooks.selection.model import Ended, Job, Launch, Purpose, Report, Result, Status, Steps, Suite, file_of
-from ontoref_hooks.selection.python.choosing import follow
-from ontoref_hooks.selection.python.sources import Sources
-from ontoref_hooks.selection.reports import joined
+from .. import record
+from ..model import Ended, Job, Launch, Purpose, Report, Result, Status, Steps, Suite, file_of
+from ..reports import joined
+from .choosing import follow
+from .sources import Sources
 
 PROBE = str(Path(__file__).with_name("probe"))
 FIRST_WAVE, WAVE_GROWTH, LARGEST_WAVE = 6, 5, 200  # in files, since each costs time to collect
@@ -26,6 +26,7 @@ SHORTEST_WAVE = 0.5
 PATIENCE = 0.2  # the share of a turn's wait after which a test is put off until the others have run
 HURRIED_RECORDING = 0.5  # seconds of tests to record while a turn waits, on a Python where that slows them
 COMPANY_SECONDS = 3.0
+LONGEST_START = 4.0
 
 
 class Hints(Struct, frozen=True):
@@ -215,6 +216,7 @@ def _report(suite: Suite, job: Job, events: list[Event], ended: Ended) -> Report
         results=tuple(results.values()),
         left=tuple(left),
         problem=_problem(suite, events, ended),
+        attached=_attached(events, ended),
         undone=frozenset()
         if "spawned" in kinds
         else frozenset(path for path in undone if not job.served or path in job.served),
@@ -225,13 +227,19 @@ def _report(suite: Suite, job: Job, events: list[Event], ended: Ended) -> Report
     )
 
 
+def _attached(events: list[Event], ended: Ended) -> bool:
+    """A run that was cut at once is given the benefit of the doubt."""
+    early = ended.status is None and ended.elapsed < LONGEST_START
+    return early or any(event.type in ("attached", "finished") for event in events)
+
+
 def _problem(suite: Suite, events: list[Event], ended: Ended) -> str | None:
     kinds = {event.type: event for event in events}
     if "refused" in kinds:
         return kinds["refused"].why
     lines = ended.output.strip().split("\n")
     last = ([line for line in lines if "error" in line.lower()] or lines)[-1].strip()[:200]
-    if kinds.keys().isdisjoint({"attached", "finished"}) and (ended.status is not None or ended.elapsed > 3):
+    if not _attached(events, ended):
         why = (
             f"it ended with status {ended.status}: {last}"
             if ended.status

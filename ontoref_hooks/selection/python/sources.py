@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ontoref_hooks.selection.model import Suite
-from ontoref_hooks.selection.python.outline import Block, outline
+from ..model import Suite
+from .outline import Block, outline
 
 _TEST_NAME = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_tests?)\.py$")
 _TEST_FUNCTION = re.compile(r"def test_")

@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Sequence
 from typing import Protocol, cast
 
-from ontoref_hooks.selection.model import Choice, Edit, Job, Report, Steps, Suite
+from ..model import Choice, Edit, Job, Report, Steps, Suite
 
 
 class Runner(Protocol):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ontoref_hooks.selection.model import Suite, file_of
-from ontoref_hooks.selection.python import commands
-from ontoref_hooks.selection.python.choosing import choose, test_files, unrecorded
-from ontoref_hooks.selection.python.launching import run
+from ..model import Suite, file_of
+from ..python import commands
+from ..python.choosing import choose, test_files, unrecorded
+from ..python.launching import run
 
 __all__ = ["choose", "command", "run", "test_files", "unrecorded"]
 
