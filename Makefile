@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint e2e compat soak bench bench-growth
+.PHONY: demo test lint e2e tools compat soak bench bench-growth bench-spend
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -23,6 +23,10 @@ e2e: .venv/ready
 	tests/e2e/prepare.sh
 	$(BIN)/pytest --quiet --numprocesses 2 tests/e2e
 
+tools: .venv/ready
+	tests/tools/prepare.sh
+	$(BIN)/pytest --quiet --numprocesses 2 tests/tools
+
 compat: .venv/ready
 	.ci/compat
 
@@ -34,3 +38,6 @@ bench: .venv/ready
 
 bench-growth: .venv/ready
 	$(BIN)/python -m benchmarks.growth
+
+bench-spend: .venv/ready
+	$(BIN)/python -m benchmarks.spend

@@ -8,7 +8,6 @@ from pathlib import Path
 from harness import HOOK, Project, Session
 
 project = Project(sys.argv[1])
-project.env["XDG_RUNTIME_DIR"] = str(project.scratch)  # the resident ends with it
 assert "[regression]" in project.run("demo").stdout
 
 project.gate(project.contract("no-bug"), project.contract("at-commit", pay_at="Commit"))

@@ -43,6 +43,10 @@ class Host(Dialect):
             return f"{self.home_folder()}/{self.user_file}"
         return f"{root}/{(scope == 'local' and self.local_file) or self.project_file}"
 
+    def folder(self, root: str) -> str:
+        """Its own in a worktree. Without that it reads only the user's settings there, or those it shares."""
+        return os.path.dirname(f"{root}/{self.project_file}")
+
     def matcher(self) -> str:
         """For the tools that may write. An empty one takes every tool."""
         return "|".join([*self.shells, *self.editors, *self.other_writers])

@@ -45,7 +45,7 @@ class Codex(Host):
         event.folder_unsure = event.may_stay_open = True
 
     def settings_file(self, scope: str, root: str) -> str:
-        """In a linked worktree, Codex reads the main one's file."""
+        """In a linked worktree, Codex reads the main one's file, provided that `folder` exists in both."""
         place = worktree.at(root) if root else None
         return super().settings_file(scope, place.main if place else root)
 

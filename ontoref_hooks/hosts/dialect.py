@@ -52,8 +52,7 @@ class Dialect:
         if not isinstance(payload, dict):
             return None
         payload = self.usual(payload)
-        name, session, cwd = (text(payload, key) for key in ("hook_event_name", "session_id", "cwd"))
-        cwd = resolved("/", cwd) if cwd.startswith("/") else ""
+        name, session, cwd = text(payload, "hook_event_name"), text(payload, "session_id"), _absolute(payload, "cwd")
         if name not in self.events or not cwd or not session:
             return None
         event = Event(
@@ -63,7 +62,7 @@ class Dialect:
             session=session,
             cwd=cwd,
             reaches_agent=self.events[name] in self.reaches_agent,
-            transcript=text(payload, "transcript_path"),
+            transcript=_absolute(payload, "transcript_path"),
             prompt_id=text(payload, self.prompt_id_key),
             subagent=text(payload, "agent_id"),
             subagent_type=text(payload, "agent_type"),
@@ -157,6 +156,11 @@ def names(words: str) -> tuple[str, ...]:
 def patched(patch: str) -> list[str]:
     """The files of a patch in the `apply_patch` format, which takes a heading with space around it."""
     return [path.strip() for path in _PATCH_HEADING.findall(patch)]
+
+
+def _absolute(payload: Payload, key: str) -> str:
+    path = text(payload, key)
+    return resolved("/", path) if path.startswith("/") else ""
 
 
 def resolved(folder: str, path: str) -> str:

@@ -94,7 +94,8 @@ def _files(host: Host, place: Worktree | None) -> dict[str, tuple[str, str]]:
             found.setdefault(host.settings_file("project", place.root), ("project", ""))
         if host.worktrees_share_local and place.main != place.root:
             found.setdefault(host.settings_file("local", place.main), ("local", place.main))
-        found.setdefault(host.settings_file("local", place.root), ("local", ""))
+        if os.path.isdir(host.folder(place.root)):
+            found.setdefault(host.settings_file("local", place.root), ("local", ""))
     return found
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 
 import pytest
@@ -46,7 +47,7 @@ def alter(project, change, path=LOCAL):
 def test_all_is_well_once_an_event_has_come(installed, agent):
     assert "trust the folder" in finding(installed, "warning", "No event has come from Claude Code")
     agent.prompt()
-    assert {line.split()[0] for line in installed.run("doctor").stdout.splitlines()} == {"ok"}
+    assert set(re.findall(r"^\w+", installed.run("doctor").stdout, re.MULTILINE)) - {"hint"} == {"ok"}
 
 
 def test_events_from_before_the_last_install_do_not_count(project, agent):
@@ -62,6 +63,24 @@ def test_its_event_changes_no_turn(installed, agent):
     installed.run("doctor")
     assert (installed.ran(), installed.json("status")) == ([], before)
     assert agent.stop().blocked
+
+
+def test_a_git_that_is_too_old(installed):
+    real = shlex.quote(shutil.which("git"))
+    old = f'#!/bin/sh\ncase "$*" in *version) echo git version 2.9.5 ;; *) exec {real} "$@" ;; esac\n'
+    installed.write("../old/git", old).chmod(0o755)
+    assert finding(installed, "error", "too old", env={"PATH": f"{installed.scratch}/old:/usr/bin:/bin"})
+
+
+def test_terms_that_an_update_would_improve(installed):
+    installed.sow("checks", {"id": "tests", "run": "pytest -q", "pay_at": "Commit"})
+    installed.trust()
+    assert finding(installed, "hint", "An update of the terms") == "ontoref-hook init --update"
+
+
+def test_selected_tests_fit_the_budget_however_long_the_whole_suite_takes(installed):
+    installed.gate({"id": "tests", "run": "pytest -q", "pay_at": "Turn", "cost": "5m", "select": "pytest"})
+    assert "budget" not in installed.run("doctor").stdout
 
 
 def test_no_terms(project):

@@ -304,7 +304,9 @@ def test_codex_is_installed_in_the_main_worktree_since_it_reads_no_other(project
     project.gate()
     linked = project.scratch / "linked"
     project.sh("git worktree add -q ../linked")
+    project.run("install", "--host", "codex")
+    assert "this worktree lacks" in project.run("doctor", cwd=linked, status=1).stdout
     project.run("install", "--host", "codex", cwd=linked)
     assert "lacks" not in project.run("doctor", cwd=linked).stdout
-    (project.root / ".codex").rename(linked / ".codex")
+    (project.root / ".codex/hooks.json").rename(linked / ".codex/hooks.json")
     assert "not installed" in project.run("doctor", cwd=linked, status=1).stdout

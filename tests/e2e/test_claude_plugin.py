@@ -39,10 +39,8 @@ def test_from_its_marketplace_it_gates_a_turn_with_a_program_that_is_not_on_path
     assert "the plugin answered an event" in project.run("doctor").stdout
 
 
-@pytest.mark.parametrize(
-    ("scope", "started_in"),
-    [("local", "."), ("local", "src"), ("local", "../linked"), ("project", "."), ("project", "src"), ("user", ".")],
-)
+# Away from the root, where it is the client that decides which settings count.
+@pytest.mark.parametrize(("scope", "started_in"), [("local", "src"), ("local", "../linked"), ("project", "src")])
 def test_beside_an_installation_each_event_is_handled_once(project, plugin, scope, started_in):
     project.directive("DIR-1", "Keep it short.")
     project.gate()

@@ -31,6 +31,11 @@ def test_an_edit_of_what_is_no_path_may_write_anything(host, path):
     assert call(host, host.editors[0], dict.fromkeys(host.path_keys, path)).tool == "unknown"
 
 
+@pytest.mark.parametrize("path", [None, "relative.jsonl", "/a\0b", "/\ud800"])
+def test_a_transcript_that_cannot_be_opened_by_its_path_is_none(path):
+    assert CLAUDE.parse(made(CLAUDE, "stop", transcript_path=path)).transcript == ""
+
+
 odd = st.sampled_from([None, 1, "", "/a", "@", "\0", "\ud800", [], [1], [{}], {}])
 inner = st.sampled_from(["command", "file_path", "path", "dir_path", "old_string", "replacements", "input", "mode"])
 outer = st.sampled_from(["cwd", "tool_response", "tool_result", "prompt", "background_tasks", "workspace_roots"])

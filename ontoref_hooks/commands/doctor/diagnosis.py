@@ -14,6 +14,7 @@ from ...terms.scope import Paths
 from ...terms.trust import Trust
 from ...turn.outstanding import paused_until
 from .. import approval
+from ..init import update
 from ..install import git_hook
 from ..workspace import Workspace
 from . import installed
@@ -23,6 +24,9 @@ _FETCH = f"install it, add its folder to `path` in {SETTINGS}, or edit {{}}"
 
 
 def examine(space: Workspace) -> Iterator[Diagnosis]:
+    if complaint := space.git.too_old():
+        yield Diagnosis("error", complaint, "upgrade git")
+        return
     if not space.worktree.has_terms:
         yield Diagnosis("error", "This repository has no terms.", "ontoref-hook init")
         return
@@ -36,6 +40,8 @@ def examine(space: Workspace) -> Iterator[Diagnosis]:
     yield from _contracts(space, contracts)
     yield from _commits(git_hook.of(space), contracts)
     yield from _prices(space, [contract for contract in contracts if contract.pay_at == "Turn"])
+    if offered := update.on_offer(space):
+        yield Diagnosis("hint", f"An update of the terms would {'; '.join(offered)}.", "ontoref-hook init --update")
 
 
 def _terms(space: Workspace) -> Iterator[Diagnosis]:
@@ -90,7 +96,7 @@ def _prices(space: Workspace, contracts: list[Contract]) -> Iterator[Diagnosis]:
     settings = space.terms.settings
     untimed = []
     lanes: dict[str, float] = defaultdict(float)  # contracts that share a lock run one after another
-    for contract in contracts:
+    for contract in (each for each in contracts if not each.select):  # selected tests get a share of the budget
         cost = costs.of(space.store, contract)
         estimate = cost.estimate(contract.cost)
         if cost.bars(settings.budget) or (estimate or 0) > settings.budget:

@@ -28,7 +28,7 @@ _PATIENCE = 20.0
 
 
 class Diagnosis(Struct):
-    level: Literal["ok", "warning", "error"]  # an error means that the gate would not work
+    level: Literal["ok", "hint", "warning", "error"]  # an error means that the gate would not work
     text: str
     remedy: str = ""
 

@@ -40,6 +40,8 @@ def install(space: Workspace | None, host: Host, scope: str) -> Installed:
         _note_empty_keys(file, settings.empty_keys(before))
     ours = settings.entries(host, by_name=by_name, every_tool=limited)
     changed = settings.write(host, file, settings.with_ours(host, before, ours))
+    if space and scope != "user":
+        os.makedirs(host.folder(space.worktree.root), exist_ok=True)
     if scope == "project":
         exclusion.remove(file)
     return Installed(file=file, changed=changed, by_name=by_name, excluded=excluded)
