@@ -25,7 +25,7 @@ from .safekeeping import Harm, Safe
 
 ALLOWANCE = 50.0  # seconds for all runs, so that `init` is done in a minute
 SECOND_LOOK = 4.0  # seconds more, for the checks that cover the files which `init` then writes
-_WARM_SHARE = 0.15  # of that, which the cold runs leave for the warm ones
+_WARM_SHARE = 0.17  # of that, which the cold runs leave for the warm ones
 _WARM_ALREADY = 0.5  # seconds; a run as quick as this is not repeated
 _COLD_BUDGETS = 5  # what needs more than so many budgets to warm up is not waited for
 _COLD_SLOTS = 6  # a cold run sets no price, so it need not have a core to itself
@@ -70,9 +70,7 @@ class Bench:
         """All cold, then warm those whose price depends on it."""
         content = self._space.snapshot()
         safe.keep()
-        due = {
-            check: bill for check in sorted(checks, key=lambda check: check.runs_code) for bill in self._bills(check)
-        }
+        due = {check: bill for check in sorted(checks, key=_quick_first) for bill in self._bills(check)}
         cold_slots = self._settings.jobs or max(self._settings.slots, _COLD_SLOTS)
         cold_end = self._deadline.within(self._deadline.left() * (1 - _WARM_SHARE))
         budget, limit = self._settings.budget, entries.turn_limit(self._settings)
@@ -84,6 +82,7 @@ class Bench:
 
         # Even a run that was cut off warms a compiler's cache.
         again = [check for check in due if _needs_warm_run(check, cold[check]) and check.id not in rewriters]
+        again.sort(key=lambda check: cold[check].outcome == "timeout")
         warm = self._run(due, dict.fromkeys(again, limit), self._deadline, self._settings.slots)
         harms += (late := safe.restore())
         rewriters |= self._find_rewriters(due, warm, late, safe)
@@ -128,6 +127,11 @@ class Bench:
         return found
 
 
+def _quick_first(check: Check) -> tuple[bool, bool]:
+    """A suite with `select` is paid at Turn whatever its length, so it can best go without a price."""
+    return check.runs_code, bool(check.select)
+
+
 def _to_work(harms: Sequence[Harm]) -> list[str]:
     return [harm.path for harm in harms if not harm.ignored]
 
@@ -140,4 +144,6 @@ def _trial(check: Check, bill: Bill, cold: Result, warm: Result | None, limit: f
     was_cut = any(result and result.outcome == "timeout" for result in (cold, warm))
     if warm and warm.outcome in ("green", "red"):
         return Trial(check, bill, warm, warm, was_cut, rewrote)
-    return Trial(check, bill, cold, warm if warm and warm.elapsed >= limit else cold, was_cut, rewrote)
+    return Trial(
+        check, bill, cold, warm if warm and warm.elapsed >= min(limit, cold.elapsed) else cold, was_cut, rewrote
+    )

@@ -62,8 +62,8 @@ def present(space: Workspace) -> tuple[list[str], set[str]]:
 def changes(space: Workspace) -> list[Change]:
     project, contracts = terms_file.project_of(space), _contracts(space)
     known = [(contract, recognise(project, contract.id, contract.run)) for contract in contracts]
-    narrowed = {check.job for contract, check in known if check and (contract.select or contract.per_file)}
-    at_commit = {check.job for contract, check in known if check and contract.pay_at == "Commit"}
+    narrowed = {check.kind for contract, check in known if check and (contract.select or contract.per_file)}
+    at_commit = {check.kind for contract, check in known if check and contract.pay_at == "Commit"}
     tables, ids = _tables(_document(space, SOW)), {contract.id for contract in contracts}
     found: list[Change] = []
     for contract, check in known:
@@ -72,7 +72,7 @@ def changes(space: Workspace) -> list[Change]:
             contract.select
             or contract.per_file
             or contract.pay_at not in ("Turn", "Commit")
-            or (check and check.job in narrowed)
+            or (check and check.kind in narrowed)
         ):
             continue
         move = _move(space, contract, table) if table is not None and not (check and check.select) else None
@@ -81,10 +81,10 @@ def changes(space: Workspace) -> list[Change]:
         if check and pay_at == "Commit" and (check.select or (check.narrowed_run and _is_priced_by_init(table, space))):
             entry = replace(entries.narrowed(check), id=_free(f"{contract.id}-turn", ids), source=contract.name)
             found.append(Change(f"add {entry.id} at Turn, for {entry.note}: {entry.run}", addition=entry))
-            narrowed.add(check.job)
+            narrowed.add(check.kind)
         elif check and check.select and not check.narrowed_run and table is not None:
-            found += _select(contract, check, None if check.job in at_commit else _free(f"{contract.id}-all", ids))
-            narrowed.add(check.job)
+            found += _select(contract, check, None if check.kind in at_commit else _free(f"{contract.id}-all", ids))
+            narrowed.add(check.kind)
     if contracts and "ahead" not in _document(space, SETTINGS):
         found.append(Change("set ahead = true, to run checks while the agent is still writing", SETTINGS))
     return found

@@ -330,9 +330,10 @@ def test_a_broken_file_is_named_and_takes_no_other_down(python, file, text):
 
 
 PIECES = """
-    mypy pytest eslint mocha tsc cargo test suite make npm yarn run lint src tests/a.py . .. cd env uv python -m dotenv --
+    mypy pytest eslint mocha tsc cargo test suite make npm yarn run lint src tests/a.py . .. cd env uv python
+    -m dotenv --
     sh -c export A=1 && ; | || ( ) ' " $(shell x) $$X $(A) '$(wildcard x)' {files} {a,b} * > # \\
-    -p --build bundle exec
+    -p --build bundle exec '{files}x'
 """
 LINES = st.lists(st.sampled_from(PIECES.split()), max_size=7).map(" ".join)
 

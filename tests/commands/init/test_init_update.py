@@ -55,6 +55,23 @@ def test_it_brings_new_keys_and_new_checks_once_and_keeps_every_line(project, mo
     assert "nothing to update" in init(project, "--update")
 
 
+@pytest.mark.parametrize("settings", [False, True])
+def test_straight_after_init_there_is_nothing_to_update_even_if_a_command_is_edited(project, settings):
+    project.write("web/package.json", '{"scripts": {"check": "suite web", "test": "mocha", "lint": "xo"}}')
+    project.write("web/test/a.js", "")
+    tools = dict.fromkeys(("suite", "mocha", "xo", "jest", "eslint"), "")
+    node(
+        project,
+        {"check": "suite", "test": "jest", "test:live": "jest --live", "e2e": "a && b", "lint": "eslint"},
+        **tools,
+    )
+    if settings:
+        project.settings(ahead=False)
+    init(project)
+    project.write(SOW, project.read(SOW).replace('suite"', 'suite --mine"').replace('eslint"\npay', './lint"\npay'))
+    assert "nothing to update" in init(project, "--update")
+
+
 def test_without_consent_it_only_shows(project):
     released(project, typecheck="tsc")
     said = project.run("init", "--update", status=1).text

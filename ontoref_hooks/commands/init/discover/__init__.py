@@ -1,6 +1,7 @@
 """Find the checks that a project already has, each in a form that changes no file. Nothing is run.
 
-Each source hands its shell code to `rule`, which makes candidates of it. `choosing` keeps one for each check.
+Each source hands its shell code to `rule`, which makes candidates of it. `choosing` keeps one for each thing that is
+checked, and `checks` spells that out.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -8,13 +9,14 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec.structs import replace
 
 from . import ci, git_hooks, rule
-from .choosing import as_check, choose
+from .checks import as_check, ids_for, is_shared
+from .choosing import choose
 from .conventions import conventional
 from .makefiles import just_recipes, make_targets
 from .model import Candidate, Check, Found, Origin, Skipped
 from .project import Package, Project
-from .scopes import scope_of
 from .scripts import composer_scripts, package_scripts
+from .tools import UNKNOWN
 
 __all__ = ["Check", "Found", "Project", "Skipped", "discover", "recognise"]
 
@@ -33,18 +35,33 @@ def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = 
         *git_hooks.lefthook_jobs(root),
     ]
     present = [found for run in runs for found in _read(project, run)]
-    found = choose(candidates, present, ids)
-    unreadable = [
-        Skipped(path, f"{why}; mend the file to have it read in full") for path, why in project.unreadable.items()
-    ]
-    return replace(found, skipped=unreadable + found.skipped)
+    checks: dict[str, Check] = {}
+    homes: list[str] = []
+    skipped = [Skipped(path, f"{why}; mend the file to have it read") for path, why in project.unreadable.items()]
+    for found in choose(candidates, present):
+        check = as_check(found, next(id for id in ids_for(found) if id not in ids and id not in checks))
+        # A contract that cannot be recognised is taken for the check whose name it has.
+        is_recognised = found.tool is not UNKNOWN and any(other.tool.kind == found.tool.kind for other in present)
+        if (
+            not check.scope
+            or any(run.endswith(check.run) for run in runs)
+            or (next(ids_for(found)) in ids and not is_recognised)
+        ):
+            continue
+        if not found.lack:
+            checks[check.id] = check
+            homes += filter(is_shared, found.homes)
+        elif found.tool is not UNKNOWN or not found.doubt:
+            skipped.append(Skipped(f"{found.tool.name or found.origin.name} ({check.source})", found.lack))
+    sure, offers = ([check for check in checks.values() if bool(check.doubt) == doubted] for doubted in (False, True))
+    return Found(sure, offers, skipped, list(dict.fromkeys(homes)))
 
 
 def recognise(project: Project, id: str, run: str) -> Check | None:
     """What is known of a contract's command, if all that it runs is one known tool."""
     match _read(project, run):
         case [found] if found.tool.name and not found.without and not found.lack:
-            return replace(as_check(found, id, scope_of(found)), run=run)
+            return replace(as_check(found, id), run=run)
     return None
 
 

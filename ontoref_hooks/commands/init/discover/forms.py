@@ -61,16 +61,22 @@ def checking_form(command: Invocation, tool: Tool, args: list[str]) -> Candidate
         operands=paths,
         options=tuple(options),
         narrowed=narrowed,
-        special=is_part,
+        partial=is_part,
         lack=lack_of(package, words[0], tool) or _lack_of_parts(package, tool, args),
     )
     # Tests that lack their variables might be turned on somebody's real database.
     lacks_variables = tool.tests and any(UNRESOLVED in each for each in env)
-    if lacks_variables or UNRESOLVED in text or not all(map(shell.is_known, words)):
+    is_unknown = any(UNRESOLVED in word or not shell.is_known(word) or _is_in_a_word(word) for word in words)
+    if lacks_variables or is_unknown:
         doubt = "it depends on a value that only running it would tell"
         plain = replace(origin, env=(), bash=False)
-        return replace(found, origin=plain, command=origin.call, narrowed="", doubt=doubt, special=lacks_variables)
+        return replace(found, origin=plain, command=origin.call, narrowed="", doubt=doubt, partial=lacks_variables)
     return found
+
+
+def _is_in_a_word(word: str) -> bool:
+    """Whether {files} is only a part of it, where the names could not stand as arguments."""
+    return "{files}" in word and word != _FILES
 
 
 def _operands(package: Package, args: list[str]) -> list[str]:

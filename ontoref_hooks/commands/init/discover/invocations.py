@@ -26,8 +26,9 @@ class Invocation(Struct, frozen=True):
 
 
 def commands_in(line: str, origin: Origin) -> Iterator[Invocation]:
-    """Of a pipeline or of `a || b`, only the first."""
-    return _walk(shell.parse_text(line), origin)
+    """Of a pipeline or of `a || b`, only the first. After a syntax error, the words would be a guess."""
+    statements = shell.parse_text(line)
+    return _walk([each for each in statements if each.form is Form.UNREADABLE] or statements, origin)
 
 
 def _walk(statements: list[Statement], origin: Origin) -> Iterator[Invocation]:

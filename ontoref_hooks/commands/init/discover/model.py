@@ -43,9 +43,18 @@ class Candidate(Struct, frozen=True):
     narrowed: str = ""  # the command with {files} or {tests} in place of the operands
     scope: tuple[str, ...] = ()  # where the project states one
     without: str = ""  # a step that the project runs before it, and that is left out
-    special: bool = False  # it shows that the project does not run this suite whole and bare
+    partial: bool = False  # it runs only some of the package's tests, or needs variables that cannot be read
     doubt: str = ""  # why it may not run unasked
     lack: str = ""  # why it cannot run at all
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.operands or (self.origin.package.folder,)
+
+    @property
+    def select(self) -> str:
+        can_attach = self.narrowed if self.tool.select == "name" else "{files}" not in self.command
+        return self.tool.select if can_attach else ""
 
 
 class Check(Struct, frozen=True):
@@ -57,7 +66,7 @@ class Check(Struct, frozen=True):
     scope: tuple[str, ...]  # gitignore patterns from the root
     inputs: tuple[str, ...] = ()  # config and lock files that exist, as anchored patterns
     lock: str = ""
-    job: str = ""  # the same for all runs of one known tool in one folder
+    kind: str = ""  # the same for all runs of one kind of tool in one folder
     runs_code: bool = False  # the project's own, which may need a port or a database to itself
     select: str = ""
     narrowed_run: str = ""  # with {files} or {tests}

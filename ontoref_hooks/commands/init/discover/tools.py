@@ -44,6 +44,11 @@ class Tool(Struct, frozen=True):
     tests: bool = False
     select: str = ""
 
+    @property
+    def kind(self) -> str:
+        """Tools of one kind stand in for each other."""
+        return _KINDS.get(self.name, self.name)
+
     def without_harm(self, args: Sequence[str]) -> list[str]:
         kept = []
         rest = iter(args)
@@ -61,6 +66,8 @@ HARMFUL_FLAG = re.compile(
     r"--?((auto-?)?fix|fix-(?!able).*|write|apply(-unsafe)?|in-?place|watch.*|update.*|.*-update(-snapshots)?|bless)",
     re.IGNORECASE,
 )
+_KINDS = {"unittest": "pytest", "django-test": "pytest", "cargo-check": "clippy", "vue-tsc": "tsc"}
+_KINDS |= {"biome-lint": "biome", "pest": "phpunit", "artisan-test": "phpunit", "rails-test": "rake-test"}
 UNKNOWN = Tool("", "")
 F = "{files}"
 
