@@ -36,6 +36,12 @@ def test_a_check_that_may_read_the_docs_is_due_for_them(python, files):
     assert python.due("docs/new.md") and python.due("README.md")
 
 
+def test_a_file_with_no_suffix_that_the_command_names_is_in_scope(python):
+    python.install("shellcheck")
+    python.find({"Makefile": "lint:\n\tshellcheck bin/deploy\n", "bin/deploy": ""})
+    assert python.due("bin/deploy") == {"shellcheck"}
+
+
 def pre_commit(**keys):
     hook = {"id": "ruff", "entry": "ruff check", **keys}
     return {".pre-commit-config.yaml": {"repos": [{"repo": "local", "hooks": [hook]}]}}
@@ -53,6 +59,7 @@ def lefthook(**keys):
         (pre_commit(files=r"^src/.*\.py$", exclude=r"_pb2\.py$"), "src/new/a.py", "src/new_pb2.py new.py src/a.pyi"),
         (pre_commit(exclude=r"^src/app/__init__\.py$"), "src/app/new.py", "src/app/__init__.py"),
         (lefthook(exclude=["src/made/*"]), "src/new.py new.pyi", "src/made/new.py src/made/deep/a.py"),
+        (lefthook(exclude=r"^src/made/|_gen\.py$"), "src/new.py", "src/made/new.py new_gen.py"),
         (lefthook(glob="src/**/*.{py,pyi}", exclude=["*_gen.py"]), "src/new/a.pyi", "new.py src/new_gen.py"),
     ],
 )

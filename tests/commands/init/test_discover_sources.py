@@ -158,4 +158,4 @@ def test_a_suite_is_selected_from_where_it_can_be(node, line, select, narrowed):
 
 def test_the_quick_part_of_a_suite_is_kept_only_if_the_whole_cannot_be_selected_from(node):
     assert len(node.runs(scripts(test="jest", test_unit="jest src"))) == 1
-    assert len(node.runs(scripts(test="react-scripts test", test_unit="react-scripts test src"))) == 2
+    assert len(node.runs({"node_modules/jest/package.json": {"version": "27.5.1"}})) == 2

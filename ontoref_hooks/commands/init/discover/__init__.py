@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec.structs import replace
 
 from . import ci, git_hooks, rule
-from .checks import as_check, ids_for, is_shared
+from .checks import as_check, fault_in, ids_for, is_shared
 from .choosing import choose
 from .conventions import conventional
 from .makefiles import just_recipes, make_targets
@@ -48,11 +48,11 @@ def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = 
             or (next(ids_for(found)) in ids and not is_recognised)
         ):
             continue
-        if not found.lack:
+        if not (lack := found.lack or fault_in(check)):
             checks[check.id] = check
             homes += filter(is_shared, found.homes)
         elif found.tool is not UNKNOWN or not found.doubt:
-            skipped.append(Skipped(f"{found.tool.name or found.origin.name} ({check.source})", found.lack))
+            skipped.append(Skipped(f"{found.tool.name or found.origin.name} ({check.source})", lack))
     sure, offers = ([check for check in checks.values() if bool(check.doubt) == doubted] for doubted in (False, True))
     return Found(sure, offers, skipped, list(dict.fromkeys(homes)))
 

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator
 from itertools import chain, count
 
+from ....terms import schema
 from .model import Candidate, Check
 from .scopes import covering, inputs_of, is_named, scope_of, suffixes_of
 from .tools import UNKNOWN
@@ -45,6 +46,16 @@ def ids_for(found: Candidate) -> Iterator[str]:
     plain = [(posixpath.basename(folder), name), (folder, name), (folder, name, script)]
     for parts in chain(plain, ((folder, name, str(number)) for number in count(2))):
         yield "-".join(dict.fromkeys(re.findall(r"[a-z0-9]+", " ".join(parts).lower()))) or "check"
+
+
+def fault_in(check: Check) -> str:
+    """Why the terms would refuse its command, as they do one with {files} inside quotes."""
+    try:
+        for run in filter(None, (check.run, check.narrowed_run)):
+            schema.contract_keys(".")["run"](run)
+    except ValueError as error:
+        return f"its command {error}"
+    return ""
 
 
 def is_shared(home: str) -> bool:

@@ -27,12 +27,13 @@ _VALUED = re.compile(
 )
 _OTHER_INDENT = re.compile(r"useTabs\W+true|indent_style\W+tab|(tabWidth|indent_size)\W+[13-9]")
 _OWN_TARGETS = ("mypy", "pyright")  # whose settings may say what they judge
+_OLDEST_TO_SELECT = {"vitest": 3, "jest": 29}
 _FILES = shell.unquoted("{files}")
 
 
 def checking_form(command: Invocation, tool: Tool, args: list[str]) -> Candidate:
     origin, package = command.origin, command.origin.package
-    args = tool.without_harm(args)
+    tool, args = replace(tool, select="") if _is_too_old(package, tool) else tool, tool.without_harm(args)
     operands = _operands(package, args)
     options = [arg for arg in args if arg not in operands and arg != _FILES]
 
@@ -66,7 +67,7 @@ def checking_form(command: Invocation, tool: Tool, args: list[str]) -> Candidate
     )
     # Tests that lack their variables might be turned on somebody's real database.
     lacks_variables = tool.tests and any(UNRESOLVED in each for each in env)
-    is_unknown = any(UNRESOLVED in word or not shell.is_known(word) or _is_in_a_word(word) for word in words)
+    is_unknown = any(UNRESOLVED in word or not shell.is_known(word) for word in words)
     if lacks_variables or is_unknown:
         doubt = "it depends on a value that only running it would tell"
         plain = replace(origin, env=(), bash=False)
@@ -74,9 +75,12 @@ def checking_form(command: Invocation, tool: Tool, args: list[str]) -> Candidate
     return found
 
 
-def _is_in_a_word(word: str) -> bool:
-    """Whether {files} is only a part of it, where the names could not stand as arguments."""
-    return "{files}" in word and word != _FILES
+def _is_too_old(package: Package, tool: Tool) -> bool:
+    if tool.name not in _OLDEST_TO_SELECT:
+        return False
+    manifests = (folder.data(f"node_modules/{tool.name}/package.json") for folder in package.lineage())
+    major = str(next(filter(None, manifests), {}).get("version")).partition(".")[0]
+    return major.isdecimal() and int(major) < _OLDEST_TO_SELECT[tool.name]
 
 
 def _operands(package: Package, args: list[str]) -> list[str]:

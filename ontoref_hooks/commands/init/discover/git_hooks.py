@@ -81,7 +81,7 @@ def _lefthook_job(root: Package, file: str, job: Table) -> Iterator[Candidate]:
         return (
             path.startswith(posixpath.join(package.folder, ""))
             and any(matches(path, glob) for glob in globs or ["*"])
-            and not any(matches(path, glob) for glob in job["exclude"])
+            and not any(_excludes(path, pattern) for pattern in job["exclude"])
         )
 
     line = re.sub(r"""(["']?)\{(staged_|push_|all_)?files\}\1""", _FILES, job["run"])
@@ -91,6 +91,14 @@ def _lefthook_job(root: Package, file: str, job: Table) -> Iterator[Candidate]:
     return _scoped(
         line, origin, is_wanted, [*globs, *job["exclude"], *([f"{package.folder}/"] if package.folder else [])]
     )
+
+
+def _excludes(path: str, pattern: str) -> bool:
+    """Before its version 2, lefthook took a regex here too."""
+    try:
+        return matches(path, pattern) or bool(re.search(r"[$^|\\]", pattern) and re.search(pattern, path))
+    except re.error:
+        return False
 
 
 def _scoped(line: str, origin: Origin, is_wanted: Callable[[str], bool], hints: list[str]) -> Iterator[Candidate]:

@@ -26,7 +26,6 @@ from .tools import BY_COMMAND, HARMFUL_FLAG, UNKNOWN, identify
 _TESTS = ("test", "test:unit")
 _ONE_STEP = ("test", "lint", "check", "typecheck")
 _MAX_DEPTH = 8
-_UNUSABLE = rf"{re.escape(UNRESOLVED)}|['\"].*\{{files\}}.*['\"]"  # names cannot stand inside quotes
 
 # Even as the one step, these would start other scripts, install, use the network or never end.
 _NEVER_UNASKED = SCRIPT_RUNNERS | {
@@ -140,7 +139,7 @@ def _offers(unknown: list[Invocation], origin: Origin, *, is_all: bool) -> list[
     doubt = "init does not know this command"
     if is_all and origin.call:
         return [_by_name(origin, doubt)] if unknown and origin.promising else []
-    worthy = [command for command in unknown if looks_like_a_check(command) and not re.search(_UNUSABLE, command.text)]
+    worthy = [command for command in unknown if looks_like_a_check(command) and UNRESOLVED not in command.text]
     return [replace(_as_written(command.text, command.origin), doubt=doubt) for command in worthy]
 
 

@@ -27,7 +27,8 @@ def suffixes_of(tool: Tool) -> tuple[str, ...]:
 def scope_of(found: Candidate) -> tuple[str, ...]:
     """Empty if the package has no file for the tool to judge."""
     package, tool, suffixes = found.origin.package, found.tool, suffixes_of(found.tool)
-    if suffixes and not any(name.endswith(suffixes) for name in package.files):
+    named = [path for path in found.operands if "." not in posixpath.basename(path) and path in package.project.files]
+    if suffixes and not named and not any(name.endswith(suffixes) for name in package.files):
         return ()
     if tool.tests or (tool is UNKNOWN and "test" in found.origin.name):
         return _all_but_prose(found)
@@ -36,7 +37,11 @@ def scope_of(found: Candidate) -> tuple[str, ...]:
     names = [*(f"*{suffix}" for suffix in suffixes), *(["Cargo.toml"] if tool.language is RUST else [])]
     packages = [package, *(local_dependencies(package) if tool.name in _FOLLOW_IMPORTS else [])]
     anywhere = [_under(each, f"**/{name}").removeprefix("**/") for each in packages for name in names]
-    return (*anywhere, *([f"!{_top(package, '.*/*.json')}"] if tool.name.endswith("tsc") else []))
+    return (
+        *anywhere,
+        *(f"/{_escape(path)}" for path in named),
+        *([f"!{_top(package, '.*/*.json')}"] if tool.name.endswith("tsc") else []),
+    )
 
 
 def _all_but_prose(found: Candidate) -> tuple[str, ...]:
