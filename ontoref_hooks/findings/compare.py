@@ -33,10 +33,10 @@ def new_findings(
     paths that the turn changed, deleted and added.
     """
     old = list(map(_from_key, before))
-    shapes = {found.shape for found in old}
-    present = [*now.findings, *now.mentions, *(found for found in now.warnings if found.shape in shapes)]
+    shapes, tools = {found.shape for found in old}, set(map(_tool, old))
+    present = [*now.findings, *now.mentions, *(found for found in now.warnings if _tool(found) in tools)]
     if any(len(key) == 3 for key in before):  # the release that stored them read less
-        present = [found for found in present if found.shape in shapes and not found.task]
+        present = [found for found in present if _tool(found) in tools]
     # A search names files only when it is given several, and two runs need not have been given as many.
     if any(found.shape == model.MATCH and not found.path for found in (*old, *present)):
         old, present = _nameless(old), _nameless(present)

@@ -14,25 +14,29 @@ _SIGNS = re.compile(
     r"|(?:could ?n[o']t|cannot|can't|unable to|failed to|timed? ?out)\b"
     r".{0,30}\b(?:acquir|obtain|get|take|wait).{0,40}lock"
     r"|\block(?: ?file)?\b.{0,60}\b(?:held|already exists|file exists)|database is locked|\blocked by"
-    r"|resource temporarily unavailable"
+    r"|resource temporarily unavailable|\[errno (?:48|98|61|111|28)\]"  # where the words after it were cut off
     # A program that a shell, make, env or a package manager did not find.
     r"|command +not found|: \d++: \S++ not found$|\b(?:error|code|status|exited) \(?127\b"
-    r"|^(?:\S*/)?(?:env|g?make(?:\[\d+\])?): \S*+ no such file|\bspawn \S++ enoent|failed to spawn"
+    r"|^(?:\S*/)?(?:env|xargs|nice|timeout|g?make(?:\[\d+\])?): .*no such file"
+    r"|\bspawn \S++ enoent|failed to spawn|raise child_exception_type\(errno"
     r"|executable +(?:file )?not found|could not determine executable"
+    # pytest runs no test at all if one of its files is not Python.
+    r"|no match in any of"
 )
 # One of these is in every sign, and far cheaper to look for.
 _HINT = re.compile(
-    r"use|busy|already|refused|space|enospc|docker|running|progress|lock|unavail|found|127|such|spawn|exec"
+    r"use|busy|already|refused|space|enospc|docker|running|progress|lock|unavail|found|127|such|spawn|exec|errno|match"
 )
-_QUOTED = re.compile(r"""`[^`]*+`|"[^"]*+"|(?<!\w)'[^']*+'""")
+# What a test expects, and its comments. After `error:` the quotes hold the error itself.
+_NOT_SAID = re.compile(r"""`[^`]*+`|(?<!\w)(?<!error: )(?:"[^"]*+"|'[^']*+')|^\s++(?:#|//).*""")
 _LONGEST = 300  # characters of a line
 
 
 def sign_in(lines: Iterable[str]) -> str:
-    """The first such line. What a test expects is in quotes, and a test that passed is no complaint."""
+    """The first such line. A test that passed is no complaint."""
     for line in lines:
         text = line[:_LONGEST].lower()
-        if _HINT.search(text) and _SIGNS.search(_QUOTED.sub("", text)) and not has_passed(text):
+        if _HINT.search(text) and _SIGNS.search(_NOT_SAID.sub("", text)) and not has_passed(text):
             return line.strip()
     return ""
 

@@ -18,7 +18,7 @@ _LONGEST = 300  # characters of a line
 _NOTHING = re.compile(
     r"\bno (?:\w++ ){0,2}(?:tests?|files?|specs?|suites?)\b.{0,30}\b(?:found|ran|run|processed|match|collected|to )"
     r"|\b(?:ran|collected|found) 0 (?:tests|items|files)|\bfiles? (?:\w++ ){0,2}ignored|\b(?:are|were) ignored"
-    r"|must contain at least one test|\bno match in any of|found no collectors",
+    r"|must contain at least one test",
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(r".*\b0 errors\b")

@@ -14,7 +14,7 @@ from ..system import process
 
 ABSENT = "000000"  # the mode of a path that is not there
 SUBMODULE = "160000"
-OLDEST = (2, 20)  # the oldest git that the tests have been run with
+OLDEST = (2, 20)  # the oldest git that has been tried
 _BATCH = 200  # paths on one command line
 
 # Of git's variables only these are passed on: they say where its programs and its settings are.

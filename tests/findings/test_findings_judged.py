@@ -203,6 +203,12 @@ def test_a_warning_is_a_finding_only_where_it_fails_the_check(command, rest, fai
     assert any(found.path == "a.py" for found in findings) is fails
 
 
+def test_warnings_that_fail_one_task_do_not_count_in_another():
+    api, web = (f"{name}: {name}.js\n{name}:   1:1  warning  odd  rule\n" for name in ("api", "web"))
+    red = f"{api}api: ESLint found too many warnings\n"
+    assert judge(baseline_of(read(red, "/r")), read(red + web, "/r"), Changes(own=["web.js"])).code == "inherited"
+
+
 @pytest.mark.parametrize("cause", ["a.py:1:1: E1 the cause", "FAILED: the cause"])
 def test_a_block_shows_the_cause_and_not_the_log(cause):
     log = "".join(f"test_error_{n} passed\ncompiling part {n}\n" for n in range(100))
@@ -240,17 +246,22 @@ TWICE = "import socket\nheld = socket.create_server(('127.0.0.1', 0))\nsocket.cr
         ("make shell", True),
         ("make module", True),
         ("sh script.sh", True),
+        ("echo a | xargs absent || exit 1", True),
+        (f"{sys.executable} -c 'import subprocess; subprocess.run(\"absent\")'", True),
+        ("echo \"  error: 'listen EADDRINUSE'\"; false", True),
+        ("echo 'OSError: [Errno 98] Add...'; false", True),
         (f"{sys.executable} twice.py", True),
         (f"{sys.executable} -m absent.tool", True),
         ("echo 'Error: parallel golangci-lint is running'; false", True),
         ("echo 'could not acquire the lock on .cache'; false", True),
         (f"{sys.executable} -c 'import absent'", False),
         ("make red", False),
+        ("echo '    # the port is in use by then'; false", False),
         ("echo 'ok - survives connection refused'; false", False),
         ("echo 'expected \"address already in use\"'; false", False),
         ("sh script.sh; echo 'a.py:1:1: E101 bad'; false", False),
     ],
-    ids=range(13),
+    ids=range(18),
 )
 def test_a_run_that_lacked_something_is_told_from_a_red(tmp_path, command, cannot_run):
     targets = {"tool": "absent", "shell": "cd . && absent", "module": f"{sys.executable} -m absent", "red": "false"}
