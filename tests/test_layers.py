@@ -14,7 +14,7 @@ ROWS = re.findall(r"^\| (`.*?`) \|", MAP.partition("\n## ")[0], re.MULTILINE)
 DEPTH = {name: depth for depth, row in enumerate(ROWS) for name in re.findall(r"`(\w+)", row)}
 
 
-PLAIN_DATA = "ontoref_hooks.terms.model."  # which the state stores
+PLAIN_DATA = ("ontoref_hooks.terms.model.", "ontoref_hooks.selection.model.")  # which the state stores
 
 
 def layer(file):

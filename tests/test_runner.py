@@ -11,6 +11,8 @@ def test_a_run_cut_at_its_timeout_took_no_less_however_many_batches_it_had(tmp_p
     """Notices and prices tell a timeout from the end of the budget by the time that the run took."""
     batches = [["/bin/sh", "-c", script] for script in [":"] * 100 + ["sleep 60"]]
     job = Job(names=["job/long"], commands=batches, cwd=str(tmp_path), env=os.environ, timeout=1.0)
-    runs = list(filter(None, Runner([job], None, 1, clock.Deadline(30)).runs()))
+    runner = Runner(None, 1, clock.Deadline(30))
+    runner.add(job)
+    runs = list(filter(None, runner.runs()))
     assert [run.end for run in runs] == ["cut"]
     assert runs[0].elapsed >= job.timeout

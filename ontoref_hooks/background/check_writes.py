@@ -1,4 +1,4 @@
-"""Telling what `watch`'s own checks write from what a person saves meanwhile. Pure: it is handed snapshots.
+"""Telling what the background's own checks write from what a person saves meanwhile. Pure: it is handed snapshots.
 
 The system does not say who wrote a file. But a check writes in every run, and only a person writes between runs.
 """
@@ -15,11 +15,12 @@ from ..repo.snapshot import Snapshot
 _STRIKES = 3  # rounds in a row during which files changed, before those files are taken for the checks' doing
 
 
-class Echoes:
+class CheckWrites:
     """The paths that are taken for the checks' own writing, each until it changes while no check runs."""
 
     def __init__(self) -> None:
         self.paths: set[str] = set()
+        self.explained: set[str] = set()  # what a turn's edits changed during the latest runs
         self._strikes = 0
         self._just_ran = False
         self._kinds: set[str] = set()  # of the files that git tracks
@@ -43,7 +44,8 @@ class Echoes:
         self._strikes, self._just_ran = 0 if changed - late else self._strikes, False
 
     def after_runs(self, now: Snapshot) -> None:
-        changed, self._just_ran = self._changes(now), True
+        changed, self._just_ran = self._changes(now) - self.explained, True
+        self.paths, self.explained = self.paths - self.explained, set()
         doubtful = set(filter(self.may_be_a_persons, changed))
         if doubtful and not self.in_doubt:
             self._strikes += 1

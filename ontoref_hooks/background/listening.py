@@ -16,7 +16,7 @@ from ..base.errors import Problem
 from ..repo.git import Git
 
 _TICK = 0.1  # seconds between two questions to the system
-_QUIET = 0.2  # seconds without a change, for files to count as settled
+_QUIET = 0.15  # seconds without a change, for files to count as settled
 _RESTLESS = 2.0  # seconds, after which files that keep changing are waited for no longer
 
 
@@ -47,14 +47,17 @@ class Listener:
             self._ignored |= self._git.ignored(named - {""})
         return bool(named - self._ignored)
 
-    def wait(self, seconds: float) -> None:
-        """Until something changes and then settles, or for `seconds` if nothing does."""
-        rest, restless = clock.Deadline(seconds), None
-        while rest.left():
-            time.sleep(_TICK)
-            if self.heard():
-                restless = restless or clock.Deadline(_RESTLESS)
-                rest = restless.within(_QUIET)
+    def wait(self, deadline: clock.Deadline) -> bool:
+        """For a moment; and if something has changed in it, until the files have settled. Say whether it has."""
+        time.sleep(min(_TICK, deadline.left()))
+        if not self.heard():
+            return False
+        restless = clock.Deadline(_RESTLESS)
+        while restless.left():
+            time.sleep(_QUIET)
+            if not self.heard():
+                break
+        return True
 
     def _drain(self) -> set[str]:
         root = self._git.root

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -10,10 +11,11 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from ..background.loop import Watcher
+from ..background.loop import Loop
 from ..base import clock
 from ..base.notices import Notice
 from ..commands.workspace import Workspace
+from ..system import load
 from . import options, printing
 
 _CALM = ("green", "waiting")  # the rows that give way where the terminal is too short
@@ -54,8 +56,9 @@ class Board:
 
 
 @click.command()
+@click.option("--ahead", is_flag=True, hidden=True)  # as the hook starts it
 @options.in_workspace
-def watch(space: Workspace) -> None:
+def watch(space: Workspace, ahead: bool) -> None:
     """Keep baselines ready while you edit by hand.
 
     It pays the trusted Turn contracts as files settle, so that an agent's first edit need not wait. The hook is correct
@@ -67,9 +70,11 @@ def watch(space: Workspace) -> None:
     """
     space.require_terms()
     clock.stop_on_signals()
+    if not ahead:
+        os.nice(load.NICENESS)
     printing.say(f"Watching {space.worktree.root}.")
     if sys.stdout.isatty():
         with Live() as live:
-            Watcher(space, Board(live)).run()
+            Loop(space.worktree, Board(live), for_sessions=ahead).run()
     else:
-        Watcher(space, Board(None)).run()
+        Loop(space.worktree, Board(None), for_sessions=ahead).run()

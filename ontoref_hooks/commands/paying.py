@@ -12,12 +12,13 @@ from ..base.notices import Notice
 from ..payment import costs, disturbance
 from ..payment.bills import Bill
 from ..payment.cache import Cache
-from ..payment.payer import Payer, paying_lock
+from ..payment.payer import Payer
 from ..payment.results import Result
 from ..payment.runner import GLANCE
+from ..repo.snapshot import Snapshot
 from ..state.store import Store
 from ..terms.planner import Planner
-from ..turn import outside_turns, owed, wording
+from ..turn import ahead, outside_turns, owed, wording
 from .targets import Targets
 
 
@@ -57,7 +58,7 @@ def pay(targets: Targets, progress: Progress) -> Payment:
     plan, bills = due.plan, due.bills
     notices = [*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices]
     before = targets.snapshot if bills else None
-    results = _run(cache, bills, progress, clock.Deadline())
+    results = _run(cache, bills, before, progress, clock.Deadline()) if before else {}
     if before:
         found = disturbance.between(before, space.snapshot(before.anchor))
         notices += disturbance.blame(store, bills, results, found)
@@ -86,12 +87,14 @@ def run(
     store: Store, planner: Planner, bills: Sequence[Bill], progress: Progress, deadline: clock.Deadline
 ) -> dict[str, Result]:
     """Only run them, side by side where their locks allow. Nothing is put on record."""
-    return _run(Cache(store, planner), bills, progress, deadline)
+    return _run(Cache(store, planner), bills, store.snapshot(clock.Deadline(grace=1)), progress, deadline)
 
 
-def _run(cache: Cache, bills: Sequence[Bill], progress: Progress, deadline: clock.Deadline) -> dict[str, Result]:
-    cache.store.locks.take(paying_lock(cache.store.worktree), together=True)
-    payer, results = Payer(cache, bills, deadline), {}
+def _run(
+    cache: Cache, bills: Sequence[Bill], content: Snapshot, progress: Progress, deadline: clock.Deadline
+) -> dict[str, Result]:
+    ahead.clear_the_way(cache.store)
+    payer, results = Payer(cache, bills, content, deadline), {}
     for ended in payer.pulses(GLANCE):
         for bill, result in ended:
             results[bill.name] = result

@@ -19,8 +19,9 @@ from ..state.records import Session
 from ..state.store import StateError, Store
 from ..system import orphans
 from ..turn import abandon
+from ..turn.ahead import late_reds
 from ..turn.turn import Turn, session_lock
-from . import answers, intake, locating, open_turns, session, spending, tools
+from . import ahead, answers, intake, locating, open_turns, session, spending, tools
 from .answers import Answer
 from .locating import Concern
 from .visit import Visit
@@ -82,7 +83,10 @@ def _in(concern: Concern, event: Event) -> Answer:
             record = store.get(shelves.TURN, event.session)
             visit = Visit(event, store, _session(store, event), Turn(store, record, event.sent) if record else None)
             answer = _attend(visit, concern)
-            return _leave(visit, answer)
+            answer = _leave(visit, answer)
+            if visit.turn and event.kind in ("after-tool", "stop") and visit.settings.ahead:
+                ahead.start(visit.turn)
+            return answer
         except Exception as error:
             fault = _fault(error, store)
         # A Stop is where the user would take silence for an all-clear.
@@ -121,8 +125,12 @@ def _attend(visit: Visit, concern: Concern) -> Answer:
         text += " Review them with `ontoref-hook trust`."
         untrusted = Notice(code="untrusted", subject=root, text=text)
         return Answer(notices=[] if event.kind in ("compacted", "session-end") else [untrusted])
-    missed = _catch_up(visit)
     event.from_person = session.is_from_person(visit)
+    missed = _catch_up(visit)
+    if event.kind not in ("compacted", "session-end"):  # whose replies reach nobody
+        missed += late_reds(store, event.session, at_prompt=event.kind == "prompt")
+    if visit.settings.ahead:
+        ahead.note(store, event)
     spent = spending.attend(store, event, visit.settings)
     if spent.ended and visit.turn:
         abandon.abandon(visit.turn)

@@ -64,10 +64,10 @@ def stop(visit: Visit, *, may_repair: bool) -> Answer:
         answer.notices += settled.notices + settled.stops
         if settled.stops:
             answer.decide("halt", notices.render(settled.stops))
-        elif settled.reason:
-            answer.decide("block", settled.reason)
-            answer.if_unrecorded = list(map(_not_blocked, settled.blocked_for))
-            session.blocked_at, session.blocked_with = clock.ticks(), settled.reason.partition("\n")[0]
+        elif block := settled.block:
+            answer.decide("block", block.reason)
+            answer.if_unrecorded = list(map(_not_blocked, block.contracts))
+            session.blocked_at, session.blocked_with = clock.ticks(), block.reason.partition("\n")[0]
             return answer
     session.report_by, session.blocked_with = None, ""
     return answer

@@ -68,7 +68,7 @@ def _open(visit: Visit, answer: Answer) -> Turn:
         text += " Set XDG_STATE_HOME to a folder that can be written."
         answer.notices.append(Notice(code="internal-error", subject="the state folder", text=text))
     try:
-        turn.tracker.open()
+        turn.begin()
     except clock.OutOfTime:
         if clock.interrupted():  # kept, the turn would leave the work after the interrupt unseen too
             raise Problem("the hook was interrupted as it opened the turn") from None

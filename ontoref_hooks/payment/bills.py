@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ..base import clock
 from ..repo.git import Git
 from ..repo.worktree import Worktree
+from ..selection import Edit
 from ..state.records import Cover
 from ..terms.model import FILES, Contract
 from ..terms.plan import Due
@@ -22,9 +23,21 @@ WHOLE = ""  # in place of a file, for a contract that takes no {files}
 _BATCH = 96_000  # bytes of names; a tool that passes them on to `sh -c` meets the kernel's limit of 128 KiB
 
 
+class Ask(Struct, kw_only=True):
+    """Which tests of a contract with `select` are to be run."""
+
+    edits: list[Edit] = []  # those that these reach, unless
+    only: list[str] | None = None  # just these tests or files
+    first: list[str] = []
+    seconds: float  # for the search; a second run and a proof come on top
+    content_before: str | None = None  # the keys under which passes are recorded
+    content_now: str
+
+
 class Bill(Struct, kw_only=True):
     contract: Contract
     files: list[str] = []
+    ask: Ask | None = None
 
     @property
     def parts(self) -> list[str]:

@@ -18,6 +18,7 @@ LIFE = shelves.VERDICT.age
 class Cache:
     def __init__(self, store: Store, planner: Planner) -> None:
         self.store, self.settings, self.surroundings = store, planner.terms.settings, Surroundings(planner)
+        self._contracts = planner.terms.contracts
         self._contents: dict[int, tuple[Paths, dict[str, str]]] = {}  # by snapshot: its paths, and digests of some
 
     def key(self, contract: Contract, snapshot: Snapshot, part: str = WHOLE, sign: str = "") -> str:
@@ -37,13 +38,20 @@ class Cache:
         verdict = self.store.get(shelves.VERDICT, self.key(contract, snapshot, part, sign)) if contract.cache else None
         return verdict if verdict and abs(clock.now() - verdict.at) < LIFE else None
 
+    def selecting(self, contract: Contract) -> Contract | None:
+        """The contract whose record of reach a whole run of this one's command fills in."""
+        alike = (each for each in self._contracts if (each.run, each.dir) == (contract.run, contract.dir))
+        return next((each for each in (contract, *alike) if each.select), None)
+
     def green_parts(self, bill: Bill, snapshot: Snapshot) -> list[str]:
         verdicts = ((part, self.get(bill.contract, snapshot, part)) for part in bill.parts)
         return [part for part, verdict in verdicts if verdict and verdict.green]
 
     def keep(self, bill: Bill, result: Result, snapshot: Snapshot) -> None:
         """Of a run that ended, on content that held still. A flaky one takes away what was known."""
-        for part, verdict in result.verdicts(bill.parts).items() if bill.contract.cache else ():
+        if not bill.contract.cache or result.cover.kind == "tests":
+            return
+        for part, verdict in result.verdicts(bill.parts).items():
             if result.outcome == "flaky" or not verdict.pooled:
                 key = self.key(bill.contract, snapshot, part)
                 self.store.put(shelves.VERDICT, key, None if result.outcome == "flaky" else verdict)

@@ -20,7 +20,14 @@ def of(store: Store, contract: Contract) -> Cost:
 
 
 def estimate(store: Store, bill: Bill) -> float | None:
-    return of(store, bill.contract).estimate(bill.contract.cost, len(bill.files))
+    """Selected tests have none: they fit whatever time there is."""
+    return None if bill.ask else of(store, bill.contract).estimate(bill.contract.cost, len(bill.files))
+
+
+def bars(store: Store, bill: Bill, budget: float) -> bool:
+    """Whether the hook no longer starts it."""
+    cost = of(store, bill.contract)
+    return cost.retired == "rewrites" if bill.ask else cost.bars(budget)
 
 
 def note(store: Store, contract: Contract, **facts: Any) -> None:
@@ -28,7 +35,11 @@ def note(store: Store, contract: Contract, **facts: Any) -> None:
 
 
 def after(cost: Cost, result: Result, files: int, budget: float) -> Cost:
-    """`files` is how many the run was given."""
+    """`files` is how many the run was given. Some of a suite's tests say nothing of the whole."""
+    if result.cover.kind == "tests":
+        return cost
+    if result.tests and result.outcome != "cannot-run":
+        cost = replace(cost, detached=not result.tests.attached)
     if result.outcome in ("green", "red"):
         retired = "" if cost.retired == "slow" and result.elapsed <= budget else cost.retired
         return replace(cost, measured=round(result.elapsed, 3), files=files, at_least=0, retired=retired)

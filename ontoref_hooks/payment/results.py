@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .. import findings
+from .. import findings, selection
 from ..base import clock
 from ..state.records import Cover, Verdict
 from . import obstacles, output
@@ -27,6 +27,7 @@ class Result(Struct, kw_only=True):
     output: str = ""
     reading: findings.Reading | None = None  # of a red
     obstacle: str = ""  # the line that shows why it cannot run
+    tests: selection.Outcome | None = None  # of a contract with `select`
     began: int = 0  # on the clock that stamps files
     ended: int = 0
     alone: bool = False
@@ -60,6 +61,8 @@ class Result(Struct, kw_only=True):
 
     def failing(self) -> list[str]:
         """The covered parts that are not green."""
+        if self.tests:
+            return [failure.id for failure in self.tests.failures if failure.proof is not selection.Proof.FLAKY]
         verdicts = self.verdicts(sorted(self.cover.parts))
         return [part for part, verdict in verdicts.items() if not verdict.green]
 

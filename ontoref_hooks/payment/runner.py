@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..base import clock
 from ..state.locks import Locks
-from ..system import process
+from ..system import orphans, process
 from ..system.streams import Stream
 from . import schedule
 from .schedule import Job
@@ -30,14 +30,17 @@ class Run(Struct, kw_only=True):
     ended: int = 0
     started: float = 0  # in ticks, as is the next
     limit: float = clock.NEVER
+    interrupted: bool = False
     elapsed: float = 0
 
 
 class Runner:
     """Between two of its runs, the caller may `add` a job, `cancel` some, or `shorten` the time."""
 
-    def __init__(self, queue: Sequence[Job], locks: Locks, slots: int, deadline: clock.Deadline) -> None:
-        self.waiting, self.deadline = list(queue), deadline
+    def __init__(self, locks: Locks, slots: int, deadline: clock.Deadline) -> None:
+        self.waiting: list[Job] = []
+        self.deadline = deadline
+        self.grace = 0.0  # between the interrupt of a job that is cancelled and its killing
         self._locks, self._slots = locks, process.most_at_once(slots)
         self._running: dict[process.Child, Run] = {}
         self._ended: list[Run] = []
@@ -54,7 +57,8 @@ class Runner:
                     yield self._ended.pop(0)
                 elif not self.deadline.left():
                     self._attend(0)  # what ended while the caller had the last run has ended in time
-                    self.cancel({name for job in (*self.waiting, *self.running) for name in job.names})
+                    self._cut(list(self._running))
+                    self._put_off(self.waiting)
                 else:
                     locked_out = self._start_what_fits()
                     self._attend(0 if self._ended else min(pulse, GLANCE if locked_out else clock.NEVER))
@@ -72,10 +76,22 @@ class Runner:
 
     def cancel(self, names: Collection[str]) -> None:
         """The jobs that pay none but these contracts."""
-        self._cut([child for child, run in self._running.items() if all(name in names for name in run.job.names)])
-        for job in [job for job in self.waiting if all(name in names for name in job.names)]:
-            self.waiting.remove(job)
-            self._ended.append(Run(job=job))
+        for child, run in list(self._running.items()):
+            if not run.interrupted and all(name in names for name in run.job.names):
+                self._end_within(child, self.grace)
+        self._put_off([job for job in self.waiting if all(name in names for name in job.names)])
+
+    def _put_off(self, jobs: Sequence[Job]) -> None:
+        self._ended += (Run(job=job) for job in jobs)
+        self.waiting = [job for job in self.waiting if job not in jobs]
+
+    def _end_within(self, child: process.Child, grace: float) -> None:
+        run = self._running[child]
+        if grace and not run.interrupted:
+            run.interrupted, run.limit = True, clock.ticks() + grace
+            child.signal(signal.SIGINT)
+        else:
+            self._cut([child])
 
     def _start_what_fits(self) -> bool:
         """Say whether a job is waiting for a lock that another process holds."""
@@ -87,12 +103,18 @@ class Runner:
             if not (job := next(free, None)):
                 break
             if not job.fits(self.deadline.left()):
-                self.waiting.remove(job)
-                self._ended.append(Run(job=job))
+                self._put_off([job])
             elif all(self._locks.take(f"lock {name}") for name in job.locks):
                 self.waiting.remove(job)
                 now = clock.ticks()
-                self._spawn(Run(job=job, began=clock.now_ns(), started=now, limit=now + (job.timeout or clock.NEVER)))
+                self._spawn(
+                    Run(
+                        job=job,
+                        began=clock.now_ns(),
+                        started=now,
+                        limit=now + (clock.NEVER if job.timeout is None else job.timeout),
+                    )
+                )
             else:
                 self._unlock(job)
                 locked_out.append(job)
@@ -116,14 +138,20 @@ class Runner:
             # A host signals the hook and its descendants in any order, so the hook's own SIGTERM may be on its way.
             process.wait([], self.deadline.within(0.2))
         now = clock.ticks()
-        self._cut([child for child, run in self._running.items() if child.status is None and run.limit <= now])
+        late = [child for child, run in self._running.items() if child.status is None and run.limit <= now]
+        graced = [child for child in late if self._running[child].job.grace]
+        self._cut([child for child in late if child not in graced])
+        for child in graced:
+            self._end_within(child, self._running[child].job.grace)
         for child in ended:
             self._collect(child)
 
     def _collect(self, child: process.Child) -> None:
         run = self._take(child)
         run.statuses.append(child.status or 0)
-        if clock.interrupted():  # it was told to end too, and so its status says nothing of the work
+        if run.interrupted:  # what it leaves running would no longer be found
+            orphans.end([child.mark.name] if child.mark else [])
+        if run.interrupted or clock.interrupted():  # it was told to end, so its status says nothing of the work
             self._finish(run, "cut")
         elif len(run.statuses) == len(run.job.commands):
             self._finish(run, "exited")

@@ -15,6 +15,7 @@ class Job(Struct, kw_only=True, eq=False):
     estimate: float | None = None  # it is not started in less time than this
     at_least: float = 0  # how long it had run when it was last cut off
     timeout: float | None = None
+    grace: float = 0  # between the interrupt at its timeout and its killing
     locks: list[str] = []
     alone: bool = False
 

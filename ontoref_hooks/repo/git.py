@@ -140,6 +140,27 @@ class Git:
         flags = "--objects --no-walk --missing=allow-any --ignore-missing --stdin"
         return set(self.ask("rev-list", *flags.split(), stdin="".join(f"{blob}\n" for blob in blobs).encode()).split())
 
+    def contents(self, names: Sequence[str], largest: int) -> dict[str, bytes]:
+        """The bytes of each name that stands for a file of at most that size."""
+        names = [name for name in names if "\n" not in name]
+        listed = os.fsencode("".join(f"{name}\n" for name in names))
+        form = "--batch-check=%(objecttype) %(objectname) %(objectsize)"
+        rows = (
+            [row.split() for row in self.ask("cat-file", form, stdin=listed, fine=(0, 128)).split("\n")[:-1]]
+            if names
+            else []
+        )
+        files = {
+            name: row
+            for name, row in zip(names, rows, strict=False)
+            if row[0] == "blob" and row[-1].isdigit() and int(row[-1]) <= largest
+        }
+        listed = "".join(f"{blob}\n" for _, blob, _ in files.values()).encode()
+        printed, found, at = os.fsencode(self.ask("cat-file", "--batch=", stdin=listed)) if files else b"", {}, 1
+        for name, (_, _, size) in files.items():  # each stands between two newlines
+            found[name], at = printed[at : at + int(size)], at + int(size) + 2
+        return found
+
     def blobs(self, paths: Sequence[str]) -> list[str]:
         """The id that each regular file would be stored under, after its filters and the change of its line ends."""
         batches = (paths[first : first + _BATCH] for first in range(0, len(paths), _BATCH))

@@ -11,7 +11,6 @@ import select
 import signal
 import socket
 import struct
-import subprocess
 import sys
 import threading
 import time
@@ -23,6 +22,7 @@ import msgspec
 from ..base import clock, files
 from ..hook import dispatch
 from ..state import shelves
+from ..system import process
 from . import client
 
 IDLE = 600.0  # seconds without an event, after which it ends
@@ -47,12 +47,11 @@ def _start(address: bytes) -> None:
         return
     with open(address + b".lock", "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # It gets the modules that this process has, and none of its secrets. The shell leaves it nobody's descendant.
+        # It gets the modules that this process has, and none of its secrets.
         env = {name: value for name, value in os.environ.items() if name.startswith(("LANG", "LC_", "XDG_RUNTIME"))}
         env |= {"PYTHONPATH": os.pathsep.join([*filter(None, sys.path), os.path.dirname(_PACKAGE)])}
         python = [sys.executable, "-SP", "-X", f"utf8={sys.flags.utf8_mode}", "-m", __name__, os.fsdecode(address)]
-        argv, nowhere = ["/bin/sh", "-c", '"$@" &', "sh", *python], subprocess.DEVNULL
-        subprocess.run(argv, cwd="/", env=env, stdin=nowhere, stdout=nowhere, stderr=lock, start_new_session=True)
+        process.detach(python, "/", env, stderr=lock.fileno())
 
 
 def serve(address: bytes) -> None:

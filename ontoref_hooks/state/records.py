@@ -77,6 +77,7 @@ class Cost(Struct, kw_only=True):
     skips_baseline: bool = False  # cut off as a baseline, so that next turn's Stop may have the whole budget
     alone: bool = False  # files have changed while it ran
     rewrites: int = 0  # how often that was the turn's work, while it ran alone
+    detached: bool = False  # selection could not attach to its command
     retired: Literal["", "slow", "rewrites"] = ""  # why the hook no longer starts it
     budget: float = 0  # the one that it was too slow for
 
@@ -106,6 +107,14 @@ class Cover(Struct, frozen=True):
     parts: frozenset[str] = frozenset()
 
 
+class Rewritten(Struct, kw_only=True):
+    """A file that a turn changed."""
+
+    before: str  # the name of its earlier content; empty if it is new
+    after: str
+    foreign: bool = False  # somebody else changed it too
+
+
 class Debt(Struct, kw_only=True):
     since: float
     waiting_since: float  # for a place: since it arose, or was last started
@@ -113,8 +122,14 @@ class Debt(Struct, kw_only=True):
     why: str
     grown: float = 0  # when it was last added to
     grown_by_others: bool = False  # than the turn that left it
-    paths: list[str] = []
+    session: str = ""  # of that turn; empty once another session has added to it
+    paths: list[str] = []  # whose changes no run has seen
     baseline: Baseline | None = None
+
+    # Of a contract with `select`: the tests or files that were reached and not run, and what their proof needs.
+    tests: list[str] = []
+    edits: dict[str, Rewritten] = {}
+    content_before: str | None = None
 
 
 class Red(Struct, kw_only=True):
@@ -127,6 +142,53 @@ class Block(Struct, kw_only=True):
     at: float
     contracts: list[str]
     reason: str
+
+
+class Item(Struct, kw_only=True, omit_defaults=True):
+    """What became of one contract at a Stop."""
+
+    state: str  # not due, not run, known green, or the outcome of its run
+    ruling: str = ""  # on that outcome: green, block, regression, inherited, foreign, unproven, flaky, unpaid ...
+    detail: str = ""  # why it was not due or not run; or more on the ruling
+    s: float = 0
+    tests_run: int | None = None  # if tests were selected
+    tests_left: int = 0
+    failed: list[str] = []
+
+
+class Account(Struct, kw_only=True):
+    """A turn, as of its latest Stop."""
+
+    session: str
+    opened: float
+    at: float
+    outcome: str  # blocked, green, red, owing, stopped, or no change
+    changes: dict[str, str]  # for the first few paths, whose: own, shared, foreign, or check
+    changed: int
+    contracts: dict[str, Item]
+    waited_s: float
+    budget_s: float
+    notices: list[str]
+    blocks: list[Block] = []
+    repaired: list[str] = []
+    silenced: list[str] = []
+
+
+class Presence(Struct, kw_only=True):
+    """Of a session, for as long as contracts are paid ahead for it."""
+
+    at: float  # its last event
+    commands_until: float = 0  # its commands may be running in the background until then
+
+
+class Round(Struct, kw_only=True):
+    """Of runs in the background."""
+
+    contracts: list[str]
+    work: str  # the digest of the turn's work that it pays for, if any
+    expected: float | None  # seconds
+    began: int
+    ended: int = 0
 
 
 class Session(Struct, kw_only=True):
@@ -231,6 +293,7 @@ class History(Struct, kw_only=True):
 
     opening: Snapshot
     latest: Snapshot
+    blocked: Snapshot | None = None  # at its first block
     changes: dict[str, list[Change]] = {}
     baselines: dict[str, Baseline] = {}  # by slot
     born: set[str] = set()  # the paths among those that the anchor lacks

@@ -1,6 +1,7 @@
 """Pruning the database to the ages and sizes that `shelves` and `ledger` declare."""
 
 import os
+from contextlib import suppress
 from sqlite3 import Connection
 
 from ..base.clock import DAY
@@ -20,6 +21,14 @@ def prune(db: Connection, common: str, now: float) -> None:
     for (place,) in db.execute(idle, (now - 7 * DAY,)).fetchall():
         if not os.path.isdir(os.path.join(common, os.fsdecode(place))):  # git has forgotten that worktree
             db.execute("DELETE FROM docs WHERE place = ?", (place,))
+
+
+def prune_files(folder: str, now: float) -> None:
+    """Those that nothing has written for 90 days: the records of reach of commands that are no longer run."""
+    with suppress(OSError):
+        for entry in os.scandir(folder):
+            if now - entry.stat().st_mtime > 90 * DAY:
+                os.unlink(entry.path)
 
 
 def _keep_newest(db: Connection, table: str, rows: str, size: str, room: int) -> None:

@@ -5,7 +5,9 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 
 from ..base.clock import DAY, HOUR, NEVER
+from ..base.notices import Notice
 from ..repo.snapshot import Memo
+from ..selection.model import Outcome
 from ..terms.model import Terms
 from . import records, spend
 
@@ -32,6 +34,7 @@ RED = Shelf("red", records.Red)  # by contract
 DEBT = Shelf("debt", records.Debt)  # by contract
 UNPLANNED = Shelf("unplanned", list[str])  # changed paths for which no plan could be made
 ABANDONED = Shelf("abandoned", list[str])  # what abandoned turns left unchecked, until the user is told
+LAST_TURN = Shelf("last-turn", records.Account, age=90 * DAY, room=MB)
 LAST_BLOCK = Shelf("last-block", records.Block, age=90 * DAY, room=MB)
 
 SESSION = Shelf("session", records.Session, age=30 * DAY, room=2 * MB)  # by session, as are the next two
@@ -39,6 +42,11 @@ TURN = Shelf("turn", records.OpenTurn)
 HISTORY = Shelf("history", records.History)
 METER = Shelf("meter", spend.Meter, shared=True, age=30 * DAY, room=4 * MB)  # by session, wherever its agents work
 ANNOUNCED = Shelf("edit", tuple[int, str], age=DAY, room=MB)  # by path and session: when, and the file's stamp then
+
+PRESENT = Shelf("present", records.Presence, age=DAY, room=MB // 10)  # by session
+ROUNDS = Shelf("rounds", list[records.Round], age=DAY, room=MB // 2)  # the latest few
+LATE = Shelf("late", list[Notice], age=30 * DAY, room=MB // 10)  # by the session whose agent they are for; "": the user
+ANSWER = Shelf("answer", Outcome, age=HOUR, room=2 * MB)  # tests that were paid ahead, by what was asked
 
 VERDICT = Shelf("verdict", records.Verdict, age=8 * HOUR, room=6 * MB)  # by all that it is known to depend on
 COST = Shelf("cost", records.Cost, shared=True, age=90 * DAY, room=MB)  # by the digest of a contract's terms

@@ -156,6 +156,7 @@ class Store:
         last = self.get(shelves.PRUNED) or {"at": 0, "pages": 0}
         if abs(now - last["at"]) > clock.DAY or abs(self._pages() - last["pages"]) > _PRUNE_AFTER:
             retention.prune(self._db, self.worktree.common, now)
+            retention.prune_files(f"{self.folder}/reach", now)
             if self._pages() > _PRUNE_AFTER:  # the room is needed
                 files.remove(f"{self.file}.corrupt")
             self.put(shelves.PRUNED, "", {"at": now, "pages": self._pages()})

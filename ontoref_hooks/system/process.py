@@ -14,7 +14,7 @@ from contextlib import nullcontext, suppress
 from msgspec import Struct
 
 from ..base import clock, notices
-from . import orphans
+from . import load, orphans
 from .streams import CHUNK, Stream
 
 KEPT = 1 << 20  # bytes of a check's output, at its head and again at its tail
@@ -69,6 +69,7 @@ class Child:
             if self.mark:
                 self.mark.retire()
             raise
+        load.pass_on_niceness(self._process.pid)
         self.streams = [Stream(pipe, kept) for pipe in (self._process.stdout, self._process.stderr) if pipe]
         self.feed, self._input = self._process.stdin, memoryview(stdin)
         if self.feed:
@@ -212,6 +213,14 @@ def run_each(
     finally:
         kill(running)
     return results
+
+
+def detach(argv: Sequence[str], cwd: str, env: Mapping[str, str], stderr: int = subprocess.DEVNULL) -> None:
+    """Start a program that is nobody's descendant and holds no host's pipe. Raises OSError."""
+    nowhere, through_shell = subprocess.DEVNULL, ["/bin/sh", "-c", '"$@" &', "sh", *argv]
+    subprocess.run(
+        through_shell, cwd=cwd, env=env, stdin=nowhere, stdout=nowhere, stderr=stderr, start_new_session=True
+    )
 
 
 def most_at_once(wanted: int) -> int:

@@ -6,7 +6,7 @@ from ..base.notices import Notice, listing
 from ..state import shelves
 from ..state.records import OpenTurn
 from ..state.store import Store
-from . import rulings, stop
+from . import recording, stop
 from .outstanding import Outstanding
 from .turn import ABANDONED_AFTER, Turn, session_lock
 
@@ -20,14 +20,14 @@ def abandon(turn: Turn) -> None:
     turn.tracker.next_event()
     try:
         work = stop.look(turn)
-        agenda = stop.plan(turn, work, outstanding, "")
+        agenda = stop.plan(turn, work, outstanding)
         stop.record(turn, work, outstanding, agenda, [])
         for case in (case for case in agenda.cases if case.own):
-            outstanding.owe(case.bill.name, rulings.debt_of(case, "abandoned", opened))
+            outstanding.owe(case.bill.name, recording.debt_of(case, "abandoned", opened, turn.record.session))
         names = [name for name in outstanding.debts if agenda.owed.paths.get(name)]
         names += work.own.all if agenda.owed.plan.failed else ()
     except (clock.OutOfTime, Problem):
-        names = turn.written()
+        names = turn.known_work()
         outstanding.leave_unplanned(names)
     if names:
         turn.store.update(shelves.ABANDONED, "", lambda others: sorted({*names, *(others or ())}))

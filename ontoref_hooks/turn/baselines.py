@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from ..base import clock
 from ..base.notices import Notice
-from ..payment import bills, costs
+from ..payment import bills, costs, suites
 from ..payment.bills import WHOLE, Bill
 from ..payment.cache import Cache
 from ..repo.git import Git
@@ -21,7 +21,8 @@ from .turn import Turn
 def prepare(turn: Turn, dues: Sequence[Due], paths: Collection[str] | None) -> list[Notice]:
     """See to the baselines for an act that writes `paths`; None if it cannot tell which. Raises OutOfTime."""
     tries, deadline = turn.record.tries, turn.budget.for_baselines()
-    due = bills.make(turn.worktree, dues, deadline, everything=paths is None)
+    whole = [due for due in dues if not suites.selects(turn.cache, due.contract)]  # tests are proved afterwards
+    due = bills.make(turn.worktree, whole, deadline, everything=paths is None)
     wanted = [b.only(parts) for b in due if (parts := [p for p in b.parts if slot(b.name, p) not in tries.slots])]
     if not wanted:
         return []

@@ -2,6 +2,7 @@
 
 from ..payment.bills import Bill
 from ..payment.results import Result
+from ..state.records import Debt
 from .judge import Changes, judge
 from .outstanding import Outstanding
 
@@ -10,11 +11,18 @@ def enter(outstanding: Outstanding, bill: Bill, result: Result) -> bool:
     """Bring the reds and the debt up to date. False if the result is no verdict."""
     if result.outcome not in ("green", "red"):
         return False
-    if result.reading is None:
+    if result.outcome == "green":
         outstanding.mark_green(bill.name, result.cover)
     else:
         debt = outstanding.debts.get(bill.name)
-        broken = debt and judge(debt.baseline, result.reading, Changes()).code == "regression"
-        outstanding.mark_red(bill.name, result.cover, result.failing(), debt.turn if debt and broken else None)
+        broken_by = debt.turn if debt and broke(debt, result) else None
+        outstanding.mark_red(bill.name, result.cover, result.failing(), broken_by)
     outstanding.forgive(bill.name, result.cover)
     return True
+
+
+def broke(debt: Debt, result: Result) -> bool:
+    """Whether a red shows that the work which left the debt broke the contract."""
+    if result.reading:
+        return judge(debt.baseline, result.reading, Changes(own=debt.paths)).code == "regression"
+    return bool(result.tests and any(failure.blocks for failure in result.tests.failures))

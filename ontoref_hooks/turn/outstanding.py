@@ -96,6 +96,10 @@ def _joined(older: Debt, newer: Debt, started: bool) -> Debt:
         grown_by_others=older.grown_by_others or newer.turn != older.turn,
         paths=sorted({*older.paths, *newer.paths}),
         baseline=_widened(older, newer.baseline),
+        session=older.session if older.session == newer.session else "",
+        tests=list(dict.fromkeys([*newer.tests, *older.tests])),
+        edits=older.edits
+        | {path: replace(older.edits.get(path, edit), after=edit.after) for path, edit in newer.edits.items()},
     )
 
 
@@ -118,6 +122,8 @@ def _widened(older: Debt, newer: Baseline | None) -> Baseline | None:
 def _rest(debt: Debt, cover: Cover) -> Debt | None:
     if cover.kind == "files" and (paths := [path for path in debt.paths if path not in cover.parts]):
         return replace(debt, paths=paths)
+    if cover.kind == "tests" and (tests := [test for test in debt.tests if test not in cover.parts]):
+        return replace(debt, paths=[], tests=tests, why="partial")  # its paths have been searched
     return None
 
 

@@ -9,11 +9,11 @@ from ..base import clock
 from ..base.notices import Notice
 from ..payment import costs, disturbance, results
 from ..payment.bills import Bill
-from ..payment.payer import Payer, paying_lock
+from ..payment.payer import Payer
 from ..payment.results import Result
 from ..state.records import Baseline
 from ..state.store import StateError
-from . import history
+from . import ahead, history
 from .judge import Changes, judge
 from .turn import Turn
 
@@ -31,6 +31,8 @@ class Stakes(Struct, kw_only=True):
 
     def is_new(self, bill: Bill, result: Result) -> bool:
         """Whether a result is worse than its baseline, whoever's doing that is."""
+        if result.tests and result.cover.kind == "tests":
+            return any(failure.blocks for failure in result.tests.failures)
         if result.outcome != "red" or not result.reading or not self.moves:
             return False
         return judge(self.baselines.get(bill.name), result.reading, self.moves).code == "regression"
@@ -48,11 +50,10 @@ def pay(turn: Turn, bills: Sequence[Bill], deadline: clock.Deadline, role: str, 
     if not bills:
         return paid
     _secure(turn, role)
-    turn.store.locks.take(paying_lock(turn.worktree), together=True)
-    try:
+    with ahead.right_of_way(turn.store):
         for _ in range(_TRIES):
             before = turn.tracker.history.latest
-            payer = Payer(turn.cache, bills, deadline, stakes.first if stakes else "")
+            payer = Payer(turn.cache, bills, before, deadline, stakes.first if stakes else "")
             fresh = _run(turn, payer, role, stakes or Stakes())
             bills, deadline = [bill for bill in bills if bill.name in fresh], payer.runner.deadline
             paid.results |= fresh
@@ -64,8 +65,6 @@ def pay(turn: Turn, bills: Sequence[Bill], deadline: clock.Deadline, role: str, 
                 paid.results[bill.name] = replace(fresh[bill.name], outcome="disturbed")
             if not bills or not found:
                 break
-    finally:
-        turn.store.locks.release(paying_lock(turn.worktree))
     return paid
 
 
@@ -85,7 +84,7 @@ def _run(turn: Turn, payer: Payer, role: str, stakes: Stakes) -> dict[str, Resul
         left = payer.runner.deadline.left()
         if found[bill.name].outcome != "red" or not (first or stakes.is_new(bill, result)):
             continue
-        if not first and stakes.twice and left > 2 * result.elapsed + 0.1:
+        if not first and result.reading and stakes.twice and left > 2 * result.elapsed + 0.1:
             payer.repeat(bill)
         elif bill.name in stakes.may_block and not shortened:
             payer.runner.shorten(left / 2)

@@ -11,7 +11,8 @@ from ..base.notices import listing
 from ..findings import Finding, Reading
 from ..payment.bills import Bill
 from ..payment.results import Result
-from ..state.records import Baseline, Blocks, Debt, Red
+from ..selection import Proof
+from ..state.records import Baseline, Blocks, Debt, Red, Rewritten
 from ..terms.model import Contract, Settings
 from .judge import Changes, judge
 
@@ -27,7 +28,7 @@ class Case(Struct, kw_only=True):
     baseline: Baseline | None
     debt: Debt | None
     red: Red | None
-    excuse: str  # why a regression would not block
+    rewritten: dict[str, Rewritten] = {}  # what the turn changed, if its tests are selected
 
 
 class Ruling(Struct, kw_only=True):
@@ -59,8 +60,8 @@ def on_other(case: Case, result: Result) -> Ruling:
     return Ruling(case=case, result=result, code="unpaid")
 
 
-def on_red(case: Case, result: Result, reading: Reading, changes: Changes, opened: float) -> Ruling:
-    """`opened` is when the turn did."""
+def on_red(case: Case, result: Result, reading: Reading, changes: Changes, opened: float, excuse: str) -> Ruling:
+    """`opened` is when the turn did, and `excuse` says why a regression would not block."""
     judgement, baseline, red, debt = judge(case.baseline, reading, changes), case.baseline, case.red, case.debt
     if judgement.code == "cannot-run":
         return on_other(case, replace(result, outcome="cannot-run", obstacle=judgement.obstacle))
@@ -70,11 +71,8 @@ def on_red(case: Case, result: Result, reading: Reading, changes: Changes, opene
     elif red and judgement.code == "inherited" and red.broken_by == opened:
         ruling.earlier_red, red = "was taken back", None
 
-    if judgement.code == "regression" and not case.excuse:
-        return replace(ruling, code="block", broken_by=opened, findings=judgement.findings)
     if judgement.code == "regression":
-        detail = f"was broken by this turn. It was not blocked, because {case.excuse}"
-        return replace(ruling, broken_by=opened, detail=detail)
+        return _broken(replace(ruling, findings=judgement.findings), opened, excuse)
     # The debt has the baseline of the earlier turn that left it.
     moves = Changes(own=debt.paths if debt else (), added=changes.added, deleted=changes.deleted)
     late = judge(debt.baseline, reading, moves).code if debt and debt.turn != opened else None
@@ -89,8 +87,22 @@ def on_red(case: Case, result: Result, reading: Reading, changes: Changes, opene
     return replace(ruling, code=late) if late and late != "cannot-run" and judgement.code == "unproven" else ruling
 
 
-def debt_of(case: Case, why: str, opened: float) -> Debt:
-    baseline, files, now = case.baseline, case.bill.files, clock.now()
-    if baseline and files:  # files may join the debt later, of which this baseline knows nothing
-        baseline = replace(baseline, speaks_for=baseline.speaks_for or files)
-    return Debt(since=now, waiting_since=now, turn=opened, why=why, paths=files or case.paths[:20], baseline=baseline)
+def on_failed_tests(case: Case, result: Result, opened: float, excuse: str) -> Ruling:
+    """Each failure comes with its proof."""
+    proofs, red = {failure.proof for failure in (result.tests.failures if result.tests else ())}, case.red
+    ruling = Ruling(case=case, result=result, code="unproven" if Proof.UNPROVEN in proofs else "inherited")
+    if proofs & {Proof.BROKEN, Proof.NEW}:
+        return _broken(ruling, opened, excuse)
+    if red and red.broken_by and red.broken_by != opened and set(red.parts).issuperset(result.failing()):
+        return replace(ruling, code="still-red", detail=clock.moment(red.since))
+    if ruling.code == "unproven" and (shared := [path for path, edit in case.rewritten.items() if edit.foreign]):
+        return replace(ruling, code="foreign", detail=listing(shared))
+    taken_back = ruling.code == "inherited" and red and red.broken_by == opened and result.cover.parts >= set(red.parts)
+    return replace(ruling, earlier_red="was taken back") if taken_back else ruling
+
+
+def _broken(ruling: Ruling, opened: float, excuse: str) -> Ruling:
+    if not excuse:
+        return replace(ruling, code="block", broken_by=opened)
+    detail = f"was broken by this turn. It was not blocked, because {excuse}"
+    return replace(ruling, code="regression", broken_by=opened, detail=detail)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from .. import hosts
 from ..base import codec
 from ..base.notices import Notice, listing
 from ..repo.git import Git
@@ -15,14 +16,14 @@ from .history import Work
 from .turn import Turn
 
 
-def notices(turn: Turn, work: Work, settings_files: Collection[str]) -> list[Notice]:
+def notices(turn: Turn, work: Work) -> list[Notice]:
     unseen = [path for path in turn.written() if path not in work.changed]
     if not work.own.all and not unseen:
         return []
-    return _terms_changed(turn, work.own, unseen, settings_files) + _unwatched(turn.git, unseen)
+    return _terms_changed(turn, work.own, unseen) + _unwatched(turn.git, unseen)
 
 
-def _terms_changed(turn: Turn, own: Paths, unseen: Collection[str], settings_files: Collection[str]) -> list[Notice]:
+def _terms_changed(turn: Turn, own: Paths, unseen: Collection[str]) -> list[Notice]:
     """`unseen` holds the paths that the turn wrote and that no snapshot shows; hosts' settings are often ignored."""
     terms = turn.terms
     scripts = {script for contract in terms.contracts for script in contract.scripts}
@@ -33,7 +34,7 @@ def _terms_changed(turn: Turn, own: Paths, unseen: Collection[str], settings_fil
         return f"/{TERMS}/" in f"/{path}" and f"/{TERMS}/runs/" not in f"/{path}"
 
     def matters(path: str) -> bool:
-        return is_terms(path) or path in scripts or path in settings_files
+        return is_terms(path) or path in scripts or path in hosts.SETTINGS_FILES
 
     changed = [path for path in own.all if matters(path)]
     if hidden := [path for path in unseen if matters(path)]:

@@ -16,7 +16,7 @@ from ..terms.model import Terms
 from ..terms.plan import Plan, Request
 from ..terms.planner import Planner
 from ..terms.scope import Paths
-from . import baselines, git_changes
+from . import ahead, baselines, git_changes
 from .turn import Turn
 
 
@@ -45,6 +45,7 @@ def before_command(turn: Turn, id: str, script: shell.Script | None) -> Clearanc
     clearance = _governed(turn.planner, script, turn.budget.for_checks()) if script else Clearance()
     if clearance.stops or (script and only_reads(script)):
         return clearance
+    ahead.clear_the_way(turn.store)
     call = _call(turn.worktree, Git(turn.worktree.root, turn.budget.for_checks()), script)
     turn.tracker.command_begins(id, call)
     anywhere = script and script.writes_anywhere and _runs_here(turn.worktree, script)

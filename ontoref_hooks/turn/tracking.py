@@ -14,7 +14,7 @@ from ..repo.snapshot import Sift, Snapshot
 from ..state import shelves
 from ..state.records import Author, Call, Calls, Change, History
 from ..state.store import Store
-from . import announced, authorship, git_changes, history
+from . import ahead, announced, authorship, git_changes, history
 from .authorship import LINGER, LONGEST_CALL, Sighting
 from .budget import Budget
 
@@ -66,7 +66,7 @@ class Tracker:
         paths = before.differences(after)
         calls = [call for call in self._calls.commands.values() if call.lasts_past(before.taken)]
         brought = self._brought(paths, before, after, calls)
-        untracked = {*before.untracked, *after.untracked} if after_runs else set()
+        untracked = {*before.untracked, *after.untracked} if paths else set()
         for path in paths:
             sessions = writers.get(path, set())
             sighting = self._sight(path, before, after, named_elsewhere=bool(sessions - {self._session}))
@@ -77,6 +77,8 @@ class Tracker:
                 author = "both" if ours or self._session in sessions or history.ever_own(record, path) else "other"
             elif after_runs and not sessions:
                 author = "check" if path in untracked or history.authors(record, path) & authorship.OWN else "nobody"
+            elif author == "nobody" and path in untracked and ahead.was_running(self._store, sighting.at):
+                author = "check"
             change = Change(seen=after.taken, at=sighting.at, content=after.changes.get(path, ""), author=author)
             record.changes.setdefault(path, []).append(change)
         record.born.update(set(after.new).intersection(paths))

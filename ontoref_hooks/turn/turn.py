@@ -1,10 +1,12 @@
 """An open turn in one worktree, as one event has it: its record, and the parts that keep that."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
 from .. import hosts
 from ..base import clock
+from ..base.errors import Problem
 from ..payment.cache import Cache
 from ..repo.git import Git
 from ..repo.worktree import TERMS, Worktree
@@ -15,7 +17,7 @@ from ..terms import loading, planner
 from ..terms.model import Terms
 from ..terms.scope import Paths
 from ..terms.trust import Trust
-from . import announced
+from . import announced, earlier, history
 from .budget import Budget
 from .tracking import Tracker
 
@@ -65,9 +67,24 @@ class Turn:
     def git(self) -> Git:
         return Git(self.worktree.root, self.budget.for_git())
 
+    def begin(self) -> None:
+        """Record the content that it opens with, and copy what a proof of its tests may need. Raises OutOfTime."""
+        self.tracker.open()
+        opening, selecting = self.tracker.history.opening, [c for c in self.terms.contracts if c.select]
+        dirty = Paths(opening.changes if selecting else ())
+        earlier.keep(self.store, opening, {path for contract in selecting for path in dirty.read_by(contract)})
+
     def written(self) -> list[str]:
         """What its tools plainly wrote. It takes no snapshot to know that."""
         return announced.written(self.store, self.record.session, self.record.opened)
+
+    def known_work(self) -> list[str]:
+        """What it is known to have changed, with no further look at the tree."""
+        try:
+            seen = history.work(self.tracker.history).own.all
+        except (clock.OutOfTime, Problem):
+            seen = []
+        return sorted({*seen, *self.written()})
 
     def count_run(self) -> None:
         self.record.runs += 1
@@ -89,12 +106,13 @@ class Turn:
             self.store.put(shelves.TURN, self.record.session, self.record)
             self.tracker.save()
 
-    def close(self, outcome: str, repaired: list[str] | None = None) -> None:
+    def close(self, outcome: str, repaired: Sequence[str] = (), silenced: Sequence[str] = ()) -> None:
         self._charge()
         self.closed, record, store = True, self.record, self.store
         store.put(shelves.TURN, record.session, None)
         store.put(shelves.HISTORY, record.session, None)
         announced.tidy(store, {session: turn.calls.looked for session, turn in store.all(shelves.TURN).items()})
+        earlier.tidy(store)
         entry = ledger.Turn(
             session=record.session,
             outcome=outcome,
@@ -104,7 +122,8 @@ class Turn:
             hits=record.hits,
             blocks=record.blocks.total,
             blocked_for=record.blocks.contracts,
-            repaired=repaired or [],
+            repaired=list(repaired),
+            silenced=list(silenced),
         )
         store.record(entry)
 

@@ -1,0 +1,40 @@
+"""With `ahead = true`: tell the background that a session is there, and start it once an edit has landed."""
+
+import os
+import sys
+from contextlib import suppress
+
+from ..base import clock
+from ..hosts.events import Event
+from ..state import shelves
+from ..state.records import Presence
+from ..state.store import Store
+from ..system import load, process
+from ..turn import ahead
+from ..turn.turn import Turn
+
+_LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py")
+
+
+def note(store: Store, event: Event) -> None:
+    if event.kind == "session-end":
+        store.put(shelves.PRESENT, event.session, None)
+        return
+    until = (store.get(shelves.PRESENT, event.session) or Presence(at=0)).commands_until
+    if event.commands_running is not None:
+        until = clock.NEVER if event.commands_running and until else 0
+    if event.in_background:  # a host that does not say when it ends is given as long as any command
+        until = max(until, clock.now() + 600)
+    store.put(
+        shelves.PRESENT, event.session, Presence(at=clock.now(), commands_until=min(until, clock.now() + clock.DAY))
+    )
+
+
+def start(turn: Turn) -> None:
+    """Once the turn has changed something, unless it is running. Two that start at once settle it by its lock."""
+    store = turn.store
+    if store.locks.held_elsewhere(ahead.loop_lock(store)) or not turn.known_work():
+        return
+    argv = ["nice", "-n", str(load.NICENESS), sys.executable, "-P", _LAUNCHER, "watch", "--ahead"]
+    with suppress(OSError):  # the Stop pays for itself
+        process.detach(argv, store.worktree.root, process.environment())

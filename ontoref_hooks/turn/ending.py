@@ -1,0 +1,112 @@
+"""The last step of a Stop: block the turn or close it, say why, and leave an account of it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from ..base import clock
+from ..base.notices import Notice
+from ..payment.bills import Bill
+from ..payment.suites import selects
+from ..selection import Earlier
+from ..state import ledger, shelves
+from ..state.records import Block
+from ..terms.scope import Paths
+from . import account, earlier, selected, weakening, wording
+from .history import Work
+from .outstanding import Outstanding
+from .owed import Owed
+from .rulings import Ruling
+from .turn import Turn
+
+
+class Settlement(Struct, kw_only=True):
+    notices: list[Notice] = []
+    stops: list[Notice] = []  # if there are any, the work stops
+    block: Block | None = None
+
+
+def reply(
+    turn: Turn,
+    work: Work,
+    outstanding: Outstanding,
+    due: Owed,
+    known: Sequence[Bill],
+    ruled: Sequence[Ruling],
+    notices: list[Notice],
+) -> Settlement:
+    """An interrupted turn stays open for the next Stop."""
+    store, budget = turn.store, turn.budget.total
+    notices = notices + [n for each in ruled for n in wording.notices(store, outstanding, each, budget, work.digest)]
+    if clock.interrupted():
+        return Settlement(notices=notices)
+    left = {name for name, red in outstanding.reds.items() if red.broken_by}
+    left.update(name for name, debt in outstanding.debts.items() if debt.paths or not debt.tests)
+    passing = [name for name in turn.record.blocks.contracts if name not in left]
+    notices += _weakened(turn, work, passing)
+    silenced = [name for name in passing if any((n.code, n.subject) == ("weakened", name) for n in notices)]
+    repaired = [name for name in passing if name not in silenced]
+
+    broken = [ruling for ruling in ruled if ruling.code == "block"]
+    block, outcome = (_block(turn, work, broken), "blocked") if broken else (None, _outcome(work, outstanding, due))
+    if not block:
+        turn.close(outcome, repaired, silenced)
+    told = account.of(turn, due, known, ruled, outcome, notices)
+    account.keep(store, told, block, repaired, silenced)
+    return Settlement(notices=notices, stops=due.plan.stops, block=block)
+
+
+def _block(turn: Turn, work: Work, broken: Sequence[Ruling]) -> Block:
+    store, blocks, history = turn.store, turn.record.blocks, turn.tracker.history
+    names = [ruling.case.bill.name for ruling in broken]
+    blocks.count, blocks.total = blocks.count + 1, blocks.total + 1
+    blocks.work, blocks.contracts = work.digest, sorted({*blocks.contracts, *names})
+    if not history.blocked:
+        history.blocked = history.latest
+        earlier.keep(store, history.blocked, [*work.own.all, *history.blocked.changes])
+    for asked in filter(None, (ruling.case.bill.ask for ruling in broken)):  # the next Stop has to see for itself
+        store.put(shelves.ANSWER, selected.key(asked), None)
+    block = Block(at=clock.now(), contracts=names, reason=wording.reason(broken, store.logs))
+    store.record(ledger.Block(contracts=names[:5], count=len(names)))
+    store.put(shelves.LAST_BLOCK, "", block)
+    return block
+
+
+def _weakened(turn: Turn, work: Work, passing: Sequence[str]) -> list[Notice]:
+    """Of the contracts that the turn was blocked for, and that pass now."""
+    history = turn.tracker.history
+    if not history.blocked or not passing:
+        return []
+    added, _ = history.blocked.comings_and_goings(history.latest)
+    names = {
+        p: earlier.name(history.blocked, p, added) for p in history.blocked.differences(history.latest) if p in work.own
+    }
+    texts = {}
+    with suppress(clock.OutOfTime):
+        for path, before in earlier.texts(turn.store, turn.git, names).items():
+            if before is not Earlier.UNKNOWN:
+                texts[path] = _text(before), _text(earlier.present(turn.worktree.path(path)))
+    return [
+        wording.weakened(contract.name, f"{contract.name} passes after the block, but the turn {', and '.join(done)}.")
+        for contract in turn.terms.contracts
+        if contract.name in passing
+        if (
+            done := weakening.find(
+                contract.run, Paths(texts).in_scope(contract), texts, selected=selects(turn.cache, contract)
+            )
+        )
+    ]
+
+
+def _text(content: bytes | Earlier) -> str:
+    return content.decode("utf-8-sig", "replace") if isinstance(content, bytes) else ""
+
+
+def _outcome(work: Work, outstanding: Outstanding, due: Owed) -> str:
+    names = set(outstanding.debts) if due.plan.failed else {name for name, paths in due.paths.items() if paths}
+    if not work.own.all:
+        return "no change"
+    if due.plan.stops:
+        return "stopped"
+    return "red" if names & outstanding.reds.keys() else "owing" if names & outstanding.debts.keys() else "green"
