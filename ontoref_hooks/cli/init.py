@@ -100,9 +100,8 @@ def _adopt(space: Workspace, yes: bool) -> Trials:
 
 
 def _update(space: Workspace, yes: bool) -> None:
-    runs, ids = update.present(space)
+    changes, (runs, ids) = update.changes(space), update.present(space)
     found, settings = terms_file.find(space, runs, ids)
-    changes = update.changes(space)
     for change in changes:
         printing.say(f"In {change.file}: {change.what}")
     found = _present(found, yes or update.is_signed(space, SOW))

@@ -15,12 +15,12 @@ from tomlkit.items import AoT, Table
 from ...base import clock, files
 from ...base.errors import Problem
 from ...payment import costs
-from ...terms import fields
+from ...terms import fields, lineage
 from ...terms.compiler import SETTINGS
 from ...terms.model import Contract, Settings
 from ..workspace import Workspace
 from . import entries, terms_file
-from .discover import Check, recognise
+from .discover import recognise
 from .entries import Entry
 from .terms_file import SOW
 
@@ -60,61 +60,70 @@ def present(space: Workspace) -> tuple[list[str], set[str]]:
 
 
 def changes(space: Workspace) -> list[Change]:
-    project, contracts = terms_file.project_of(space), _contracts(space)
-    known = [(contract, recognise(project, contract.id, contract.run)) for contract in contracts]
-    narrowed = {check.kind for contract, check in known if check and (contract.select or contract.per_file)}
-    at_commit = {check.kind for contract, check in known if check and contract.pay_at == "Commit"}
-    tables, ids = _tables(_document(space, SOW)), {contract.id for contract in contracts}
-    found: list[Change] = []
-    for contract, check in known:
-        table = tables.get(contract.id) if contract.source == SOW else None
-        if (
-            contract.select
-            or contract.per_file
-            or contract.pay_at not in ("Turn", "Commit")
-            or (check and check.kind in narrowed)
-        ):
-            continue
-        move = _move(space, contract, table) if table is not None and not (check and check.select) else None
-        pay_at = move.keys["pay_at"] if move else contract.pay_at
-        found += [move] if move else []
-        if check and pay_at == "Commit" and (check.select or (check.narrowed_run and _is_priced_by_init(table, space))):
-            entry = replace(entries.narrowed(check), id=_free(f"{contract.id}-turn", ids), source=contract.name)
-            found.append(Change(f"add {entry.id} at Turn, for {entry.note}: {entry.run}", addition=entry))
-            narrowed.add(check.kind)
-        elif check and check.select and not check.narrowed_run and table is not None:
-            found += _select(contract, check, None if check.kind in at_commit else _free(f"{contract.id}-all", ids))
-            narrowed.add(check.kind)
-    if contracts and "ahead" not in _document(space, SETTINGS):
+    """Raises Problem where the terms must be mended first."""
+    for fault in (fault for fault in space.terms.faults if fault.path in (SOW, SETTINGS)):
+        raise Problem(f"{fault.path} is invalid: {fault.cause}", "Mend it first.")
+    for sow in (sow for sow in space.terms.sows if sow.id == "checks" and sow.path != SOW and not _text(space, SOW)):
+        raise Problem(f"{sow.path} has the id `checks`, which {SOW} would need", "Give it another.")
+    found = list(_to_contracts(space))
+    if space.terms.contracts and "ahead" not in _document(space, SETTINGS):
         found.append(Change("set ahead = true, to run checks while the agent is still writing", SETTINGS))
     return found
 
 
-def _select(contract: Contract, check: Check, whole_id: str | None) -> Iterator[Change]:
-    what = f'give {contract.id} select = "{check.select}", for only the tests that a turn\'s changes reach'
-    yield Change(what, id=contract.id, keys={"select": check.select})
-    if whole_id:
-        entry = replace(entries.whole(check, "Commit"), id=whole_id, source=contract.name, lock=contract.lock)
-        yield Change(f"add {whole_id} at Commit, for the whole suite: {entry.run}", addition=entry)
+def _to_contracts(space: Workspace) -> Iterator[Change]:
+    in_force = {each.order.path for each in lineage.at_best(space.terms.sows, clock.now()) if each.state == "in-force"}
+    contracts = [each for each in _contracts(space) if each.source in in_force and each.pay_at in ("Turn", "Commit")]
+    project, tables, ids = terms_file.project_of(space), _tables(_document(space, SOW)), present(space)[1]
+    known = [(contract, recognise(project, contract.id, contract.run)) for contract in contracts]
+    narrowed = {check.kind for contract, check in known if check and (contract.select or contract.per_file)}
+    at_commit = {check.kind for contract, check in known if check and contract.pay_at == "Commit"}
+    for contract, check in known:
+        if contract.select or contract.per_file or contract.on_fail != "Block" or (check and check.kind in narrowed):
+            continue
+        table, pay_at = tables.get(contract.id) if contract.source == SOW else None, contract.pay_at
+        is_inits = table is not None and _is_priced_by_init(table, space.terms.settings)
+        if is_inits and not (check and check.select) and (move := _move(space, contract)):
+            yield move
+            pay_at = move.keys["pay_at"]
+        if not check:
+            continue
+        check = replace(check, source=contract.name, lock=contract.lock)
+        if pay_at == "Commit" and (check.select or (check.narrowed_run and is_inits)):
+            narrowed.add(check.kind)
+            yield from _addition(replace(entries.narrowed(check), id=f"{contract.id}-turn"), ids)
+        elif check.select and not check.narrowed_run and table is not None:
+            narrowed.add(check.kind)
+            what = f"give {contract.id} `select`, for {entries.narrowed(check).note}"
+            yield Change(what, id=contract.id, keys={"select": check.select})
+            if check.kind not in at_commit:
+                yield from _addition(
+                    replace(entries.whole(check, "Commit", "the whole suite"), id=f"{contract.id}-all"), ids
+                )
 
 
-def _move(space: Workspace, contract: Contract, table: Table) -> Change | None:
+def _addition(entry: Entry, ids: set[str]) -> Iterator[Change]:
+    """One that has been commented out is not made again."""
+    if entry.id not in ids:
+        yield Change(f"add {entry.id} at {entry.pay_at}, for {entry.note}: {entry.run}", addition=entry)
+
+
+def _move(space: Workspace, contract: Contract) -> Change | None:
     cost, limit = costs.of(space.store, contract), entries.turn_limit(space.terms.settings)
     seconds = max(cost.measured or 0, cost.at_least)
     pay_at = "Commit" if seconds >= limit else "Turn" if cost.measured is not None else contract.pay_at
-    if pay_at == contract.pay_at or not _is_priced_by_init(table, space):
+    if pay_at == contract.pay_at:
         return None
     what = f"move {contract.id} to {pay_at}, since it takes {clock.span(seconds)}"
     return Change(what, id=contract.id, keys={"pay_at": pay_at}, note=f"took {clock.span(seconds)}")
 
 
-def _is_priced_by_init(table: Table | None, space: Workspace) -> bool:
+def _is_priced_by_init(table: Table, settings: Settings) -> bool:
     """Whether `pay_at` still agrees with the time that `init` noted beside it. If not, a person has chosen it."""
-    note = table["pay_at"].trivia.comment.lstrip("# ") if table is not None and "pay_at" in table else ""
-    if table is None or not (took := re.fullmatch(r"(took|cut off after) ([\d.]+(?:ms|s|m))", note)):
-        return table is not None and note == entries.UNTIMED and table["pay_at"] == "Turn"
-    was_slow = took[1] != "took" or fields.duration(took[2]) >= entries.turn_limit(space.terms.settings)
-    return bool(table["pay_at"] == ("Commit" if was_slow else "Turn"))
+    note = table["pay_at"].trivia.comment.lstrip("# ")
+    took = re.fullmatch(r"(took|cut off after) (\d+(?:\.\d)?m?s|\dm)", note)
+    was_slow = took and (took[1] != "took" or fields.duration(took[2]) >= entries.turn_limit(settings))
+    return bool(took or note == entries.UNTIMED) and table["pay_at"] == ("Commit" if was_slow else "Turn")
 
 
 def apply(space: Workspace, wanted: Sequence[Change], more: str, settings: Settings) -> list[str]:
@@ -159,10 +168,6 @@ def _contracts(space: Workspace) -> list[Contract]:
     return [
         contract for sow in space.terms.sows if not sow.archived for contract in sow.contracts if contract.dir == "."
     ]
-
-
-def _free(id: str, taken: set[str]) -> str:
-    return id if id not in taken else _free(f"{id}-2", taken)
 
 
 def _tables(document: tomlkit.TOMLDocument) -> dict[str, Table]:

@@ -108,3 +108,18 @@ def test_a_contract_that_was_commented_out_stays_out_and_an_edit_stays_untrusted
     project.write(SOW, project.read(SOW).replace("eslint src", "eslint src; edited") + '# run = "tsc --noEmit"\n')
     assert "ontoref-hook trust" in init(project, "--update")
     assert "tsc" not in contracts(project) and "untrusted" in project.run("dry-run", "src/app.js").text
+
+
+def test_invalid_terms_are_left_alone(project):
+    released(project, eslint="Someday")
+    assert "is invalid" in init(project, "--update", status=1) and project.sh("git status --porcelain").stdout == ""
+
+
+def test_a_suite_in_a_draft_is_not_brought_into_force(project):
+    node(project, {}, jest="")
+    project.sow("draft", {"id": "tests", "run": "jest", "pay_at": "Commit"}, validity=None)
+    project.settings(path=["node_modules/.bin"], ahead=True)
+    assert "nothing to update" in init(project, "--update")
+    project.sow("draft", {"id": "tests", "run": "jest", "pay_at": "Commit"})
+    init(project, "--update")
+    assert moments(project) == {"tests-turn": "Turn"}
