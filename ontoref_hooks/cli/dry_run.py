@@ -54,11 +54,19 @@ def _document(at: str, made: forecast.Forecast) -> dict[str, object]:
             "paths": line.paths,
             "action": line.action,
             "estimated_s": line.estimate and round(line.estimate, 3),
+            "tests": line.tests,
         }
         for line in made.due
     ]
     not_due = [{"sow": sow, "contract": contract, "why": why} for sow, contract, why in made.not_due]
-    return {"at": at, "budget_s": made.budget, "estimated_s": round(made.estimate, 3), "due": due, "not_due": not_due}
+    return {
+        "at": at,
+        "budget_s": made.budget,
+        "estimated_s": round(made.estimate, 3),
+        "due": due,
+        "not_due": not_due,
+        "unseen_at_commit": made.unseen_at_commit,
+    }
 
 
 def _show(at: str, made: forecast.Forecast) -> None:
@@ -76,7 +84,11 @@ def _show(at: str, made: forecast.Forecast) -> None:
         printing.say(f"\n{len(made.due)} due at {at} ({actions}): {cost}.")
     else:
         printing.say(f"Nothing is due at {at}." if made.planned else f"What is due at {at} is not known.")
+    for line in (line for line in made.due if line.tests is not None):
+        printing.say(f"In {line.contract.name} the change reaches {listing(line.tests or ['no test'], 5)}.")
     show_not_due(made.not_due)
+    if made.unseen_at_commit:
+        printing.say(f"Left to the commit, and not yet run on these changes: {listing(made.unseen_at_commit, 8)}")
 
 
 def show_not_due(not_due: Iterable[tuple[str, str, str]], *, err: bool = False) -> None:

@@ -11,7 +11,7 @@ from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice
 from ..commands import paying
-from ..commands.targets import Targets
+from ..commands.targets import BOTH, Targets
 from ..commands.workspace import Workspace
 from ..payment.output import excerpt
 from ..state.store import StateError
@@ -21,7 +21,14 @@ _MOST_OUTPUT = 100_000  # characters of each red's
 
 
 @click.command()
-@options.moment(required=True)
+@options.moment()
+@click.option(
+    "--known-reds",
+    type=click.Choice(["refuse", "allow"]),
+    default="refuse",
+    show_default=True,
+    help="Whether a red fails the command when all its findings were on record before these changes.",
+)
 @click.option("--sow", default="", metavar="ID", help="Only this SOW and its amendments; at Refute, a draft too.")
 @options.every
 @options.since
@@ -29,24 +36,36 @@ _MOST_OUTPUT = 100_000  # characters of each red's
 @options.paths
 @options.in_workspace
 def pay(
-    space: Workspace, at: str, sow: str, every: bool, since: str | None, as_json: bool, paths: Sequence[str]
+    space: Workspace,
+    at: str | None,
+    known_reds: str,
+    sow: str,
+    every: bool,
+    since: str | None,
+    as_json: bool,
+    paths: Sequence[str],
 ) -> int:
     """Run the contracts that are due at a moment, with no budget.
+
+    With --since and no --at, those of Turn and Commit together.
 
     Exits 1 unless all is green and valid. At Commit, only a red with on_fail = "Block", or a Stop, does that.
 
     \b
     Example:
-      ontoref-hook pay --at Commit --since origin/main
+      ontoref-hook pay --since origin/main
     """
+    if not at and not since:
+        raise click.UsageError("Missing option '--at'. Only --since does without it.")
+    at, allow = at or BOTH, known_reds == "allow"
     targets = Targets(space, at, named=paths, every=every, since=since, sow=sow)
     if at != "Commit":
         space.require_terms()
-        return int(not _pay(targets, as_json).all_green or bool(space.terms.faults))
+        return int(not _pay(targets, as_json, allow).all_green or bool(space.terms.faults))
     if not space.worktree.has_terms:  # as on a branch from before the gate
         printing.warn(str(space.no_terms()))
     try:
-        return int(_pay(targets, as_json).refuses_commit)
+        return int(_pay(targets, as_json, allow).refuses_commit)
     except Exception as error:
         if isinstance(error, Problem | clock.OutOfTime) and not isinstance(error, StateError):
             raise  # no fault of ours: a wrong REF, say, must not pass for an all-clear
@@ -55,12 +74,12 @@ def pay(
         return 0
 
 
-def _pay(targets: Targets, as_json: bool) -> paying.Payment:
+def _pay(targets: Targets, as_json: bool, allow_known_reds: bool) -> paying.Payment:
     space, at, sow = targets.space, targets.moment, targets.sow
     if sow and not space.terms.settings.planner:
         space.valid_order("sow", sow)
     with progress.shown(err=as_json) as lines:
-        payment = paying.pay(targets, lines)
+        payment = paying.pay(targets, lines, allow_known_reds=allow_known_reds)
     if as_json and not clock.interrupted():
         printing.document({"at": at, "results": payment.rows()})
     # What a person would be surprised not to see paid: an order that lacks only a signature, or the one they named.
@@ -75,7 +94,7 @@ def show(payment: paying.Payment, occasion: str, *, err: bool = False) -> None:
         printing.say("Interrupted.", err=True)
         return
     for bill, result in payment.results:
-        if result.outcome in ("red", "timeout"):
+        if result.outcome in ("red", "timeout") and bill.name not in payment.known_reds:
             printing.say(f"\n{bill.contract.name}: {bill.contract.run}", err=err)
             silent = "It ran into its timeout." if result.outcome == "timeout" else "It printed nothing."
             lines = excerpt(result.output.strip("\n"), _MOST_OUTPUT).splitlines() or [silent]

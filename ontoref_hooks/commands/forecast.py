@@ -3,14 +3,22 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from .. import selection
 from ..base import clock
 from ..base.notices import Notice
-from ..payment import costs, payer, schedule
-from ..payment.bills import Bill
+from ..payment import bills, costs, payer, schedule, suites
+from ..payment.bills import Ask, Bill
 from ..payment.cache import Cache
 from ..repo.snapshot import Snapshot, content_id
+from ..state.records import Rewritten
+from ..terms import lineage
 from ..terms.model import Contract
+from ..terms.plan import Due, Request
+from ..terms.plan import make as make_plan
+from ..terms.scope import Paths
+from ..turn import selected
 from .targets import Targets
+from .workspace import Workspace
 
 
 class Line(Struct, kw_only=True):
@@ -19,6 +27,7 @@ class Line(Struct, kw_only=True):
     action: str
     estimate: float | None  # None: it has never run, and states no cost
     lacks_baseline: bool = False
+    tests: list[str] | None = None  # of a contract with `select`: the tests or files that the paths reach
 
 
 class Forecast(Struct, kw_only=True):
@@ -28,37 +37,49 @@ class Forecast(Struct, kw_only=True):
     not_due: list[tuple[str, str, str]]
     notices: list[Notice]
     planned: bool  # False if an outside planner failed
+    unseen_at_commit: list[str]
 
 
 def make(targets: Targets) -> Forecast:
     space, in_turn = targets.space, targets.moment == "Turn"
     planner, budget = space.planner(), space.terms.settings.budget
     owed, cache = targets.owed(planner), Cache(space.store, planner)
-    plan, bills = owed.plan, {bill.name: bill for bill in (*owed.bills, *(bill for bill, _ in owed.held))}
+    plan, drawn_up = owed.plan, {bill.name: bill for bill in (*owed.bills, *(bill for bill, _ in owed.held))}
     before = _before(targets, {path for due in plan.due for path in due.paths}) if in_turn and plan.due else None
     lines, not_due = {}, list(plan.not_due)
     runs: list[Bill] = []
     baselines: list[Bill] = []
     for due in plan.due:
         contract = due.contract
-        if contract.name not in bills and due.action != "skip":
+        if contract.name not in drawn_up and due.action != "skip":
             not_due.append((contract.sow, contract.id, "scope"))
             continue
-        bill = bills.get(contract.name, Bill(contract=contract))
+        bill = drawn_up.get(contract.name, Bill(contract=contract))
         line = Line(contract=contract, paths=due.paths, action=due.action, estimate=costs.estimate(space.store, bill))
         lines[contract.name] = line
         if before and line.action == "run":
             if cache.green_parts(bill, targets.snapshot) == bill.parts:
                 line.action, line.estimate = "cached", 0.0
-            elif costs.of(space.store, contract).bars(budget):
+            elif suites.selects(cache, contract):
+                choice = _reached(targets, cache, contract, due.paths)
+                share = budget * selected.SHARE
+                line.tests, line.estimate = (
+                    list(choice.targets),
+                    min(share, share if choice.seconds is None else choice.seconds),
+                )
+                bill = Bill(contract=contract, ask=Ask(seconds=line.estimate, content_now=""))
+            elif costs.bars(space.store, bill, budget):
                 line.action = "defer"
             elif not all(cache.get(contract, before, part) for part in bill.parts):
                 line.lacks_baseline = True
                 baselines.append(bill)
         runs += [bill] if line.action == "run" else []
 
-    def play(bills: list[Bill], seconds: float) -> tuple[float, list[schedule.Job]]:
-        return schedule.forecast(payer.queue(cache, bills, seconds), cache.settings.slots, seconds)
+    def play(due: list[Bill], seconds: float) -> tuple[float, list[schedule.Job]]:
+        queue = payer.queue(cache, due, seconds)
+        for job in (job for job in queue if lines[job.names[0]].tests is not None):
+            job.estimate = min(lines[job.names[0]].estimate or 0, seconds)
+        return schedule.forecast(queue, cache.settings.slots, seconds)
 
     limit = budget if in_turn else clock.NEVER
     for_baselines, _ = play(baselines, limit / 2)
@@ -72,7 +93,46 @@ def make(targets: Targets) -> Forecast:
         not_due=not_due,
         notices=[*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices],
         planned=not plan.failed,
+        unseen_at_commit=unseen_at_commit(space) if in_turn else [],
     )
+
+
+def reach(space: Workspace) -> dict[str, list[str]]:
+    """By contract: the tests or files that the uncommitted changes reach. No probe and no planner is run."""
+    targets, cache = Targets(space, "Turn"), Cache(space.store, space.planner())
+    changed = Paths(targets.uncommitted())
+    selecting = (c for c in _in_force(space, "Turn") if suites.selects(cache, c) and changed.making_due(c))
+    return {c.name: list(_reached(targets, cache, c, changed.read_by(c)).targets) for c in selecting}
+
+
+def unseen_at_commit(space: Workspace) -> list[str]:
+    """The contracts priced at Commit that the uncommitted changes concern, and that have not run on them."""
+    targets, cache = Targets(space, "Commit"), Cache(space.store, space.planner())
+    changed = Paths(targets.uncommitted())
+    due = [Due(contract=c, paths=paths) for c in _in_force(space, "Commit") if (paths := changed.making_due(c))]
+    drawn_up = bills.make(space.worktree, due, clock.Deadline())
+    return [b.name for b in drawn_up if not all(cache.get(b.contract, targets.snapshot, part) for part in b.parts)]
+
+
+def _in_force(space: Workspace, moment: str) -> list[Contract]:
+    request = Request(moments=[moment], paths=Paths(()), regardless=True)
+    return [
+        due.contract for due in make_plan(lineage.at_best(space.terms.sows, clock.now()), request, lambda _: True).due
+    ]
+
+
+def _reached(targets: Targets, cache: Cache, contract: Contract, paths: list[str]) -> selection.Choice:
+    """By what differs from HEAD. A path that was named and does not differ counts as changed throughout."""
+    space, differing = targets.space, targets.space.snapshot(targets.snapshot.head)
+    changed = {
+        path: Rewritten(before="" if path in differing.new else f"{differing.head}:{path}", after="")
+        for path in paths
+        if path in differing.changes
+    }
+    edits = selected.edits(cache, space.git, contract, changed)
+    edits += (selection.Edit(path, selection.Earlier.UNKNOWN) for path in paths if path not in changed)
+    with suites.suite(cache, contract) as suite:
+        return selection.reached(suite, edits)
 
 
 def _before(targets: Targets, paths: set[str]) -> Snapshot:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..base import clock
 from ..base.notices import Notice
-from ..payment import costs, disturbance
+from ..payment import costs, disturbance, known_reds
 from ..payment.bills import Bill
 from ..payment.cache import Cache
 from ..payment.payer import Payer
@@ -18,6 +18,7 @@ from ..payment.runner import GLANCE
 from ..repo.snapshot import Snapshot
 from ..state.store import Store
 from ..terms.planner import Planner
+from ..terms.scope import Paths
 from ..turn import ahead, outside_turns, owed, wording
 from .targets import Targets
 
@@ -34,15 +35,18 @@ class Payment(Struct, kw_only=True):
     stopped: bool  # by an order of unknown validity
     skipped: bool  # some contracts were, for the same reason
     planned: bool  # False if an outside planner failed
+    known_reds: list[str] = []  # the reds that are let pass
 
     @property
     def all_green(self) -> bool:
-        return self.planned and not self.stopped and all(result.outcome == "green" for _, result in self.results)
+        passes = (result.outcome == "green" or bill.name in self.known_reds for bill, result in self.results)
+        return self.planned and not self.stopped and all(passes)
 
     @property
     def refuses_commit(self) -> bool:
         """A stale contract or a typo in the terms must not keep anyone from committing the repair."""
-        return self.stopped or any(r.outcome == "red" and b.contract.on_fail == "Block" for b, r in self.results)
+        reds = [bill for bill, result in self.results if result.outcome == "red" and bill.name not in self.known_reds]
+        return self.stopped or any(bill.contract.on_fail == "Block" for bill in reds)
 
     def rows(self) -> list[dict[str, object]]:
         return [
@@ -51,7 +55,7 @@ class Payment(Struct, kw_only=True):
         ]
 
 
-def pay(targets: Targets, progress: Progress) -> Payment:
+def pay(targets: Targets, progress: Progress, *, allow_known_reds: bool = False) -> Payment:
     space, store = targets.space, targets.space.store
     planner, outstanding = space.planner(on_purpose=True), targets.outstanding
     due, cache = targets.owed(planner), Cache(store, planner)
@@ -68,6 +72,11 @@ def pay(targets: Targets, progress: Progress) -> Payment:
     paid = [(bill, results[bill.name]) for bill in bills]
     notices += (wording.cannot_run(bill.contract, result) for bill, result in paid if result.outcome == "cannot-run")
 
+    known = _known_reds(targets, paid)
+    for name in known if allow_known_reds else ():
+        text = f"{name} is red, but only with findings that were on record before these changes."
+        notices.append(Notice(code="inherited", subject=name, text=text))
+
     answered = [outside_turns.enter(outstanding, bill, result) for bill, result in paid]
     if targets.takes_debt and not plan.failed:
         owed.write_off(outstanding, due)
@@ -80,6 +89,7 @@ def pay(targets: Targets, progress: Progress) -> Payment:
         stopped=bool(plan.stops),
         skipped=len(plan.runnable) < len(plan.due),
         planned=not plan.failed,
+        known_reds=known if allow_known_reds else [],
     )
 
 
@@ -103,6 +113,22 @@ def _run(
         if running := [name for job in payer.runner.running for name in job.names]:
             progress.running(running, len(payer.runner.waiting))
     return results
+
+
+def _known_reds(targets: Targets, paid: Sequence[tuple[Bill, Result]]) -> list[str]:
+    """What is seen on committed content goes on record, and so does a red that has shrunk."""
+    store, known = targets.space.store, []
+    changed = Paths(targets.uncommitted() if paid else ())
+    for bill, result in paid:
+        if result.outcome == "red" and known_reds.is_known(store, bill, result, changed.all):
+            known.append(bill.name)
+        if (
+            bill.name in known
+            or not disturbance.voids(changed, bill)
+            or (result.outcome == "green" and targets.moment == "Commit")
+        ):
+            known_reds.note(store, bill, result)
+    return known
 
 
 def _learn(cache: Cache, bill: Bill, result: Result, *, harmless: bool) -> None:

@@ -17,6 +17,9 @@ from ..turn import owed
 from ..turn.outstanding import Outstanding
 from .workspace import Workspace
 
+BOTH = "Turn and Commit"
+_MOMENTS = {BOTH: ["Turn", "Commit"], "closing": ["Turn", "Commit", "Receipt"]}
+
 
 class Targets:
     def __init__(
@@ -51,7 +54,7 @@ class Targets:
         whole = self.moment in ("Receipt", "Refute") and not self._narrowed
         paths = self.space.git.paths() if whole or self._every else self._paths()
         request = Request(
-            moments=("Turn", "Commit", "Receipt") if self._closing else (self.moment,),
+            moments=_MOMENTS.get("closing" if self._closing else self.moment, [self.moment]),
             paths=Paths(paths),
             regardless=whole,
             sow=self.sow,
@@ -64,10 +67,13 @@ class Targets:
             found.plan.notices += self._partly_staged(found.plan)
         return found
 
+    def uncommitted(self) -> list[str]:
+        return self._changed_since(self.snapshot.head)
+
     def _paths(self) -> list[str]:
         if self._narrowed:
             return [*self._named_paths(), *(self._changed_since(self._fork_point(self._since)) if self._since else ())]
-        return self._staged() if self.moment == "Commit" else self._changed_since(self.snapshot.head)
+        return self._staged() if self.moment == "Commit" else self.uncommitted()
 
     def _staged(self) -> list[str]:
         """A submodule that is staged at another commit stands for its files."""

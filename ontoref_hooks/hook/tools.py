@@ -1,10 +1,15 @@
 """The events around a tool."""
 
+import os
+
+from msgspec.structs import replace
+
 from .. import shell
 from ..advice import actors, cost, stale
 from ..base import clock, notices
 from ..base.errors import Problem
 from ..base.notices import Notice
+from ..hosts.events import Event
 from ..turn import abandon, tools
 from ..turn.turn import Turn
 from . import open_turns
@@ -29,7 +34,7 @@ def before(visit: Visit, concern: Concern) -> Answer:
     if event.tool == "edit":
         clearance = tools.before_edit(turn, _edited(visit))
     else:
-        clearance = tools.before_command(turn, event.call, script)
+        clearance = tools.before_command(turn, event.call, _wherever(script, event), stays_open=event.may_stay_open)
     answer.notices += clearance.notices + clearance.stops
     if clearance.stops:
         answer.decide(
@@ -46,6 +51,13 @@ def after(visit: Visit) -> Answer:
         visit.turn.tracker.edit_ends(_edited(visit))
         visit.turn.tracker.command_ends(visit.event.call)
     return Answer()
+
+
+def _wherever(script: shell.Script | None, event: Event) -> shell.Script | None:
+    """Where the host leaves the command's folder out, a file that is not there may be meant in another."""
+    if script and event.folder_unsure and not all(map(os.path.lexists, script.writes)):
+        return replace(script, writes_anywhere=True)
+    return script
 
 
 def _edited(visit: Visit) -> list[str]:

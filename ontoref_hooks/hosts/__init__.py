@@ -16,6 +16,7 @@ ALL: tuple[Host, ...] = (
 NAMES = tuple(host.name for host in ALL)
 DEFAULT = claude.Claude.name
 SETTINGS_FILES = tuple(file for host in ALL for file in (host.project_file, host.local_file) if file)
+OWN_VARIABLES = ("ANTHROPIC_", "CLAUDE_", "CODEX_", "COPILOT_", "GEMINI_", "OPENAI_", "QWEN_")  # how their names begin
 AGENT_MARKS = tuple(mark for host in ALL for mark in host.marks)
 
 

@@ -1,5 +1,7 @@
 """Verdicts, kept under everything that they are known to depend on."""
 
+from msgspec.structs import replace
+
 from ..base import clock, codec
 from ..repo.snapshot import Snapshot
 from ..state import shelves
@@ -51,7 +53,10 @@ class Cache:
         """Of a run that ended, on content that held still. A flaky one takes away what was known."""
         if not bill.contract.cache or result.cover.kind == "tests":
             return
+        variables = self.surroundings.variables(bill.contract)
         for part, verdict in result.verdicts(bill.parts).items():
             if result.outcome == "flaky" or not verdict.pooled:
                 key = self.key(bill.contract, snapshot, part)
-                self.store.put(shelves.VERDICT, key, None if result.outcome == "flaky" else verdict)
+                self.store.put(
+                    shelves.VERDICT, key, None if result.outcome == "flaky" else replace(verdict, variables=variables)
+                )

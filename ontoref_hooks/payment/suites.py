@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -33,7 +33,9 @@ def selects(cache: Cache, contract: Contract) -> bool:
 @contextmanager
 def suite(cache: Cache, contract: Contract) -> Iterator[selection.Suite]:
     store, worktree = cache.store, cache.store.worktree
-    os.makedirs(records := f"{store.folder}/reach", mode=0o700, exist_ok=True)
+    with suppress(OSError):  # where the state cannot be written, the tests are ranked with no record
+        os.makedirs(store.folder, mode=0o700, exist_ok=True)
+        os.makedirs(f"{store.folder}/reach", mode=0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="ontoref-", ignore_cleanup_errors=True) as scratch:
         yield selection.Suite(
             runner=contract.select,
@@ -42,7 +44,7 @@ def suite(cache: Cache, contract: Contract) -> Iterator[selection.Suite]:
             folder=Path(worktree.path(contract.dir)),
             env=cache.surroundings.environment(contract.dir),
             files=Paths(Git(worktree.root).paths()).read_by(contract),
-            record=Path(records, codec.digest(contract.select, contract.run, contract.dir)),
+            record=Path(store.folder, "reach", codec.digest(contract.select, contract.run, contract.dir)),
             scratch=Path(scratch),
         )
 

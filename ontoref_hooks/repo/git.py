@@ -196,6 +196,10 @@ class Git:
         """A file of HEAD's, as a checkout would write it."""
         return os.fsencode(self.ask("cat-file", "--filters", f"HEAD:{path}"))
 
+    def stashes(self) -> list[str]:
+        """Their commits, newest first."""
+        return self.ask("rev-list", "-g", "--ignore-missing", "refs/stash", "--").split()
+
     def head(self) -> str:
         return self.ask("rev-parse", "-q", "--verify", "HEAD", fine=(0, 1)).strip()
 

@@ -66,6 +66,7 @@ class Verdict(Struct, kw_only=True):
     complete: bool = True  # False: the run stopped early, or its output was cut, so it may hide other findings
     pooled: bool = False  # the red of a batch of files, of which this one may well be green
     at: float = 0
+    variables: str = ""  # a digest of those that it ran under
 
 
 class Cost(Struct, kw_only=True):
@@ -97,6 +98,8 @@ class Baseline(Struct, kw_only=True):
     findings: list[Sequence[str]] = []
     complete: bool = True
     speaks_for: list[str] | None = None  # if not for all that is judged: only findings in these files can be new
+    sign: str = ""  # of its surroundings, as is the next; empty if they are not known
+    variables: str = ""
     assumed: list[str] = []  # its files, if some are new and so never ran: findings elsewhere may be old
 
 
@@ -211,12 +214,15 @@ class Call(Struct, kw_only=True):
     brings: bool = False  # git brings content into the tree
     sources: list[str] = []  # the commits and stashes that it may take content from while HEAD stays put
     opaque: bool = False  # it may write other files than its targets
+    stays_open: bool = False  # until its after-tool event it may be typed into, with no event
+    stashes: list[str] | None = None  # those there were before a command that uses `git stash`
+    stashes_left: int | None = None  # how many it should leave, if git unpacks none but the turn's own
 
     def covers(self, at: int) -> bool:
         return self.start <= at and (self.end is None or at <= self.end)
 
     def lasts_past(self, at: int) -> bool:
-        return self.end is None or self.end > at
+        return self.end is None or self.end > at or (self.stays_open and not self.returned)
 
     def names(self, path: str) -> bool:
         return any(files.under(path, target) for target in self.targets)
@@ -228,6 +234,8 @@ class Calls(Struct, kw_only=True):
     looked: int = 0  # when the turn's latest snapshot was taken; 0 if it could take none
     commands: dict[str, Call] = {}  # by id
     edits: dict[str, Call] = {}  # by path
+    stashes: set[str] = set()  # those that it has made
+    ran_programs: bool = False  # which may have installed packages
 
 
 class Charges(Struct, kw_only=True):
@@ -296,5 +304,6 @@ class History(Struct, kw_only=True):
     blocked: Snapshot | None = None  # at its first block
     changes: dict[str, list[Change]] = {}
     baselines: dict[str, Baseline] = {}  # by slot
+    signs: dict[str, str] = {}  # by contract: of its surroundings at the opening
     born: set[str] = set()  # the paths among those that the anchor lacks
     announced: dict[str, int] = {}  # the announced writes that the latest snapshot holds

@@ -49,7 +49,8 @@ LATE = Shelf("late", list[Notice], age=30 * DAY, room=MB // 10)  # by the sessio
 ANSWER = Shelf("answer", Outcome, age=HOUR, room=2 * MB)  # tests that were paid ahead, by what was asked
 
 VERDICT = Shelf("verdict", records.Verdict, age=8 * HOUR, room=6 * MB)  # by all that it is known to depend on
-COST = Shelf("cost", records.Cost, shared=True, age=90 * DAY, room=MB)  # by the digest of a contract's terms
+KNOWN_RED = Shelf("known-red", records.Verdict, shared=True, age=365 * DAY, room=2 * MB)  # by its terms, as is the next
+COST = Shelf("cost", records.Cost, shared=True, age=90 * DAY, room=MB)
 TREE = Shelf("tree", Memo, age=30 * DAY, room=4 * MB)
 COMPILATION = Shelf("sources", records.Compilation, age=90 * DAY, room=MB)  # by the worktree's folder
 TERMS = Shelf("terms", Terms, age=90 * DAY, room=4 * MB)  # by digest, as are the next two

@@ -7,7 +7,7 @@ database while a check runs.
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
@@ -70,6 +70,15 @@ class Store:
         texts = {key: None for on, key in self._updates if on is shelf} | texts
         texts |= {key: text for (on, key), text in self._replaced.items() if on is shelf}
         return {key: doc for key, text in texts.items() if (doc := self._present(shelf, key, text)) is not None}
+
+    def elsewhere(self, shelf: Shelf[T], key: str) -> list[T]:
+        """The documents that the repository's other worktrees have under that key, removed ones too."""
+        sql = "SELECT CAST(doc AS BLOB) FROM docs WHERE shelf = ? AND place != ? AND key = ?"
+        found = []
+        for (doc,) in self._query(sql, *self._address(shelf, key)):
+            with suppress(ValueError):  # its own worktree tells of the damage
+                found.append(codec.loads(doc or b"", shelf.holds))
+        return found
 
     def put(self, shelf: Shelf[T], key: str, doc: T | None) -> None:
         """None removes the document."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from ..base import clock
 from ..base.notices import Notice, quoted
 from ..repo.worktree import Worktree
@@ -36,10 +38,15 @@ class Planner:
         self.asked = False  # whether it has run a probe or an outside planner
 
     def search_path(self, level: str) -> str:
-        """The PATH of a command in the level's folder. A relative `path` is looked for there, and then at the root."""
+        """The PATH of a command in the level's folder.
+
+        A relative `path` is looked for there, at the root, and in the main worktree, whose tools a fresh one lacks.
+        """
         settings = self.terms.settings
         folders = settings.path if settings.path and self.trust.approves(trust.of_setting(settings, "path")) else []
-        bases = dict.fromkeys([self.worktree.path(level), self.worktree.root])
+        bases = dict.fromkeys(
+            os.path.normpath(f"{root}/{at}") for root in (self.worktree.root, self.worktree.main) for at in (level, ".")
+        )
         first = [os.path.join(base, os.path.expanduser(folder)) for base in bases for folder in folders]
         return os.pathsep.join([*dict.fromkeys(first), os.environ.get("PATH", os.defpath)])
 
@@ -134,8 +141,19 @@ class Planner:
         if not self.trust.approves(command):
             return Plan(notices=[plan.untrusted(command)], failed=True)
         self.asked = True
-        env = self.environment(".") | {ASKING: "1"}
-        return outside.ask(self.terms.settings.planner, self.worktree.root, env, request, deadline)
+        env, argv = self.environment(".") | {ASKING: "1"}, self.terms.settings.planner
+        plans = [
+            outside.ask(argv, self.worktree.root, env, replace(request, moments=[at]), deadline)
+            for at in request.moments
+        ]
+        due = {each.contract.name: each for made in plans for each in made.due}
+        return Plan(
+            due=list(due.values()),
+            not_due=[row for row in plans[0].not_due if f"{row[0]}/{row[1]}" not in due],
+            notices=[notice for made in plans for notice in made.notices],
+            stops=[notice for made in plans for notice in made.stops],
+            failed=any(made.failed for made in plans),
+        )
 
 
 def _reading(done: Done | None) -> bool | str:

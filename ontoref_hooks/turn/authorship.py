@@ -40,7 +40,8 @@ def author(sighting: Sighting, edit: Call | None, calls: Collection[Call]) -> Au
         return "turn" if sighting.gone else "both"
     if sighting.gone and any(call.start <= sighting.at for call in calls if call.opaque):
         return "both"
-    return "nobody"
+    typed_into = any(call.stays_open and not call.returned and call.start <= sighting.at for call in calls)
+    return "both" if typed_into else "nobody"
 
 
 def authors(changes: Sequence[Change], origin: str, since: int = 0) -> frozenset[str]:

@@ -68,6 +68,8 @@ def of(cache: Cache, history: History, done: Work, bill: Bill) -> Baseline | Non
         complete=all(red.complete for red in reds),
         speaks_for=None if len(vouched) == len(bill.files) else vouched,
         assumed=vouched if new else [],
+        sign=min((baseline.sign for baseline in parts), default=""),
+        variables=min((baseline.variables for baseline in parts), default=""),
     )
 
 
@@ -75,8 +77,10 @@ def _of_part(cache: Cache, history: History, contract: Contract, part: str) -> B
     """The one that was paid, or else any verdict on the opening's content."""
     if paid := history.baselines.get(slot(contract.name, part)):
         return paid
-    verdict = cache.get(contract, history.opening, part)
-    return _baseline(verdict, history.opening.taken) if verdict else None
+    for sign in dict.fromkeys([cache.surroundings.sign(contract), history.signs.get(contract.name, "")]):
+        if verdict := cache.get(contract, history.opening, part, sign):
+            return _baseline(verdict, history.opening.taken, sign)
+    return None
 
 
 def _untainted(bill: Bill, own: Paths) -> list[str]:
@@ -91,7 +95,9 @@ def _recall(cache: Cache, history: History, bill: Bill, own: Paths) -> list[str]
     missing = []
     for part in _untainted(bill, own):
         if verdict := cache.get(bill.contract, history.latest, part):
-            history.baselines[slot(bill.name, part)] = _baseline(verdict, history.latest.taken)
+            history.baselines[slot(bill.name, part)] = _baseline(
+                verdict, history.latest.taken, cache.surroundings.sign(bill.contract)
+            )
         else:
             missing.append(part)
     return missing
@@ -115,8 +121,15 @@ def _keep(store: Store, tries: Tries, history: History, run: Sequence[Bill], pai
         elif result.outcome in ("green", "red"):
             verdicts = result.verdicts(bill.parts)
             for part in _untainted(bill, own):
-                history.baselines[slot(bill.name, part)] = _baseline(verdicts[part], paid.content[bill.name])
+                history.baselines[slot(bill.name, part)] = _baseline(verdicts[part], paid.content[bill.name], "")
 
 
-def _baseline(verdict: Verdict, taken: int) -> Baseline:
-    return Baseline(green=verdict.green, findings=verdict.findings, complete=verdict.complete, taken=taken)
+def _baseline(verdict: Verdict, taken: int, sign: str) -> Baseline:
+    return Baseline(
+        green=verdict.green,
+        findings=verdict.findings,
+        complete=verdict.complete,
+        taken=taken,
+        sign=sign,
+        variables=verdict.variables,
+    )

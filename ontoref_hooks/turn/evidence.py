@@ -4,7 +4,9 @@ import os
 
 from ..findings import Reading
 from ..payment.bills import Bill
+from ..payment.surroundings import Surroundings
 from ..state.records import Baseline, History
+from ..terms.model import Contract
 from .authorship import FOREIGN, OWN
 from .history import Work, authors, had_foreign_hand, slot
 from .judge import Changes
@@ -17,8 +19,20 @@ def moves(work: Work) -> Changes:
     return Changes(own=work.changed.all, added=work.added, deleted=work.deleted)
 
 
-def gather(root: str, history: History, work: Work, bill: Bill, baseline: Baseline | None, reading: Reading) -> Changes:
-    own, foreign, by_products = set(), set(), set()
+def drift(now: Surroundings, contract: Contract, baseline: Baseline | None, *, may_have_installed: bool) -> set[str]:
+    """What else than the content differs from the baseline's run, and is not the turn's doing."""
+    found = set()
+    if baseline and baseline.sign not in ("", now.sign(contract)) and not may_have_installed:
+        found.add("the installed programs or packages")
+    if baseline and baseline.variables not in ("", now.variables(contract)):
+        found.add("the variables of its environment")
+    return found
+
+
+def gather(
+    root: str, history: History, work: Work, bill: Bill, baseline: Baseline | None, reading: Reading, drifted: set[str]
+) -> Changes:
+    own, foreign, by_products = set(), set(drifted), set()
     given, moves_foreign_work = set(bill.files), False
     for path in work.changed.read_by(bill.contract):
         # Each of {files} has a baseline of its own. One that was not paid in this turn speaks of the opening.

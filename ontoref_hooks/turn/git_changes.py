@@ -41,12 +41,15 @@ def find(
     for source in {source for call in bringers for source in call.sources}:
         unpacked.update(path for path, (_, entry) in git.between(before.head, source).items() if entry.mode != ABSENT)
 
+    in_head = {path: content_id(entry) for path, (_, entry) in git.between(after.anchor, after.head).items()}
     found: dict[str, Author] = {}
     presumed = []
     for path in before.differences(after):
         written = path in committed or path in named
         if path in arrived and after.changes.get(path, arrived[path]) == arrived[path]:
             found[path] = "both" if written else "other"
+        elif path not in arrived and path not in unpacked and after.changes.get(path) == in_head.get(path):
+            continue  # uncommitted work was discarded or stashed, which is the act of whoever had git do it
         elif bringers and not written:  # a stash, a restore, a conflict
             found[path] = "other"
             presumed.append(path)

@@ -15,6 +15,7 @@ from ..state.records import Baseline, Cover, Debt, Red
 from ..state.store import Store
 
 T = TypeVar("T")
+UNSEEN = "."  # among the unplanned paths: whatever a command changed while the tree could not be read
 
 
 class Outstanding:

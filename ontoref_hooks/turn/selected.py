@@ -36,7 +36,14 @@ def edits(cache: Cache, git: Git, contract: Contract, changed: Mapping[str, Rewr
 
 
 def ask(
-    cache: Cache, git: Git, history: History, work: Work, contract: Contract, debt: Debt | None, failed: list[str]
+    cache: Cache,
+    git: Git,
+    history: History,
+    work: Work,
+    contract: Contract,
+    debt: Debt | None,
+    failed: list[str],
+    may_have_installed: bool,
 ) -> Ask:
     """`failed` holds the tests for which the turn has been blocked. Raises OutOfTime."""
     own = edits(cache, git, contract, rewritten(history, work, contract))
@@ -45,11 +52,12 @@ def ask(
         Edit(path, Earlier.UNKNOWN, foreign=True) for path in (debt.paths if debt else ()) if path not in work.own
     ]
     others = any(authors(history, path) & FOREIGN for path in work.changed.read_by(contract))
+    sign = history.signs.get(contract.name, "") if may_have_installed else ""
     return Ask(
         edits=own + unseen,
         seconds=cache.settings.budget * SHARE,
         first=failed,
-        content_before=None if others or unseen else cache.key(contract, history.opening),
+        content_before=None if others or unseen else cache.key(contract, history.opening, sign=sign),
         content_now=cache.key(contract, history.latest),
     )
 

@@ -16,7 +16,7 @@ from ..terms.plan import Request
 from . import ahead, baselines, ending, evidence, history, owed, paying, recording, rulings, selected, terms_changes
 from .ending import Settlement
 from .history import Work
-from .outstanding import Outstanding, paused_until
+from .outstanding import UNSEEN, Outstanding, paused_until
 from .owed import Owed
 from .rulings import Case, Ruling
 from .turn import Turn
@@ -63,7 +63,11 @@ def plan(turn: Turn, work: Work, outstanding: Outstanding) -> Agenda:
         return Agenda(owed=Owed())
     debts = {name: debt for name, debt in outstanding.debts.items() if debt.paths or not debt.tests}  # not by test
     request = Request(moments=["Turn"], paths=work.own)
-    due = owed.find(turn.planner, request, debts, outstanding.unplanned, turn.budget.for_checks())
+    unplanned = [
+        *outstanding.unplanned,
+        *(turn.tracker.history.latest.changes if UNSEEN in outstanding.unplanned else ()),
+    ]
+    due = owed.find(turn.planner, request, debts, unplanned, turn.budget.for_checks())
     agenda = Agenda(owed=due, held=[(_case(turn, work, outstanding, due, bill), why) for bill, why in due.held])
     for bill in due.bills:
         if green := turn.cache.green_parts(bill, turn.tracker.history.latest):
@@ -84,7 +88,10 @@ def _case(turn: Turn, work: Work, outstanding: Outstanding, due: Owed, bill: Bil
         failed = red.parts if red and red.broken_by == turn.record.opened else []
         case.rewritten = selected.rewritten(record, work, contract)
         case.bill = Bill(
-            contract=contract, ask=selected.ask(turn.cache, turn.git, record, work, contract, debt, failed)
+            contract=contract,
+            ask=selected.ask(
+                turn.cache, turn.git, record, work, contract, debt, failed, turn.record.calls.ran_programs
+            ),
         )
     return case
 
@@ -123,7 +130,9 @@ def judge(turn: Turn, cases: Sequence[Case], results: Mapping[str, Result], excu
         if result.outcome != "red" or clock.interrupted():
             ruled.append(rulings.on_other(case, result))
         elif result.reading:
-            changes = evidence.gather(turn.worktree.root, record, work, case.bill, case.baseline, result.reading)
+            bill, installs = case.bill, turn.record.calls.ran_programs
+            drifted = evidence.drift(turn.cache.surroundings, bill.contract, case.baseline, may_have_installed=installs)
+            changes = evidence.gather(turn.worktree.root, record, work, bill, case.baseline, result.reading, drifted)
             ruled.append(rulings.on_red(case, result, result.reading, changes, opened, excuse))
         else:
             ruled.append(rulings.on_failed_tests(case, result, opened, excuse))
@@ -159,7 +168,7 @@ def give_up(turn: Turn, outstanding: Outstanding, error: Exception) -> Settlemen
     if clock.interrupted():
         return Settlement()
     named = turn.known_work()
-    outstanding.leave_unplanned(named)
+    outstanding.leave_unplanned([*named, UNSEEN] if turn.record.calls.commands else named)
     turn.close("unchecked")
     if isinstance(error, Problem):
         text = f"This turn was not checked: {error}"

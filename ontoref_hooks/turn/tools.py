@@ -1,10 +1,11 @@
 """Before a tool runs: see whether it may, note what it can write, and pay the baselines for that."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .. import shell
 from ..base import clock, files
@@ -16,7 +17,7 @@ from ..terms.model import Terms
 from ..terms.plan import Plan, Request
 from ..terms.planner import Planner
 from ..terms.scope import Paths
-from . import ahead, baselines, git_changes
+from . import ahead, baselines, git_changes, stashes
 from .turn import Turn
 
 
@@ -40,14 +41,14 @@ def before_edit(turn: Turn, paths: Sequence[str]) -> Clearance:
     return Clearance(notices=notices)
 
 
-def before_command(turn: Turn, id: str, script: shell.Script | None) -> Clearance:
+def before_command(turn: Turn, id: str, script: shell.Script | None, *, stays_open: bool) -> Clearance:
     """With no script, the tool is one of which nothing is known."""
     clearance = _governed(turn.planner, script, turn.budget.for_checks()) if script else Clearance()
     if clearance.stops or (script and only_reads(script)):
         return clearance
     ahead.clear_the_way(turn.store)
-    call = _call(turn.worktree, Git(turn.worktree.root, turn.budget.for_checks()), script)
-    turn.tracker.command_begins(id, call)
+    call = _call(turn.worktree, Git(turn.worktree.root, turn.budget.for_checks()), script, turn.record.calls.stashes)
+    turn.tracker.command_begins(id, replace(call, stays_open=stays_open))
     anywhere = script and script.writes_anywhere and _runs_here(turn.worktree, script)
     paths = None if anywhere else _files_of(Git(turn.worktree.root, turn.budget.for_checks()), call.targets)
     clearance.notices += _prepare(turn, _plan(turn, paths), paths)
@@ -95,13 +96,16 @@ def _governed(planner: Planner, script: shell.Script, deadline: clock.Deadline) 
     return clearance
 
 
-def _call(worktree: Worktree, git: Git, script: shell.Script | None) -> Call:
+def _call(worktree: Worktree, git: Git, script: shell.Script | None, own_stashes: Collection[str]) -> Call:
     if not script:
         return Call(start=0, opaque=True)
     opaque = script.opaque or script.writes_anywhere
     call = Call(start=0, targets=_targets(worktree, script.writes), opaque=opaque, brings=script.brings)
     with suppress(clock.OutOfTime):
         call.sources = git_changes.sources(git, script) if script.brings else []
+        if script.brings and stashes.uses(script):
+            call.stashes = git.stashes()
+            call.stashes_left = stashes.left_by(script, call.stashes, own_stashes)
     return call
 
 

@@ -1,7 +1,7 @@
 """Following a turn: when each of its tools ran, what changed in the tree, and whose change that was."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -71,7 +71,9 @@ class Tracker:
             sessions = writers.get(path, set())
             sighting = self._sight(path, before, after, named_elsewhere=bool(sessions - {self._session}))
             author = authorship.author(sighting, self._calls.edits.get(path), calls)
-            if path in brought:
+            if brought.get(path) == "turn":
+                author = "turn"
+            elif path in brought:
                 # Git may also have blended in what the turn wrote earlier, by way of a stash or a branch.
                 ours = brought[path] == "both" and author in authorship.OWN
                 author = "both" if ours or self._session in sessions or history.ever_own(record, path) else "other"
@@ -112,6 +114,7 @@ class Tracker:
         self._watch(call)
         self._look_before_writing(call.targets)
         self._calls.commands[id] = replace(call, start=self._now())
+        self._calls.ran_programs |= call.opaque
 
     def let_go(self, id: str, paths: Sequence[str]) -> None:
         """The baselines are paid, and the tool is about to run. Other sessions learn which files it will write."""
@@ -130,12 +133,18 @@ class Tracker:
         call.end, call.returned = None, True
         self._watch(call)
         call.end = calls.looked if self.fresh else self._now()
+        with suppress(clock.OutOfTime):
+            calls.stashes.update(set(self._git.stashes()).difference(call.stashes) if call.stashes is not None else ())
         # It has lasted longer than it was thought to, so what nobody did meanwhile is its doing.
         for changes in self.history.changes.values() if seen_meanwhile else ():
             for change in changes:
                 if change.author in ("nobody", "check") and call.covers(change.at):
                     change.author = "turn"
         calls.commands = {id: c for id, c in calls.commands.items() if not c.returned or c.lasts_past(calls.looked)}
+
+    @property
+    def _git(self) -> Git:
+        return Git(self._store.worktree.root, self._budget.for_git())
 
     def _now(self) -> int:
         """Later than the last snapshot, even if the clock has been set back."""
@@ -188,9 +197,25 @@ class Tracker:
         return Sighting(path=path, since=before.taken, at=at, gone=gone, named_elsewhere=named_elsewhere)
 
     def _brought(self, paths: list[str], before: Snapshot, after: Snapshot, calls: list[Call]) -> dict[str, Author]:
-        bringers = [call for call in calls if call.brings]
-        if not paths or (before.head == after.head and not bringers):
-            return {}
-        writers = {path: authorship.namers(path, self._calls.edits.get(path), calls) for path in paths}
-        named = {path for path in paths if any(call.start >= before.taken for call in writers[path])}
-        return git_changes.find(Git(self._store.worktree.root, self._budget.for_git()), before, after, bringers, named)
+        """The paths in which git had a hand, and whose work it brought there."""
+        counted = [call for call in calls if call.stashes_left is not None] if paths else []
+        own_stash = bool(counted) and counted[-1].stashes_left == len(self._git.stashes())
+        bringers = [call for call in calls if call.brings and not (own_stash and call in counted)]
+        # What the turn stashed may have been somebody else's.
+        found: dict[str, Author] = {p: "both" for p in paths if own_stash and history.had_foreign_hand(self.history, p)}
+        if paths and (before.head != after.head or bringers):
+            writers = {path: authorship.namers(path, self._calls.edits.get(path), calls) for path in paths}
+            named = {path for path in paths if any(call.start >= before.taken for call in writers[path])}
+            found |= git_changes.find(self._git, before, after, bringers, named)
+            found |= self._from_other_worktrees(found, after)
+        return found
+
+    def _from_other_worktrees(self, paths: Collection[str], after: Snapshot) -> dict[str, Author]:
+        """What this turn wrote in another worktree stays its work when git brings it here."""
+        found: dict[str, Author] = {}
+        others, since = self._store.elsewhere(shelves.HISTORY, self._session), self.history.opening.taken - LONGEST_CALL
+        for other in (other for other in others if other.latest.taken > since):  # a removed one's turn never closes
+            for path in (p for p in paths if history.ever_own(other, p)):
+                same = other.latest.changes.get(path) == after.changes.get(path)
+                found[path] = "turn" if same and history.authors(other, path) == {"turn"} else "both"
+        return found

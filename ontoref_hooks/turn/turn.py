@@ -68,9 +68,11 @@ class Turn:
         return Git(self.worktree.root, self.budget.for_git())
 
     def begin(self) -> None:
-        """Record the content that it opens with, and copy what a proof of its tests may need. Raises OutOfTime."""
+        """Record the content and the tools that it opens with, and copy what a proof may need. Raises OutOfTime."""
         self.tracker.open()
         opening, selecting = self.tracker.history.opening, [c for c in self.terms.contracts if c.select]
+        in_turns = (contract for contract in self.terms.contracts if contract.pay_at == "Turn")
+        self.tracker.history.signs = {contract.name: self.cache.surroundings.sign(contract) for contract in in_turns}
         dirty = Paths(opening.changes if selecting else ())
         earlier.keep(self.store, opening, {path for contract in selecting for path in dirty.read_by(contract)})
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...base import clock, files
-from ...payment import costs
+from ...payment import costs, known_reds
 from ...payment.cache import Cache
 from ...repo.worktree import TERMS
 from ...system import process
@@ -135,6 +135,7 @@ def remember(space: Workspace, trials: Trials) -> None:
                 costs.learn(space.store, bill, trial.price, space.terms.settings.budget)
             if trial.result.outcome in ("green", "red"):
                 cache.keep(bill, trial.result, trials.content)
+                known_reds.note(space.store, bill, trial.result)
 
 
 def overtaken(space: Workspace, trials: Trials, hosts_files: Sequence[str]) -> dict[Check, list[str]]:
