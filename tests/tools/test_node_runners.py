@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from tool_projects import TOOLS, Project, failures, statuses
+from tool_projects import Project, failures, install, statuses
 
 ODD = 'adds $(touch x) "1" (a+b)'
 TOTAL = f"test/total.test.js::total > {ODD}"
@@ -60,9 +60,7 @@ def shop(request, tmp_path):
         files["reporter.cjs"] = JEST_REPORTER
         manifest["jest"] = JEST_CONFIG | {"cacheDirectory": str(tmp_path / "cache")}
     project = Project(tmp_path, runner, "npm test", files | {"package.json": json.dumps(manifest)})
-    (project.root / "node_modules").mkdir()
-    for installed in (TOOLS / request.param / "node_modules").iterdir():
-        (project.root / "node_modules" / installed.name).symlink_to(installed)
+    install(request.param, project.root)
     return project
 
 
@@ -139,10 +137,11 @@ def test_a_run_that_tells_nothing_is_a_problem(shop):
     shop.run = f"node_modules/.bin/{shop.select} no-such-file"
     assert "found no test file" in shop.search().problem
     shop.run = f"node_modules/.bin/{shop.select} --config no-such-config.js"
-    assert re.search("crashed: .*no-such-config", shop.search().problem)
+    report = shop.search()
+    assert report.attached and re.search("crashed: .*no-such-config", report.problem)
     shop.run = "node --version"
     report = shop.search()
-    assert "that selection can attach to" in report.problem and "test/total.test.js" in report.left
+    assert not report.attached and "started no" in report.problem and "test/total.test.js" in report.left
 
 
 def test_an_unknown_version_runs_as_it_is(tmp_path):

@@ -11,6 +11,20 @@ from ontoref_hooks.selection import runners
 from ontoref_hooks.selection.model import Earlier, Edit, Ended, Job, Purpose, Status, Suite
 
 TOOLS = Path(__file__).resolve().parents[2] / "build/tools"
+ENV = {
+    "PATH": f"{TOOLS}/languages/bin:/usr/bin:/bin",
+    "GOCACHE": str(TOOLS / "go-cache"),
+    "GOPROXY": "off",
+    "npm_config_offline": "true",
+    "npm_config_update_notifier": "false",
+}
+
+
+def install(tool, root):
+    """A node_modules of the project's own, so that what a runner keeps there is not shared between tests."""
+    (root / "node_modules").mkdir()
+    for installed in (TOOLS / tool / "node_modules").iterdir():
+        (root / "node_modules" / installed.name).symlink_to(installed)
 
 
 class Project:
@@ -18,14 +32,7 @@ class Project:
         self.outside, self.root = outside, outside / "my project"
         self.runner, self.run, self.edits = runners.named(runner), run, {}
         self.select = runner
-        self.env = {
-            "PATH": f"{TOOLS}/languages/bin:/usr/bin:/bin",
-            "HOME": str(outside / "home"),
-            "GOCACHE": str(TOOLS / "go-cache"),
-            "GOPROXY": "off",
-            "npm_config_offline": "true",
-            "npm_config_update_notifier": "false",
-        }
+        self.env = ENV | {"HOME": str(outside / "home")}
         self.cut_when = None  # a file, whose appearance stands for the end of the time
         for path, text in files.items():
             self.write(path, text)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from ontoref_hooks.selection.model import Choice, Edit, Job, Report, Steps, Suite, file_of
-from ontoref_hooks.selection.runners.attach import journal, ranking
+from ..model import Choice, Edit, Job, Report, Steps, Suite, file_of
+from .attach import journal, ranking
 
 
 def test_files(suite: Suite) -> list[str]:

@@ -8,8 +8,8 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from ontoref_hooks.selection.model import Choice, Edit, Job, Launch, Purpose, Report, Result, Status, Steps, Suite
-from ontoref_hooks.selection.runners.attach import ranking
+from ..model import Choice, Edit, Job, Launch, Purpose, Report, Result, Status, Steps, Suite
+from .attach import ranking
 
 _TESTS = "{tests}"
 _SUPPORT = re.compile(

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ontoref_hooks.selection.model import Suite
-from ontoref_hooks.selection.runners.attach import node
+from ..model import Suite
+from .attach import node
 
 test_files = node.test_files
 choose = node.choose

@@ -9,10 +9,11 @@ from typing import Literal
 
 import msgspec
 
-from ontoref_hooks.selection.model import Ended, Job, Launch, Purpose, Report, Result, Status, Steps, Suite, file_of
+from ...model import Ended, Job, Launch, Purpose, Report, Result, Status, Steps, Suite, file_of
 
 SCRIPTS = Path(__file__).parent
 _MESSAGE = 2000  # characters
+_LONGEST_START = 4.0  # seconds; a run that is cut sooner may just not have come to its runner yet
 _WORST_FIRST = [Status.FAILED, Status.PASSED, Status.SKIPPED]
 
 
@@ -121,14 +122,17 @@ def report(suite: Suite, job: Job, lines: Sequence[Line], ended: Ended) -> Repor
         settled = {*finished, *files("unreached")}
         left = [file for file in dict.fromkeys(due) if file not in settled]
     problems = [line.message for line in lines if line.event == "problem"]
-    if ended.status is not None and not complete:
+    attached = bool(files("attached")) or (ended.status is None and ended.elapsed < _LONGEST_START)
+    if not attached:
+        problems.append(f"{shlex.quote(suite.run)} started no {suite.runner} that selection can attach to")
+    elif ended.status is not None and not complete:
         last = " ".join(ended.output.split())[-200:]
-        how = "ended early" if files("attached") else f"started no {suite.runner} that selection can attach to"
-        problems.append(f"{shlex.quote(suite.run)} {how} (status {ended.status}){': ' + last if last else ''}")
+        problems.append(f"{suite.runner} ended early, with status {ended.status}: {last}")
     return Report(
         results=tuple(results.values()),
         left=tuple(left),
         problem=problems[0] if problems else None,
+        attached=attached,
         undone=frozenset(files("undone")),
         listed=frozenset(() if job.purpose is Purpose.REPEAT else finished),
     )

@@ -5,8 +5,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from ontoref_hooks.selection.model import Choice, Edit, Job, Report, Steps, Suite, file_of
-from ontoref_hooks.selection.runners.attach import journal, ranking
+from ...model import Choice, Edit, Job, Report, Steps, Suite, file_of
+from . import journal, ranking
 
 _CODE = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|astro)$")
 _TEST = re.compile(r"([./_-]|^)(test|spec)\.[cm]?[jt]sx?$|(^|/)__tests__/.*\.[cm]?[jt]sx?$")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from ontoref_hooks.selection import words
-from ontoref_hooks.selection.model import Edit, Suite
+from ... import words
+from ...model import Edit, Suite
 
 TEST_MARK = re.compile(r"^(tests?[_-]|Test(?=[A-Z]))|([._-](tests?|spec)|(?<=[a-z\d])(Tests?|Spec))$")
 _MOST_EDITS = 20
