@@ -29,7 +29,7 @@ class Claude(Host):
     shells = names("Bash PowerShell Monitor")
     editors = names("Write Edit MultiEdit NotebookEdit")
     harmless = names(
-        "Agent AskUserQuestion BashOutput CronCreate CronList EnterPlanMode ExitPlanMode Glob Grep LS LSP "
+        "Agent AskUserQuestion BashOutput CronCreate CronList EnterPlanMode ExitPlanMode Glob Grep LS LSP ListAgents "
         "ListMcpResourcesTool Read ReadMcpResourceTool ScheduleWakeup SendMessage Skill Task TaskCreate TaskGet "
         "TaskList TaskOutput TaskUpdate TodoWrite ToolSearch WebFetch WebSearch Workflow"
     )

@@ -1,8 +1,10 @@
 """Codex CLI."""
 
+import re
+
 from ..repo import worktree
 from .base import Host, Settings
-from .dialect import Payload, names
+from .dialect import Payload, names, text
 from .events import Event
 from .usage.codex import READER
 
@@ -25,7 +27,8 @@ class Codex(Host):
     shells = ("Bash",)
     editors = ("apply_patch",)
     harmless = names(
-        "list_agents request_user_input resume_agent send_input spawn_agent update_plan view_image wait_agent"
+        "list_agent_models list_agents request_user_input resume_agent send_input spawn_agent tool_search update_plan "
+        "view_image wait_agent"
     )
     stoppers = names("close_agent interrupt_agent")
     other_writers = ("mcp__.*",)
@@ -39,6 +42,10 @@ class Codex(Host):
     user_file = "hooks.json"
     home = "~/.codex"
     home_variable = "CODEX_HOME"
+
+    def usual(self, payload: Payload) -> Payload:
+        """The name of a tool for subagents follows its namespace, with nothing in between."""
+        return payload | {"tool_name": re.sub(r"^multi_agent_v\d+", "", text(payload, "tool_name"))}
 
     def read_shell(self, payload: Payload, event: Event) -> None:
         # Some versions leave the command's folder out of `cwd`, and what is typed into an open shell is no event.

@@ -25,7 +25,7 @@ function run({ command, timeout }, event) {
 }
 
 export const OntorefHooks = async ({ client, directory }) => {
-  const headless = process.argv[2] === "run"
+  const headless = process.argv.includes("run")
 
   function tell(message) {
     if (headless) console.error(message)
@@ -80,8 +80,8 @@ export const OntorefHooks = async ({ client, directory }) => {
     event: async ({ event: { type, properties } }) => {
       if (type === "session.created" && properties.info.parentID) {
         parents.set(properties.info.id, properties.info.parentID)
-      } else if (type === "session.error") {
-        turns.delete(properties.sessionID) // an interrupt is no Stop: a block would start the agent again
+      } else if (type === "session.error" && properties.error?.name !== "ContextOverflowError") {
+        turns.delete(properties.sessionID) // an interrupt or a failure is no Stop: a block would start the agent again
       } else if (type === "session.idle") {
         const stopping = stop(properties.sessionID).catch((error) => tell(`[internal-error] ${error}`))
         stops.add(stopping)

@@ -30,7 +30,6 @@ PROGRAMS = {
     "qwen": ".bin/qwen",
     "opencode": "opencode-linux-*/bin/opencode",
 }
-NODE = "node-linux-*/bin/node"  # Qwen Code needs version 22
 CODEX_CONFIG = """model = "gpt-5.5"
 model_provider = "mock"
 check_for_update_on_startup = false
@@ -63,9 +62,9 @@ def isolate():
     subprocess.run([shutil.which("ip", path="/usr/sbin:/sbin:/usr/bin:/bin"), "link", "set", "lo", "up"], check=True)
 
 
-def installed(pattern):
-    found = sorted(MODULES.glob(pattern))
-    return found[0] if found else sys.exit(f"{pattern} is not installed; run tests/e2e/prepare.sh")
+def program(host):
+    found = sorted(MODULES.glob(PROGRAMS[host]))
+    return found[0] if found else sys.exit(f"{host} is not installed; run tests/e2e/prepare.sh")
 
 
 def add_to(file, settings):
@@ -144,9 +143,9 @@ def main():
         home = options.home or Path(temporary)
         prompt, env = configure(options.host, home, options.project, f"http://127.0.0.1:{model.server_port}")
         env |= {"HOME": str(home), "TMPDIR": temporary, "XDG_RUNTIME_DIR": temporary}  # the resident ends with it
-        path = os.pathsep.join([*options.path, str(installed(NODE).parent), "/usr/bin", "/bin"])
+        path = os.pathsep.join([*options.path, str(MODULES.parent / "node/bin"), "/usr/bin", "/bin"])
         done = subprocess.run(
-            [installed(PROGRAMS[options.host]), *([] if options.bare else prompt), *extra],
+            [program(options.host), *([] if options.bare else prompt), *extra],
             cwd=options.project,
             env=env | {"PATH": path, "SHELL": "/bin/bash", "LANG": "C.UTF-8"},
             timeout=150,

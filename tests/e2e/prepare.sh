@@ -5,7 +5,8 @@ cd "$(dirname "$0")/../.."
 
 PLATFORM=linux-$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/')
 CLIENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 @github/copilot@1.0.102"
-CLIENTS="$CLIENTS @qwen-code/qwen-code@0.24.4 opencode-$PLATFORM@1.19.5 node-$PLATFORM@22"
+CLIENTS="$CLIENTS @qwen-code/qwen-code@0.24.4 opencode-$PLATFORM@1.19.5"
+NODE=nodejs=24.16.0 # Qwen Code needs a later one than Debian has
 PEERS="pre-commit==4.7.0 prek==0.5.10 uv==0.13.8" # prek would download a uv of its own
 
 has() {
@@ -17,8 +18,8 @@ holds() {
     [ -f "$1/ready" ] && [ "$(cat "$1/ready")" = "$2" ]
 }
 
-has npm || {
-    echo "The agent clients need Node.js 20 or later, with npm. Install them and try again." >&2
+has micromamba || {
+    echo "The agent clients' Node.js comes from conda-forge. Install micromamba and try again." >&2
     exit 1
 }
 
@@ -34,6 +35,12 @@ if [ -n "$missing" ]; then
     # shellcheck disable=SC2086
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null
 fi
+
+if ! holds build/clients/node "$NODE"; then
+    micromamba create --quiet --yes --prefix "$PWD/build/clients/node" --override-channels --channel conda-forge "$NODE"
+    echo "$NODE" >build/clients/node/ready
+fi
+PATH=$PWD/build/clients/node/bin:$PATH
 
 if ! holds build/clients "$CLIENTS"; then
     # No package's script is run: the tests start each binary where its platform package has it.

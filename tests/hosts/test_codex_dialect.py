@@ -31,6 +31,10 @@ def test_a_command_may_run_elsewhere_and_stay_open():
     assert (event.prompt_id, event.subagent) == (payload["turn_id"], payload["agent_id"])
 
 
+def test_a_tool_for_subagents_is_known_behind_its_namespace():
+    assert call(HOST, "multi_agent_v1close_agent", {}).ends_background
+
+
 def test_a_stop_does_not_say_what_still_runs():
     event = HOST.parse(recorded(HOST, "Stop-basic"))
     assert (event.text, event.commands_running) == ("done 2", None)
