@@ -84,8 +84,10 @@ def read_boxes(page: Page) -> None:
         above = range(index - 1, max(index - 1 - _MAX_HEADING, -1), -1)
         if heading := next(((at, mark) for at in above if (mark := _MARKED.match(page.lines[at]))), None):
             (start, mark), end = heading, page.until(_BOX_END, index + 1)
-            shape = "box" if _NAMED_RULE.match(mark[2]) else COMPILED  # only the parser names no rule
-            _diagnose_marked(page, shape, mark[1], box[1], box[2], mark[2], page.lines[start:end])
+            # Only the parser names no rule. The rest are worded as on the single line that an agent is given.
+            shape = "colons rule" if _NAMED_RULE.match(mark[2]) else COMPILED
+            message = f"{'warning' if mark[1] in '!⚠' else 'error'} {mark[2]}"
+            _diagnose_marked(page, shape, mark[1], box[1], box[2], message, page.lines[start:end])
             page.erase(start, end)
 
 

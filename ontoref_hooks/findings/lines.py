@@ -50,6 +50,7 @@ def read_located(page: Page) -> None:
             continue
         while shape != MATCH and end < limit and page.lines[end][:1].isspace():
             end += 1
+        message = message if shape == MATCH else message.partition(" help: ")[0]
         page.diagnose(shape, match["path"], match["place"], message, page.lines[start:end])
         page.erase(start, end)
 

@@ -112,6 +112,11 @@ def test_a_breaking_case_has_new_findings(title):
     assert found and all(CASES[title].new in finding.text for finding in found)
 
 
+def test_oxlints_findings_are_the_same_for_an_agent_as_in_a_terminal():
+    terminal, agent = (sorted(of_tool(tool, "before")[0].keys) for tool in ("oxlint", "oxlint-agent"))
+    assert terminal == agent
+
+
 def test_the_table_in_the_docs_is_true():
     assert table() in (Path(__file__).parents[2] / "docs/findings.md").read_text(encoding="utf-8")
 
