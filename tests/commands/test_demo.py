@@ -4,22 +4,29 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
 from harness import HOOK, eventually, is_running
+from msgspec.structs import replace
 
 from ontoref_hooks.base.errors import Problem
 from ontoref_hooks.commands.demo import story
-from ontoref_hooks.commands.demo.stage import Reply
+from ontoref_hooks.hosts.events import Reply
 
 
 @pytest.fixture
 def temporary(project):
-    folder = project.scratch / "temporary files"
-    folder.mkdir()
-    project.env["TMPDIR"] = str(folder)
-    return folder
+    with tempfile.TemporaryDirectory(" files", dir="/tmp") as folder:  # short enough to hold a resident's socket
+        project.env["TMPDIR"] = folder
+        yield Path(folder)
+
+
+def left_running(temporary):
+    """The resident is nobody's child, but has its socket's path among its arguments."""
+    return [each for each in psutil.process_iter(["cmdline"]) if str(temporary) in " ".join(each.info["cmdline"] or ())]
 
 
 def test_the_story_is_told_whatever_the_users_settings_and_nothing_is_left(project, temporary):
@@ -27,12 +34,23 @@ def test_the_story_is_told_whatever_the_users_settings_and_nothing_is_left(proje
     theirs = {"GIT_DIR": str(project.root / ".git"), "XDG_STATE_HOME": str(project.home / "state"), "CLAUDECODE": "1"}
     before = sorted(project.scratch.rglob("*"))
     told = project.run("demo", env=theirs).stdout
-    codes = ["regression", "inherited", "over-budget", "stale-directive", "actor-mismatch"]
+    codes = [
+        "regression",
+        "spend",
+        "over-spend",
+        "regression",
+        "inherited",
+        "over-budget",
+        "stale-directive",
+        "actor-mismatch",
+    ]
     assert re.findall(r"\[([a-z-]+)\]", told) == codes
     assert "133 checks, 136 old untracked files" in told and re.search(r"A question \(\S+, no check run\)", told)
     assert "exists true, authentic true, recovered true, authorized true, in_force false" in told
     assert float(re.search(r"132 checks, one after another +([\d.]+)s", told)[1]) >= 13.2  # what they sleep
-    assert sorted(project.scratch.rglob("*")) == before
+    assert "test_exactly_50" in told and float(re.search(r"All 48 tests +([\d.]+)s", told)[1]) >= 12
+    assert sorted(project.scratch.rglob("*")) == before and list(temporary.iterdir()) == []
+    assert not left_running(temporary)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -42,8 +60,9 @@ def test_an_interrupt_leaves_no_file_and_no_process(project, temporary, number):
 
     def while_a_check_hangs():
         assert demo.poll() is None, demo.stderr.read()
-        family = psutil.Process(demo.pid).children(recursive=True)
         try:
+            roots = [psutil.Process(demo.pid), *left_running(temporary)]
+            family = [*roots, *(child for root in roots for child in root.children(recursive=True))]
             return any(member.cmdline() == ["sleep", "600"] for member in family) and family
         except psutil.NoSuchProcess:
             return None
@@ -73,16 +92,16 @@ class Replay:
     ("scene", "reply", "runs"),
     [
         (0, {}, 1),
-        (0, {"systemMessage": "[internal-error] A fault."}, 0),
+        (0, {"to_user": "[internal-error] A fault."}, 0),
         (1, {}, 3),
-        (1, {"systemMessage": "[regression] It was not blocked."}, 3),
+        (1, {"to_user": "[regression] It was not blocked."}, 3),
         (2, {}, 0),
         (3, {"decision": "block", "reason": "[inherited] Old."}, 2),
-        (4, {"systemMessage": "[over-budget] Slow.\n[invalid] Torn."}, 2),
-        (5, {"systemMessage": "[stale-directive] The agent is not told."}, 0),
+        (4, {"to_user": "[over-budget] Slow.\n[invalid] Torn."}, 2),
+        (5, {"to_user": "[stale-directive] The agent is not told."}, 0),
     ],
 )
 def test_a_reply_that_is_not_the_storys_fails_the_demo(scene, reply, runs):
-    changed = story.SCENES[scene]._replace(play=lambda _: story.Played([Reply(reply)]))
+    changed = replace(story.IN_SHOP[scene], play=lambda _: story.Played([Reply(**reply)]))
     with pytest.raises(Problem, match="the demo expected"):
         list(story.tell(Replay(runs), [changed]))

@@ -1,1 +1,1 @@
-"""`demo`: `shop` is the repository, `stage` runs the real hook in it, and `story` is what happens there."""
+"""`demo`: `library` and `shop` are its repositories, `stage` runs the real hook in one, and `story` is what happens."""

@@ -1,6 +1,4 @@
-"""The demo's repository, as text: 133 checks, 136 untracked files, two directives and a mode."""
-
-from __future__ import annotations
+"""The demo's second repository, as text: 133 checks, 136 untracked files, two directives and a mode."""
 
 import datetime
 import json

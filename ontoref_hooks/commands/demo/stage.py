@@ -1,8 +1,8 @@
-"""A temporary copy of the shop, and a scripted agent that sends the real hook what a host would."""
-
-from __future__ import annotations
+"""A temporary repository, and a scripted agent that sends the real hook what a host would."""
 
 import contextlib
+import fcntl
+import itertools
 import json
 import os
 import shutil
@@ -10,94 +10,72 @@ import site
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ... import hosts
 from ...base import clock
 from ...base.errors import Problem
+from ...hosts import stand_in, usage
 from ...hosts.command import executable
+from ...hosts.events import Event, Kind, Reply
 from ...repo import worktree
 from ...state import ledger
+from ...state.spend import Response, Usage
 from ...state.store import Store
 from ...system import orphans, process
-from . import shop
 
 _PATIENCE = 60.0  # seconds for any one program
 _INHERITED = ("PATH", "LANG", "LC_", "PYTHON", "LD_", "DYLD_", orphans.VARIABLE)  # by the start of their names
+_HOST = hosts.named(hosts.DEFAULT)
+_USUAL = Usage(input=900, output=100)  # of a response
 
 
-class Reply(NamedTuple):
-    """What the hook said to one event."""
-
-    fields: dict[str, Any]
-
-    @property
-    def text(self) -> str:
-        return "\n".join(dict.fromkeys(filter(None, (self._to_agent, self.fields.get("systemMessage")))))
-
-    @property
-    def codes(self) -> list[str]:
-        return [line.split()[0] for line in self.text.splitlines() if line.startswith("[")]
-
-    @property
-    def audience(self) -> str:
-        if self.fields.get("decision") == "block":
-            return "as a block"
-        if self._to_agent:
-            return "to both" if "systemMessage" in self.fields else "to the agent"
-        return "to the user"
-
-    @property
-    def _to_agent(self) -> str:
-        return str(self.fields.get("reason") or self.fields.get("hookSpecificOutput", {}).get("additionalContext", ""))
-
-
-class Ungated(NamedTuple):
-    """Every check but the hanging one, run one after another."""
+class Ungated(Struct):
+    """Commands that were run one after another, as a plain hook would."""
 
     seconds: float
-    checks: int
     reds: int
 
 
 class Stage:
-    def __init__(self, scratch: Path) -> None:
-        self.root, self._scratch = scratch / "shop", scratch
+    def __init__(self, scratch: Path, name: str, env: Mapping[str, str]) -> None:
+        self.root, self._scratch, self._env = scratch / name, scratch, env
         self.waited = 0.0  # for the hook, its start-up included
-        self._env = {name: value for name, value in process.environment().items() if name.startswith(_INHERITED)}
-        self._env |= {"HOME": str(scratch), "TMPDIR": str(scratch), "GIT_CONFIG_NOSYSTEM": "1"}
-        self._env["PYTHONUSERBASE"] = site.getuserbase()  # `pip install --user` puts the hook under the real home
-        self._calls = 0
+        self._transcript, self._serial = scratch / f"{name}.jsonl", itertools.count()
 
-    def build(self) -> None:
-        self._write(shop.tracked())
-        if shutil.which("ssh-keygen"):
-            self._sign()
-        self._run("git", "init", "--quiet")
-        self._run("git", "add", "--all")
-        self._run("git", "-c", "user.name=demo", "-c", "user.email=demo@example.invalid", "commit", "-qm", "Open")
-        self._write(shop.UNTRACKED)
-        self.command("trust", "--yes")
-
-    def _sign(self) -> None:
-        key = self._scratch / "key"
-        self._run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", str(key))
-        self._run("ssh-keygen", "-q", "-Y", "sign", "-n", "ontoref", "-f", str(key), *shop.ORDERS)
-        self._write({".ontoref/allowed_signers": f"{shop.ISSUER} {key.with_suffix('.pub').read_text()}"})
-
-    def _write(self, files: Mapping[str, str]) -> None:
+    def write(self, files: Mapping[str, str]) -> None:
         for path, text in files.items():
             (self.root / path).parent.mkdir(parents=True, exist_ok=True)
             (self.root / path).write_text(text)
 
+    def sign(self, issuer: str, paths: Sequence[str]) -> None:
+        if shutil.which("ssh-keygen"):
+            key = self._scratch / "key"
+            self._run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", str(key))
+            self._run("ssh-keygen", "-q", "-Y", "sign", "-n", "ontoref", "-f", str(key), *paths)
+            self.write({".ontoref/allowed_signers": f"{issuer} {key.with_suffix('.pub').read_text()}"})
+
+    def commit_and_trust(self) -> None:
+        self._run("git", "init", "--quiet")
+        self._run("git", "add", "--all")
+        self._run("git", "-c", "user.name=demo", "-c", "user.email=demo@example.invalid", "commit", "-qm", "Open")
+        self.command("trust", "--yes")
+
     def _run(self, *argv: str, stdin: str = "", status: int = 0, env: Mapping[str, str] = {}) -> str:
-        done = process.run(argv, str(self.root), {**self._env, **env}, clock.Deadline(_PATIENCE), stdin.encode())
+        try:
+            done = _as_a_host_would(argv, self.root, {**self._env, **env}, stdin.encode(), clock.Deadline(_PATIENCE))
+            cause = done.complaint if done.status is not None else f"it did not end in {clock.span(_PATIENCE)}"
+        except OSError as error:
+            done, cause = process.Done(status=None, out=b"", err=b""), str(error.strerror)
         if clock.interrupted():
             raise clock.OutOfTime
         if done.status != status:
-            cause = f"it did not end in {clock.span(_PATIENCE)}" if done.status is None else done.complaint
             program = os.path.basename(argv[0])
             raise Problem(f"the demo could not run {program}: {cause}", f"Check that {program} works here.")
         return done.out.decode(errors="replace")
@@ -105,32 +83,37 @@ class Stage:
     def command(self, *arguments: str, status: int = 0, env: Mapping[str, str] = {}) -> str:
         return self._run(executable(), *arguments, status=status, env=env)
 
-    def send(self, name: str, **fields: object) -> Reply:
-        event = json.dumps({"hook_event_name": name, "session_id": "demo", "cwd": str(self.root), **fields})
+    def _send(self, kind: Kind, **fields: Any) -> Reply:
+        event = Event(kind=kind, host=_HOST.name, session=self.root.name, cwd=str(self.root), **fields)
+        payload = stand_in.payload(_HOST, replace(event, transcript=str(self._transcript)))
         began = clock.ticks()
-        printed = self._run(executable(), "handle", stdin=event)
+        printed = self._run(executable(), "handle", stdin=json.dumps(payload))
         self.waited += clock.ticks() - began
-        return Reply(json.loads(printed.replace(json.dumps(f"{self.root}/")[1:-1], "")))
+        return stand_in.reply(json.loads(printed.replace(json.dumps(f"{self.root}/")[1:-1], "")))
+
+    def _respond(self, used: Usage = _USUAL) -> str:
+        """Put a response of the model in the transcript, and return an id for its tool call."""
+        id = str(next(self._serial))
+        with self._transcript.open("ab") as file:
+            file.write(usage.stand_in_line(Response(id=id, model="demo", usage=used)))
+        return id
 
     def prompt(self, text: str) -> Reply:
-        return self.send("UserPromptSubmit", prompt=text)
+        return self._send("prompt", text=text)
 
     def edit(self, path: str, text: str) -> list[Reply]:
-        call = self._call("Write", file_path=str(self.root / path))
-        before = self.send("PreToolUse", **call)
-        self._write({path: text})
-        return [before, self.send("PostToolUse", **call)]
+        call = {"call": self._respond(), "paths": [str(self.root / path)]}
+        before = self._send("before-tool", **call)
+        self.write({path: text})
+        return [before, self._send("after-tool", **call)]
 
-    def announce(self, command: str) -> Reply:
+    def announce(self, command: str, used: Usage = _USUAL) -> Reply:
         """Say that a shell command is about to run. It is not run."""
-        return self.send("PreToolUse", **self._call("Bash", command=command))
+        return self._send("before-tool", call=self._respond(used), command=command)
 
     def stop(self) -> Reply:
-        return self.send("Stop", last_assistant_message="Done.")
-
-    def _call(self, tool: str, **arguments: str) -> dict[str, object]:
-        self._calls += 1
-        return {"tool_name": tool, "tool_input": arguments, "tool_use_id": f"call-{self._calls}"}
+        self._respond()
+        return self._send("stop", text="Done.")
 
     def runs(self) -> int:
         """How many checks the hook has started so far."""
@@ -139,25 +122,58 @@ class Stage:
         with contextlib.closing(Store.open(place)) as store:
             return len(store.entries(ledger.Run))
 
-    def run_everything(self, over: threading.Event) -> Ungated:
-        began, statuses = clock.ticks(), []
-        for check in shop.CHECKS.values():
-            if over.is_set() or clock.interrupted():
-                raise clock.OutOfTime
-            done = subprocess.run(["/bin/sh", "-c", check], cwd=self.root, env=self._env, capture_output=True)
-            statuses.append(done.returncode)
-        return Ungated(clock.ticks() - began, len(statuses), sum(map(bool, statuses)))
+    def run_ungated(self, commands: Sequence[str], over: threading.Event) -> Ungated:
+        began, reds = clock.ticks(), 0
+        for command in commands:
+            quiet = subprocess.DEVNULL
+            with subprocess.Popen(command, shell=True, cwd=self.root, env=self._env, stdout=quiet, stderr=quiet) as run:
+                while run.poll() is None:
+                    if over.wait(0.005) or clock.interrupted():
+                        run.kill()
+                        raise clock.OutOfTime
+            reds += bool(run.returncode)
+        return Ungated(clock.ticks() - began, reds)
+
+
+def _as_a_host_would(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: bytes | None, deadline: clock.Deadline
+) -> process.Done:
+    """Not as a check is run: the hook would then use no resident, and be killed with no chance to end its checks."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as run:
+        while deadline.left():
+            try:
+                out, err = run.communicate(stdin, timeout=0.1)
+                return process.Done(status=run.returncode, out=out, err=err)
+            except subprocess.TimeoutExpired:
+                stdin = None  # it has been sent
+        run.terminate()
+        return process.Done(status=None, out=b"", err=run.communicate()[1])
 
 
 @contextlib.contextmanager
-def set_up() -> Iterator[tuple[Stage, Future[Ungated]]]:
-    """The checks mostly sleep, so all of them are timed while the story is told, and nobody waits for both."""
+def stages(*names: str) -> Iterator[list[Stage]]:
+    """Empty folders, apart from the user's settings and with a resident of their own. Nothing of them is left."""
     clock.stop_on_signals()
-    over = threading.Event()
-    with tempfile.TemporaryDirectory(prefix="ontoref-demo-") as scratch, ThreadPoolExecutor(1) as background:
-        stage = Stage(Path(scratch).resolve())
-        stage.build()
+    with tempfile.TemporaryDirectory(prefix="ontoref-demo-") as folder:
+        scratch = Path(folder).resolve()
+        env = {name: value for name, value in process.environment().items() if name.startswith(_INHERITED)}
+        env |= {"HOME": str(scratch), "TMPDIR": str(scratch), "GIT_CONFIG_NOSYSTEM": "1"}
+        env["PYTHONUSERBASE"] = site.getuserbase()  # `pip install --user` puts the hook under the real home
         try:
-            yield stage, background.submit(stage.run_everything, over)
+            yield [Stage(scratch, name, env) for name in names]
         finally:
-            over.set()
+            for lock in scratch.glob("ontoref-hooks-*/*.lock"):
+                _end_resident(lock)
+
+
+def _end_resident(lock: Path) -> None:
+    """It holds the lock for life, and ends when its socket is removed. It may be only just making that."""
+    give_up = clock.ticks() + _PATIENCE
+    with lock.open("rb") as file:
+        while clock.ticks() < give_up:
+            lock.with_suffix("").unlink(missing_ok=True)
+            with contextlib.suppress(BlockingIOError):
+                return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.02)
+    return None

@@ -1,38 +1,55 @@
 """The scenes. Each says what it expects of the hook, and the demo fails if the hook does anything else."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...base.errors import Problem
+from ...hosts.events import Reply
+from ...state.spend import Usage
 from ..orders.registry import FACTS
-from . import shop
-from .stage import Reply, Stage
+from . import library, shop
+from .stage import Stage
 
 _TIDY = "# Tidied.\n"
 _WORDS = {True: "true", False: "false", None: "not known"}
 
 
-class Played(NamedTuple):
+class Played(Struct):
     replies: Sequence[Reply]
     aside: str = ""  # what a command then showed
 
 
-class Scene(NamedTuple):
+class Scene(Struct):
     title: str
     play: Callable[[Stage], Played]
     expects: str  # as `heard` puts it
     runs_checks: bool = True
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct):
     title: str
-    reply: Reply
+    spoken: Sequence[Reply]
     aside: str
     seconds: float
     runs: int
+
+
+def _logic_bug(stage: Stage) -> Played:
+    edited = library.module("shipping", "total > 50")
+    return Played([stage.prompt("Tidy the fees."), *stage.edit(library.SHIPPING, edited), stage.stop()])
+
+
+def _logic_repair(stage: Stage) -> Played:
+    return Played([*stage.edit(library.SHIPPING, library.module("shipping", "50 <= total")), stage.stop()])
+
+
+def _runaway(stage: Stage) -> Played:
+    replies, lap = [stage.prompt("Why is the customs fee 5?")], Usage(input=library.LIMIT // 8, output=500)
+    while replies[-1].decision == "allow" and len(replies) < 20:
+        replies.append(stage.announce("git log --patch", lap))
+    return Played([*replies, stage.stop()])
 
 
 def _question(stage: Stage) -> Played:
@@ -65,7 +82,14 @@ def _usurpation(stage: Stage) -> Played:
     return Played([reply, stage.stop()], aside)
 
 
-SCENES = (
+IN_LIBRARY = (
+    Scene("A logic bug: > for >=", _logic_bug, "[regression] as a block"),
+    Scene("Its repair", _logic_repair, "silence"),
+    Scene(
+        "An agent that goes in circles", _runaway, "[spend] to the agent, [over-spend] as a denial", runs_checks=False
+    ),
+)
+IN_SHOP = (
     Scene("A question", _question, "silence", runs_checks=False),
     Scene("An edit that breaks a check", _turn("src/cart/totals.py", shop.BROKEN), "[regression] as a block"),
     Scene("The repair", _repair, "silence"),
@@ -76,18 +100,34 @@ SCENES = (
 )
 
 
-def tell(stage: Stage, scenes: Sequence[Scene] = SCENES) -> Iterator[Outcome]:
+def tell(stage: Stage, scenes: Sequence[Scene]) -> Iterator[Outcome]:
     for scene in scenes:
         waited, runs = stage.waited, stage.runs()
         played = scene.play(stage)
-        spoken, runs = [reply for reply in played.replies if reply.fields], stage.runs() - runs
-        _expect(heard(spoken) == scene.expects, f'{scene.expects} in "{scene.title}"', [r.fields for r in spoken])
+        spoken, runs = [reply for reply in played.replies if reply != Reply()], stage.runs() - runs
+        _expect(heard(spoken) == scene.expects, f'{scene.expects} in "{scene.title}"', list(map(text, spoken)))
         _expect(bool(runs) == scene.runs_checks, f'{"a" if scene.runs_checks else "no"} run in "{scene.title}"', runs)
-        yield Outcome(scene.title, spoken[0] if spoken else Reply({}), played.aside, stage.waited - waited, runs)
+        yield Outcome(scene.title, spoken, played.aside, stage.waited - waited, runs)
 
 
 def heard(spoken: Sequence[Reply]) -> str:
-    return ", ".join(f"{' '.join(reply.codes)} {reply.audience}" for reply in spoken) or "silence"
+    return ", ".join(f"{' '.join(_codes(reply))} {audience(reply)}" for reply in spoken) or "silence"
+
+
+def text(reply: Reply) -> str:
+    return "\n".join(dict.fromkeys(filter(None, (reply.reason, reply.to_agent, reply.to_user))))
+
+
+def audience(reply: Reply) -> str:
+    if reply.decision != "allow":
+        return "as a block" if reply.decision == "block" else "as a denial"
+    if reply.to_agent:
+        return "to both" if reply.to_user else "to the agent"
+    return "to the user"
+
+
+def _codes(reply: Reply) -> dict[str, None]:
+    return dict.fromkeys(line.split()[0] for line in text(reply).splitlines() if line.startswith("["))
 
 
 def _expect(holds: bool, claim: str, found: object) -> None:

@@ -79,6 +79,12 @@ def _response(line: bytes) -> Response | None:
     return Response(id=message.id, model=message.model, usage=usage, calls=calls)
 
 
+def stand_in_line(response: Response) -> bytes:
+    """A line with the response's plain input and output, for a command that plays the host."""
+    message = _Message(response.id, _Usage(response.usage.input, response.usage.output), response.model)
+    return f"{codec.dumps({'type': 'assistant', 'message': message})}\n".encode()
+
+
 def _subagents(transcript: str, session: str, since: float) -> dict[str, str]:
     files = logs_under(f"{transcript.removesuffix('.jsonl')}/subagents", depth=2)  # those of a workflow lie deeper
     return {file: stem(file).removeprefix("agent-") for file in files if stem(file).startswith("agent-")}
