@@ -20,6 +20,7 @@ _MODULES = {
     "trust": "gate",
     "status": "status",
     "statusline": "statusline",
+    "why": "why",
     "pause": "status",
     "resume": "status",
     "dry-run": "dry_run",

@@ -1,0 +1,1 @@
+"""`why`: `story` gathers what is known of the last turn, and `telling` puts that in words and in JSON."""
