@@ -6,14 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 from ..base import clock
+from ..base.errors import Problem
 from ..state import ledger, shelves
 from ..state.records import Block
-from ..state.store import Store
+from ..state.store import StateError, Store
 from ..terms import lineage
 from ..terms.model import Terms
 from ..terms.trust import Trust
+from ..turn import ahead
 from ..turn.outstanding import paused_until
-from . import spent
+from . import forecast, spent
+from .targets import Targets
 from .workspace import Workspace
 
 _RECENT = 200  # notices; enough for every contract that one summed-up line stands for
@@ -47,10 +50,12 @@ def gather(space: Workspace) -> dict[str, Any]:
             if governs(name)
         ],
         "debt": [
-            {"contract": name, "since": clock.iso(debt.since), "why": debt.why}
+            {"contract": name, "since": clock.iso(debt.since), "why": debt.why, "tests": len(debt.tests)}
             for name, debt in sorted(store.all(shelves.DEBT).items())
             if governs(name)
         ],
+        "running": ahead.running(store),
+        "uncommitted": _uncommitted(space),
         "unplanned_paths": store.get(shelves.UNPLANNED) or [],
         "open_turns": [
             {
@@ -71,6 +76,20 @@ def gather(space: Workspace) -> dict[str, Any]:
         "spend": [spent.document(meter, terms.settings) for meter in spent.latest(store)],
         "notices": list(notices.values()),
     }
+
+
+def _uncommitted(space: Workspace) -> dict[str, Any]:
+    """What the present changes reach, and what has not seen them. The rest of the status stands without it."""
+    try:
+        paths = len(Targets(space, "Turn").uncommitted())
+        reached = forecast.reach(space) if paths and Trust(space.store).given else {}
+        unseen = forecast.unseen_at_commit(space) if paths else []
+    except StateError:
+        raise
+    except Problem as problem:
+        return {"paths": None, "reach": [], "unseen_at_commit": [], "problem": problem.what}
+    reach = [{"contract": name, "count": len(tests), "tests": tests[:_RECENT]} for name, tests in reached.items()]
+    return {"paths": paths, "reach": reach, "unseen_at_commit": unseen, "problem": None}
 
 
 def _end(store: Store, block: Block, governs: Callable[[str], bool]) -> str:

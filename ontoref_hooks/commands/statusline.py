@@ -12,6 +12,7 @@ from ..state import shelves
 from ..state.store import Store
 from ..terms import loading
 from ..terms.model import Settings
+from ..turn import ahead
 from ..turn.outstanding import paused_until
 from . import spent, status
 
@@ -33,7 +34,8 @@ def line(event: Event) -> str:
         parts = [
             *_spend(store, event, terms.settings),
             f"red: {listing(red, 1)}" if red else "",
-            f"{len(owed)} still to run" if owed else "",
+            f"running: {listing(running, 1)}" if (running := ahead.running(store)) else "",
+            f"{len(owed)} still to run" if owed and not running else "",
             "paused" if paused_until(store) else "",
         ]
     return one_line(" · ".join(filter(None, parts)), _LONGEST)

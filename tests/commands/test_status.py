@@ -1,5 +1,7 @@
 """`status`."""
 
+from ontoref_hooks.commands.demo import library
+
 
 def test_status_of_a_quiet_repository(project):
     project.gate()
@@ -26,3 +28,38 @@ def test_status_leaves_out_what_is_no_longer_in_force(project, agent):
     agent.turn("src/app.py", "BUG\n")
     project.sow("job", project.contract("no-bug"), validity={"in_force": False})
     assert project.json("status")["red"] == []
+
+
+def test_status_says_which_tests_the_changes_reach_and_what_has_not_seen_them(project):
+    for path, text in library.tracked().items():
+        project.write(path, text)
+    project.gate(project.contract("whole", "true", pay_at="Commit"))
+    project.write(library.SHIPPING, library.module("shipping", "total > 50"))
+    project.write("src/app.py", "better\n")
+    changes = project.json("status")["uncommitted"]
+    (reach,) = changes["reach"]
+    assert (changes["paths"], changes["unseen_at_commit"], reach["contract"]) == (2, ["job/whole"], "checks/tests")
+    assert reach["tests"][0].startswith("tests/test_shipping.py")
+    shown = project.run("status").stdout
+    assert all(part in shown for part in ("does not mean", "reach tests/test_shipping.py", "not yet seen by job/whole"))
+    project.sh("git add -A")
+    project.run("pay", "--at", "Commit")
+    assert project.json("status")["uncommitted"]["unseen_at_commit"] == []
+
+
+def test_status_stands_when_git_cannot_be_asked(project):
+    project.gate()
+    project.write(".git/index", "damaged")
+    assert "could not be read" in project.run("status").stdout
+
+
+def test_a_block_that_was_silenced_is_not_counted_as_repaired(project, agent):
+    project.gate(project.contract("lint", "! grep -rn BUG src | grep -v noqa"))
+    assert agent.turn("src/app.py", "BUG\n").blocked
+    agent.edit("src/app.py", "BUG  # noqa\n")
+    assert "[weakened]" in agent.stop().to_user
+    assert (
+        project.json("status")["last_block"]["end"] == project.json("report")["blocked_turns"][0]["end"] == "silenced"
+    )
+    assert "1 turn blocked, 0 repaired, 1 silenced." in project.run("report").stdout
+    assert "weakens the check" in project.run("why").stdout
