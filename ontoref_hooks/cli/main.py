@@ -1,7 +1,5 @@
 """The group of all commands, and the one place where an error becomes a message and an exit status."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 

@@ -1,7 +1,5 @@
 """`report`."""
 
-from __future__ import annotations
-
 import click
 
 from ..commands.report import figures, page, spend_wording, wording

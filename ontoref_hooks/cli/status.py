@@ -1,7 +1,5 @@
 """`status`, `pause` and `resume`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

@@ -1,7 +1,5 @@
 """`status`: what is red, what is still to run, and what the latest turns have spent."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -2,7 +2,7 @@
 
 import operator
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from . import transcript
 _MOST_COUNTED = 1000
 _MOST_PROMPTS = 200
 _MOST_EARLIER = 5
+_OF_A_TURN = ("before-tool", "after-tool", "stop")  # the others may carry the id of a command to the host itself
 
 
 def follow(meter: Meter | None, event: Event, reader: Reader | None, worktree: str, now: float) -> Meter:
@@ -23,15 +24,17 @@ def follow(meter: Meter | None, event: Event, reader: Reader | None, worktree: s
     prompted = event.kind == "prompt" and event.from_person
     # A prompt reaches only the repositories that the session is known to work in, so one can be missed.
     strange = bool(meter and event.prompt_id and not event.subagent and event.prompt_id not in meter.prompts)
-    if meter is None or prompted or (strange and event.kind != "prompt"):
+    if meter is None or prompted or (strange and event.kind in _OF_A_TURN):
         meter = _begin(meter, event, reader, worktree, now, prompted=prompted)
-    elif strange:
+    elif strange and event.kind == "prompt":
         meter.prompts = [*meter.prompts[:1], *meter.prompts[1:][-_MOST_PROMPTS:], event.prompt_id]
     # One event may concern two worktrees, which share the meter.
     if event.kind == "before-tool" and (call := f"{event.call} {event.sent}") != meter.last_call:
         meter.heard_calls, meter.last_call = meter.heard_calls + 1, call
     if event.transcript and not (event.subagent and MAIN in meter.cursors):
         meter.cursors.setdefault(MAIN, Cursor(path=event.transcript)).path = event.transcript
+    elif event.transcript and all(cursor.path != event.transcript for cursor in meter.cursors.values()):
+        meter.cursors.setdefault(event.subagent, Cursor(path=event.transcript))
     return meter
 
 
@@ -48,17 +51,17 @@ def _begin(last: Meter | None, event: Event, reader: Reader | None, worktree: st
         unplaced = Cursor(path=path, offset=old.offset, mark=old.mark, placed=False)
         meter.cursors[agent] = transcript.at_end(path, old) if prompted else unplaced
     if last:
-        meter.earlier = [*last.earlier, *([_ended(last, meter)] if prompted else [])][-_MOST_EARLIER:]
+        meter.earlier = [*last.earlier, _ended(last, meter.cursors if prompted else {})][-_MOST_EARLIER:]
         if MAIN in known:  # a host may write its last response again, as when a tool call is cancelled
             meter.cursors[MAIN].latest = known[MAIN].latest
     return meter
 
 
-def _ended(last: Meter, next: Meter) -> Meter:
-    """With the cursors that have something left to read, and where each must stop."""
+def _ended(last: Meter, starts: Mapping[str, Cursor]) -> Meter:
+    """With the cursors that have something left to read before the next turn `starts`."""
     cursors = {
         agent: replace(last.cursors.get(agent, Cursor(path=start.path)), end=start.offset)
-        for agent, start in next.cursors.items()
+        for agent, start in starts.items()
     }
     return replace(last, earlier=[], cursors={agent: c for agent, c in cursors.items() if c.offset != c.end})
 
@@ -71,8 +74,10 @@ def _files(reader: Reader, main: str, session: str, since: float) -> dict[str, s
 def discover(meter: Meter, reader: Reader) -> None:
     """Take in the subagents that have started since the last look."""
     if MAIN in meter.cursors:
+        followed = {cursor.path for cursor in meter.cursors.values()}
         for agent, path in _files(reader, meter.cursors[MAIN].path, meter.session, meter.began).items():
-            meter.cursors.setdefault(agent, Cursor(path=path)).path = path
+            if path not in followed:
+                meter.cursors.setdefault(agent, Cursor(path=path)).path = path
 
 
 def read_on(meter: Meter, reader: Reader | None, deadline: clock.Deadline, *, at_rest: bool) -> str:

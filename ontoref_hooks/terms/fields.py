@@ -1,7 +1,5 @@
 """Reading the values of a terms file as people write them. Each reader raises ValueError with the cause."""
 
-from __future__ import annotations
-
 import datetime as dt
 import difflib
 import math

@@ -1,7 +1,5 @@
 """The terms as plain data: compiled once when a file changes, and read back by each event."""
 
-from __future__ import annotations
-
 import os
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """What each kind of terms file may say, and the model that is made of it."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter
@@ -11,9 +9,9 @@ from msgspec.structs import replace
 
 from .. import shell
 from ..base import codec
+from . import blanks, patterns
 from . import fields as f
-from . import patterns
-from .model import FILES, MOMENTS, RUNNERS, TESTS, Contract, Kind, Limits, Order, Pattern, Price, Settings, Step
+from .model import MOMENTS, RUNNERS, Contract, Kind, Limits, Order, Pattern, Price, Settings, Step
 
 LONGEST_BUDGET = 540  # the hosts are told to wait ten minutes
 _NOWHERE = "/<root>"  # commands are read as if the repository were here, so that no file on disk sways the result
@@ -128,7 +126,7 @@ def _patterns(level: str, *, may_be_empty: bool = False) -> f.Reader:
 
 def contract_keys(level: str) -> dict[str, f.Reader]:
     return {
-        "run": _command,
+        "run": blanks.command,
         "scope": _patterns(level),
         "inputs": _patterns(level, may_be_empty=True),
         "timeout": f.time_limit,
@@ -137,34 +135,6 @@ def contract_keys(level: str) -> dict[str, f.Reader]:
         "cache": f.flag,
         "lock": f.label,
     }
-
-
-def _command(value: object, blank: str = FILES) -> str:
-    """Paths arrive quoted, so quotes right around their blank are dropped. In longer ones, a name would be syntax."""
-    command = re.sub(rf"""(?<!\S)(["']){re.escape(blank)}\1(?![^\s;|&)])""", blank, f.text(value))
-    within = [""]
-    for token in re.findall(rf"""{re.escape(blank)}|\\[^']|\$\(|["'()]""", command):
-        if token == blank and within[-1] in ("'", '"'):
-            raise ValueError(f"""has {blank} inside quotes; pass it as arguments: sh -c 'tool "$@"' sh {blank}""")
-        if token == within[-1]:
-            within.pop()
-        elif within[-1] != "'" and (token == "$(" or (within[-1] != '"' and token in ("'", '"', "("))):
-            within.append(")" if "(" in token else token)
-    return command
-
-
-def _selecting(read: dict[str, Any]) -> dict[str, Any]:
-    """A contract whose `run` suits its `select`. Without that key, `{tests}` is text like any other."""
-    select, run = read.get("select"), read["run"]
-    if not select:
-        return read
-    if FILES in run:
-        raise ValueError(f"`select` and {FILES} both choose what runs; leave one of them out")
-    if select == "name" and TESTS not in run:
-        raise ValueError(f'select = "name" needs {TESTS} in `run`, where the test files go')
-    if select != "name" and TESTS in run:
-        raise ValueError(f'select = "{select}" hands over the tests by itself; {TESTS} goes with select = "name"')
-    return read | f.whole_table({"run": run}, {"run": lambda value: _command(value, TESTS)})
 
 
 def contract(read: dict[str, Any], level: str, **identity: str) -> Contract:
@@ -214,7 +184,7 @@ def order_keys(kind: Kind, level: str) -> dict[str, f.Reader]:
         return keys | {"text": f.text, "issuer": f.label} | _ANY_FILE
     inner = {"id": f.label, "pay_at": f.one_of(*MOMENTS), **contract_keys(level)}
     inner |= {"select": f.one_of(*RUNNERS), "meta": f.anything}
-    contracts = f.tables(lambda item: _selecting(f.whole_table(item, inner, "id", "run", elsewhere=_HOMES)))
+    contracts = f.tables(lambda item: blanks.selecting(f.whole_table(item, inner, "id", "run", elsewhere=_HOMES)))
     return keys | {"scope": _patterns(level), "contracts": contracts} | _ANY_FILE
 
 

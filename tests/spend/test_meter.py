@@ -244,3 +244,14 @@ def test_a_responses_later_calls_are_not_counted_before_they_are_made(gauge):
     append(gauge.file, response(1, calls=4) + response(1, calls=3))
     assert gauge.send("before-tool").calls == 4
     assert gauge.send("stop").calls == 7
+
+
+def test_a_command_to_the_host_starts_no_turn(gauge):
+    append(gauge.file, response(8))
+    assert gauge.send("compacted", prompt_id="of-the-command").tokens == gauge.tokens() == 8
+
+
+def test_a_codex_subagent_whose_file_lies_elsewhere_is_found_by_its_events(tmp_path):
+    gauge, _ = recorded("codex-subagent", tmp_path)
+    child = max(gauge.file.parent.glob("*.jsonl")).rename(tmp_path / "elsewhere.jsonl")
+    assert gauge.send("before-tool", subagent="child", transcript=str(child)).tokens == 15_005 + 1510

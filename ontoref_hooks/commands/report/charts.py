@@ -1,7 +1,5 @@
 """The page's charts, as inline SVG."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """What the gate has cost a worktree and what it has caught, summed from its ledger."""
 
-from __future__ import annotations
-
 import math
 import os
 import statistics

@@ -1,7 +1,5 @@
 """Building HTML so that a string is always text: only what `tag` returns is taken for markup."""
 
-from __future__ import annotations
-
 import html
 
 from ...base.notices import printable

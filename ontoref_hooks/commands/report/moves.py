@@ -1,7 +1,5 @@
 """Which contracts are priced at the wrong moment."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """A report as one HTML file that runs nothing and fetches nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from importlib import resources
 

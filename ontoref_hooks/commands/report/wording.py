@@ -1,7 +1,5 @@
 """A report as sentences and tables, which the terminal and the page share; and as JSON."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from ...base import clock
