@@ -11,6 +11,7 @@ from harness import HOOK, SOURCE, Project
 FILE = ".git/hooks/pre-commit"
 BARE = {"PATH": "/usr/bin:/bin"}
 LOST_PACKAGE = f"#!{sys.executable} -IS\nimport ontoref_hooks\n"  # as an upgrade of Python leaves it
+FIRST_HOOK = (SOURCE / "tests/fixtures/formats/pre-commit-1").read_text()
 INSTALL, UNINSTALL = ("install", "--host", "git"), ("uninstall", "--host", "git")
 
 
@@ -154,8 +155,18 @@ def test_the_hook_for_managers_refuses_a_bug_and_no_failure_to_start(project):
     assert "[cannot-run]" in project.sh(hook["entry"], env={"PATH": f"{project.scratch}/env:/usr/bin:/bin"}).stderr
 
 
+def test_a_known_red_refuses_a_commit_only_under_the_first_releases_hook(project):
+    project.sh("echo BUG > src/lib.py && git commit -qam old")
+    project.run("pay", "--at", "Commit", "--all", status=1)
+    project.write(FILE, FIRST_HOOK).chmod(0o755)
+    project.sh("echo better > src/app.py && git commit -qam better", status=1)
+    project.run(*INSTALL)
+    project.sh("git commit -qam better")
+    assert refuses_a_bug(project)
+
+
 def test_the_first_releases_hook_is_still_ours_and_doctor_says_to_renew_it(project):
-    project.write(FILE, (SOURCE / "tests/fixtures/formats/pre-commit-1").read_text()).chmod(0o755)
+    project.write(FILE, FIRST_HOOK).chmod(0o755)
     assert refuses_a_bug(project)
     assert "earlier version" in project.run("doctor", status=1).stdout
     project.run(*INSTALL)

@@ -14,7 +14,7 @@ from ...repo.git import Git
 from ...repo.worktree import Worktree
 from ..workspace import Workspace
 
-_PAY = "pay --at Commit"
+_PAY = "pay --at Commit --known-reds allow"
 _OPT_IN = "ontoref-hooks.commit"
 _HEAD = """#!/bin/sh
 # Written by `ontoref-hook install --host git`.
