@@ -26,7 +26,7 @@ class Host(Dialect):
     worktrees_share_local = False  # whether a linked worktree gets the main one's local file beside its own
     borrows: tuple[str, ...] = ()  # the hosts whose settings it runs too, the closest to its own first
 
-    blank: Settings = {}  # what a file must hold beside its hooks
+    blank: Settings = {}  # the least that a file must hold
     allows_comments = False
     grouped = True  # whether handlers stand in groups, under their matcher
     runs_equal_once = True  # of two equal commands in two files

@@ -4,7 +4,7 @@ import json
 import os
 
 from .base import NAME, Host, Settings
-from .dialect import Payload, items, names, text
+from .dialect import EVENTS, Payload, items, names, text
 from .events import Event
 from .usage.claude import READER
 
@@ -14,16 +14,7 @@ _AGENTS = {"subagent", "workflow", "teammate"}  # background tasks that make too
 class Claude(Host):
     name = "claude"
     title = "Claude Code"
-    events = {
-        "SessionStart": "session-start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before-tool",
-        "PostToolUse": "after-tool",
-        "PostToolUseFailure": "after-tool",
-        "Stop": "stop",
-        "PostCompact": "compacted",
-        "SessionEnd": "session-end",
-    }
+    events = EVENTS
     halts = ("before-tool", "stop")
     usage = READER
     shells = names("Bash PowerShell Monitor")

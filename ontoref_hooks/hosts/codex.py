@@ -4,7 +4,7 @@ import re
 
 from ..repo import worktree
 from .base import Host, Settings
-from .dialect import Payload, names, text
+from .dialect import Payload, events_but, names, text
 from .events import Event
 from .usage.codex import READER
 
@@ -12,15 +12,7 @@ from .usage.codex import READER
 class Codex(Host):
     name = "codex"
     title = "Codex"
-    events = {
-        "SessionStart": "session-start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before-tool",
-        "PostToolUse": "after-tool",
-        "Stop": "stop",
-        "PostCompact": "compacted",
-        "SessionEnd": "session-end",
-    }
+    events = events_but("PostToolUseFailure")
     halts = ("stop",)  # before a tool it fails the hook, and the tool runs, as it does when told to ask
     can_ask = False
     usage = READER

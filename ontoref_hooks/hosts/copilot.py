@@ -4,22 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from .base import NAME, Host
-from .dialect import Payload, names, patched, text
+from .dialect import Payload, events_but, names, patched, text
 from .events import Event, Reply
 
 
 class Copilot(Host):
     name = "copilot"
     title = "Copilot CLI"
-    events = {
-        "SessionStart": "session-start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before-tool",
-        "PostToolUse": "after-tool",
-        "PostToolUseFailure": "after-tool",
-        "Stop": "stop",
-        "SessionEnd": "session-end",
-    }
+    events = events_but("PostCompact")
     shells: tuple[str, ...] = ("Bash",)
     editors = names("Write Edit")
     harmless = names(

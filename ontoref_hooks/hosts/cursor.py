@@ -35,7 +35,7 @@ class Cursor(Host):
     user_file = "hooks.json"
     home = "~/.cursor"
     borrows = ("claude",)
-    blank = {"version": 1}
+    blank = {"version": 1, "hooks": {}}
     allows_comments = True
     grouped = runs_equal_once = False
 

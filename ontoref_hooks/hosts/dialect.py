@@ -10,6 +10,16 @@ from .events import Decision, Event, Kind, Reply
 from .usage import Reader
 
 Payload = dict[str, Any]
+EVENTS: dict[str, Kind] = {
+    "SessionStart": "session-start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "before-tool",
+    "PostToolUse": "after-tool",
+    "PostToolUseFailure": "after-tool",
+    "Stop": "stop",
+    "PostCompact": "compacted",
+    "SessionEnd": "session-end",
+}
 _LONGEST_PATH = 4096  # PATH_MAX; resolving takes time that grows with the square of the length
 _PATCH_HEADING = re.compile(r"^[ \t]*\*\*\* (?:Add File|Update File|Move to|Delete File): (.*)", re.MULTILINE)
 
@@ -147,6 +157,10 @@ def text(table: Any, key: str) -> str:
 def items(table: Any, key: str) -> list[Any]:
     value = table.get(key) if isinstance(table, dict) else None
     return value if isinstance(value, list) else []
+
+
+def events_but(*lacking: str) -> dict[str, Kind]:
+    return {name: kind for name, kind in EVENTS.items() if name not in lacking}
 
 
 def names(words: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from .base import NAME, Host, Settings
-from .dialect import names
+from .dialect import events_but, names
 
 _TABLE = re.compile(r"^const settings = (\{\}|\{.*?^\})", re.MULTILINE | re.DOTALL)
 
@@ -13,13 +13,7 @@ _TABLE = re.compile(r"^const settings = (\{\}|\{.*?^\})", re.MULTILINE | re.DOTA
 class OpenCode(Host):
     name = "opencode"
     title = "OpenCode"
-    events = {
-        "SessionStart": "session-start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before-tool",
-        "PostToolUse": "after-tool",
-        "Stop": "stop",
-    }
+    events = events_but("PostToolUseFailure", "PostCompact", "SessionEnd")
     reaches_agent = ("session-start", "prompt", "after-tool")
     can_ask = False
     shells = ("bash",)

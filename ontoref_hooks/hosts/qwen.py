@@ -1,15 +1,14 @@
 """Qwen Code."""
 
 from .base import NAME, Host
-from .claude import Claude
-from .dialect import Payload, items, names, text
+from .dialect import EVENTS, Payload, items, names, text
 from .events import Event
 
 
 class Qwen(Host):
     name = "qwen"
     title = "Qwen Code"
-    events = Claude.events
+    events = EVENTS
     reaches_agent = ("session-start", "prompt", "after-tool")
     shells = names("run_shell_command monitor")
     editors = names("write_file edit notebook_edit")

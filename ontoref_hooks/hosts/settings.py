@@ -13,7 +13,7 @@ from ..base import files
 from ..base.errors import Problem
 from ..terms import documents
 from . import command
-from .base import Host, Settings
+from .base import NAME, Host, Settings
 from .dialect import items
 
 SCOPES = ("local", "project", "user")
@@ -76,7 +76,7 @@ def write(host: Host, file: str, settings: Settings) -> bool:
     if os.path.exists(file) and not os.access(file, os.W_OK):
         raise Problem(f"{file} is read-only", "Make it writable, or choose another --scope.")
     try:
-        if host.blank and settings == host.blank:  # only `install` makes such a file
+        if settings == host.blank and os.path.basename(file).startswith(NAME):  # the whole file was ours
             os.unlink(file)
         else:
             files.write(file, after.encode())

@@ -8,20 +8,14 @@ from typing import Any
 
 from .base import NAME
 from .copilot import Copilot
-from .dialect import Payload, items, names, text
+from .dialect import Payload, events_but, items, names, text
 from .events import Event, Reply
 
 
 class VSCode(Copilot):
     name = "vscode"
     title = "VS Code"
-    events = {
-        "SessionStart": "session-start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before-tool",
-        "PostToolUse": "after-tool",
-        "Stop": "stop",
-    }
+    events = events_but("PostToolUseFailure", "PostCompact", "SessionEnd")
     reaches_agent = ("session-start", "before-tool", "after-tool")
     halts = ("before-tool", "stop")
     shells = (*Copilot.shells, "run_in_terminal")

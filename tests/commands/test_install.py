@@ -64,7 +64,8 @@ def test_each_host_gets_every_event_and_only_the_shared_scope_lacks_an_absolute_
     if scope == "local":
         assert project.run("doctor").stdout.count("answered an event") == len(hosts.ALL)
     project.run("uninstall", "--scope", scope, *EVERY_HOST)
-    assert [file.read_text() for file in files.values() if file.exists()] == ["{}\n"] * 4
+    left = {host: json.loads(file.read_text()) for host, file in files.items() if file.exists()}
+    assert left == {host: host.blank for host in hosts.ALL if "ontoref" not in host.project_file}
     assert "ontoref" not in project.read(".git/info/exclude")
 
 
@@ -252,6 +253,11 @@ def test_install_warns_of_what_would_spoil_it(project, path, content, arguments,
     assert warning in project.run("install", *arguments.split(), env={"PATH": BARE_PATH}).stderr
 
 
+def test_invalid_terms_do_not_keep_the_hook_from_being_installed(project):
+    project.write(".ontoref/hooks.toml", "[spend\n")
+    assert "Installed" in project.run("install").stdout
+
+
 def test_uninstall_says_where_else_the_hook_is(project):
     project.run("install", "--scope", "user")
     project.write(".claude/settings.json", '{"enabledPlugins": {"ontoref-hooks@here": true}}')
@@ -260,12 +266,12 @@ def test_uninstall_says_where_else_the_hook_is(project):
     assert not (project.root / LOCAL).exists()
 
 
-@pytest.mark.parametrize("name", ["gemini", "qwen"])
+@pytest.mark.parametrize("name", ["gemini", "qwen", "cursor"])
 def test_comments_are_kept_where_the_host_allows_them(project, name):
-    text = '// mine\n{\n  "theme": "dark", // at night\n  "hooks": { /* none yet */ }\n}\n'
-    file = project.write(f".{name}/settings.json", text)
+    text = '// mine\n{\n  "version": 1, // for now\n  "hooks": { /* none yet */ }\n}\n'
+    file = project.write(hosts.named(name).project_file, text)
     project.run("install", "--host", name)
-    assert '"dark", // at night' in file.read_text() and "handle" in file.read_text()
+    assert "1, // for now" in file.read_text() and "handle" in file.read_text()
     project.run("uninstall", "--host", name)
     assert file.read_text() == text
 

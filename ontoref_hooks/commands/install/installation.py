@@ -53,7 +53,8 @@ def uninstall(space: Workspace | None, host: Host, scope: str) -> bool:
     if not settings.handlers(host, before):
         return False
     note = Path(_note(file))
-    settings.write(host, file, settings.without_ours(before, json.loads(note.read_text()) if note.is_file() else []))
+    kept = json.loads(note.read_text()) if note.is_file() else []
+    settings.write(host, file, settings.without_ours(before, [*kept, *host.blank]))
     _note_empty_keys(file, [])
     exclusion.remove(file)
     return True
