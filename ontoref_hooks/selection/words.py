@@ -4,8 +4,11 @@ import difflib
 import math
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 MAX_WORDS = 60
+SHORT = 4  # a word of so few letters also turns up inside others
+COMMON = 5  # a word counts for less once its file has it this often
 NEARBY_LINES = 3
 NEARBY = 0.3  # the weight of a word that only stands near the change
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]+")
@@ -13,15 +16,18 @@ _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def flat(text: str) -> str:
-    """A form in which `date_add`, `DateAdd` and `DATE_ADD` are one word."""
-    return text.lower().replace("_", "")
+    """A form in which `date_add`, `DateAdd` and `DATE ADD` are one word."""
+    return text.lower().replace("_", "").replace(" ", "")
 
 
 def of_text(text: str, weight: float = 1.0) -> dict[str, float]:
-    """Each name in the text, and at half the weight each of its parts."""
-    names = _NAME.findall(text)
-    parts = {part.lower(): weight / 2 for name in names for part in _PART.findall(name)}
-    return {word: value for word, value in (parts | {flat(name): weight for name in names}).items() if len(word) > 2}
+    """Each name in the text, and at less weight its parts, alone and in pairs."""
+    found: dict[str, float] = {}
+    for name in _NAME.findall(text):
+        parts = [part.lower() for part in _PART.findall(name)]
+        for share, spellings in ((0.5, parts), (0.8, map("".join, pairwise(parts))), (1, [flat(name)])):
+            found |= {word: max(found.get(word, 0), weight * share) for word in spellings if len(word) > 2}
+    return found
 
 
 def merged(*several: Mapping[str, float]) -> dict[str, float]:
@@ -43,7 +49,9 @@ def of_change(before: str, after: str) -> dict[str, float]:
                 found.append(
                     {word: weight * (NEARBY if kind == "equal" else 0.6 if word in gone and word in come else 1)}
                 )
-    return merged(*found)
+    whole, changed = flat(after), merged(*found)
+    likeliest = sorted(changed, key=lambda word: -changed[word])[: 5 * MAX_WORDS]
+    return {word: changed[word] / (1 + math.log1p(whole.count(word) / COMMON)) for word in likeliest}
 
 
 def affinity(words: Mapping[str, float], texts: Sequence[str]) -> list[float]:
@@ -52,6 +60,11 @@ def affinity(words: Mapping[str, float], texts: Sequence[str]) -> list[float]:
     scores = [0.0] * len(texts)
     for word in sorted(words, key=lambda word: (-words[word], -len(word), word))[:MAX_WORDS]:
         holders = [n for n, text in enumerate(flats) if word in text]
+        if len(word) <= SHORT:
+            alone = re.compile(
+                rf"{word}(?<![a-zA-Z]{word})s?(?![a-z])|{word.title()}s?(?![a-z])|{word.upper()}(?![A-Z])"
+            )
+            holders = [n for n in holders if alone.search(texts[n])]
         worth = words[word] * math.log((len(texts) + 1) / (len(holders) + 0.5)) ** 2
         for n in holders:
             scores[n] += worth

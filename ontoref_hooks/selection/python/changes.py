@@ -14,6 +14,7 @@ from .probe.ontoref_probe.keys import key
 from .sources import Sources, decode, is_conftest, read, whole_words
 
 MAX_USERS = 60  # files to look through for the users of a name; imports stand in for the rest
+MAX_CALLERS = 12
 MAX_DATA = 1_000_000
 _REMEMBERS = re.compile(r"@[\w.]*(?:cache|memo)|\n\s+global ")
 
@@ -26,6 +27,7 @@ class Change(Struct):
     wide: set[str] = field(default_factory=set)  # those of them whose every importer may be affected
     unbounded: bool = False  # nothing says which tests are affected
     tests: list[str] = field(default_factory=list)  # ids of the changed tests and doctests
+    callers: dict[str, float] = field(default_factory=dict)  # words of the functions and files that lead to the change
     words: dict[str, float] = field(default_factory=dict)
     titles: dict[str, float] = field(default_factory=dict)  # words of the changed functions' and classes' names
 
@@ -42,6 +44,7 @@ def of_edits(sources: Sources, edits: Iterable[Edit]) -> Change:
             _add_data(change, edit.path, before, sources)
         change.unbounded |= edit.input and not is_conftest(edit.path)
     change.names |= _remembering(sources, change.called)
+    change.callers = _callers(sources, change.called | change.names, change.paths)
     return change
 
 
@@ -75,7 +78,10 @@ def _add_source(change: Change, path: str, before: str, sources: Sources) -> Non
             change.called.add(block.name)
         if block.is_test or ">>>" in block.text:
             change.tests.append(block.id_in(path) if block.name else path)
-        if block.is_test or block.kind is Kind.DOCSTRING:
+        if block.name == "__all__" and block.kind is Kind.VALUE:
+            listed = [set(re.findall(r"\w+", side[block.dotted].text)) for side in (was, now) if block.dotted in side]
+            change.names |= {block.name} | listed[0] ^ listed[-1]
+        if block.is_test or block.kind is Kind.DOCSTRING or (block.name == "__all__" and stays):
             continue
         if block.kind is Kind.FUNCTION and stays and was[block.dotted].decorators == now[block.dotted].decorators:
             if "fixture" in block.decorators and "autouse" in block.decorators:
@@ -132,15 +138,31 @@ def _remembering(sources: Sources, called: set[str]) -> set[str]:
     return found
 
 
+def _callers(sources: Sources, names: set[str], paths: set[str]) -> dict[str, float]:
+    """A helper has no tests under its own name, but what calls it has."""
+    found = []
+    tests = set(sources.test_files)
+    for weight in (1.0, 0.6):
+        names = {name for name in names if not name.startswith("__")}
+        pattern = whole_words(names)
+        files = sorted(set(sources.mentioning(names)) - tests, key=lambda path: (path not in paths, path))
+        files = files if len(files) <= MAX_CALLERS else [path for path in files if path in paths]
+        blocks = [(path, b) for path in files for b in sources.blocks(path) if b.name and pattern.search(b.text)]
+        blocks = [(path, b) for path, b in blocks if b.kind is not Kind.IMPORT and b.name not in names][:MAX_CALLERS]
+        found += [words.of_text(f"{block.dotted} {posixpath.basename(path)[:-3]}", weight) for path, block in blocks]
+        names = {block.name for _, block in blocks}
+    return words.merged(*found)
+
+
 def users(sources: Sources, names: set[str], near: set[str]) -> set[int]:
     """The keys of the functions that use these names, or values and aliases made from them."""
     keys: set[int] = set()
     seen: set[str] = set()
     for _ in range(3):
-        names = {name for name in names if not name.startswith("__")} - seen
+        names = {name for name in names if name == "__all__" or not name.startswith("__")} - seen
         seen |= names
         pattern = whole_words(names)
-        paths = sorted(sources.mentioning(names), key=lambda path: path not in near)[:MAX_USERS]
+        paths = sorted(sources.mentioning(names), key=lambda path: (path not in near, "test" not in path))[:MAX_USERS]
         blocks = [(path, block) for path in paths for block in sources.blocks(path) if pattern.search(block.text)]
         keys.update(*(keys_of(path, block) for path, block in blocks if block.kind is Kind.FUNCTION))
         names = {block.name for _, block in blocks if block.kind in (Kind.VALUE, Kind.IMPORT)}
