@@ -64,7 +64,9 @@ def inquire(
 ) -> Steps[Outcome]:
     """Searches for `seconds` among the tests that the edits reach, or among `only`, and proves what fails."""
     chosen = reached(suite, edits).targets if only is None else only
-    targets = tuple(test for test in dict.fromkeys([*first, *chosen]) if (suite.root / file_of(test)).exists())
+    best = {file_of(test): test for test in reversed(chosen)}  # one test shows whether a file loads again
+    ahead = [best.get(test, test) for test in first]
+    targets = tuple(test for test in dict.fromkeys([*ahead, *chosen]) if (suite.root / file_of(test)).exists())
     files = {*map(file_of, targets), *(home for edit in edits for home in silencing.homes(edit))}
     known = {entry.id: entry for entries in record.load(suite.record, files).values() for entry in entries}
     passed_before = {test for test, entry in known.items() if content_before in entry.passes}

@@ -114,7 +114,7 @@ def test_old_failures_do_not_hide_a_new_one(cold):
     cold.write({"tests/test_a.py": case({f"total_rate_{n}": "assert shop.total(RATE)" for n in range(5)})})
     cold.new_turn()
     cold.replace("shop.py", "n * RATE", "n + RATE + 1")
-    found = proofs(cold.inquire(first=["tests/test_a.py"]))
+    found = proofs(cold.inquire(first=[f"tests/test_a.py::TestMore::test_total_rate_{n}" for n in range(5)]))
     assert found.pop("test_total") == "broken" and list(found.values()) == ["inherited"] * 5
 
 
@@ -224,10 +224,10 @@ def test_a_suite_with_no_tests_is_a_problem_each_time(cold):
 
 
 def test_an_endless_test_is_put_off_until_the_others_have_run(cold):
-    body = {"a_total": "while shop.total(2) != 4: time.sleep(0.01)", "b_total": "pass"}
+    body = {"a_total": "while shop.total(2) != 4: time.sleep(0.01)"}
     cold.write({"tests/test_more.py": case(body, "time")})
     cold.new_turn()
     cold.replace("shop.py", "n * RATE", "n - RATE")
-    outcome = cold.inquire(seconds=15, first=["tests/test_more.py"])
+    outcome = cold.inquire(seconds=25, first=["tests/test_more.py::TestMore::test_a_total"])
     assert proofs(outcome) == {"test_total": "broken"}
     assert "tests/test_more.py::TestMore::test_a_total" in outcome.left

@@ -3,9 +3,11 @@
 import shutil
 
 import pytest
+from msgspec.structs import replace
 from python_suites import Tree, name
 
 from ontoref_hooks import selection
+from ontoref_hooks.selection import record
 
 FILES = {
     "pytest.ini": "[pytest]\npythonpath = src\naddopts = --doctest-modules -m 'not slow'\nmarkers = slow\n",
@@ -161,3 +163,17 @@ def test_ids_stay_text_and_the_users_marks_apply(tree):
         ("test_tax[a::b; $(x)]", True),
     ]
     assert "2 failed in" in tree.shell(outcome.command).stdout
+
+
+def test_a_scope_without_the_tests_still_finds_them(tmp_path):
+    tree = Tree(tmp_path, "pytest", FILES)
+    tree.replace(PRICES, "return 0", "return 1")
+    assert name(selection.reached(replace(tree.suite, files=[PRICES]), tree.edits).targets[0]) == "test_size"
+
+
+def test_the_record_forgets_tests_and_files_that_are_gone(tree):
+    tree.write({"tests/test_other.py": None})
+    tree.replace("tests/test_prices.py", "def test_size", "def test_length")
+    assert [*map(name, tree.inquire().passed)] == ["test_length"]
+    known = {name(entry.id) for entries in record.load(tree.suite.record).values() for entry in entries}
+    assert known & {"test_other", "test_size", "test_length", "test_db"} == {"test_length", "test_db"}

@@ -11,7 +11,7 @@ from .. import words
 from ..model import Earlier, Edit
 from .outline import Block, Kind, outline
 from .probe.ontoref_probe.keys import key
-from .sources import Sources, decode, is_conftest, read, whole_words
+from .sources import Sources, decode, is_conftest, is_named_as_test, read, whole_words
 
 MAX_USERS = 60  # files to look through for the users of a name; imports stand in for the rest
 MAX_CALLERS = 12
@@ -35,10 +35,16 @@ class Change(Struct):
 def of_edits(sources: Sources, edits: Iterable[Edit]) -> Change:
     change = Change()
     for edit in edits:
+        if _is_lone_test_file_gone(edit.path, sources):
+            continue
         before = decode(edit.before) if isinstance(edit.before, bytes) else ""
-        if edit.path.endswith(".py"):
+        if edit.path.endswith(".py") and edit.before is Earlier.UNKNOWN:
+            change.paths.add(edit.path)
+            change.wide.add(edit.path)
+        elif edit.path.endswith(".py"):
             _add_source(change, edit.path, before, sources)
-            if edit.before is Earlier.UNKNOWN or edit.path not in sources.texts:
+            if edit.path not in sources.texts:
+                change.paths.add(edit.path)
                 change.wide.add(edit.path)
         else:
             _add_data(change, edit.path, before, sources)
@@ -46,6 +52,11 @@ def of_edits(sources: Sources, edits: Iterable[Edit]) -> Change:
     change.names |= _remembering(sources, change.called)
     change.callers = _callers(sources, change.called | change.names, change.paths)
     return change
+
+
+def _is_lone_test_file_gone(path: str, sources: Sources) -> bool:
+    stem = posixpath.basename(path).removesuffix(".py")
+    return is_named_as_test(path) and path not in sources.texts and not sources.mentioning([stem])
 
 
 def keys_of(path: str, block: Block) -> set[int]:

@@ -25,7 +25,7 @@ FIRST_WAVE, WAVE_GROWTH, LARGEST_WAVE = 6, 5, 200  # in files, since each costs 
 SHORTEST_WAVE = 0.5
 PATIENCE = 0.2  # the share of a turn's wait after which a test is put off until the others have run
 HURRIED_RECORDING = 0.5  # seconds of tests to record while a turn waits, on a Python where that slows them
-COMPANY_SECONDS = 3.0
+SLOW_COMPANY = 1.0
 LONGEST_START = 4.0
 
 
@@ -36,7 +36,7 @@ class Hints(Struct, frozen=True):
     recorded: Sequence[str] = ()  # the tests that are then not worth recording again
     patience: float | None = None
     more: bool = False  # another wave follows
-    until: Sequence[str] = ()  # the run ends with the last of these tests
+    until: Sequence[str] = ()  # if any, only these tests and those just before them are run
 
 
 class Event(Struct):
@@ -136,11 +136,10 @@ def _repeat(suite: Suite, job: Job) -> Steps[Report]:
     files = tuple(dict.fromkeys(map(file_of, sorted(doubtful))))
     if job.served or not any(file_of(test) in files for test in report.unchosen):
         return report
-    slow = (e.id for entries in record.load(suite.record, files).values() for e in entries if (e.seconds or 0) > 1)
-    usual = replace(
-        job, purpose=Purpose.SEARCH, targets=files, seconds=COMPANY_SECONDS, done=frozenset(slow) - doubtful
-    )
-    company, _ = yield from _launch(suite, usual, Hints(until=sorted(doubtful)))
+    known = record.load(suite.record, files).values()
+    slow = frozenset(entry.id for entries in known for entry in entries if (entry.seconds or 0) > SLOW_COMPANY)
+    usual = replace(job, purpose=Purpose.SEARCH, targets=files, done=slow - doubtful)
+    company, _ = yield from _launch(suite, usual, Hints(patience=SLOW_COMPANY, until=sorted(doubtful)))
     sound = {result.id: result for result in company.results if result.status is Status.PASSED}
     return replace(report, results=tuple(sound.get(result.id, result) for result in report.results))
 

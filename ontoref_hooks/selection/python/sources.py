@@ -1,5 +1,6 @@
 """A project's Python files: which hold tests, which import which, and where a name is used."""
 
+import os
 import posixpath
 import re
 from collections import defaultdict
@@ -12,6 +13,7 @@ from ..model import Suite
 from .outline import Block, outline
 
 _TEST_NAME = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_tests?)\.py$")
+_USUAL_PLACES = ("test*.py", "test*/**/*.py")
 _TEST_FUNCTION = re.compile(r"def test_")
 _IMPORT = re.compile(r"\n[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*|(?:\\\n|[^\n#])*)")
 _QUOTED_MODULE = re.compile(r"[\"'](\w+(?:\.\w+)+)[\"':]")
@@ -31,9 +33,19 @@ def decode(data: bytes) -> str:
 
 class Sources:
     def __init__(self, suite: Suite, also: Iterable[str] = ()) -> None:
+        self.suite = suite
         self.root = suite.root
-        self.paths = [path for path in dict.fromkeys([*suite.files, *also]) if path.endswith(".py")]
+        self.also = also
         self.outlines: dict[str, list[Block]] = {}
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """A scope may hold the code alone, and its tests are then sought in the usual places."""
+        paths = [path for path in self.suite.files if path.endswith(".py")]
+        if not any(map(is_named_as_test, paths)):
+            found = (file for pattern in _USUAL_PLACES for file in self.suite.folder.glob(pattern))
+            paths += sorted(os.path.relpath(file, self.root) for file in found)
+        return list(dict.fromkeys([*paths, *(path for path in self.also if path.endswith(".py"))]))
 
     @cached_property
     def data(self) -> dict[str, bytes]:
@@ -48,7 +60,7 @@ class Sources:
         return [
             path
             for path, text in self.texts.items()
-            if (_TEST_NAME.search(path) or _TEST_FUNCTION.search(text)) and not is_conftest(path)
+            if (is_named_as_test(path) or _TEST_FUNCTION.search(text)) and not is_conftest(path)
         ]
 
     def blocks(self, path: str) -> list[Block]:
@@ -102,6 +114,10 @@ class Sources:
     @staticmethod
     def _under(folder: str, paths: list[str]) -> list[str]:
         return [path for path in paths if not folder or path.startswith(folder + "/")]
+
+
+def is_named_as_test(path: str) -> bool:
+    return bool(_TEST_NAME.search(path))
 
 
 def is_conftest(path: str) -> bool:

@@ -23,6 +23,7 @@ Reach = Optional[set[int]]  # noqa: UP045 (evaluated on Python 3.9); None if it 
 PLAN = "ONTOREF_PROBE_PLAN"
 GRACE = 0.25  # seconds to look for more failures after the first
 QUICK = 0.2
+COMPANY = 30  # how many of the tests before it a test is tried with
 USUAL_MARGIN = 3  # a test with a time on record may take this many times as long
 PROFILED = 2  # about how many times as long a test takes under the profiler
 MAX_MESSAGE = 2000
@@ -54,7 +55,7 @@ class Session:
 
     def emit(self, kind: str, **fields: object) -> None:
         """One write for each line, so that the lines of parallel workers do not mix."""
-        write(self.report, json.dumps({"type": kind, **fields}).encode() + b"\n")
+        write(self.report, json.dumps({"type": kind, **fields}, ensure_ascii=False).encode(errors="replace") + b"\n")
 
     def claim(self) -> None:
         """This process runs the tests, so those that it starts get the environment that the user gave."""
@@ -90,9 +91,10 @@ class Session:
             if known and name not in skipped:
                 found.append((min(known), place, test, name))
         due = [(test, name) for _, _, test, name in sorted(found)]
-        while due and self.plan.until and due[-1][1] not in self.plan.until:
-            due.pop()
-        return due
+        ends = [place for place, (_, name) in enumerate(due) if name in self.plan.until]
+        return [
+            pair for at, pair in enumerate(due) if not self.plan.until or any(0 <= end - at <= COMPANY for end in ends)
+        ]
 
     def watch(self, wanted: bool) -> None:
         if wanted or self.recorder.calls.free:
@@ -139,8 +141,7 @@ class Session:
         if status == "failed" and name not in self.tolerated:
             self.failures.append(monotonic())
         message = message.partition("Failed example:")[2] or message  # the part of a doctest's report that matters
-        message = message[:MAX_MESSAGE].encode(errors="replace").decode()
-        self.emit("ran", id=name, status=status, message=message, seconds=seconds, reach=encode(reach))
+        self.emit("ran", id=name, status=status, message=message[:MAX_MESSAGE], seconds=seconds, reach=encode(reach))
 
     def enough(self, coming: str) -> bool:
         """Whether to stop before the test `coming`. Once one has failed, only quick ones are worth the wait."""
