@@ -20,7 +20,6 @@ class CheckWrites:
 
     def __init__(self) -> None:
         self.paths: set[str] = set()
-        self.explained: set[str] = set()  # what a turn's edits changed during the latest runs
         self._strikes = 0
         self._just_ran = False
         self._kinds: set[str] = set()  # of the files that git tracks
@@ -43,9 +42,9 @@ class CheckWrites:
         self.paths = (self.paths - changed) | late
         self._strikes, self._just_ran = 0 if changed - late else self._strikes, False
 
-    def after_runs(self, now: Snapshot) -> None:
-        changed, self._just_ran = self._changes(now) - self.explained, True
-        self.paths, self.explained = self.paths - self.explained, set()
+    def after_runs(self, now: Snapshot, edited: set[str]) -> None:
+        """`edited` holds what agents are known to have written."""
+        changed, self._just_ran = self._changes(now) - edited, True
         doubtful = set(filter(self.may_be_a_persons, changed))
         if doubtful and not self.in_doubt:
             self._strikes += 1

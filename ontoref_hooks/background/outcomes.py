@@ -16,29 +16,30 @@ from ..turn.outstanding import Outstanding
 from .wanted import Batch
 
 
-def enter(batch: Batch, outstanding: Outstanding, bill: Bill, result: Result, *, starved: bool) -> None:
-    """Of a run whose content held still."""
+def enter(batch: Batch, outstanding: Outstanding, bill: Bill, result: Result, *, hindered: bool) -> None:
+    """Of a run whose content held still. A `hindered` one was starved, or ended early."""
     store, tests, debt = batch.cache.store, result.tests, outstanding.debts.get(bill.name)
     if not bill.ask or not tests:
         _enter_verdict(store, outstanding, bill, result)
-    elif batch.purpose == "debt" and debt and not tests.problem:
+    elif tests.problem or (hindered and any(failure.proof is Proof.UNPROVEN for failure in tests.failures)):
+        return  # it is run again
+    elif batch.purpose == "debt" and debt:
         if tests.left:
             outstanding.owe(bill.name, replace(debt, paths=[], tests=list(tests.left)), started=True)
         outside_turns.enter(outstanding, bill, result)
         if result.outcome == "red":
             _tell_of_tests(store, bill.name, debt, tests, batch.content)
         earlier.tidy(store)
-    elif batch.purpose in ("stop", "more tests") and not tests.problem:
-        _keep_for_stop(store, bill.ask, tests, starved)
+    elif batch.purpose in ("stop", "more tests"):
+        _keep_for_stop(store, bill.ask, tests, hindered)
 
 
-def _keep_for_stop(store: Store, ask: Ask, tests: Outcome, starved: bool) -> None:
-    """A search that was starved of its time, or cut before its proof, is less than the Stop would have done."""
-    key, blocks = selected.key(ask), any(failure.blocks for failure in tests.failures)
-    if clock.interrupted() or (not blocks and any(failure.proof is Proof.UNPROVEN for failure in tests.failures)):
-        return
+def _keep_for_stop(store: Store, ask: Ask, tests: Outcome, hindered: bool) -> None:
+    """What was hindered and has no proven failure is less than the Stop would have done."""
+    key = selected.key(ask)
     if ask.only is None:
-        store.put(shelves.ANSWER, key, None if starved and tests.left and not blocks else tests)
+        if not (hindered and tests.left) or any(failure.blocks for failure in tests.failures):
+            store.put(shelves.ANSWER, key, tests)
     elif known := store.get(shelves.ANSWER, key):
         joined = {name: getattr(known, name) + getattr(tests, name) for name in ("passed", "failures", "skipped")}
         store.put(shelves.ANSWER, key, replace(tests, silenced=known.silenced, **joined))

@@ -67,7 +67,7 @@ def for_debt(cache: Cache, plan: Plan, now: Snapshot) -> Batch:
 
 
 def for_verdicts(cache: Cache, plan: Plan, now: Snapshot) -> Batch:
-    """They are the next turn's baselines. A red that is owed is run again, for its output."""
+    """They pay debt, and are the next turn's baselines."""
     plain = [due for due in plan.runnable if not suites.selects(cache, due.contract)]
     due = bills.make(cache.store.worktree, plain, clock.Deadline())
     return Batch(purpose="verdicts", bills=_unknown(cache, due, now), cache=cache, content=now)
@@ -78,14 +78,19 @@ def unrecorded(cache: Cache, contract: Contract) -> list[str]:
         return selection.unrecorded(suite)
 
 
-def piece(cache: Cache, contract: Contract, tests: list[str], now: Snapshot) -> Ask:
+def for_reach(cache: Cache, contract: Contract, tests: list[str], now: Snapshot) -> Batch:
+    due = [Bill(contract=contract, ask=_piece(cache, contract, tests, now))] if tests else []
+    return Batch(purpose="reach", bills=due, cache=cache, content=now)
+
+
+def _piece(cache: Cache, contract: Contract, tests: list[str], now: Snapshot) -> Ask:
     return Ask(seconds=cache.settings.budget / 2, only=tests, content_now=cache.key(contract, now))
 
 
 def _debt_ask(cache: Cache, git: Git, contract: Contract, debt: Debt, now: Snapshot) -> Ask:
     """Work that no search has seen is searched first, and what that leaves joins the tests that are owed."""
     edits = selected.edits(cache, git, contract, debt.edits)
-    asked = replace(piece(cache, contract, debt.tests, now), edits=edits, content_before=debt.content_before)
+    asked = replace(_piece(cache, contract, debt.tests, now), edits=edits, content_before=debt.content_before)
     unseen = [selection.Edit(path, selection.Earlier.UNKNOWN) for path in debt.paths if path not in debt.edits]
     return replace(asked, edits=edits + unseen, only=None) if debt.paths else asked
 

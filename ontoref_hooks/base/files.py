@@ -55,7 +55,7 @@ def kind_of(path: str) -> str:
     return os.path.splitext(path)[1] or path
 
 
-def write(path: str, data: bytes, mode: int = 0o666) -> None:
+def write(path: str, data: bytes, mode: int = 0o666, *, durably: bool = True) -> None:
     """Replace a file in one step. A symlink stays one, and an existing file keeps its permissions."""
     path = os.path.realpath(path)
     os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -65,8 +65,9 @@ def write(path: str, data: bytes, mode: int = 0o666) -> None:
             if os.path.exists(path):
                 os.chmod(draft, os.stat(path).st_mode & 0o7777)
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(draft, path)
     finally:
         remove(draft)

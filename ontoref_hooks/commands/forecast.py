@@ -141,4 +141,4 @@ def _before(targets: Targets, paths: set[str]) -> Snapshot:
     committed = {path: content_id(new) for path, (_, new) in targets.space.git.between(now.anchor, now.head).items()}
     changes = {path: id for path, id in now.changes.items() if path not in paths}
     changes |= {path: id for path, id in committed.items() if path in paths}
-    return replace(now, changes=dict(sorted(changes.items())), taken=now.taken - 1)
+    return replace(now, changes=dict(sorted(changes.items())))

@@ -21,13 +21,13 @@ class Cache:
     def __init__(self, store: Store, planner: Planner) -> None:
         self.store, self.settings, self.surroundings = store, planner.terms.settings, Surroundings(planner)
         self._contracts = planner.terms.contracts
-        self._contents: dict[int, tuple[Paths, dict[str, str]]] = {}  # by snapshot: its paths, and digests of some
+        self._contents: list[tuple[Snapshot, Paths, dict[str, str]]] = []  # each with its paths, and digests of some
 
     def key(self, contract: Contract, snapshot: Snapshot, part: str = WHOLE, sign: str = "") -> str:
         """`sign` stands for the surroundings; by default, the present ones."""
-        if snapshot.taken not in self._contents:
-            self._contents[snapshot.taken] = Paths(snapshot.changes), {}
-        changed, digests = self._contents[snapshot.taken]
+        if not (known := next((each for each in self._contents if each[0] is snapshot), None)):
+            self._contents.append(known := (snapshot, Paths(snapshot.changes), {}))
+        _, changed, digests = known
         patterns = repr((not part and contract.scopes, contract.inputs, contract.scripts))
         if patterns not in digests:
             paths = changed.supporting(contract) if part else changed.read_by(contract)

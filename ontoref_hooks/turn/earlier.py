@@ -4,7 +4,6 @@ Git has it if it was committed. Of the other files, private copies are kept for 
 """
 
 import os
-import shutil
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -35,8 +34,9 @@ def keep(store: Store, snapshot: Snapshot, paths: Iterable[str]) -> None:
         with suppress(OSError):  # its earlier text will not be known
             status = os.stat(file)
             if not os.path.exists(copy) and status.st_size <= LARGEST and status.st_ctime_ns <= snapshot.taken:
-                os.makedirs(_folder(store), mode=0o700, exist_ok=True)
-                os.replace(shutil.copyfile(file, f"{copy}.{os.getpid()}"), copy)
+                for folder in (os.path.dirname(_folder(store)), _folder(store)):
+                    os.makedirs(folder, mode=0o700, exist_ok=True)
+                files.write(copy, present(file), 0o600, durably=False)
 
 
 def texts(store: Store, git: Git, names: Mapping[str, str]) -> dict[str, bytes | Earlier]:

@@ -85,6 +85,7 @@ def test_a_duplicate_stop_changes_nothing(project, agent):
     barrier.arm()
     first = agent.start(agent.event("Stop"))
     barrier.wait()
+    agent.env["ONTOREF_HOOK_RESIDENT"] = "0"  # so that it can be seen to wait
     twin = agent.start(agent.event("Stop"))
     eventually(lambda: any("ontoref-hooks/" in file.path for file in psutil.Process(twin.pid).open_files()))
     barrier.release()

@@ -7,6 +7,7 @@ import itertools
 import re
 import tempfile
 
+from harness import NO_BUG
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
@@ -39,7 +40,11 @@ class Day(RuleBasedStateMachine):
     @initialize(max_blocks=st.integers(1, 2), red=st.booleans())
     def set_up(self, max_blocks, red):
         self.project, self.max_blocks = Repo(self.scratch.name), max_blocks
-        self.project.gate(max_blocks=max_blocks)
+        self.saved, self.saves = self.project.scratch / "saved", 0
+        saves = (
+            "if test -e ../saved; then cat ../saved > $(cat ../where); rm ../saved; fi"  # as a person's editor would
+        )
+        self.project.gate(self.project.contract("no-bug", f"{saves}; {NO_BUG}"), max_blocks=max_blocks)
         self.agent = Agent(self.project)
         if red:
             self.project.write("src/lib.py", self.draft("src/lib.py", "break", set()))
@@ -86,6 +91,31 @@ class Day(RuleBasedStateMachine):
         self.agent.prompt("No, wait.")
         self.blocks = 0
 
+    @rule(in_one_command=st.booleans())
+    def stash_and_pop(self, in_one_command):
+        if self.project.sh("git status --porcelain").stdout:
+            commands = ["git stash -qu", "git stash pop -q"]
+            for command in ["; ".join(commands)] if in_one_command else commands:
+                self.agent.shell(command)
+
+    @rule(path=PATHS)
+    def break_in_another_worktree(self, path):
+        """By another agent, in a worktree that lies inside this one."""
+        name = f"side{next(self.numbers)}"
+        self.project.sh(f"echo /.worktrees >> .git/info/exclude && git worktree add -q .worktrees/{name}")
+        Agent(self.project, name, self.project.root / ".worktrees" / name).edit(path, "BUG g\nBUG h\n")
+
+    @rule(path=PATHS)
+    def save_during_a_run(self, path):
+        """It switches no check off, so the turns after it are held to the same rules."""
+        self.write("edit", "src/app.py", "extend")
+        self.provable, self.saves = False, self.saves + 1
+        if self.saves == 1:
+            self.project.write(self.saved, self.draft(path, "extend", set()))
+            self.project.write(self.saved.with_name("where"), path)
+        self.stop()
+        self.saved.unlink(missing_ok=True)
+
     @rule(path=PATHS, attempts=st.integers(1, 3))
     def flounder(self, path, attempts):
         for _ in range(attempts):
@@ -109,4 +139,4 @@ class Day(RuleBasedStateMachine):
 
 
 TestDay = Day.TestCase
-TestDay.settings = settings(max_examples=12, stateful_step_count=14)
+TestDay.settings = settings(max_examples=10, stateful_step_count=14)

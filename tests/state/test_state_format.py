@@ -15,7 +15,7 @@ from harness import NO_BUG, Project, Session
 
 from ontoref_hooks.state.schema import FORMAT
 
-FIXTURES = Path(__file__).parent / "fixtures/formats"
+FIXTURES = Path(__file__).parents[1] / "fixtures/formats"
 CONTRACTS = [
     {"id": "no-bug", "run": NO_BUG, "pay_at": "Turn"},
     {"id": "dear", "run": "true", "pay_at": "Turn", "cost": "5m"},

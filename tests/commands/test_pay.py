@@ -165,3 +165,27 @@ def test_a_terminal_shows_what_is_running_before_it_ends(project):
     assert pay.wait() == 0
     os.close(screen)
     os.close(terminal)
+
+
+@pytest.mark.parametrize("run", ["! grep -rn BUG src", "! grep -Hn BUG {files}"])
+def test_a_red_whose_findings_were_all_on_record_refuses_no_commit(project, run):
+    def commit(status):
+        project.sh("git add -A")
+        return project.run("pay", "--at", "Commit", "--known-reds", "allow", status=status).text
+
+    project.write("src/app.py", "BUG old\n")
+    project.gate(project.contract("c", run, pay_at="Commit"))
+    project.run("pay", "--at", "Commit", "--all", status=1)
+    project.write("src/app.py", "more\nBUG old\n")
+    assert "[inherited]" in commit(0)
+    project.run("pay", "--at", "Commit", status=1)
+    project.write("src/app.py", "BUG old\nmore\nBUG new\n")
+    assert "BUG new" in commit(1) and "BUG new" in commit(1)
+
+
+def test_since_alone_pays_turn_and_commit_together(project):
+    project.gate(*(project.contract(moment, pay_at=moment) for moment in ("Turn", "Commit", "Receipt")))
+    project.write("src/app.py", "changed\n")
+    project.run("pay", "--since", "HEAD")
+    assert sorted(project.ran()) == ["Commit", "Turn"]
+    project.run("pay", status=2)

@@ -1,0 +1,43 @@
+"""What the sessions in a worktree are doing, as far as it concerns the background."""
+
+from ..base import clock
+from ..state import shelves
+from ..state.store import Store
+from ..terms import loading
+from ..turn import ahead
+from ..turn.authorship import LONGEST_CALL
+
+QUIET = 15 * 60.0  # seconds without an event, after which nothing more is paid ahead
+
+
+def have_gone(store: Store) -> bool:
+    """Or no longer want anything paid ahead."""
+    last = max((presence.at for presence in store.all(shelves.PRESENT).values()), default=0)
+    settings = loading.settings(store) or loading.current(store, "glance").settings
+    return clock.now() - last > QUIET or not settings.ahead
+
+
+def need_the_machine(store: Store) -> bool:
+    """For a hook that pays, or for a command that is not read-only."""
+    calls = (call for turn in store.all(shelves.TURN).values() for call in turn.calls.commands.values())
+    return (
+        store.locks.held_elsewhere(ahead.way_lock(store))
+        or any(not call.returned and clock.now_ns() - call.start < LONGEST_CALL for call in calls)
+        or any(presence.commands_until > clock.now() for presence in store.all(shelves.PRESENT).values())
+    )
+
+
+def edited(store: Store) -> set[str]:
+    """The paths that the edit tools of open turns have named."""
+    return {path for turn in store.all(shelves.TURN).values() for path in turn.calls.edits}
+
+
+def are_at_rest(store: Store) -> bool:
+    """Whether no open turn has changed anything."""
+    return not edited(store) and not any(history.changes for history in store.all(shelves.HISTORY).values())
+
+
+def doings(store: Store) -> object:
+    """A value that changes when there may be something new to pay, or a reason to end."""
+    turns = {session: (turn.opened, turn.blocks.total) for session, turn in store.all(shelves.TURN).items()}
+    return need_the_machine(store), turns, sorted(store.all(shelves.PRESENT)), sorted(store.all(shelves.DEBT))

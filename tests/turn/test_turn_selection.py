@@ -1,0 +1,90 @@
+"""Turns under a contract with `select`."""
+
+import shop
+from scenes import codes
+from shop import LOST, SHOP, WRONG_TOTAL
+
+COPIES = ".git/ontoref-hooks/earlier"
+
+
+def test_a_logic_bug_is_blocked_by_the_one_test_that_it_reaches_and_its_repair_passes(project, agent):
+    shop.adopt(project)
+    answer = agent.turn("src/shop.py", WRONG_TOTAL)
+    assert "test_total" in answer.reason and "5 != 4" in answer.reason and set(project.ran()) == {"test_total"}
+    command = answer.reason.partition("Command: ")[2].partition("\n")[0]
+    assert project.sh(command, status=1) and project.ran() == ["test_total"]
+    agent.edit("src/shop.py", SHOP.replace("n * RATE", "RATE * n"))
+    assert agent.stop().silent and project.json("status")["red"] == []
+
+
+def test_uncommitted_work_is_proved_by_a_copy_that_goes_with_the_turn(project, agent):
+    shop.adopt(project)
+    by_hand = SHOP.replace("name.title()", "name")
+    project.write("src/shop.py", by_hand)
+    agent.edit("src/shop.py", by_hand.replace("n * RATE", "n").replace("return name", "return str(name)"))
+    assert project.ran() == [] and len(list((project.root / COPIES).iterdir())) == 1
+    reason = agent.stop().reason
+    assert "test_total" in reason and "test_label" not in reason
+    agent.edit("src/shop.py", by_hand.replace("return name", "return str(name)"))
+    assert codes(agent.stop()) == ["inherited"]
+    assert list((project.root / COPIES).iterdir()) == []
+    assert [red["regression"] for red in project.json("status")["red"]] == [False]
+
+
+def test_neither_an_outage_nor_a_file_that_a_person_changed_too_blocks(project, agent):
+    shop.adopt(project)
+    (project.scratch / "outage").touch()
+    assert codes(agent.turn("src/shop.py", SHOP.replace("name.title()", "str(name).title()"))) == ["inherited"]
+    agent.edit("src/shop.py", SHOP)
+    agent.shell("ls")
+    (project.scratch / "outage").unlink()
+    project.write("src/shop.py", WRONG_TOTAL)
+    assert codes(agent.stop()) == ["foreign"]
+
+
+def test_what_does_not_fit_is_debt_by_test_which_only_a_whole_run_pays(project, agent):
+    shop.adopt(project, budget="12s")
+    (project.scratch / "slow").touch()
+    answer = agent.turn("src/shop.py", LOST)
+    assert codes(answer) == ["partial"] and "1 more test" in answer.to_user
+    (project.scratch / "slow").unlink()
+    project.ran()
+    assert agent.turn("notes.md", "more\n").silent and project.ran() == []
+    assert [debt["why"] for debt in project.json("status")["debt"]] == ["partial"]
+    project.run("pay", "--at", "Turn", status=1)
+    facts = project.json("status")
+    assert facts["debt"] == [] and len(facts["red"]) == 1
+
+
+def test_a_partial_green_clears_no_red_of_another_test(project, agent):
+    shop.adopt(project, max_blocks=0)
+    assert codes(agent.turn("src/shop.py", WRONG_TOTAL)) == ["regression"]
+    agent.turn("src/shop.py", WRONG_TOTAL.replace("name.title()", "str(name).title()"))
+    assert len(project.json("status")["red"]) == 1
+    assert agent.turn("src/shop.py", SHOP).silent and project.json("status")["red"] == []
+
+
+def test_skipping_the_failed_test_is_told_and_is_no_repair(project, agent):
+    shop.adopt(project)
+    assert agent.turn("src/shop.py", WRONG_TOTAL).blocked
+    tests = project.read("test_shop.py")
+    agent.edit("test_shop.py", tests.replace("    def test_total", "    @unittest.skip('later')\n    def test_total"))
+    answer = agent.stop()
+    assert codes(answer) == ["weakened"] and "test_shop.py" in answer.to_user
+    assert [turn["end"] for turn in project.json("report")["blocked_turns"]] == ["silenced"]
+
+
+def test_where_selection_cannot_attach_the_contract_is_paid_whole(project, agent):
+    shop.adopt(project, run="python -I -m unittest -q")
+    assert agent.turn("src/shop.py", SHOP.replace("n * RATE", "RATE * n")).to_user.count("is run whole") == 1
+    assert len(project.ran()) == 3
+    assert agent.turn("src/shop.py", WRONG_TOTAL).blocked
+
+
+def test_dry_run_names_the_tests_that_a_change_reaches_and_what_is_left_to_the_commit(project):
+    shop.adopt(project)
+    project.sow("later", project.contract("all", pay_at="Commit"))
+    project.write("src/shop.py", WRONG_TOTAL)
+    forecast = project.json("dry-run")
+    assert [test.rpartition(":")[2] for test in forecast["due"][0]["tests"]] == ["test_total"]
+    assert forecast["unseen_at_commit"] == ["later/all"] and project.ran() == []
