@@ -6,6 +6,9 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Collection, Mapping
+from itertools import pairwise
+
+from .. import shell
 
 _PYTHON_SKIPS = r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail)\(|\bunittest\.(?:skip|expectedFailure)|\.skipTest\("
 _SCRIPT_SKIPS = r"\b(?:it|test|describe)\.(?:skip|todo|fails|failing)\b|\bx(?:it|describe)\("
@@ -51,7 +54,7 @@ def find(command: str, in_scope: Collection[str], texts: Mapping[str, tuple[str,
     With `selected` tests a skip is found by running them, so here only settings count.
     """
     # A command that names no tool is a script or a task, which may run any.
-    tools = [_TOOLS[word] for word in re.findall(r"\w+", command) if word in _TOOLS] or list(_TOOLS.values())
+    tools = [_TOOLS[word] for word in _programs(command) if word in _TOOLS] or list(_TOOLS.values())
     suppression, word = (re.compile("|".join(column), re.IGNORECASE) for column in zip(*tools, strict=True))
     done = []
     for path, (before, now) in texts.items():
@@ -60,6 +63,13 @@ def find(command: str, in_scope: Collection[str], texts: Mapping[str, tuple[str,
         elif path in in_scope and not selected and (added := _added(suppression, before, now)):
             done.append(f"added `{added}` to {path}")
     return done
+
+
+def _programs(command: str) -> list[str]:
+    """The words in the names of what it runs, as in `golangci-lint` and `python -m mypy`."""
+    commands = shell.read_pattern(command).commands
+    modules = (after for each in commands for word, after in pairwise(each.argv) if word == "-m")
+    return re.findall(r"\w+", " ".join([*(each.program for each in commands), *modules]))
 
 
 def _added(suppression: re.Pattern[str], before: str, now: str) -> str:
