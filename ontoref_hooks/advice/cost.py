@@ -31,7 +31,7 @@ def priced_later(turn: Turn, terms: Terms, script: shell.Script) -> list[Notice]
         price = max(cost.estimate(contract.cost) or 0, cost.at_least)
         if price > terms.settings.budget and _is_run(turn, contract, script) and _is_live(turn, terms, contract):
             text = (
-                f"This runs {contract.name}, which takes about {clock.span(price)} and is paid at {contract.pay_at}, "
+                f"This runs {contract.name}, which takes about {clock.span(price)} and is left to {contract.pay_at}, "
                 f"not in each turn. {_known(turn, contract)}Run it now only if the task needs it."
             )
             notices[contract.run] = Notice(code="priced-later", subject=contract.name, text=text, to="both", about=text)

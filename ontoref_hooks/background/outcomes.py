@@ -20,7 +20,7 @@ def enter(batch: Batch, outstanding: Outstanding, bill: Bill, result: Result, *,
     """Of a run whose content held still. A `hindered` one was starved, or ended early."""
     store, tests, debt = batch.cache.store, result.tests, outstanding.debts.get(bill.name)
     if not bill.ask or not tests:
-        _enter_verdict(store, outstanding, bill, result)
+        _enter_verdict(store, outstanding, bill, result, debt if batch.purpose == "debt" else None)
     elif tests.problem or (hindered and any(failure.proof is Proof.UNPROVEN for failure in tests.failures)):
         return  # it is run again
     elif batch.purpose == "debt" and debt:
@@ -45,12 +45,11 @@ def _keep_for_stop(store: Store, ask: Ask, tests: Outcome, hindered: bool) -> No
         store.put(shelves.ANSWER, key, replace(tests, silenced=known.silenced, **joined))
 
 
-def _enter_verdict(store: Store, outstanding: Outstanding, bill: Bill, result: Result) -> None:
+def _enter_verdict(store: Store, outstanding: Outstanding, bill: Bill, result: Result, debt: Debt | None) -> None:
     """A red that no debt explains is left for a turn, which tells the user whose it is."""
-    debt = outstanding.debts.get(bill.name)
     if result.outcome == "green":
         outside_turns.enter(outstanding, bill, result)
-    elif debt and outside_turns.broke(debt, result) and not store.all(shelves.TURN):
+    elif debt and outside_turns.broke(debt, result):
         outside_turns.enter(outstanding, bill, result)
         log = store.logs.keep(result.output)
         _tell(store, bill.name, debt, f"Output: {log}" if log else "", to_agent=not debt.grown_by_others)

@@ -23,7 +23,7 @@ def need_the_machine(store: Store) -> bool:
     return (
         store.locks.held_elsewhere(ahead.way_lock(store))
         or any(not call.returned and clock.now_ns() - call.start < LONGEST_CALL for call in calls)
-        or any(presence.commands_until > clock.now() for presence in store.all(shelves.PRESENT).values())
+        or any(each.at + QUIET > clock.now() < each.commands_until for each in store.all(shelves.PRESENT).values())
     )
 
 
@@ -40,4 +40,4 @@ def are_at_rest(store: Store) -> bool:
 def doings(store: Store) -> object:
     """A value that changes when there may be something new to pay, or a reason to end."""
     turns = {session: (turn.opened, turn.blocks.total) for session, turn in store.all(shelves.TURN).items()}
-    return need_the_machine(store), turns, sorted(store.all(shelves.PRESENT)), sorted(store.all(shelves.DEBT))
+    return need_the_machine(store), turns, store.keys(shelves.PRESENT), store.keys(shelves.DEBT)

@@ -18,11 +18,12 @@ from ..state import shelves
 from ..state.records import Charges, Debt
 from ..state.store import Store
 from ..terms.model import Contract
-from ..terms.plan import Plan
+from ..terms.plan import Due, Plan
 from ..turn import selected, stop
 from ..turn.outstanding import Outstanding
 from ..turn.turn import Turn
 
+_LONGEST = 600.0  # seconds for one run of a debt
 Purpose = Literal["stop", "more tests", "debt", "verdicts", "reach"]
 
 
@@ -58,16 +59,21 @@ def for_turns(store: Store) -> Iterator[Batch]:
 
 
 def for_debt(cache: Cache, plan: Plan, now: Snapshot) -> Batch:
-    """The debt of contracts with `select`. That of the others is paid by their next verdict."""
-    git, due = Git(cache.store.worktree.root), []
-    for contract in (each.contract for each in plan.runnable if suites.selects(cache, each.contract)):
-        if debt := cache.store.get(shelves.DEBT, contract.name):
-            due.append(Bill(contract=contract, ask=_debt_ask(cache, git, contract, debt, now)))
+    """Nobody waits for it, so a run may take longer than a turn would let it."""
+    store, due = cache.store, []
+    for contract in (each.contract for each in plan.runnable):
+        if not (debt := store.get(shelves.DEBT, contract.name)) or costs.of(store, contract).retired == "rewrites":
+            continue
+        if suites.selects(cache, contract):
+            due.append(Bill(contract=contract, ask=_debt_ask(cache, Git(store.worktree.root), contract, debt, now)))
+        else:
+            limited = replace(contract, timeout=contract.timeout or _LONGEST)
+            due += bills.make(store.worktree, [Due(contract=limited, paths=debt.paths)], clock.Deadline())
     return Batch(purpose="debt", bills=due, cache=cache, content=now)
 
 
 def for_verdicts(cache: Cache, plan: Plan, now: Snapshot) -> Batch:
-    """They pay debt, and are the next turn's baselines."""
+    """They are the next turn's baselines."""
     plain = [due for due in plan.runnable if not suites.selects(cache, due.contract)]
     due = bills.make(cache.store.worktree, plain, clock.Deadline())
     return Batch(purpose="verdicts", bills=_unknown(cache, due, now), cache=cache, content=now)

@@ -14,7 +14,7 @@ from ..commands.targets import Targets
 from ..commands.workspace import Workspace
 from . import options, printing
 
-_WHY = {"pay-at": "priced at another moment", "scope": "no path in their scope"}
+_WHY = {"pay-at": "run at another moment", "scope": "no path in their scope"}
 
 
 @click.command("dry-run")
@@ -75,7 +75,7 @@ def _show(at: str, made: forecast.Forecast) -> None:
             (line.contract.name, line.action, _cost(line), listing(line.paths, 2), cut(line.contract.run, 100))
             for line in made.due
         ]
-        printing.table(("contract", "action", "cost", "paths", "command"), rows)
+        printing.table(("check", "action", "cost", "paths", "command"), rows)
         untimed = sum(line.action == "run" and line.estimate is None for line in made.due)
         cost = f"about {clock.span(made.estimate)}"
         cost += f" of the turn's {clock.span(made.budget)}" if at == "Turn" else ""

@@ -52,7 +52,7 @@ class Board:
         room = max(1, live.console.height - len(self._notices) - 4)
         if len(rows) > room:
             rows = [*sorted(rows, key=lambda row: row[1] in _CALM)[:room], (f"and {len(rows) - room} more", "", "")]
-        live.update(Group(printing.rich_table(("contract", "state", "took"), rows), *map(Text, self._notices)))
+        live.update(Group(printing.rich_table(("check", "state", "took"), rows), *map(Text, self._notices)))
 
 
 @click.command()

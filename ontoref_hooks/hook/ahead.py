@@ -1,7 +1,5 @@
 """With `ahead = true`: tell the background that a session is there, and start it once an edit has landed."""
 
-import os
-import sys
 from contextlib import suppress
 
 from ..base import clock
@@ -13,18 +11,18 @@ from ..system import load, process
 from ..turn import ahead
 from ..turn.turn import Turn
 
-_LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py")
+_UNHEARD = 600.0  # seconds that a command in the background is taken to run, until the host says whether it does
 
 
-def note(store: Store, event: Event) -> None:
+def note(store: Store, event: Event, turn: Turn | None) -> None:
     if event.kind == "session-end":
         store.put(shelves.PRESENT, event.session, None)
         return
     until = (store.get(shelves.PRESENT, event.session) or Presence(at=0)).commands_until
     if event.commands_running is not None:
         until = clock.NEVER if event.commands_running and until else 0
-    if event.in_background:  # a host that does not say when it ends is given as long as any command
-        until = max(until, clock.now() + 600)
+    if event.in_background and turn and event.call in turn.record.calls.commands:  # so it is not read-only
+        until = max(until, clock.now() + _UNHEARD)
     store.put(
         shelves.PRESENT, event.session, Presence(at=clock.now(), commands_until=min(until, clock.now() + clock.DAY))
     )
@@ -35,6 +33,6 @@ def start(turn: Turn) -> None:
     store = turn.store
     if store.locks.held_elsewhere(ahead.loop_lock(store)) or not turn.known_work():
         return
-    argv = ["nice", "-n", str(load.NICENESS), sys.executable, "-P", _LAUNCHER, "watch", "--ahead"]
+    argv = ["nice", "-n", str(load.NICENESS), *process.OURSELVES, "watch", "--ahead"]
     with suppress(OSError):  # the Stop pays for itself
         process.detach(argv, store.worktree.root, process.environment())

@@ -130,7 +130,7 @@ def _attend(visit: Visit, concern: Concern) -> Answer:
     if event.kind not in ("compacted", "session-end"):  # whose replies reach nobody
         missed += late_reds(store, event.session, at_prompt=event.kind == "prompt")
     if visit.settings.ahead:
-        ahead.note(store, event)
+        ahead.note(store, event, visit.turn)
     spent = spending.attend(store, event, visit.settings)
     if spent.ended and visit.turn:
         abandon.abandon(visit.turn)

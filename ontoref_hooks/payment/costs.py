@@ -20,8 +20,8 @@ def of(store: Store, contract: Contract) -> Cost:
 
 
 def estimate(store: Store, bill: Bill) -> float | None:
-    """Selected tests have none: they fit whatever time there is."""
-    return None if bill.ask else of(store, bill.contract).estimate(bill.contract.cost, len(bill.files))
+    """Selected tests fit whatever time there is, and come before any other check."""
+    return 0 if bill.ask else of(store, bill.contract).estimate(bill.contract.cost, len(bill.files))
 
 
 def bars(store: Store, bill: Bill, budget: float) -> bool:

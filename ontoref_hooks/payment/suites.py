@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from .. import selection
 from ..base import codec
-from ..base.notices import masked
+from ..base.notices import listing, masked
 from ..repo.git import Git
 from ..state.records import Cover
 from ..terms.model import Contract
@@ -90,8 +90,9 @@ def result_of(outcome: selection.Outcome, ask: Ask) -> Result:
     asked = () if outcome.problem else (*ask.first, *(ask.only or ()))
     covered = ran.union(set(asked).difference(outcome.left), (test.partition("::")[0] for test in outcome.passed))
     cover = Cover("tests", frozenset(covered.difference(outcome.left)))
-    if outcome.problem and not failed:
-        return Result(outcome="cannot-run", cover=cover, tests=outcome, obstacle=outcome.problem)
+    if outcome.problem and not any(failure.blocks for failure in failed):
+        failing = f"; {listing([failure.id for failure in failed], 3)} failed" if failed else ""
+        return Result(outcome="cannot-run", cover=cover, tests=outcome, obstacle=outcome.problem + failing)
     return Result(outcome="red" if failed else "green", cover=cover, tests=outcome, output=shown(failed))
 
 

@@ -17,9 +17,9 @@ from ..base import clock
 from ..hook import served
 from ..hosts import plugin
 from ..hosts.events import Reply
+from ..system import process
 from . import client
 
-_LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py")
 _ARGUMENTS = ["--host", plugin.HOST]
 _NO_SUCH_METHOD = -32601
 
@@ -74,7 +74,7 @@ class Server:
                     stdin.write(event)
         if line:
             return client.reply(line)
-        argv = [sys.executable, "-ESP", _LAUNCHER, "handle", *_ARGUMENTS]  # which starts a resident, if it may
+        argv = [*process.OURSELVES, "handle", *_ARGUMENTS]  # which starts a resident, if it may
         with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as executable:
             self._interrupts[id] = executable.terminate
             if not (reply := executable.communicate(event)[0]):

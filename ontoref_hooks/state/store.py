@@ -71,6 +71,11 @@ class Store:
         texts |= {key: text for (on, key), text in self._replaced.items() if on is shelf}
         return {key: doc for key, text in texts.items() if (doc := self._present(shelf, key, text)) is not None}
 
+    def keys(self, shelf: Shelf[Any]) -> list[str]:
+        """Of what has been committed."""
+        rows = self._query("SELECT key FROM docs WHERE shelf = ? AND place = ? ORDER BY key", *self._address(shelf)[:2])
+        return [key.decode(errors="surrogatepass") for (key,) in rows]
+
     def elsewhere(self, shelf: Shelf[T], key: str) -> list[T]:
         """The documents that the repository's other worktrees have under that key, removed ones too."""
         sql = "SELECT CAST(doc AS BLOB) FROM docs WHERE shelf = ? AND place != ? AND key = ?"

@@ -8,6 +8,7 @@ import selectors
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext, suppress
 
@@ -17,6 +18,7 @@ from ..base import clock, notices
 from . import load, orphans
 from .streams import CHUNK, Stream
 
+OURSELVES = (sys.executable, "-ESP", os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py"))
 KEPT = 1 << 20  # bytes of a check's output, at its head and again at its tail
 
 # Git sets these for its own hooks. Passed on, they would aim a check's git commands at the wrong repository.

@@ -22,7 +22,7 @@ _SHOWN = 5  # contracts whose output a reason holds
 _CLOSING = "Repair this before you finish. If the user asked for this state (a failing test, say), say so and stop."
 _REDS = {
     "inherited": "{name} was red before this turn too.",
-    "unproven": "{name} is red, and there is no baseline to show whether this turn broke it.",
+    "unproven": "{name} is red, and no run without this turn's changes shows whether it broke it.",
     "foreign": "{name} is red, but that may come from changes that are not this turn's: {detail}.",
     "still-red": "{name} is still red. An earlier turn broke it, at {detail}.",
     "regression": "{name} {detail}.",
@@ -56,9 +56,7 @@ def _on_tests(ruling: Ruling, tests: Outcome, work: str) -> Iterator[Notice]:
         counts = {"test": len(tests.left) - files, "test file": files}
         rest = " and ".join(f"{n} more {noun}{'s' * (n != 1)}" for noun, n in counts.items() if n)
         text = f"{name} ran {tests.ran} of the tests that this turn reaches, and had no time for {rest}."
-        text += (
-            " They stay due: the background pays them with `ahead = true`, and so does `ontoref-hook pay --at Turn`."
-        )
+        text += " They stay due. With `ahead = true` they run in the background; else run `ontoref-hook pay --at Turn`."
         yield Notice(code="partial", subject=name, text=text, about=work)
     if flaky := [failure.id for failure in tests.failures if failure.proof is Proof.FLAKY]:
         text = f"In {name}, {listing(flaky, 3)} failed and then passed on the same content, which proves nothing."

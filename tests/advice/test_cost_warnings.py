@@ -15,7 +15,7 @@ def dear(**keys):
 def test_a_dear_contract_is_priced_once(project, agent, moment):
     project.gate(dear(pay_at=moment))
     heard = agent.before("Bash", command=SUITE).to_agent
-    assert heard.startswith(f"[priced-later] This runs job/full, which takes about 8m and is paid at {moment}")
+    assert heard.startswith(f"[priced-later] This runs job/full, which takes about 8m and is left to {moment}")
     assert agent.before("Bash", command=SUITE).silent
 
 
