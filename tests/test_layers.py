@@ -1,4 +1,4 @@
-"""The map in docs/code.md is true."""
+"""The map in docs/contributing/code.md is true."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ import pytest
 from harness import SOURCE
 
 PACKAGE = SOURCE / "ontoref_hooks"
-MAP = (SOURCE / "docs/code.md").read_text()
+MAP = (SOURCE / "docs/contributing/code.md").read_text()
 FILES = sorted(file.relative_to(PACKAGE) for file in PACKAGE.rglob("*.py") if file != PACKAGE / "__init__.py")
 ROWS = re.findall(r"^\| (`.*?`) \|", MAP.partition("\n## ")[0], re.MULTILINE)
 DEPTH = {name: depth for depth, row in enumerate(ROWS) for name in re.findall(r"`(\w+)", row)}
