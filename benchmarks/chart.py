@@ -5,9 +5,10 @@ from collections.abc import Mapping
 _LABELS, _BARS, _ROW = 210, 400, 28  # pixels
 
 
-def bars(seconds: Mapping[str, float]) -> str:
-    """Shortest first, on a linear scale. The first entry is ours, and is the one in colour."""
-    ours, longest = next(iter(seconds)), max(seconds.values())
+def bars(ours: Mapping[str, float], others: Mapping[str, float]) -> str:
+    """Shortest first, on a linear scale. Ours are in colour."""
+    seconds = {**ours, **others}
+    longest = max(seconds.values())
     width, height = _LABELS + _BARS + 80, _ROW * len(seconds) + 50
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif"',
@@ -16,7 +17,7 @@ def bars(seconds: Mapping[str, float]) -> str:
     ]
     for row, (name, time) in enumerate(sorted(seconds.items(), key=lambda item: item[1])):
         y, length = 40 + row * _ROW, max(1, round(_BARS * time / longest))
-        colour = "#0969da" if name == ours else "#afb8c1"
+        colour = "#0969da" if name in ours else "#afb8c1"
         parts.append(
             f'<text x="{_LABELS - 10}" y="{y + 14}" text-anchor="end">{name}</text>'
             f'<rect x="{_LABELS}" y="{y}" width="{length}" height="19" fill="{colour}"/>'

@@ -1,16 +1,13 @@
-"""The cases that need a repository of their own: checks that hang, a check that prints 1 GB, and `watch`."""
+"""The cases that need a repository of their own: checks that hang, and a check that prints 1 GB."""
 
 import statistics
-import subprocess
-import time
 from pathlib import Path
 
-from . import stage
-from .figures import Row, Samples
-from .incident import Agent, Repository, Size, insist
+from .figures import Row
+from .incident import Agent, Repository, Size
 
 _ALONE = Size(untracked=0)
-_REPEATS = 3
+_REPEATS = 2
 
 
 def hanging(scratch: Path) -> Row:
@@ -34,31 +31,6 @@ def loud(scratch: Path) -> Row:
         "! grep -q BUG part0/main.txt || { yes 'part0/main.txt:1: error: much too loud' | head -c 1000000000; false; }"
     )
     agent = Agent(Repository(scratch, {"part0": run}, _ALONE, "budget = 120"))
+    agent.repository.env["ONTOREF_HOOK_RESIDENT"] = "0"  # so that the engine is in the process that is measured
     agent.edit("BUG\n")
     return Row("peak memory of a Stop whose check prints 1 GB", "MB", agent.peak_mb("Stop", '"block"'), goal=60)
-
-
-def watched(scratch: Path) -> Row:
-    """A person edits, and prompts some seconds later. The check takes 3 s."""
-    repository = Repository(scratch, {"part0": "sleep 3; ! grep -rn BUG part0"}, _ALONE)
-    agent, samples = Agent(repository), Samples()
-
-    def open_a_turn_after_a_hand_edit(name: str, thinking: float) -> None:
-        repository.write(repository.edited, f"by hand at {time.time()}\n")
-        time.sleep(thinking)
-        agent.prompt()
-        samples.add({name: agent.before("Write", file_path=str(repository.root / repository.edited))})
-        agent.stop()
-
-    for _ in range(2):
-        open_a_turn_after_a_hand_edit("without watch", thinking=0)
-    with subprocess.Popen(
-        [stage.HOOK, "watch"], cwd=repository.root, env=repository.env, stdout=subprocess.PIPE
-    ) as watch:
-        try:
-            insist(watch.stdout.readline(), "watch did not start")
-            for _ in range(2):
-                open_a_turn_after_a_hand_edit("with watch", thinking=5)
-        finally:
-            watch.terminate()
-    return samples.ratio("the opening edit after a hand edit, with watch", "with watch", "without watch", 0.1)

@@ -4,12 +4,14 @@ import json
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from . import stage
 
 
-class Row(NamedTuple):
+class Row(Struct):
     what: str
     unit: str
     median: float
@@ -33,12 +35,16 @@ class Samples:
     def median(self, name: str) -> float:
         return statistics.median(self._seconds[name])
 
-    def ratio(self, what: str, name: str, to: str, goal: float | None = None) -> Row:
+    def ratio(self, what: str, name: str, to: str, goal: float | None = None, unit: str = "") -> Row:
         """Both the median and the 95th percentile are given over the median of `to`."""
         p95 = statistics.quantiles(self._seconds[name], n=20, method="inclusive")[-1]
-        return Row(
-            what, f"x {to}", self.median(name) / self.median(to), p95 / self.median(to), goal, 1e3 * self.median(name)
-        )
+        median, base = self.median(name), self.median(to)
+        return Row(what, f"x {unit or to}", median / base, p95 / base, goal, 1e3 * median)
+
+    def added(self, what: str, name: str, over: str, status: str, goal: float) -> Row:
+        """What `name` takes more than `over`, in units of a `git status`."""
+        more = self.median(name) - self.median(over)
+        return Row(what, "x git status", more / self.median(status), goal=goal, ms=1e3 * more)
 
 
 def publish(name: str, rows: Sequence[Row], **facts: object) -> None:
@@ -53,6 +59,6 @@ def publish(name: str, rows: Sequence[Row], **facts: object) -> None:
     print("\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines))
     file = stage.BUILD / f"{name}.json"
     file.write_text(
-        json.dumps({"version": 1, **facts, "rows": [r._asdict() | {"holds": r.holds} for r in rows]}, indent=1)
+        json.dumps({"version": 1, **facts, "rows": [asdict(r) | {"holds": r.holds} for r in rows]}, indent=1)
     )
     print(f"\n{json.dumps(facts)}\nWrote {file.relative_to(stage.SOURCE)}.")

@@ -1,56 +1,91 @@
-"""`make bench-growth`: the same events on larger trees, with ten times the terms, and after 10,000 turns."""
+"""`make bench-growth`: the same events on larger trees, with ten times the terms, after 10,000 events and a long
+transcript.
+"""
 
 import argparse
-import tempfile
+import itertools
+import subprocess
+import sys
 import time
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import closing
 
-from . import figures, stage
+from . import figures, processes, stage
 from .figures import Row, Samples
-from .incident import Agent, Repository, Size
-from .speed import PYTHON
+from .incident import Agent, Repository, Size, insist, interleaved
 
-_BASE = "the incident"
+_BASE, _USED = "the incident", "after the events"
 _SIZES = {
     _BASE: Size(),
-    "1,000 files": Size(tracked=1_000),
     "10,000 files": Size(tracked=10_000),
     "100,000 files": Size(tracked=100_000),
     "10 x terms and paths": Size(contracts=1330, untracked=1360),
+    _USED: Size(),
 }
-_FLAT = {"idle stop": "Stop after a question", "repeat edit": "a repeat edit"}
+_FLAT = {"idle stop": "idle Stop", "repeat edit": "repeat edit"}
 _READING = {"opening edit": "the opening edit", "paying stop": "a paying Stop"}
 _NOISE = 1.1  # what counts as flat
+_EDITS = 7  # in a turn of the history
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--turns", type=int, default=10_000)
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--events", type=int, default=10_000)
     arguments = parser.parse_args()
-    history = f"after {arguments.turns:,} turns"
+    rounds = max(arguments.rounds, 2)
     stage.install_product()
-    with tempfile.TemporaryDirectory() as folder:
-        sizes = _SIZES | {history: Size()}
+    with processes.scratch() as scratch:
+        used = Repository.incident(scratch / "used", _SIZES[_USED], way="plugin")
+        with closing(Agent(used)) as agent:
+            rows = _wear(agent, arguments.events)
+        used.install("local")
         made = {
-            name: Repository.incident(Path(folder).resolve() / str(n), size)
-            for n, (name, size) in enumerate(sizes.items())
+            name: used if name == _USED else Repository.incident(scratch / str(n), size)
+            for n, (name, size) in enumerate(_SIZES.items())
         }
-        made[history].run(
-            stage.PYTHON, Path(__file__).with_name("history.py"), made[history].edited, str(arguments.turns)
-        )
-        state_mb = sum(file.stat().st_size for file in (made[history].root / ".git/ontoref-hooks").rglob("*")) / 1e6
-        samples = _measure(made, arguments.rounds)
-    rows = [row for name, size in sizes.items() if name != _BASE for row in _rows(samples, name, size)]
-    rows.append(Row(f"{history}: state and logs", "MB", state_mb, goal=50))
-    statuses = {name: round(1e3 * samples.median(f"git status, {name}"), 1) for name in sizes}
-    figures.publish(
-        "growth",
-        rows,
-        rounds=arguments.rounds,
-        python_ms=round(1e3 * samples.median(PYTHON), 2),
-        git_status_ms=statuses,
+        samples = _measure(made, rounds)
+    rows += [row for name, size in _SIZES.items() if name != _BASE for row in _rows(samples, name, size)]
+    statuses = {name: round(1e3 * samples.median(f"git status, {name}"), 1) for name in _SIZES}
+    figures.publish("growth", rows, rounds=rounds, events=arguments.events, git_status_ms=statuses)
+    subprocess.run(
+        [sys.executable, "-m", "benchmarks.spend", "--rounds", str(2 * rounds)], cwd=stage.SOURCE, check=True
     )
+
+
+def _wear(agent: Agent, events: int) -> list[Row]:
+    """Send the events to one resident through the plugin, and see what they leave in it and in the state."""
+    agent.prove_the_gate()
+    turns, scratch = _turns(agent), agent.repository.scratch
+    next(turns)
+    watched = {"the resident": processes.residents(scratch)[0], "the MCP server": agent.server.process}
+    before = {name: processes.held_by(process.pid) for name, process in watched.items()}
+    sent = next(total for total in itertools.accumulate(turns) if total >= events)
+    insist(processes.residents(scratch)[0] == watched["the resident"], "the resident was replaced on the way")
+    rows = []
+    for name, process in watched.items():
+        (then, open_then), (now, open_now) = before[name], processes.held_by(process.pid)
+        rows.append(Row(f"after {sent:,} events: memory of {name}", "MB", now, goal=50))
+        rows.append(Row("  of which it has gained", "MB", now - then, goal=0.5))
+        rows.append(Row("  descriptors that it has gained", "", open_now - open_then, goal=0))
+    state = sum(file.stat().st_size for file in (agent.repository.root / ".git/ontoref-hooks").rglob("*"))
+    return [*rows, Row(f"after {sent:,} events: state and logs", "MB", state / 1e6, goal=50)]
+
+
+def _turns(agent: Agent) -> Iterator[int]:
+    """Play a turn, and give its number of events. One in ten is blocked and repaired, and a session has a hundred."""
+    for turn in itertools.count():
+        agent.session = f"history-{turn // 100}"
+        if turn % 10 == 9:
+            agent.prove_the_gate()
+            yield 5
+            continue
+        agent.prompt()
+        for _ in range(_EDITS):
+            agent.edit()
+            agent.after()
+        agent.stop()
+        yield 2 + 2 * _EDITS
 
 
 def _measure(repositories: dict[str, Repository], rounds: int) -> Samples:
@@ -59,27 +94,22 @@ def _measure(repositories: dict[str, Repository], rounds: int) -> Samples:
     for agent in agents.values():
         agent.repository.run("git", "status")  # git distrusts an index that is no older than its files, until this
         agent.prove_the_gate()
-    for _ in range(rounds):
-        for name, agent in agents.items():
-            times = agent.question() | agent.editing_turn()
-            times["git status"] = agent.repository.timed("/usr/bin/env", "git", "status", "--porcelain")
-            samples.add({f"{event}, {name}": seconds for event, seconds in times.items()})
-            samples.add({PYTHON: agent.repository.timed(stage.PYTHON, "-c", "pass")})
+    for round in range(rounds):
+        for times in interleaved(agents, round):
+            samples.add(times)
+        samples.add({f"git status, {name}": repository.status() for name, repository in repositories.items()})
     return samples
 
 
 def _rows(samples: Samples, name: str, size: Size) -> list[Row]:
     def against_base(event: str, what: str, goal: float) -> Row:
-        return samples.ratio(f"{name}: {what}", f"{event}, {name}", f"{event}, {_BASE}", goal)._replace(
-            unit=f"x {_BASE}"
-        )
+        return samples.ratio(f"{name}: {what}", f"{event}, {name}", f"{event}, {_BASE}", goal, _BASE)
 
     rows = [against_base(event, what, _NOISE) for event, what in _FLAT.items()]
     for event, what in _READING.items():
         if size.tracked:
-            seconds = samples.median(f"{event}, {name}")
-            added = (seconds - samples.median(f"{event}, {_BASE}")) / samples.median(f"git status, {name}")
-            rows.append(Row(f"{name}: what {what} adds", "x git status", added, goal=1.5, ms=1e3 * seconds))
+            status = f"git status, {name}"
+            rows.append(samples.added(f"{name}: added to {what}", f"{event}, {name}", f"{event}, {_BASE}", status, 1.5))
         else:
             rows.append(against_base(event, what, max(_NOISE, size.contracts / Size().contracts)))
     return rows

@@ -1,14 +1,17 @@
-"""The repository that is measured, and an agent that sends it events through the command that `install` wrote."""
+"""The repository that is measured, and an agent that sends it events as Claude Code does."""
 
 import itertools
 import json
+import random
 import sqlite3
 import subprocess
+from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
-from . import stage
+from msgspec import Struct
+
+from . import stage, ways
 
 _DIRECTIVES = {
     "DIR-17": 'text = "Roll payments back."\ncommands = ["kubectl rollout undo *"]\n',
@@ -28,21 +31,32 @@ def insist(condition: object, complaint: str) -> None:
         raise Wrong(complaint)
 
 
-@dataclass(frozen=True)
-class Size:
+class Size(Struct, frozen=True):
     contracts: int = 133
     untracked: int = 136
     tracked: int = 0  # beyond one for each contract
+    litter: int = 0  # further untracked files, which no contract reads
 
 
 class Repository:
-    def __init__(self, scratch: Path, checks: dict[str, str], size: Size, settings: str = "") -> None:
+    def __init__(
+        self,
+        scratch: Path,
+        checks: dict[str, str],
+        size: Size,
+        settings: str = "",
+        product: stage.Product = stage.CURRENT,
+        way: ways.Way = "local",
+    ) -> None:
         """`checks` gives the command for each folder."""
-        self.root, self.checks = scratch / "repository", checks
+        self.scratch, self.root, self.checks = scratch, scratch / "repository", checks
+        self.product, self.way = product, way
         self.env = {
             "HOME": str(scratch),
-            "PATH": f"{stage.HOOK.parent}:/usr/local/bin:/usr/bin:/bin",
+            "PATH": f"{product.hook.parent}:/usr/local/bin:/usr/bin:/bin",
             "LANG": "C.UTF-8",
+            "XDG_RUNTIME_DIR": str(scratch),
+            "CLAUDE_PROJECT_DIR": str(self.root),
         }
         folders = list(checks)
         self.edited = f"{folders[0]}/main.txt"
@@ -55,15 +69,19 @@ class Repository:
         (scratch / ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n")
         self.run("git", "init", "-q")
         self.commit()
-        for path in self.untracked:
+        litter = (f"litter/{n // _FILES_IN_A_FOLDER}/{n}.txt" for n in range(size.litter))
+        for path in (*self.untracked, *litter):
             self.write(path, f"{path}\n")
-        self.run(stage.HOOK, "trust", "--yes")
-        self.run(stage.HOOK, "install")
+        self.run(product.hook, "trust", "--yes")
+        if way in ("local", "project"):
+            self.install(way)
 
     @classmethod
-    def incident(cls, scratch: Path, size: Size) -> "Repository":
+    def incident(
+        cls, scratch: Path, size: Size, product: stage.Product = stage.CURRENT, way: ways.Way = "local"
+    ) -> "Repository":
         folders = (f"part{n:04}" for n in range(size.contracts))
-        return cls(scratch, {folder: f"! grep -rn BUG {folder}" for folder in folders}, size)
+        return cls(scratch, {folder: f"! grep -rn BUG {folder}" for folder in folders}, size, "", product, way)
 
     def _write_terms(self, settings: str) -> None:
         contracts = (
@@ -75,6 +93,10 @@ class Repository:
         self.write(".ontoref/modes/triage.toml", _MODE)
         for id, text in _DIRECTIVES.items():
             self.write(f".ontoref/directives/{id}.toml", text + _IN_FORCE)
+
+    def install(self, scope: ways.Way) -> None:
+        self.run(self.product.hook, "install", "--scope", scope)
+        self.way = scope
 
     def write(self, path: str, text: str) -> None:
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -92,6 +114,10 @@ class Repository:
         insist(done.status == status, f"{argv[:3]} exited with {done.status}: {done.printed[:500]}")
         return done.seconds
 
+    def status(self) -> float:
+        """The seconds of a `git status` that lists each untracked file."""
+        return self.timed("/usr/bin/env", "git", "status", "--porcelain", "--untracked-files=all")
+
     def runs(self) -> int:
         """How many contracts have been run here, by the product's own ledger."""
         with closing(sqlite3.connect(self.root / ".git/ontoref-hooks/state.db")) as state:
@@ -103,30 +129,44 @@ class Agent:
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        hooks = json.loads((repository.root / ".claude/settings.local.json").read_text())["hooks"]
-        self._commands = {name: ["/bin/sh", "-c", groups[0]["hooks"][0]["command"]] for name, groups in hooks.items()}
+        self.server: ways.Server | None = None  # the plugin's, from the first event that needs it
+        self.session, self._prompt = "bench", ""
+        self._handlers = ways.handlers(repository.way, repository.product, repository.root)
         self._serial = itertools.count()
         self._call: dict[str, object] = {}
 
+    def close(self) -> None:
+        if self.server:
+            self.server.close()
+
     def event(self, name: str, **fields: object) -> dict[str, object]:
-        return {"hook_event_name": name, "session_id": "bench", "cwd": str(self.repository.root), **fields}
+        usual = {"session_id": self.session, "prompt_id": self._prompt, "cwd": str(self.repository.root)}
+        return {"hook_event_name": name, **usual, **fields}
 
     def _deliver(self, argv: list[str], event: dict[str, object]) -> stage.Timed:
         return stage.timed(argv, self.repository.root, self.repository.env, json.dumps(event).encode())
 
     def send(self, name: str, expect: str = "", **fields: object) -> float:
-        done = self._deliver(self._commands[name], self.event(name, **fields))
+        handler, event, repository = self._handlers[name], self.event(name, **fields), self.repository
+        if "argv" in handler:
+            done = self._deliver(handler["argv"], event)
+        else:
+            self.server = self.server or ways.Server.start(repository.product, repository.root, repository.env)
+            done = self.server.call(handler, event)
         insist(
             expect in done.printed if expect else done.printed == "{}\n", f"{name} was answered {done.printed[:500]}"
         )
         return done.seconds
 
     def peak_mb(self, name: str, expect: str) -> float:
-        reply, peak = self._deliver(stage.with_peak(self._commands[name]), self.event(name)).printed.splitlines()
+        """Of the command and its children, of which a resident's is none."""
+        argv = stage.with_peak(self._handlers[name]["argv"])
+        reply, peak = self._deliver(argv, self.event(name)).printed.splitlines()
         insist(expect in reply, f"{name} was answered {reply[:500]}")
         return int(peak) * 1024 / 1e6
 
     def prompt(self) -> float:
+        self._prompt = f"prompt-{next(self._serial)}"
         return self.send("UserPromptSubmit", prompt="Why is the total in the cart off by one? See if you can fix it.")
 
     def before(self, tool: str, **arguments: str) -> float:
@@ -154,19 +194,23 @@ class Agent:
         self.edit()
         self.stop()
 
-    def question(self) -> dict[str, float]:
-        self.prompt()
-        return {"idle stop": self.stop()}
+    def play(self) -> Iterator[tuple[str, float]]:
+        """A question and a turn that edits, one event at a time."""
+        yield "question", self.prompt()
+        yield "idle stop", self.stop()
+        yield "prompt", (prompt := self.prompt())
+        yield "opening edit", (opening := self.edit())
+        yield "after edit", self.after()
+        yield "repeat edit", self.edit()
+        yield "after edit", (after := self.after())
+        yield "paying stop", (stop := self.stop())
+        yield "opening", prompt + opening
+        yield "turn", prompt + opening + stop
+        yield "turn and after edit", prompt + opening + after + stop
 
-    def editing_turn(self) -> dict[str, float]:
-        times = {"prompt": self.prompt(), "opening edit": self.edit(), "after edit": self.after()}
-        times["repeat edit"] = self.edit()
-        self.after()
-        times["ls"] = self.before("Bash", command="ls") + self.after()
-        times["paying stop"] = self.stop()
-        times["turn"] = times["prompt"] + times["opening edit"] + times["paying stop"]
-        return times | {"turn and after edit": times["turn"] + times["after edit"]}
 
-    def looking_turn(self) -> dict[str, float]:
-        self.prompt()
-        return {"opening ls": self.before("Bash", command="ls") + self.after(), "stop after ls": self.stop()}
+def interleaved(agents: Mapping[str, Agent], round: int) -> Iterator[dict[str, float]]:
+    """Each event of `play`, by all of the agents in an order that changes, so that drift favours none."""
+    names = random.Random(round).sample(list(agents), len(agents))
+    for events in zip(*(agents[name].play() for name in names), strict=True):
+        yield {f"{event}, {name}": seconds for name, (event, seconds) in zip(names, events, strict=True)}

@@ -1,43 +1,77 @@
-"""The product and its peers, installed as a user would have them, and a stopwatch for whole processes."""
+"""The product, its release and prek, installed as a user would have them, and a stopwatch for whole processes."""
 
+import io
 import os
 import platform
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 SOURCE = Path(__file__).resolve().parent.parent
 BUILD = SOURCE / "build/bench"
-PYTHON = BUILD / "product/bin/python"
-HOOK = BUILD / "product/bin/ontoref-hook"
-PEERS = BUILD / "peers"
-PEER_NAMES = ("prek", "lefthook", "pre-commit")
+RELEASED = "0e2efed"
+
+
+class Product(Struct, frozen=True):
+    home: Path  # its environment
+    source: Path  # which is its plugin too
+
+    @property
+    def hook(self) -> Path:
+        return self.home / "bin/ontoref-hook"
+
+
+CURRENT = Product(BUILD / "product", SOURCE)
+RELEASE = Product(BUILD / RELEASED, BUILD / f"{RELEASED}-source")
+PYTHON, HOOK = CURRENT.home / "bin/python", CURRENT.hook
+PREK = BUILD / "prek/bin/prek"
 
 # Linux counts a parent's memory into its child's peak, so the parent has to be small.
 _PEAK = "import os,sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)"
 
 
 def install_product() -> None:
-    _install(PYTHON.parent.parent, str(SOURCE))
+    _install(CURRENT.home, str(SOURCE))
 
 
-def install_peers() -> None:
-    _install(PEERS, *PEER_NAMES)
+def install_all() -> None:
+    with ThreadPoolExecutor() as pool:
+        for job in [pool.submit(install) for install in (install_product, _install_release, _install_prek)]:
+            job.result()
 
 
-def _install(home: Path, *what: str) -> None:
-    # Without pip there is no setuptools, whose .pth file would slow `python -c pass` and so flatter every ratio.
+def _install_release() -> None:
+    if RELEASE.hook.exists():
+        return
+    archive = subprocess.run(["git", "archive", RELEASED], cwd=SOURCE, capture_output=True)
+    if archive.returncode:
+        sys.exit(f"This clone lacks the released commit {RELEASED}. If it is shallow, run `git fetch --unshallow`.")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(RELEASE.source, filter="data")
+    _install(RELEASE.home, str(RELEASE.source))
+
+
+def _install_prek() -> None:
+    if not PREK.exists():
+        _install(PREK.parent.parent, "prek")
+
+
+def _install(home: Path, what: str) -> None:
+    # Without pip there is no setuptools, whose .pth file would slow each start of the interpreter.
     if not home.exists():
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)
     pip = [sys.executable, "-m", "pip", "--python", str(home / "bin/python"), "--disable-pip-version-check"]
-    subprocess.run([*pip, "install", "-qq", *what], check=True)
+    subprocess.run([*pip, "install", "-qq", "--no-compile", what], check=True)  # the warm-up compiles what is used
 
 
-class Timed(NamedTuple):
+class Timed(Struct):
     seconds: float
     status: int
     printed: str
@@ -69,6 +103,7 @@ def machine() -> dict[str, object]:
     return {
         "cpu": names[0] if names else platform.machine(),
         "cores": os.cpu_count(),
+        "load": round(os.getloadavg()[0], 1),
         "system": platform.system(),
         "python": platform.python_version(),
         "git": subprocess.check_output(["git", "--version"], text=True).split()[2],
