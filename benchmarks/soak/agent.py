@@ -9,24 +9,26 @@ import random
 import re
 import signal
 import subprocess
+import threading
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from .checkout import COMMON, HOOK, MAX_BLOCKS, Checkout
 
 KILLED_SHARE = 0.04  # of hook calls get a signal, unless they end first
+RESIDENT_SHARE = 0.03  # of them are accompanied by the death of the resident, or of children of it
 BUG = re.compile(r"BUG-\w+-\w+")
 LETTERS = str.maketrans("0123456789", "ghijklmnop")  # findings that differ only in a number are taken to be the same
 
 
-@dataclass
-class Turn:
+class Turn(Struct):
     began: float = field(default_factory=time.time)
-    bugs: dict[str, str] = field(default_factory=dict)  # those that it wrote and has not mended, with their paths
+    bugs: dict[str, str] = {}  # those that it wrote and has not mended, with their paths
     heard: str = ""  # every reason and notice
     blocks: int = 0
-    killed: set[str] = field(default_factory=set)  # the events whose hook was
+    killed: set[str] = set()  # the events whose hook was
     waited: float = 0
 
 
@@ -166,10 +168,14 @@ class Agent:
         patience = self.random.uniform(0, 1.2 * self.last_took.get(name, 0.1))
         how = self.random.choice([signal.SIGTERM, signal.SIGKILL])
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        killer = threading.Timer(patience, self._kill_residents, [random.Random(self.random.random())])
         began = time.monotonic()
+        if self.random.random() < RESIDENT_SHARE and may_kill:
+            killer.start()
         with subprocess.Popen([HOOK, "handle"], cwd=checkout.root, env=checkout.env, text=True, **pipes) as hook:
             try:
                 printed, errors = hook.communicate(json.dumps(event), timeout=patience if doomed else 120)
+                took = time.monotonic() - began
             except subprocess.TimeoutExpired:
                 if not doomed:
                     self._violation(f"{name} hung", "")
@@ -178,7 +184,14 @@ class Agent:
                 turn.killed.add(name)
                 self.counts["hooks killed"] += 1
                 return None
-        self.last_took[name] = time.monotonic() - began
+            finally:
+                if killer.is_alive():
+                    killer.join()
+        if "The hook was killed before it replied" in printed and checkout.has_killed_since(began):
+            turn.killed.add(name)
+            self.counts["events lost with a child"] += 1
+            return None
+        self.last_took[name] = took
         turn.waited += self.last_took[name] if name != "UserPromptSubmit" else 0
         if hook.returncode or "[internal-error]" in printed:
             self._violation(f"{name} failed", printed + errors)
@@ -186,6 +199,9 @@ class Agent:
         reply = json.loads(printed)
         turn.heard += f"{reply.get('reason', '')}\n{reply.get('systemMessage', '')}\n"
         return reply
+
+    def _kill_residents(self, dice: random.Random) -> None:
+        self.counts["residents killed"] += self.checkout.kill_residents(dice)
 
     def _violation(self, what: str, evidence: str) -> None:
         killed = f", with {' and '.join(sorted(self.turn.killed))} killed" if self.turn.killed else ""

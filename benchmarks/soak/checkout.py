@@ -2,14 +2,19 @@
 
 import json
 import os
+import random
+import shutil
 import sqlite3
 import subprocess
 import sysconfig
 import threading
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
+
+from .. import processes
 
 HOOK = str(Path(sysconfig.get_path("scripts")) / "ontoref-hook")
 BUDGET = 5.0
@@ -20,11 +25,13 @@ COMMON = "shared/common.txt"  # the one file that every agent writes
 class Checkout:
     """Agent N has own/N/ under a contract of its own, shared/N.txt under three common ones, and slow/N.txt."""
 
-    def __init__(self, scratch: Path, agents: int) -> None:
+    def __init__(self, scratch: Path, agents: int, *, ahead: bool) -> None:
         self.scratch, self.root = scratch, scratch / "checkout"
         self.database = self.root / ".git/ontoref-hooks/state.db"
         self.env = {"HOME": str(scratch), "PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
-        self._writing = threading.Lock()
+        self.env["XDG_RUNTIME_DIR"] = str(scratch / "sockets")
+        (scratch / "sockets").mkdir()
+        self._writing, self._killing, self._killed_at = threading.Lock(), threading.Lock(), 0.0
         contracts = [
             ("lines", "shared/", "! grep -rn BUG shared"),
             ("each", "shared/", "! grep -Hn BUG {files}"),
@@ -42,7 +49,7 @@ class Checkout:
         )
         files = dict.fromkeys(paths, "fine\n") | {
             ".ontoref/sows/soak.toml": sow,
-            ".ontoref/hooks.toml": f"budget = {BUDGET}\nmax_blocks = {MAX_BLOCKS}\n",
+            ".ontoref/hooks.toml": f"budget = {BUDGET}\nmax_blocks = {MAX_BLOCKS}\nahead = {json.dumps(ahead)}\n",
         }
         for path, text in files.items():
             (self.root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -74,17 +81,21 @@ class Checkout:
             faults = [row for (row,) in database.execute("PRAGMA integrity_check") if row != "ok"]
         return faults + [f"{file.name} was set aside" for file in self.database.parent.glob("*.corrupt")]
 
-    def end_orphans(self) -> list[str]:
-        """Kill what is still running in the checkout, and return its commands."""
-        found = [p for p in psutil.process_iter(["cwd", "cmdline"]) if p.info["cwd"] == str(self.root)]
-        orphans = [p for p in psutil.wait_procs(found, timeout=1)[1] if _is_alive(p)]
-        for process in orphans:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        return [" ".join(process.info["cmdline"] or ()) for process in orphans]
+    def kill_residents(self, dice: random.Random) -> int:
+        """The resident, some of its children, or all of them. Returns how many."""
+        with self._killing:
+            doomed = [process for process in processes.residents(self.scratch) if dice.random() < 0.5]
+            for process in doomed:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            self._killed_at = time.monotonic() if doomed else self._killed_at
+        return len(doomed)
 
+    def has_killed_since(self, moment: float) -> bool:
+        with self._killing:
+            return self._killed_at >= moment
 
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
+    def end_leftovers(self) -> list[str]:
+        """Remove the sockets, kill what does not then end by itself, and return its commands."""
+        shutil.rmtree(self.env["XDG_RUNTIME_DIR"])
+        return processes.end_leftovers(self.scratch)
