@@ -54,9 +54,9 @@ def test_status_stands_when_git_cannot_be_asked(project):
 
 
 def test_a_block_that_was_silenced_is_not_counted_as_repaired(project, agent):
-    project.gate(project.contract("lint", "! grep -rn BUG src | grep -v noqa"))
-    assert agent.turn("src/app.py", "BUG\n").blocked
-    agent.edit("src/app.py", "BUG  # noqa\n")
+    project.gate(project.contract("lint", "ruff check --no-cache --isolated --select F401 src"))
+    assert agent.turn("src/new.py", "import os\n").blocked
+    agent.edit("src/new.py", "import os  # noqa\n")
     assert "[weakened]" in agent.stop().to_user
     assert (
         project.json("status")["last_block"]["end"] == project.json("report")["blocked_turns"][0]["end"] == "silenced"

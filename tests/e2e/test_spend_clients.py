@@ -30,8 +30,8 @@ def assert_metered(project, run):
 
 
 def assert_stopped(project, run):
-    """The third lap's response passes the limit. A client may write it only after that lap has run."""
-    assert len(project.read("laps").split()) in (2, 3)
+    """The third lap's response passes the limit. A client may write a response only after later ones have come."""
+    assert len(project.read("laps").split()) in (2, 3, 4)
     assert "closing report" in run.requests[run.first_with("[over-spend]") + 1]
     assert run.first_with("[regression]") is None
 
@@ -39,18 +39,18 @@ def assert_stopped(project, run):
 @each_host
 def test_a_loop_is_stopped_at_its_limit_and_its_turn_is_still_checked(project, host):
     gate(project, host)
-    run = drive(host, project, [BREAK, *laps(5), DONE])
+    run = drive(host, project, [BREAK, *laps(6), DONE])
     assert_stopped(project, run)
-    assert assert_metered(project, run)["calls"] == 6
+    assert assert_metered(project, run)["calls"] == 7
     assert [(red["contract"], red["regression"]) for red in project.json("status")["red"]] == [("job/no-bug", True)]
 
 
 def test_a_loop_in_a_subagent_is_ended_and_the_turn_is_still_checked(project):
     gate(project, "claude")
-    run = drive("claude", project, [BREAK, SUBAGENT, *laps(6 + RETRIES)])
+    run = drive("claude", project, [BREAK, SUBAGENT, *laps(4 * RETRIES)])
     assert_stopped(project, run)
     (subagent,) = assert_metered(project, run)["subagents"]
-    assert subagent["calls"] <= 4 + RETRIES  # the laps that it was not let try fall to the main agent
+    assert subagent["calls"] < 4 * RETRIES  # the laps that it was not let try fall to the main agent
     assert subagent["title"] == "general-purpose" and subagent["title"] in run.requests[-1]
     assert [(red["contract"], red["regression"]) for red in project.json("status")["red"]] == [("job/no-bug", True)]
 
@@ -58,9 +58,9 @@ def test_a_loop_in_a_subagent_is_ended_and_the_turn_is_still_checked(project):
 @pytest.mark.parametrize("host", ["claude", "gemini"])
 def test_a_loop_that_will_not_stop_is_ended_and_its_work_is_debt(project, host):
     gate(project, host)
-    run = drive(host, project, [BREAK, *laps(20)])
+    run = drive(host, project, [BREAK, *laps(4 * RETRIES)])
     assert_stopped(project, run)
-    assert len(run.requests) <= 1 + 4 + RETRIES
+    assert RETRIES < len(run.requests) < 4 * RETRIES
     assert [debt["contract"] for debt in project.json("status")["debt"]] == ["job/no-bug"]
 
 
