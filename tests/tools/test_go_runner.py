@@ -73,3 +73,11 @@ def test_a_run_that_tells_nothing_is_a_problem(shop):
     assert "ended early" in shop.repeat(LABEL).problem
     shop.run = "go version"
     assert "that selection can attach to" in shop.search().problem
+
+
+def test_an_interrupted_test_is_left(shop):
+    shop.cut_when = shop.outside / "hanging"
+    hang = f'exec.Command("sh", "-c", "touch {shop.cut_when}; sleep 60").Run() != nil'
+    shop.edit("label/label_test.go", a_test("label", "TestLabel", hang, '"os/exec"'))
+    report = shop.search(["label"])
+    assert statuses(report) == {} and report.left == ("label",)

@@ -42,3 +42,10 @@ def test_a_missing_runner_is_a_problem_and_no_failure(shop):
     shop.run = "no-such-runner {tests}"
     report = shop.search([ODD])
     assert "status 127" in report.problem and not report.results and report.left == (ODD,)
+
+
+def test_an_interrupted_file_is_left(shop):
+    shop.cut_when = shop.outside / "hanging"
+    shop.edit(ODD, f"trap 'exit 0' INT; touch {shop.cut_when}; sleep 60\n")
+    report = shop.search(["test/UserListTest.sh", ODD])
+    assert statuses(report) == {"test/UserListTest.sh": "passed"} and report.left == (ODD,)

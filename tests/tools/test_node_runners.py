@@ -114,10 +114,10 @@ def test_data_reaches_every_file_in_order_until_one_fails(shop):
     assert report.left == ("test/total.test.js",)
 
 
-@newest
+@every_version
 def test_a_cut_run_tells_what_ran(shop):
     shop.cut_when = shop.outside / "hanging"
-    hang = f"process.getBuiltinModule('fs').writeFileSync('{shop.cut_when}', ''); for (;;);"
+    hang = f"process.getBuiltinModule('child_process').execSync('touch {shop.cut_when}; sleep 60');"
     shop.write("test/hang.test.js", f"test('hangs', () => {{ {hang} }});")
     report = shop.search(["test/label.test.js", "test/hang.test.js"])
     assert statuses(report) == {LABEL: "passed"} and report.left == ("test/hang.test.js",)

@@ -1,5 +1,6 @@
 """A small project on disk, and a driver that starts what a runner asks for."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -97,7 +98,10 @@ class Project:
                 time.sleep(0.02)
             status = process.poll()
             if status is None:
-                os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(process.pid, signal.SIGINT)
+                time.sleep(0.5)
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
             output.seek(0)
             return Ended(status, 0.1, output.read())

@@ -13,9 +13,10 @@ const journal = openSync(orders.journal, "a");
 const whole = orders.purpose === "whole";
 const serving = Object.keys(orders.served).length > 0;
 const deletedFiles = Object.keys(orders.served).filter((file) => orders.served[file] && !existsSync(file));
-const state = { failed: false, read: null };
+const state = { failed: false, interrupted: false, read: null };
 
 function note(event, fields = {}) {
+  if (state.interrupted) return;
   // Half of a surrogate pair is not UTF-8.
   const wellFormed = (_, value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
   writeSync(journal, `${JSON.stringify({ event, ...fields }, wellFormed)}\n`);
@@ -124,9 +125,17 @@ function crash(error) {
   process.exit(1);
 }
 
+// An interrupt reaches the workers and the tests' own processes too, so what is reported after it means nothing.
+function silenceOnInterrupt() {
+  process.prependOnceListener("SIGINT", () => {
+    state.interrupted = true;
+    if (!process.listenerCount("SIGINT")) process.exit(130);
+  });
+}
+
 if (serving) interceptReads();
 
 module.exports = {
   ...{ orders, whole, serving, note, result, enough, supported, namePattern },
-  ...{ wanted, reach, serve, deletedFiles, restored, end, crash },
+  ...{ wanted, reach, serve, deletedFiles, restored, end, crash, silenceOnInterrupt },
 };

@@ -131,20 +131,16 @@ async function runPart(api, filter, options) {
   const all = [...listed, ...gone.map((file) => vitest.projects[0].createSpecification(file))];
   const candidates = job.wanted(all, ({ moduleId }) => moduleId);
 
-  // Following every import takes seconds in a large project, so the best files start while the rest are followed.
+  // In waves, since following every import takes seconds in a large project, and the best files should not wait.
   const reaches = new Map(vitest.projects.map((project) => [project, reachOf(project)]));
-  const reached = async (most) => {
-    const found = [];
-    while (candidates.length && found.length < most) {
-      const next = candidates.shift();
-      if (await reaches.get(next.project)(next.moduleId)) found.push(next);
-      else job.note("unreached", { file: next.moduleId });
+  for (let size = availableParallelism(); candidates.length && !job.enough(); size *= 4) {
+    const wave = [];
+    for (const candidate of candidates.splice(0, size)) {
+      if (await reaches.get(candidate.project)(candidate.moduleId)) wave.push(candidate);
+      else job.note("unreached", { file: candidate.moduleId });
     }
-    return found;
-  };
-  const first = await reached(2 * availableParallelism());
-  const [rest] = await Promise.all([reached(Infinity), first.length && vitest.runTestSpecifications(first)]);
-  if (rest.length && !job.enough()) await vitest.runTestSpecifications(rest);
+    if (wave.length) await vitest.runTestSpecifications(wave);
+  }
   await vitest.close();
 }
 
@@ -157,6 +153,7 @@ exports.main = async (entryPoint, args) => {
   const { filter, options } = api.parseCLI(["vitest", ...args]);
   const { exclude, ...others } = options;
   job.note("attached");
+  job.silenceOnInterrupt(); // vitest outlives one for a moment, where jest dies at once
   const once = { ...others, ...(exclude && { cliExclude: [exclude].flat() }), run: true, watch: false };
   await (job.whole ? runWhole : runPart)(api, filter.map(path.normalize), once);
   job.end(process.exitCode ?? 0);
