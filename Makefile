@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint e2e tools compat soak bench bench-growth bench-spend
+.PHONY: demo test lint e2e tools compat soak bench bench-growth bench-spend replay
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -41,3 +41,6 @@ bench-growth: .venv/ready
 
 bench-spend: .venv/ready
 	$(BIN)/python -m benchmarks.spend
+
+replay: .venv/ready
+	$(BIN)/python -m benchmarks.replay $(REPLAY)

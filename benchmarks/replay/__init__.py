@@ -1,0 +1,1 @@
+"""Real edits to published projects, played through the installed hook."""
