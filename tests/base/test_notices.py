@@ -55,7 +55,7 @@ def test_somebodys_words_are_quoted_as_data(words, shown):
 
 
 def test_the_manual_has_each_code():
-    table = (SOURCE / "docs/notices.md").read_text().split("## Codes")[1].split("##")[0]
+    table = (SOURCE / "docs/reference/notices.md").read_text().split("## Codes")[1].split("##")[0]
     rows = re.findall(r"^\| `\[([a-z-]+)\]`", table, re.MULTILINE)
     assert sorted(rows) == sorted(CODES)
 

@@ -1,4 +1,4 @@
-"""Reading and judging against what real tools printed. Run this file to print the table in docs/findings.md."""
+"""Reading and judging against what real tools printed. Run this file to print the table in docs/reference/findings.md."""
 
 import json
 import sys
@@ -118,7 +118,7 @@ def test_oxlints_findings_are_the_same_for_an_agent_as_in_a_terminal():
 
 
 def test_the_table_in_the_docs_is_true():
-    assert table() in (Path(__file__).parents[2] / "docs/findings.md").read_text(encoding="utf-8")
+    assert table() in (Path(__file__).parents[2] / "docs/reference/findings.md").read_text(encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def test_the_schema_knows_every_key_that_the_loader_does():
 
 
 def test_the_reference_names_every_key_and_its_examples_are_valid():
-    page = (SOURCE / "docs/terms.md").read_text() + (SOURCE / "docs/warnings.md").read_text()
+    page = "".join((SOURCE / f"docs/reference/{name}.md").read_text() for name in ("terms", "warnings", "spend"))
     keys = {key for kind, definition, _ in TABLES.values() for key in keys_in(kind, definition)}
     assert [key for key in keys if not re.search(rf"(`|^)\[*{re.escape(key)}\b", page, re.MULTILINE)] == []
 

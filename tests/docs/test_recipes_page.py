@@ -1,10 +1,10 @@
-"""The commands of docs/lifecycle.md do what the page says."""
+"""The commands of docs/recipes.md do what the page says."""
 
 import re
 
 from harness import SOURCE
 
-PAGE = (SOURCE / "docs/lifecycle.md").read_text()
+PAGE = (SOURCE / "docs/recipes.md").read_text()
 
 
 def test_the_walk_from_draft_to_archive_prints_what_its_comments_say(project):
@@ -23,5 +23,5 @@ def test_the_ci_job_fails_a_branch_for_what_it_broke(project):
     project.sh("git clone -q . ../ci && cd ../ci && echo BUG > src/app.py && git commit -qam broken")
     steps = re.findall(r"- run: (ontoref-hook .*)", PAGE)
     job = {"cwd": project.scratch / "ci", "env": {"GITHUB_BASE_REF": "main"}, "status": None}
-    assert [project.sh(step, **job).returncode for step in steps] == [0, 0, 1]
-    assert project.ran() == ["turn", "commit"]
+    assert [project.sh(step, **job).returncode for step in steps] == [0, 1]
+    assert sorted(project.ran()) == ["commit", "turn"]
