@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ontoref_hooks import selection
@@ -22,7 +23,11 @@ def start(launch, folder):
             output = process.communicate(timeout=launch.timeout)[0]
             return Ended(process.returncode, time.monotonic() - began, output)
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            os.killpg(process.pid, signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=0.5)
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
             return Ended(None, time.monotonic() - began)
 
 

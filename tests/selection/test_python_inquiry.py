@@ -1,5 +1,11 @@
 """What holds alike under pytest and unittest."""
 
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
 import pytest
 from python_suites import Tree, name, proofs
 
@@ -231,3 +237,26 @@ def test_an_endless_test_is_put_off_until_the_others_have_run(cold):
     outcome = cold.inquire(seconds=25, first=["tests/test_more.py::TestMore::test_a_total"])
     assert proofs(outcome) == {"test_total": "broken"}
     assert "tests/test_more.py::TestMore::test_a_total" in outcome.left
+
+
+@pytest.mark.parametrize("reaction", ["raise", "pass", "self.fail()"])
+def test_an_interrupted_test_is_left_whatever_it_makes_of_the_interrupt(cold, reaction):
+    wait = "open('waiting', 'w').close(); time.sleep(60)"
+    cold.write(
+        {"tests/test_more.py": case({"slow": f"try: {wait}\n        except KeyboardInterrupt: {reaction}"}, "time")}
+    )
+    slow = "tests/test_more.py::TestMore::test_slow"
+    steps = selection.inquire(cold.suite, [], seconds=None, only=[slow], content_before=None, content_now="")
+    launch, began = next(steps), time.monotonic()
+    with subprocess.Popen(launch.argv, cwd=cold.root, env=launch.env, start_new_session=True) as process:
+        while not (cold.root / "waiting").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGINT)
+        time.sleep(0.5)
+        ended = Ended(None, time.monotonic() - began)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    with pytest.raises(StopIteration) as stop:
+        steps.send(ended)
+    assert stop.value.value == selection.Outcome(left=(slow,))

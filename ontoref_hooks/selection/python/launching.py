@@ -27,6 +27,7 @@ PATIENCE = 0.2  # the share of a turn's wait after which a test is put off until
 HURRIED_RECORDING = 0.5  # seconds of tests to record while a turn waits, on a Python where that slows them
 SLOW_COMPANY = 1.0
 LONGEST_START = 4.0
+LONGEST_END = 1.0  # from the interrupt of a run to its death
 
 
 class Hints(Struct, frozen=True):
@@ -169,8 +170,27 @@ def _launch(suite: Suite, job: Job, hints: Hints) -> Steps[tuple[Report, Ended]]
     if job.purpose is Purpose.REPEAT:
         env.setdefault("PYTHONHASHSEED", "1")  # chance must not tell the second run from the proof
     text = re.sub(r"(?<![^\s;&(])PYTHONPATH=", 'PYTHONPATH="$ONTOREF_PROBE":', suite.run)
+    asked = _now()
     ended = yield Launch(("/bin/sh", "-c", text), env, job.seconds)
-    return _report(suite, job, list(_events(folder / "report")), ended), ended
+    events = list(_events(folder / "report"))
+    if ended.status is None:
+        events = _until(events, _interrupted_at(asked, job.seconds, ended))
+    return _report(suite, job, events, ended), ended
+
+
+def _now() -> float:
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
+def _interrupted_at(asked: float, timeout: float | None, ended: Ended) -> float:
+    """The earliest time at which a run that was cut can have got its interrupt."""
+    began = max(asked, _now() - ended.elapsed - LONGEST_END)
+    return began + (timeout if timeout is not None and ended.elapsed >= timeout else ended.elapsed - LONGEST_END)
+
+
+def _until(events: list[Event], interrupt: float) -> list[Event]:
+    """An interrupt can make a test pass, fail or skip, and a listing end early, so nothing after it counts."""
+    return [event for event in events if event.at < interrupt or event.type == "attached"]
 
 
 def _copies(job: Job, folder: Path) -> Iterator[tuple[str, str]]:
@@ -207,7 +227,7 @@ def _report(suite: Suite, job: Job, events: list[Event], ended: Ended) -> Report
         listed = loaded.union(map(file_of, job.targets)) - unloadable
     else:
         left += [target for target in job.targets if file_of(target) not in loaded | unloadable]
-    cut = {e.id: max(0.0, time.time() - e.at) for e in events if e.type == "started" and ended.status is None}
+    cut = {e.id: max(0.0, _now() - e.at) for e in events if e.type == "started" and ended.status is None}
     cut |= {event.id: event.seconds for event in events if event.type == "postponed"}
     used = "served" in kinds or not job.served
     undone = [edit.path for edit in job.edits if not edit.input and (used or edit.path.endswith(".py"))]

@@ -173,7 +173,7 @@ class Listener:
     def start(self, test: Any) -> None:
         places = self.places.get(test.id())
         self.current = self.due.pop(places.pop(0))[1] if places else ""
-        self.status, self.message = "skipped", ""
+        self.status = self.message = ""
         between = self.session.recorder.stop()  # whatever set up its class and its module
         for owner in self.owners():
             self.shared.setdefault(owner, between)
@@ -201,7 +201,8 @@ class Listener:
             self.session.result(self.current, status, message)
 
     def stop(self, test: Any) -> None:
-        if self.current:
+        self.session.patience.stop()
+        if self.current and self.status:  # an interrupted test is stopped with no outcome
             self.session.end(self.current, self.status, self.message, [self.shared[owner] for owner in self.owners()])
         if self.session.partial:
             self.result.failfast = False

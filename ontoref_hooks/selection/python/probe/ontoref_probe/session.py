@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from os import write
-from time import monotonic, time
+from time import CLOCK_MONOTONIC, clock_gettime, monotonic
 from types import SimpleNamespace
 from typing import Optional, TypeVar
 
@@ -55,7 +55,8 @@ class Session:
 
     def emit(self, kind: str, **fields: object) -> None:
         """One write for each line, so that the lines of parallel workers do not mix."""
-        write(self.report, json.dumps({"type": kind, **fields}, ensure_ascii=False).encode(errors="replace") + b"\n")
+        event = {"type": kind, "at": clock_gettime(CLOCK_MONOTONIC), **fields}
+        write(self.report, json.dumps(event, ensure_ascii=False).encode(errors="replace") + b"\n")
 
     def claim(self) -> None:
         """This process runs the tests, so those that it starts get the environment that the user gave."""
@@ -101,7 +102,7 @@ class Session:
             self.recorder.start()
 
     def start(self, name: str) -> None:
-        self.emit("started", id=name, at=time())
+        self.emit("started", id=name)
         self.began = monotonic()
         self.reach = set()
         self.recorder.spawned = False
