@@ -61,16 +61,16 @@ class Repository:
         folders = list(checks)
         self.edited = f"{folders[0]}/main.txt"
         self.untracked = [f"{folders[n % len(folders)]}/draft-{n}.txt" for n in range(size.untracked)]
-        bulk = (f"bulk/{n // _FILES_IN_A_FOLDER}/{n}.txt" for n in range(size.tracked))
-        for path in (*(f"{folder}/main.txt" for folder in folders), *bulk):
-            self.write(path, f"{path}\n")
+        for folder in folders:
+            self.write(f"{folder}/main.txt", f"{folder}/main.txt\n")
+        self._fill("bulk", size.tracked)
         self._write_terms(settings)
         self.write(".gitignore", ".claude/\n")
         (scratch / ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n")
         self.run("git", "init", "-q")
         self.commit()
-        litter = (f"litter/{n // _FILES_IN_A_FOLDER}/{n}.txt" for n in range(size.litter))
-        for path in (*self.untracked, *litter):
+        self._fill("litter", size.litter)
+        for path in self.untracked:
             self.write(path, f"{path}\n")
         self.run(product.hook, "trust", "--yes")
         if way in ("local", "project"):
@@ -82,6 +82,13 @@ class Repository:
     ) -> "Repository":
         folders = (f"part{n:04}" for n in range(size.contracts))
         return cls(scratch, {folder: f"! grep -rn BUG {folder}" for folder in folders}, size, "", product, way)
+
+    def _fill(self, top: str, count: int) -> None:
+        """The files are all alike, so that git has one object to write."""
+        for first in range(0, count, _FILES_IN_A_FOLDER):
+            (folder := self.root / top / str(first)).mkdir(parents=True)
+            for n in range(first, min(count, first + _FILES_IN_A_FOLDER)):
+                (folder / f"{n}.txt").write_text("filler\n")
 
     def _write_terms(self, settings: str) -> None:
         contracts = (
