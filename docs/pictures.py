@@ -116,7 +116,7 @@ def draw_report(project):
                 break
     agent.send("SessionEnd")
     project.run("report", "--html", project.scratch / "report.html")
-    photograph(project, project.scratch / "report.html", "report.png", 1000, 640)
+    photograph(project, project.scratch / "report.html", "report.png", 1000, 454)
 
 
 def photograph(project, page, name, width, height):
