@@ -84,11 +84,11 @@ class Repository:
         return cls(scratch, {folder: f"! grep -rn BUG {folder}" for folder in folders}, size, "", product, way)
 
     def _fill(self, top: str, count: int) -> None:
-        """The files are all alike, so that git has one object to write."""
+        """The files of a folder are links to one, or making and removing them would take longer than all the rest."""
         for first in range(0, count, _FILES_IN_A_FOLDER):
-            (folder := self.root / top / str(first)).mkdir(parents=True)
-            for n in range(first, min(count, first + _FILES_IN_A_FOLDER)):
-                (folder / f"{n}.txt").write_text("filler\n")
+            self.write(original := f"{top}/{first}/{first}.txt", "filler\n")
+            for n in range(first + 1, min(count, first + _FILES_IN_A_FOLDER)):
+                (self.root / f"{top}/{first}/{n}.txt").hardlink_to(self.root / original)
 
     def _write_terms(self, settings: str) -> None:
         contracts = (
