@@ -55,6 +55,12 @@ def kind_of(path: str) -> str:
     return os.path.splitext(path)[1] or path
 
 
+def user_state(*names: str) -> str:
+    """A path in the user's own state folder; empty if there is none. A relative one would lie in the agent's tree."""
+    homes = (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state"))
+    return next((os.path.join(home, "ontoref-hooks", *names) for home in homes if os.path.isabs(home)), "")
+
+
 def write(path: str, data: bytes, mode: int = 0o666, *, durably: bool = True) -> None:
     """Replace a file in one step. A symlink stays one, and an existing file keeps its permissions."""
     path = os.path.realpath(path)

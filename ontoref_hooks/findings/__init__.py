@@ -1,4 +1,4 @@
-"""Findings: what a red check complains of, and which of that its baseline did not. See docs/findings.md."""
+"""Findings: what a red check complains of, and which of that its baseline did not. See docs/reference/findings.md."""
 
 from .compare import in_both, new_findings
 from .model import Finding, Reading

@@ -14,10 +14,8 @@ _FORGOTTEN_AFTER = 30 * clock.DAY
 
 
 def folder_of(session: str | None = None) -> str:
-    """Empty if the user has none. A relative one would lie in whatever tree the agent is in."""
-    homes = (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state"))
-    home = next(filter(os.path.isabs, homes), "")
-    return home and f"{home}/ontoref-hooks/sessions-1" + (f"/{codec.digest(session)}" if session else "")
+    """Empty if the user has no state folder."""
+    return files.user_state("sessions-1", *([codec.digest(session)] if session else ()))
 
 
 def _names(folder: str) -> list[str]:

@@ -61,8 +61,7 @@ def uninstall(space: Workspace | None, host: Host, scope: str) -> bool:
 
 
 def _note(file: str) -> str:
-    home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return f"{home}/ontoref-hooks/empty-keys-1/{codec.digest(os.path.realpath(file))}"
+    return files.user_state("empty-keys-1", codec.digest(os.path.realpath(file)))
 
 
 def _note_empty_keys(file: str, keys: list[str]) -> None:
