@@ -4,6 +4,7 @@ A host starts it for each event, and importing the engine takes many times as lo
 event to the resident, and this module alone imports inside its functions: only once it knows what is needed.
 """
 
+import gc
 import posix
 import sys
 
@@ -36,8 +37,11 @@ def handle(arguments: list[str]) -> None:
         reply = client.reply(line)
     else:
         _find_packages()
+        gc.disable()  # the imports make no garbage, and looking for it would add a tenth to them
         from .resident import server
 
+        gc.freeze()
+        gc.enable()
         reply = server.answer_alone(address, arguments, sent)
     try:
         while reply:

@@ -54,9 +54,9 @@ def install_for(space: Workspace | None, name: str, scope: str) -> None:
 
 def _install_git(hook: GitHook, scope: str) -> None:
     if not hook.install(scope):
-        printing.say(f"Already installed for git: {hook.payer()} pays the contracts at Commit.")
+        printing.say(f"Already installed for git: {hook.payer()} runs the checks that are left to the commit.")
         return
-    printing.say(f"Wrote {hook.file}, which pays the contracts at Commit.")
+    printing.say(f"Wrote {hook.file}, which runs the checks that are left to the commit.")
     if hook.is_shared:
         printing.say("Other repositories may share that folder; it acts only in those where this command was run.")
     if hook.may_be_committed(scope):

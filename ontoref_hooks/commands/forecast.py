@@ -132,7 +132,11 @@ def _reached(targets: Targets, cache: Cache, contract: Contract, paths: list[str
     edits = selected.edits(cache, space.git, contract, changed)
     edits += (selection.Edit(path, selection.Earlier.UNKNOWN) for path in paths if path not in changed)
     with suites.suite(cache, contract) as suite:
-        return selection.reached(suite, edits)
+        choice = selection.reached(suite, edits)
+    files = set(choice.targets)  # a file stands for all of its tests
+    return replace(
+        choice, targets=tuple(t for t in choice.targets if "::" not in t or t.partition("::")[0] not in files)
+    )
 
 
 def _before(targets: Targets, paths: set[str]) -> Snapshot:

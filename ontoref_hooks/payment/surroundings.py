@@ -84,10 +84,10 @@ class Surroundings:
     def _own_code(self, search: str) -> Iterator[str]:
         """In a linked worktree, its own twin of each folder of the main one's that an editable install points at."""
         root, main = self._worktree.root, self._worktree.main
+        if root == main:
+            return
         pointer = re.compile(rf"""(?<![^\s'"]){re.escape(main)}(/[^\n'"]*)?(?![^\n'"])""")
-        for folder in (
-            f for bin in search.split(os.pathsep) if root != main for f in _package_folders(os.path.dirname(bin))
-        ):
+        for folder in (f for bin in search.split(os.pathsep) for f in _package_folders(os.path.dirname(bin))):
             for file in (*glob(f"{escape(folder)}/*.pth"), *glob(f"{escape(folder)}/_*editable*.py")):
                 with suppress(OSError):
                     for inside in pointer.findall(os.fsdecode(Path(file).read_bytes())):

@@ -88,12 +88,12 @@ class Git:
     def status(self) -> Status:
         # Each flag overrules a setting that would hide a change or add work.
         flags = "--porcelain=v2 --branch --no-ahead-behind --no-renames -uall --ignore-submodules=none"
-        status = Status(head="", dirty={})
-        for line in self._names("status", *flags.split()):
+        # The untracked come last, and may be very many. A folder among them is a repository of its own.
+        tracked, *untracked = self.ask("status", "-z", *flags.split()).removesuffix("\0").split("\0? ")
+        status = Status(head="", dirty={}, untracked=[path for path in untracked if path[-1] != "/"])
+        for line in tracked.split("\0"):
             if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
                 status.head = line.split()[2]
-            elif line[0] == "?" and line[-1] != "/":  # a folder here is a repository of its own
-                status.untracked.append(line[2:])
             elif line[0] in "1u":
                 fields = line.split(" ", 8 if line[0] == "1" else 10)
                 mode, blob = (fields[3], fields[6]) if line[0] == "1" else (fields[4], fields[8])

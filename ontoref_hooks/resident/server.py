@@ -12,7 +12,6 @@ import signal
 import socket
 import struct
 import sys
-import threading
 import time
 from contextlib import suppress
 from typing import NoReturn
@@ -20,13 +19,14 @@ from typing import NoReturn
 import msgspec
 
 from ..base import clock, files
-from ..hook import dispatch
+from ..hook import dispatch, rehearsal
 from ..state import shelves
 from ..system import process
 from . import client
 
 IDLE = 600.0  # seconds without an event, after which it ends
 _CHECK = 1.0  # seconds between looks at its socket
+_REHEARSALS = 10  # in the resident, after which the interpreter has adapted the code, and no child has to
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -58,31 +58,44 @@ def serve(address: bytes) -> None:
     """Until it is idle, its socket is removed, or its code has changed."""
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the children
-    sources = {path: files.stamp(path) for path in _sources()}
+    sources = _sources()
+    stamps = _stamps(sources)
     for shelf in shelves.ALL:  # or each child would work out how to read it
         msgspec.json.Decoder(shelf.holds)
+    for _ in range(_REHEARSALS):
+        rehearsal.play()
     gc.freeze()  # so that no collection in a child copies the pages that it shares
     with socket.socket(socket.AF_UNIX) as listener:
         files.remove(os.fsdecode(address))
         listener.bind(address)
         listener.listen(128)
         bound = files.stamp(os.fsdecode(address))
-        while _offer_child(listener, sources, os.fsdecode(address), bound):
+        while _offer_child(listener, sources, stamps, os.fsdecode(address), bound):
             pass
 
 
-def _sources() -> list[str]:
+def _sources() -> list[bytes]:
     """Our own modules, and the folders in which an upgrade of a dependency would show."""
     ours = [path for module in sys.modules.values() if (path := getattr(module, "__file__", None) or "")]
-    return [path for path in ours if path.startswith(_PACKAGE)] + [os.path.dirname(msgspec.__path__[0]), sys.executable]
+    paths = [
+        *(path for path in ours if path.startswith(_PACKAGE)),
+        os.path.dirname(msgspec.__path__[0]),
+        sys.executable,
+    ]
+    return list(map(os.fsencode, paths))
 
 
-def _offer_child(listener: socket.socket, sources: dict[str, str], address: str, bound: str) -> bool:
+def _stamps(sources: list[bytes]) -> list[int]:
+    """Raises OSError if one is gone."""
+    return [os.stat(path).st_ctime_ns for path in sources]
+
+
+def _offer_child(listener: socket.socket, sources: list[bytes], stamps: list[int], address: str, bound: str) -> bool:
     """Fork a child, and wait until it has taken an event. False when the resident is to end."""
     ours, theirs = socket.socketpair()
     if not os.fork():
         ours.close()
-        _child(listener, theirs, sources)
+        _child(listener, theirs, sources, stamps)
     theirs.close()
     with ours:
         idle = time.time() + IDLE
@@ -92,15 +105,17 @@ def _offer_child(listener: socket.socket, sources: dict[str, str], address: str,
         return ours.recv(1) == client.TAKEN
 
 
-def _child(listener: socket.socket, resident: socket.socket, sources: dict[str, str]) -> NoReturn:
+def _child(listener: socket.socket, resident: socket.socket, sources: list[bytes], stamps: list[int]) -> NoReturn:
     try:
         os.dup2(1, 2)  # lets go of the resident's lock
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         clock.stop_on_signals()
+        rehearsal.play()
+        os.environb.clear()
         if resident not in select.select([listener, resident], [], [])[0]:  # or else it has ended
             line = listener.accept()[0]
             listener.close()
-            if files.unchanged(sources):
+            if _stamps(sources) == stamps:
                 _answer(line, resident)
     finally:
         os._exit(0)
@@ -119,10 +134,9 @@ def _answer(line: socket.socket, resident: socket.socket) -> None:
     os.close(stdin)
     os.close(folder)
     os.umask(umask)
-    os.environb.clear()
     os.environb.update(environment)
     line.sendall(client.TAKEN)
-    threading.Thread(target=_interrupt_at_end_of, args=[line], daemon=True).start()
+    _interrupt_at_end_of(line)
     line.sendall(dispatch.answer(arguments, sent))
 
 
@@ -135,9 +149,16 @@ def _is_own_user(line: socket.socket) -> bool:
 
 
 def _interrupt_at_end_of(line: socket.socket) -> None:
-    with suppress(OSError):
-        line.recv(1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    """Nothing more is sent on it, so it is readable only once it has ended."""
+
+    def look(*_: object) -> None:
+        if select.select([line], [], [], 0)[0]:
+            signal.raise_signal(signal.SIGTERM)
+
+    signal.signal(signal.SIGIO, look)
+    fcntl.fcntl(line, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(line, fcntl.F_SETFL, os.O_ASYNC)
+    look()
 
 
 if __name__ == "__main__":

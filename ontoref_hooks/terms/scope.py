@@ -36,19 +36,19 @@ class Paths:
     """Some paths, and which of them each contract concerns. Contracts with the same patterns share the work."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._set = set(paths)
+        self._set = dict.fromkeys(paths)  # which keeps their order: they mostly come sorted
         self.all = sorted(self._set)
-        self._known: dict[str, list[str]] = {}
+        self._known: dict[object, list[str]] = {}
 
     def __contains__(self, path: str) -> bool:
         return path in self._set
 
     def matching(self, *scopes: Sequence[Pattern]) -> list[str]:
-        key = repr(scopes)
+        key = tuple(map(tuple, scopes))
         if key not in self._known:
             paths = self.all
             for patterns in scopes:
-                paths = select(patterns, paths)
+                paths = paths and select(patterns, paths)
             self._known[key] = paths
         return self._known[key]
 

@@ -253,7 +253,7 @@ def test_a_contract_that_was_never_timed(installed):
 
 def test_contracts_at_commit_that_nothing_pays(installed):
     installed.gate(installed.contract("later", pay_at="Commit"))
-    assert mends(installed, "warning", "Nothing here pays")
+    assert mends(installed, "warning", "Nothing here runs")
 
 
 def test_an_outside_planner_that_is_missing(installed):

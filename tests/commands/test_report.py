@@ -88,6 +88,13 @@ def test_a_contract_that_is_too_dear_is_owed_and_should_move_until_it_leaves_for
     assert report["debt"] == report["moves"] == []
 
 
+def test_the_whole_run_of_a_suite_whose_tests_are_selected_stays_at_commit(project):
+    selected = {"id": "tests", "run": "true", "pay_at": "Turn", "select": "pytest"}
+    project.gate(selected, {"id": "all", "run": "true", "pay_at": "Commit"})
+    project.run("pay", "--at", "Commit", "--all")
+    assert project.json("report")["moves"] == []
+
+
 def test_a_warning_is_counted_when_it_is_given_and_a_pause_is_told(project, agent):
     project.gate()
     for _ in range(2):

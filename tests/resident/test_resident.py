@@ -153,3 +153,18 @@ def test_the_executable_imports_next_to_nothing(project, agent, runtime):
     modules = [line.rpartition(b"|")[2].strip().decode() for line in done.stderr.splitlines()]
     assert done.stdout == b"{}\n" and "ontoref_hooks.resident.client" in modules
     assert not {"os", "re", "enum", "site", "msgspec"}.intersection(modules)
+
+
+def test_a_rehearsal_starts_no_process_and_writes_no_file(project):
+    code = """
+import os, sys
+from ontoref_hooks.hook import rehearsal
+def audit(event, args):
+    writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)
+    if writes or event in ("os.mkdir", "os.symlink", "os.remove", "subprocess.Popen"):
+        print(args[1] if event == "os.symlink" else args[0])
+sys.addaudithook(audit)
+rehearsal.play()
+"""
+    done = subprocess.run([sys.executable, "-Bc", code], env=project.env, capture_output=True, text=True, check=True)
+    assert [path for path in done.stdout.splitlines() if not path.startswith("/dev/null/")] == []

@@ -72,7 +72,7 @@ def _contracts(space: Workspace, contracts: list[Contract]) -> Iterator[Diagnosi
 
 def _commits(hook: git_hook.GitHook, contracts: list[Contract]) -> Iterator[Diagnosis]:
     if any(contract.pay_at == "Commit" for contract in contracts) and not hook.payer():
-        text = "Nothing here pays the contracts at Commit, unless CI does."
+        text = "Nothing here runs the checks that are left to the commit, unless CI does."
         yield Diagnosis("warning", text, "ontoref-hook install --host git")
     elif hook.is_outdated:
         text = f"{hook.file} is from an earlier version: it refuses every commit once Python has lost this package."

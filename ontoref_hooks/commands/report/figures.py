@@ -15,7 +15,7 @@ from ...state import ledger, shelves
 from ...state.records import Debt, OpenTurn
 from ...state.spend import Spent
 from ...terms import lineage
-from ...terms.model import Contract
+from ...terms.model import FILES, Contract
 from ..workspace import Workspace
 from . import moves, spending
 
@@ -99,7 +99,12 @@ def gather(space: Workspace) -> Report:
     blocked = _blocked(turns, store.all(shelves.TURN).values())
     accounts = _accounts(moments, runs, hits, blocked)
     given = [notice for notice in notices if not notice.repeat]
-    advised = (moves.advise(c, costs.of(store, c), accounts[c.name].runs, settings.budget) for c in in_force)
+    # A Turn contract with `select` or {files} and its whole run at Commit are priced as they should be.
+    in_turns = {c.run.replace(FILES, ".") for c in in_force if c.pay_at == "Turn" and (c.select or c.per_file)}
+    twins = [c for c in in_force if c.pay_at == "Commit" and c.run in in_turns]
+    advised = (
+        moves.advise(c, costs.of(store, c), accounts[c.name].runs, settings.budget) for c in in_force if c not in twins
+    )
     return Report(
         project=os.path.basename(space.worktree.root),
         made=clock.now(),

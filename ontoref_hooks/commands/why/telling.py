@@ -136,7 +136,7 @@ def paragraphs(story: Story) -> Iterator[list[str]]:
         "Changed": changed + ([f"and {more:,} more files"] if more else []),
         "Checks that were due": ran,
         "Not run": [f"{listing(names)}: {words}" for words, names in idle.items()],
-        "The block said": account.blocks[-1].reason.split("\n") if account.blocks else [],
+        "The block said": account.blocks[-1].reason.split("\n")[:-2] if account.blocks else [],  # less its plea
         "Notices": account.notices[:10],
     }
     yield from ([f"{title}:", *lines] for title, lines in sections.items() if lines)

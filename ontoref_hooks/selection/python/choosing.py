@@ -14,6 +14,7 @@ from .sources import Sources, decode
 
 # The odds that a test fails, by how the change reaches it.
 CHANGED, ENTERS, USES, UNKNOWN, NEAR, IMPORTS = 1000.0, 1.0, 0.3, 0.1, 0.1, 0.01
+_DOCTESTS = (".py", ".rst", ".txt", ".md")
 SPARE_SECONDS = 0.5  # stale tests that take no longer in all are simply run
 
 
@@ -110,7 +111,8 @@ def _candidates(sources: Sources, known: Record, change: Change) -> Iterator[Can
             reached = True
             yield Candidate(file, UNKNOWN * _closeness(distances[file]) * (IMPORTS if file in known else 1))
     if not known:
-        yield from (Candidate(path, IMPORTS) for path in change.paths if path in sources.texts and not linked)
+        may_hold_doctests = (path for path in change.paths if path in sources.texts and path.endswith(_DOCTESTS))
+        yield from (Candidate(path, IMPORTS) for path in may_hold_doctests if not linked)
     loaders = [(distances[file], e.seconds or 0, e.id) for file in linked for e in known.get(file, []) if e.passes]
     if loaders and not reached and not change.tests:  # no test enters the change, but the file must still load
         yield Candidate(min(loaders)[2], IMPORTS, min(loaders)[1])

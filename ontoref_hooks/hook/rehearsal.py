@@ -1,0 +1,53 @@
+"""A made-up event, for a process that waits for a real one.
+
+A forked process copies each page of memory at its first write, and Python writes to all that it reads. That is half of
+what an idle event takes. After a rehearsal most of it is done.
+"""
+
+import json
+import os
+from contextlib import closing
+
+from .. import hosts, shell
+from ..base import clock, codec
+from ..hosts import stand_in, wiring
+from ..hosts.events import Event
+from ..repo import worktree
+from ..repo.worktree import Worktree
+from ..state import shelves
+from ..state.records import Session
+from ..state.store import Store
+from ..terms.model import Settings, Terms
+from ..turn.turn import Turn, session_lock
+from . import answers, session, spending, tools
+from .locating import Concern
+from .visit import Visit
+
+_NOWHERE = Worktree(root=os.devnull, common=os.devnull, private=os.devnull)  # nothing can be read or written below it
+_HOST = hosts.named(hosts.DEFAULT)
+_EDIT = Event(kind="before-tool", host=_HOST.name, session="rehearsal", cwd=os.devnull, paths=[f"{os.devnull}/file"])
+
+
+def play() -> None:
+    """It writes no file, starts no process, and leaves nothing that an event goes by."""
+    payload, host, terms = json.loads(json.dumps(stand_in.payload(_HOST, _EDIT))), _HOST, Terms(settings=Settings())
+    wiring.sender(host.name, payload)
+    event = host.parse(payload)
+    assert event
+    codec.dumps(host.render(event.name, answers.reply(event, [])))
+    worktree.holding(event.cwd)
+    with closing(Store.open(_NOWHERE, in_memory=True)) as store:
+        store.locks.take(session_lock(_NOWHERE, event.session))
+        turn = Turn.new(store, event.session, terms, clock.ticks())
+        turn.record.tries.paths.add("file")  # or it would be planned for
+        visit = Visit(event, store, Session(), turn)
+        tools.before(visit, Concern(worktree=_NOWHERE, here=True, script=None))
+        tools.after(visit)
+        session.is_from_person(visit)
+        spending.attend(store, event, terms.settings)
+        turn.save()
+        store.put(shelves.TERMS, terms.digest, terms)
+        store.commit()
+        store.get(shelves.TURN, event.session)
+        store.get(shelves.TERMS, terms.digest)
+    shell.read("""! grep -n "a" 'b' c/d""", os.devnull)
