@@ -34,7 +34,7 @@ def sow(id, *contracts, file=None, archived=False, unsigned=False, closed=None, 
     """In force by default. A contract is its keys, or only its id; it is priced at Turn by default."""
     tables = [{"run": "true", "pay_at": "Turn"} | ({"id": c} if isinstance(c, str) else c) for c in contracts]
     order, _ = read({"id": id, "validity": LIVE, "contracts": tables} | keys, name=file or id, archived=archived)
-    return order.replace(unsigned=unsigned, closed=closed)
+    return replace(order, unsigned=unsigned, closed=closed)
 
 
 def standings(sows, now=NOW, **probes):

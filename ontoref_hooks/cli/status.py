@@ -24,7 +24,7 @@ _ENDS = {
 @options.as_json
 @options.in_workspace
 def status(space: Workspace, as_json: bool) -> None:
-    """Show what is red, which checks are still to run, and what the latest turns have spent.
+    """Show what is red, what is still to run, and the spend.
 
     It also lists the open turns, the last block and the recent notices.
 

@@ -15,12 +15,16 @@ _LARGEST = 1 << 20  # bytes of input
 
 @click.command()
 def statusline() -> None:
-    """Print this turn's spend, and what is red or running, for Claude Code's status line.
+    """Print one line for Claude Code's status line.
 
-    It reads what Claude Code sends, and prints nothing in a repository that has no gate.
+    It has this turn's spend, and what is red or running. In a repository with no gate it is empty.
 
     \b
-    Example, in .claude/settings.json:
+    Example:
+      ontoref-hook statusline < session.json
+
+    \b
+    In .claude/settings.json:
       "statusLine": {"type": "command", "command": "ontoref-hook statusline"}
     """
     if sys.stdin.isatty():

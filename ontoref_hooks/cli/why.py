@@ -11,7 +11,9 @@ from . import options, printing
 @options.as_json
 @options.in_workspace
 def why(space: Workspace, as_json: bool) -> None:
-    """Tell the story of the last turn: what changed, what ran, and why it was or was not blocked.
+    """Tell the story of the last turn.
+
+    What changed, what ran, and why it was or was not blocked.
 
     \b
     Example:

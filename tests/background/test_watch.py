@@ -336,7 +336,7 @@ def test_on_a_terminal_it_draws_a_table_and_gives_the_cursor_back(project, watch
             drawn.extend(os.read(screen, 1 << 16))
         return any(all(word in line for word in words) for line in drawn.splitlines())
 
-    eventually(lambda: shows(b"contract", b"state") and shows(b"job/no-bug", b"green"))
+    eventually(lambda: shows(b"check", b"state") and shows(b"job/no-bug", b"green"))
     watching.process.send_signal(signal.SIGINT)
     eventually(lambda: shows(b"\x1b[?25h"))
     os.close(terminal)

@@ -21,7 +21,7 @@ def test_three_of_a_kind_are_given_in_full_and_the_most_pressing_kind_first():
 
 def test_more_are_summed_up_in_a_line_that_names_ten():
     (line,) = render(some("inherited", 133)).split("\n")
-    assert line.startswith("[inherited] 133 contracts") and "job/c9 and 123 more" in line and "status" in line
+    assert line.startswith("[inherited] 133 checks") and "job/c9 and 123 more" in line and "status" in line
 
 
 def test_the_same_notice_twice_in_one_reply_is_given_once():
@@ -99,7 +99,7 @@ def test_a_regression_that_was_left_is_told_at_each_turn_that_pays_it(project, a
 def test_status_and_the_ledger_have_all_that_a_summary_stands_for(project, agent):
     project.gate(*(project.contract(f"c{n}", "exit 1") for n in range(12)))
     (line,) = agent.turn("src/app.py", "changed\n").to_user.split("\n")
-    assert line.startswith("[inherited] 12 contracts")
+    assert line.startswith("[inherited] 12 checks")
     assert len(ledger(project, "notice")) == len(project.json("status")["notices"]) == 12
 
 

@@ -1,4 +1,4 @@
-"""Reading and judging against what real tools printed. Run this file to print the table in docs/reference/findings.md."""
+"""Reading and judging against what real tools printed. Run this file to print the manual's table."""
 
 import json
 import sys

@@ -194,7 +194,7 @@ def test_a_bug_of_ours_lets_the_agent_go_and_leaves_a_log_and_the_turn(project, 
     agent.edit("src/app.py", "BUG\n")
     agent.env |= {"API_KEY": "sk-0123456789", "HARMLESS": "not-for-logs"}
     agent.command = tampered(
-        "import os\nfrom ontoref_hooks.hook import session\nsession.stop = lambda _: {}[os.environ['API_KEY']]"
+        "import os\nfrom ontoref_hooks.hook import session\nsession.stop = lambda *_, **__: {}[os.environ['API_KEY']]"
     )
     for _ in range(2):
         hook = agent.start(agent.event("Stop"))

@@ -133,7 +133,7 @@ def test_a_hang_is_cut_off_in_the_budget_retired_and_brought_back_by_pay(project
     assert baseline["s"] < 2.2 and baseline["s"] + at_stop["s"] < 4  # a half and a whole of 3s, with room to be late
 
     # With no baseline, Stop has the whole budget. On a busy machine that can fall short of four fifths of it.
-    agent.command = tampered("from ontoref_hooks.payment import costs\ncosts.HOPELESS = 0.55")
+    agent.command = tampered("from ontoref_hooks.payment import costs\ncosts.HOPELESS = 0.2")
     told = agent.turn("src/app.py", "two\n").to_user
     assert len(runs(project, "baseline")) == 1
     assert "is no longer started" in told and 'pay_at = "Commit"' in told

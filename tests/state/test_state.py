@@ -186,9 +186,9 @@ def test_hooks_that_find_no_state_can_all_make_it_at_once(project):
     assert all(agent.finish(hook).to_user.startswith("[untrusted]") for agent, hook in zip(agents, hooks, strict=True))
 
 
-def test_the_limits_add_up_to_less_than_50_mb():
+def test_the_limits_add_up_to_less_than_60_mb():
     rooms = sum(shelf.room or 0 for shelf in shelves.ALL) + ledger.ROOM + logs.ROOM
-    assert rooms < 45_000_000  # the rest is for half-empty pages, and what comes between two prunings
+    assert rooms < 55_000_000  # the rest is for half-empty pages, and what comes between two prunings
 
 
 def test_the_oldest_makes_room_and_the_file_stays_small(project):

@@ -5,6 +5,7 @@ import json
 import sys
 
 import pytest
+from harness import HOOK
 
 needs_py_nickel = pytest.mark.skipif(not importlib.util.find_spec("nickel"), reason="py-nickel is not installed")
 
@@ -112,6 +113,7 @@ def test_the_hook_evaluates_nothing_in_a_repository_that_was_never_trusted(proje
 
 def test_the_hook_keeps_a_cut_and_a_command_tries_with_more_time(project, without_py_nickel, agent):
     project.gate()
+    agent.command = [HOOK, "handle"]  # which goes by PYTHONPATH
     stand_in(project, without_py_nickel, "sleep 600")
     project.write(".ontoref/sows/slow.ncl", "{}")
     agent.turn("notes.md", "one\n")

@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from orders import EXPIRED, LIVE, NOW, PENDING, probed, sow, standings, states
 
 from ontoref_hooks.base import clock
@@ -139,7 +140,7 @@ def test_the_order_of_files_does_not_matter(sows, data):
 @given(graphs(), st.data())
 def test_the_names_of_files_do_not_matter(sows, data):
     names = data.draw(st.permutations([order.path for order in sows]))
-    renamed = [order.replace(path=name) for order, name in zip(sows, names, strict=True)]
+    renamed = [replace(order, path=name) for order, name in zip(sows, names, strict=True)]
 
     def summary(some):
         return [(id, s.state, s.successor and s.successor.id) for id, s in standings(some).items()]
@@ -161,7 +162,7 @@ def test_a_superseded_version_never_returns(sows, data):
     assert retired <= superseded(sows, NOW + MONTH)
     assert retired <= superseded([*sows, sow("next", supersedes=data.draw(st.sampled_from(sows)).id)])
     for ending in ({"archived": True}, {"closed": NOW}, {"end": NOW}):
-        assert retired <= superseded([order.replace(**ending) for order in sows])
+        assert retired <= superseded([replace(order, **ending) for order in sows])
 
 
 @given(graphs())

@@ -4,6 +4,7 @@ import datetime as dt
 import json
 
 import pytest
+from msgspec.structs import replace
 from orders import LIVE, read
 
 from ontoref_hooks.terms import documents, fields, schema
@@ -173,7 +174,7 @@ def test_a_file_that_cannot_be_parsed_is_named_with_its_line(data, kind, cause):
 def test_the_valid_keys_of_invalid_settings_apply(key, value, cause):
     settings, causes = schema.settings({"turn_time": "1m", key: value})
     assert cause in causes[0]
-    assert settings == schema.settings({"turn_time": 60})[0].replace(valid=False)
+    assert settings == replace(schema.settings({"turn_time": 60})[0], valid=False)
 
 
 def test_faulty_files_are_each_named_and_take_no_other_down(project):

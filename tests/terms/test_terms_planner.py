@@ -5,6 +5,7 @@ import itertools
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from orders import EXPIRED, LIVE, NOW, PENDING, outcomes, plan, probed, sow, states
 
 NO_ANSWER = "exited with 9"
@@ -150,6 +151,6 @@ def test_sparing_probes_changes_no_plan(registry):
     ids = [order.id for order in sows if order.probe]
     for answers in itertools.product([True, False], repeat=len(ids)):
         readings = dict(zip(ids, answers, strict=True))
-        settled = [order.replace(probe="", in_force=readings.get(order.id, True)) for order in sows]
+        settled = [replace(order, probe="", in_force=readings.get(order.id, True)) for order in sows]
         for path in (f"{folder}/file" for folder in FOLDERS):
             assert due(plan(sows, path, readings=readings)) == due(plan(settled, path))

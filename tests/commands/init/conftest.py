@@ -1,5 +1,5 @@
 import pytest
-from samples import NODE_TOOLS, Sample
+from sample_projects import NODE_TOOLS, Sample
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from samples import PYTEST, RUFF, scripts
+from sample_projects import PYTEST, RUFF, scripts
 
 from ontoref_hooks.commands.init import entries
 from ontoref_hooks.commands.init.discover import Found

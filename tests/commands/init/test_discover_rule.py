@@ -1,7 +1,7 @@
 """What may run unasked, and what is only offered."""
 
 import pytest
-from samples import PYTEST, scripts
+from sample_projects import PYTEST, scripts
 
 
 @pytest.mark.parametrize("name", ["test", "test_unit"])

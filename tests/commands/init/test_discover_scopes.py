@@ -1,7 +1,7 @@
 """Scopes hold for files that do not exist yet."""
 
 import pytest
-from samples import covers, scripts
+from sample_projects import covers, scripts
 
 
 def test_a_linter_is_due_for_a_first_file_with_another_suffix(node):

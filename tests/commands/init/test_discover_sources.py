@@ -1,7 +1,7 @@
 """CI files, tox and the further languages, and one contract for one check among them all."""
 
 import pytest
-from samples import PYTEST, RUFF, scripts
+from sample_projects import PYTEST, RUFF, scripts
 
 WORKFLOW = """
 on: push
