@@ -23,7 +23,7 @@ from ..terms.planner import COMMAND_PROBE_LIMIT, Planner
 from ..terms.scope import Paths
 from ..terms.trust import Trust
 from ..turn import ahead
-from . import rounds, sessions, wanted
+from . import outcomes, rounds, sessions, wanted
 from .check_writes import CheckWrites
 from .listening import Listener
 from .rounds import Board, Played
@@ -41,7 +41,7 @@ class Loop:
         """One that is `for_sessions` ends with them."""
         self._worktree, self._board, self._for_sessions = worktree, board, for_sessions
         self._listener, self._writes = Listener(Git(worktree.root)), CheckWrites()
-        self._tried: dict[tuple[str, str], tuple[str, float]] = {}  # by purpose and contract: on what, and when
+        self._tried: dict[tuple[str, str, str], tuple[str, float]] = {}  # by purpose, session, contract: on what, when
         self._unrecorded: dict[str, tuple[str, list[str]]] = {}  # by contract: on what content, and which tests
         self._stretch: dict[str, int] = {}  # by contract: how many times the usual time a piece of its tests gets
 
@@ -77,9 +77,10 @@ class Loop:
         plan, cache = planner.plan(Request(moments=["Turn"], paths=tree), clock.Deadline()), Cache(store, planner)
         self._show(cache, terms, plan, now)
         for batch in self._wanted(cache, plan, now):
-            if untried := [bill for bill in map(self._stretched, batch.bills) if not self._was_tried(batch, bill)]:
-                batch.bills, for_sessions = untried, self._for_sessions
-                played = rounds.play(batch, self._listener, self._writes, self._board, for_sessions=for_sessions)
+            stretched = (self._stretched(batch, bill) for bill in batch.bills)
+            batch.bills = [bill for bill in stretched if not self._was_tried(batch, bill)]
+            if batch.bills:
+                played = rounds.play(batch, self._listener, self._writes, self._board, for_sessions=self._for_sessions)
                 self._writes.after_runs(store.snapshot(clock.Deadline(grace=1)), sessions.edited(store))
                 self._note(batch, played)
                 return _IN_DOUBT if self._writes.in_doubt else _AFTER_RUNS
@@ -89,41 +90,45 @@ class Loop:
     def _wanted(self, cache: Cache, plan: Plan, now: Snapshot) -> Iterator[Batch]:
         """The most pressing first."""
         yield from wanted.for_turns(cache.store)
-        if at_rest := sessions.are_at_rest(cache.store):
-            yield wanted.for_debt(cache, plan, now)
+        at_work = sessions.at_work(cache.store)
+        if not at_work:
+            yield wanted.for_reds(cache, plan, now)
+        yield wanted.for_debt(cache, plan, now, at_work)
         yield wanted.for_verdicts(cache, plan, now)
-        for contract in (due.contract for due in plan.runnable if at_rest and suites.selects(cache, due.contract)):
+        for contract in (due.contract for due in plan.runnable if not at_work and suites.selects(cache, due.contract)):
             content = cache.key(contract, self._writes.left_out_of(now))
             if self._unrecorded.get(contract.name, ("", []))[0] != content:
                 self._unrecorded[contract.name] = content, wanted.unrecorded(cache, contract)
             yield wanted.for_reach(cache, contract, self._unrecorded[contract.name][1], now)
 
-    def _stretched(self, bill: Bill) -> Bill:
-        if not bill.ask or not bill.ask.only:
+    def _stretched(self, batch: Batch, bill: Bill) -> Bill:
+        if not bill.ask or batch.purpose == "stop":
             return bill
         seconds = bill.ask.seconds * self._stretch.get(bill.name, 1)
         return replace(bill, ask=replace(bill.ask, seconds=seconds))
 
     def _try_of(self, batch: Batch, bill: Bill) -> str:
-        asked = bill.ask and (bill.ask.only, bill.ask.seconds, bill.ask.content_before)
-        return codec.digest(batch.cache.key(bill.contract, self._writes.left_out_of(batch.content)), asked)
+        asked = bill.ask and (bill.ask.only, bill.ask.seconds, bill.ask.content_before, bill.ask.occasion)
+        content = batch.cache.key(bill.contract, self._writes.left_out_of(batch.content))
+        return codec.digest(content, asked, batch.half_done)
 
     def _was_tried(self, batch: Batch, bill: Bill) -> bool:
         """A run may leave no verdict, as when it cannot start or writes in its own scope. It is not repeated as is."""
-        tried_on, at = self._tried.get((batch.purpose, bill.name), ("", 0))
+        tried_on, at = self._tried.get((batch.purpose, batch.session, bill.name), ("", 0))
         return tried_on == self._try_of(batch, bill) and clock.now() - at < LIFE
 
     def _note(self, batch: Batch, played: Played) -> None:
         for bill in batch.bills:
             name, result = bill.name, played.results[bill.name]
             tried_on = "" if name in played.dropped else self._try_of(batch, bill)
-            self._tried[batch.purpose, name] = tried_on, clock.now()
-            if not (bill.ask and bill.ask.only and result.tests) or result.tests.problem:
+            self._tried[batch.purpose, batch.session, name] = tried_on, clock.now()
+            if not bill.ask or batch.purpose == "stop" or not (tests := result.tests):
                 continue
-            if tried_on and result.tests.left and not result.cover.parts:  # one test is longer than the piece
-                self._stretch[name] = min(2 * self._stretch.get(name, 1), _LONGEST_PIECE)
-            if batch.purpose == "reach":
-                self._unrecorded[name] = self._unrecorded[name][0], list(result.tests.left)
+            too_short = tests.left and not result.cover.parts and not tests.problem  # for one of the tests
+            if tried_on and (too_short or (played.starved and outcomes.is_in_doubt(tests))):
+                self._stretch[name] = min(2 * self._stretch.get(name, 1), _LONGEST_PIECE)  # which makes a new try
+            if batch.purpose == "reach" and not tests.problem:
+                self._unrecorded[name] = self._unrecorded[name][0], list(tests.left)
 
     def _show(self, cache: Cache, terms: Terms, plan: Plan, now: Snapshot) -> None:
         """How each contract stands that needs no run."""

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ..base import clock
+from ..base import clock, files
 from ..base.notices import Notice, listing, quoted
 from ..payment.bills import Ask, Bill
 from ..payment.results import Result
@@ -13,49 +13,64 @@ from ..state.records import Debt
 from ..state.store import Store
 from ..turn import earlier, outside_turns, selected
 from ..turn.outstanding import Outstanding
-from .wanted import Batch
+from .wanted import Batch, changed_since
+
+_PINNED = 200  # files
 
 
 def enter(batch: Batch, outstanding: Outstanding, bill: Bill, result: Result, *, hindered: bool) -> None:
     """Of a run whose content held still. A `hindered` one was starved, or ended early."""
-    store, tests, debt = batch.cache.store, result.tests, outstanding.debts.get(bill.name)
-    if not bill.ask or not tests:
-        _enter_verdict(store, outstanding, bill, result, debt if batch.purpose == "debt" else None)
-    elif tests.problem or (hindered and any(failure.proof is Proof.UNPROVEN for failure in tests.failures)):
-        return  # it is run again
-    elif batch.purpose == "debt" and debt:
+    store, tests = batch.cache.store, result.tests
+    debt = outstanding.debts.get(bill.name) if batch.purpose == "debt" else None
+    if not bill.ask or not tests or result.cover.kind != "tests":
+        _enter_verdict(batch, outstanding, bill, result, debt)
+    elif tests.problem or ((hindered or batch.half_done) and is_in_doubt(tests, half_done=batch.half_done)):
+        return  # it stays due
+    elif debt:
         if tests.left:
             outstanding.owe(bill.name, replace(debt, paths=[], tests=list(tests.left)), started=True)
         outside_turns.enter(outstanding, bill, result)
         if result.outcome == "red":
             _tell_of_tests(store, bill.name, debt, tests, batch.content)
-        earlier.tidy(store)
-    elif batch.purpose in ("stop", "more tests"):
+    elif batch.purpose == "reds" and result.outcome == "green":
+        outstanding.mark_green(bill.name, result.cover)
+    elif batch.session:
         _keep_for_stop(store, bill.ask, tests, hindered)
+    if debt:
+        earlier.tidy(store)
+
+
+def is_in_doubt(tests: Outcome, *, half_done: bool = False) -> bool:
+    """Whether a run in better conditions might say more. Half-done work fails a test with a turn's changes or not."""
+    doubtful = (Proof.UNPROVEN, Proof.INHERITED) if half_done else (Proof.UNPROVEN,)
+    return bool(tests.problem) or any(failure.proof in doubtful for failure in tests.failures)
 
 
 def _keep_for_stop(store: Store, ask: Ask, tests: Outcome, hindered: bool) -> None:
     """What was hindered and has no proven failure is less than the Stop would have done."""
-    key = selected.key(ask)
     if ask.only is None:
         if not (hindered and tests.left) or any(failure.blocks for failure in tests.failures):
-            store.put(shelves.ANSWER, key, tests)
-    elif known := store.get(shelves.ANSWER, key):
+            selected.keep_answer(store, ask, tests)
+    elif known := selected.answer(store, ask):
         joined = {name: getattr(known, name) + getattr(tests, name) for name in ("passed", "failures", "skipped")}
-        store.put(shelves.ANSWER, key, replace(tests, silenced=known.silenced, **joined))
+        selected.keep_answer(store, ask, replace(tests, silenced=known.silenced, **joined))
 
 
-def _enter_verdict(store: Store, outstanding: Outstanding, bill: Bill, result: Result, debt: Debt | None) -> None:
+def _enter_verdict(batch: Batch, outstanding: Outstanding, bill: Bill, result: Result, debt: Debt | None) -> None:
     """A red that no debt explains is left for a turn, which tells the user whose it is."""
+    store = batch.cache.store
     if result.outcome == "green":
         outside_turns.enter(outstanding, bill, result)
     elif debt and outside_turns.broke(debt, result):
         outside_turns.enter(outstanding, bill, result)
+        _pin(store, bill.name, debt.paths)
         log = store.logs.keep(result.output)
-        _tell(store, bill.name, debt, f"Output: {log}" if log else "", to_agent=not debt.grown_by_others)
+        untouched = not changed_since(store, bill.contract, debt, batch.content)
+        _tell(store, bill.name, debt, f"Output: {log}" if log else "", to_agent=untouched)
 
 
 def _tell_of_tests(store: Store, name: str, debt: Debt, tests: Outcome, now: Snapshot) -> None:
+    _pin(store, name, [*(failure.file for failure in tests.failures), *debt.edits])
     if broken := [failure for failure in tests.failures if failure.blocks]:
         untouched = all(now.changes.get(path, "") == edit.after for path, edit in debt.edits.items())
         details = f"Failing: {listing([failure.id for failure in broken])}. The first says {quoted(broken[0].message)}."
@@ -66,16 +81,19 @@ def _tell_of_tests(store: Store, name: str, debt: Debt, tests: Outcome, now: Sna
         _queue(store, "", Notice(code="unproven", subject=name, text=text, about=text))
 
 
+def _pin(store: Store, name: str, paths: list[str]) -> None:
+    """Note the files that a red rests on."""
+    stamps = {path: files.stamp(store.worktree.path(path)) for path in list(dict.fromkeys(paths))[:_PINNED]}
+    store.update(shelves.RED, name, lambda red: red and replace(red, proved_on=stamps))
+
+
 def _tell(store: Store, name: str, debt: Debt, details: str, *, to_agent: bool) -> None:
-    text = (
-        f"{name} was broken by the turn of {clock.moment(debt.turn)}, or since, as the background has found. {details}"
-    )
-    _queue(store, "", Notice(code="regression", subject=name, text=text, about=None))
+    text = f"{name} was broken by the turn of {clock.moment(debt.turn)}, or since, as the background has found."
+    _queue(store, "", Notice(code="regression", subject=name, text=f"{text} {details}", about=None))
     if to_agent and debt.session:
-        text = (
-            f"For your information: your earlier work broke {name}, as was found after that turn had ended. {details}"
-        )
-        _queue(store, debt.session, Notice(code="regression", subject=name, text=text, to="agent", about=None))
+        text = f"For your information: your earlier work broke {name}, as was found after that turn had ended."
+        notice = Notice(code="regression", subject=name, text=f"{text} {details}", to="agent", about=None)
+        _queue(store, debt.session, notice)
 
 
 def _queue(store: Store, session: str, notice: Notice) -> None:

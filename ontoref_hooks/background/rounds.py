@@ -40,6 +40,7 @@ class Played(Struct, kw_only=True):
     results: dict[str, Result] = {}
     dropped: set[str] = set()  # the contracts whose runs were ended early
     stirred: set[str] = set()  # the paths that changed meanwhile, if only for a while
+    starved: bool = False  # of the processors
 
     def state(self, name: str) -> str:
         outcome = self.results[name].outcome
@@ -53,7 +54,8 @@ def play(batch: Batch, listener: Listener, writes: CheckWrites, board: Board, *,
         outstanding, load_before = Outstanding.read(store), load.sample()
         _announce(store, batch)
         played = _pay(batch, listener, writes, board, for_sessions)
-        _record(batch, played, writes, outstanding, starved=load.starves_background(load_before))
+        played.starved = load.starves_background(load_before)
+        _record(batch, played, writes, outstanding)
     finally:
         store.locks.release(ahead.round_lock(store))
     for name, result in played.results.items():
@@ -80,7 +82,7 @@ def _pay(batch: Batch, listener: Listener, writes: CheckWrites, board: Board, fo
         board.show(name, "waiting")
     for ended in payer.pulses(GLANCE):
         played.results |= {bill.name: result for bill, result in ended}
-        if clock.interrupted() or sessions.need_the_machine(store) or (for_sessions and sessions.have_gone(store)):
+        if _must_end(batch) or (for_sessions and sessions.have_gone(store)):
             played.dropped |= names - played.results.keys()
         elif listener.heard():
             now = store.snapshot(clock.Deadline(grace=1), batch.content.anchor)
@@ -96,15 +98,24 @@ def _pay(batch: Batch, listener: Listener, writes: CheckWrites, board: Board, fo
     return played
 
 
+def _must_end(batch: Batch) -> bool:
+    """An answer for a turn that has closed would serve nobody, and keep its debt waiting."""
+    store = batch.cache.store
+    in_vain = batch.purpose == "more tests" and batch.session not in store.keys(shelves.TURN)
+    return clock.interrupted() or in_vain or sessions.need_the_machine(store)
+
+
 def _overtaken(batch: Batch, writes: CheckWrites, stirred: Collection[str]) -> set[str]:
     """The contracts whose files have been changed by an agent, or by what may be a person."""
     edited = sessions.edited(batch.cache.store)
+    if batch.purpose in ("reds", "debt", "reach") and edited.intersection(stirred):  # a Stop's needs come first
+        return {bill.name for bill in batch.bills}
     # The round that decides whether a check writes is let finish, or one that does would never end.
     changed = Paths(p for p in stirred if p in edited or (writes.may_be_a_persons(p) and not writes.in_doubt))
     return {bill.name for bill in batch.bills if changed.read_by(bill.contract)}
 
 
-def _record(batch: Batch, played: Played, writes: CheckWrites, outstanding: Outstanding, *, starved: bool) -> None:
+def _record(batch: Batch, played: Played, writes: CheckWrites, outstanding: Outstanding) -> None:
     """People save files all the time while this runs, so a change voids a verdict and marks no contract."""
     store = batch.cache.store
     after = store.snapshot(clock.Deadline(grace=1), batch.content.anchor)
@@ -118,8 +129,10 @@ def _record(batch: Batch, played: Played, writes: CheckWrites, outstanding: Outs
         known = costs.of(store, bill.contract).measured
         if result.outcome in ("green", "red") and (known is None or result.elapsed < known):
             costs.learn(store, bill, result, batch.cache.settings.budget)
+        if result.tests and not result.tests.attached and result.outcome in ("green", "red"):
+            costs.note(store, bill.contract, detached=True)
         if not disturbance.voids(changed, bill):
-            outcomes.enter(batch, outstanding, bill, result, hindered=starved or bill.name in played.dropped)
+            outcomes.enter(batch, outstanding, bill, result, hindered=played.starved or bill.name in played.dropped)
     if rounds := store.get(shelves.ROUNDS):
         store.put(shelves.ROUNDS, "", [*rounds[:-1], replace(rounds[-1], ended=clock.now_ns())])
     store.commit()

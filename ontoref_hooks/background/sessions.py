@@ -8,6 +8,7 @@ from ..turn import ahead
 from ..turn.authorship import LONGEST_CALL
 
 QUIET = 15 * 60.0  # seconds without an event, after which nothing more is paid ahead
+_LEFT = 5 * 60.0  # and after which a turn's work is no longer taken to be half done
 
 
 def have_gone(store: Store) -> bool:
@@ -32,9 +33,11 @@ def edited(store: Store) -> set[str]:
     return {path for turn in store.all(shelves.TURN).values() for path in turn.calls.edits}
 
 
-def are_at_rest(store: Store) -> bool:
-    """Whether no open turn has changed anything."""
-    return not edited(store) and not any(history.changes for history in store.all(shelves.HISTORY).values())
+def at_work(store: Store) -> set[str]:
+    """The sessions whose open turns have changed something. One that was killed or left waiting soon does not count."""
+    changed = {session for session, history in store.all(shelves.HISTORY).items() if history.changes}
+    live = (turn for turn in store.all(shelves.TURN).values() if clock.now() - turn.active < _LEFT)
+    return {turn.session for turn in live if turn.calls.edits or turn.session in changed}
 
 
 def doings(store: Store) -> object:

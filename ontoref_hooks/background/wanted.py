@@ -1,6 +1,7 @@
 """What the background pays next: what a Stop will need, then debt and missing baselines, then records of reach."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Literal
 
@@ -8,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from .. import selection
-from ..base import clock
+from ..base import clock, files
+from ..base.errors import Problem
 from ..payment import bills, costs, suites
 from ..payment.bills import Ask, Bill
 from ..payment.cache import Cache
@@ -19,12 +21,13 @@ from ..state.records import Charges, Debt
 from ..state.store import Store
 from ..terms.model import Contract
 from ..terms.plan import Due, Plan
-from ..turn import selected, stop
+from ..terms.scope import Paths
+from ..turn import ahead, selected, stop
 from ..turn.outstanding import Outstanding
 from ..turn.turn import Turn
 
-_LONGEST = 600.0  # seconds for one run of a debt
-Purpose = Literal["stop", "more tests", "debt", "verdicts", "reach"]
+_LONGEST = 600.0  # seconds for one run that no turn waits for
+Purpose = Literal["stop", "more tests", "reds", "debt", "verdicts", "reach"]
 
 
 class Batch(Struct, kw_only=True):
@@ -34,42 +37,63 @@ class Batch(Struct, kw_only=True):
     bills: list[Bill]
     cache: Cache
     content: Snapshot
-    work: str = ""  # the digest of the turn's, whose Stop will need them
+    session: str = ""  # whose open turn they are for
+    work: str = ""  # the digest of that turn's, if its Stop will need them
+    half_done: bool = False  # the content holds the work of another turn than the one that they are for
 
 
-def for_turns(store: Store) -> Iterator[Batch]:
-    """For each open turn, the batch that its Stop would pay now; then the tests that did not fit that."""
+def for_turns(store: Store) -> list[Batch]:
+    """What the Stop of each open turn would pay now; then the tests that did not fit that."""
+    batches = []
     for record in store.all(shelves.TURN).values():
         # A copy of the turn with a budget of its own, which is never saved.
         turn = Turn(store, replace(record, charges=Charges(budget=record.charges.budget)), clock.ticks())
-        with suppress(clock.OutOfTime):
-            work = stop.look(turn)
-            agenda = stop.plan(turn, work, Outstanding.read(store))
-            content, open_cases = turn.tracker.history.latest, [c for c in agenda.cases if c.own]
-            unanswered = [case.bill for case in open_cases if case.bill.name not in agenda.answered]
-            needed = _unknown(turn.cache, unanswered, content)
-            yield Batch(purpose="stop", bills=needed, cache=turn.cache, content=content, work=work.digest)
-            rest = [
-                replace(case.bill, ask=replace(case.bill.ask, first=[], only=list(tests.left)))
-                for case in open_cases
-                if case.bill.ask and (result := agenda.answered.get(case.bill.name)) and (tests := result.tests)
-                if tests.left and not any(failure.blocks for failure in tests.failures)
-            ]
-            yield Batch(purpose="more tests", bills=rest, cache=turn.cache, content=content)
+        with suppress(clock.OutOfTime, Problem):  # it may have closed meanwhile; of any other fault its Stop will tell
+            batches += _for_turn(turn)
+    return sorted(batches, key=lambda batch: batch.purpose != "stop")
 
 
-def for_debt(cache: Cache, plan: Plan, now: Snapshot) -> Batch:
-    """Nobody waits for it, so a run may take longer than a turn would let it."""
+def _for_turn(turn: Turn) -> list[Batch]:
+    work = stop.look(turn)
+    agenda = stop.plan(turn, work, Outstanding.read(turn.store))
+    unanswered, more = [], []
+    for bill in (case.bill for case in agenda.cases if case.own):
+        if not (answer := agenda.answered.get(bill.name)):
+            unanswered.append(bill)
+        elif bill.ask and (tests := answer.tests) and tests.left and not any(each.blocks for each in tests.failures):
+            more.append(replace(bill, ask=replace(bill.ask, first=[], only=list(tests.left))))
+    cache, content, session = turn.cache, turn.tracker.history.latest, turn.record.session
+    needed = _unknown(cache, unanswered, content)
+    return [
+        Batch(purpose="stop", bills=needed, cache=cache, content=content, session=session, work=work.digest),
+        Batch(purpose="more tests", bills=more, cache=cache, content=content, session=session),
+    ]
+
+
+def for_reds(cache: Cache, plan: Plan, now: Snapshot) -> Batch:
+    """Those that were proved here, and that somebody may have mended since."""
     store, due = cache.store, []
-    for contract in (each.contract for each in plan.runnable):
-        if not (debt := store.get(shelves.DEBT, contract.name)) or costs.of(store, contract).retired == "rewrites":
+    for contract in _harmless(store, plan):
+        if not (red := store.get(shelves.RED, contract.name)) or not ahead.may_be_mended(store, red):
+            continue
+        if not suites.selects(cache, contract):
+            due += _unhurried(store, contract, red.parts)
+        elif red.parts:
+            due.append(Bill(contract=contract, ask=_piece(cache, contract, red.parts, now)))
+    return Batch(purpose="reds", bills=due, cache=cache, content=now)
+
+
+def for_debt(cache: Cache, plan: Plan, now: Snapshot, at_work: Collection[str]) -> Batch:
+    """Beside the half-done work of other sessions, only a test's proof can still tell whose a failure is."""
+    store, due = cache.store, []
+    for contract in _harmless(store, plan):
+        if not (debt := store.get(shelves.DEBT, contract.name)) or debt.session in at_work:
             continue
         if suites.selects(cache, contract):
-            due.append(Bill(contract=contract, ask=_debt_ask(cache, Git(store.worktree.root), contract, debt, now)))
-        else:
-            limited = replace(contract, timeout=contract.timeout or _LONGEST)
-            due += bills.make(store.worktree, [Due(contract=limited, paths=debt.paths)], clock.Deadline())
-    return Batch(purpose="debt", bills=due, cache=cache, content=now)
+            due.append(Bill(contract=contract, ask=_debt_ask(cache, contract, debt, now)))
+        elif not at_work:
+            due += _unhurried(store, contract, debt.paths)
+    return Batch(purpose="debt", bills=due, cache=cache, content=now, half_done=bool(at_work))
 
 
 def for_verdicts(cache: Cache, plan: Plan, now: Snapshot) -> Batch:
@@ -89,14 +113,32 @@ def for_reach(cache: Cache, contract: Contract, tests: list[str], now: Snapshot)
     return Batch(purpose="reach", bills=due, cache=cache, content=now)
 
 
+def changed_since(store: Store, contract: Contract, debt: Debt, now: Snapshot) -> bool:
+    """Whether what the contract reads has been written since the debt last grew, what may be litter aside."""
+    paths = set(Paths(now.changes).read_by(contract)).difference(now.untracked).union(debt.paths, debt.edits)
+    since = max(debt.since, debt.grown) * files.SECOND_NS
+    return any(os.path.lexists(file) and files.changed_at(file) > since for file in map(store.worktree.path, paths))
+
+
+def _harmless(store: Store, plan: Plan) -> list[Contract]:
+    return [due.contract for due in plan.runnable if costs.of(store, due.contract).retired != "rewrites"]
+
+
+def _unhurried(store: Store, contract: Contract, paths: list[str]) -> list[Bill]:
+    """Nobody waits for it, so a run may take longer than a turn would let it."""
+    limited = replace(contract, timeout=contract.timeout or _LONGEST)
+    return bills.make(store.worktree, [Due(contract=limited, paths=paths)], clock.Deadline())
+
+
 def _piece(cache: Cache, contract: Contract, tests: list[str], now: Snapshot) -> Ask:
-    return Ask(seconds=cache.settings.budget / 2, only=tests, content_now=cache.key(contract, now))
+    return Ask(seconds=cache.settings.budget / 2, only=tests, content_now=cache.key_of_passes(contract, now))
 
 
-def _debt_ask(cache: Cache, git: Git, contract: Contract, debt: Debt, now: Snapshot) -> Ask:
+def _debt_ask(cache: Cache, contract: Contract, debt: Debt, now: Snapshot) -> Ask:
     """Work that no search has seen is searched first, and what that leaves joins the tests that are owed."""
-    edits = selected.edits(cache, git, contract, debt.edits)
-    asked = replace(_piece(cache, contract, debt.tests, now), edits=edits, content_before=debt.content_before)
+    edits = selected.edits(cache, Git(cache.store.worktree.root), contract, debt.edits)
+    before = None if changed_since(cache.store, contract, debt, now) else debt.content_before
+    asked = replace(_piece(cache, contract, debt.tests, now), edits=edits, content_before=before)
     unseen = [selection.Edit(path, selection.Earlier.UNKNOWN) for path in debt.paths if path not in debt.edits]
     return replace(asked, edits=edits + unseen, only=None) if debt.paths else asked
 

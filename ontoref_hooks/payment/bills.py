@@ -32,6 +32,7 @@ class Ask(Struct, kw_only=True):
     seconds: float  # for the search; a second run and a proof come on top
     content_before: str | None = None  # the keys under which passes are recorded
     content_now: str
+    occasion: str = ""  # changes whenever the turn that asks may have written, within the contract's scope or not
 
 
 class Bill(Struct, kw_only=True):

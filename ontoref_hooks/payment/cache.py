@@ -36,6 +36,10 @@ class Cache:
         sign = sign or self.surroundings.sign(contract)
         return codec.digest(contract.terms, sign, digests[patterns], part, snapshot.changes.get(part))
 
+    def key_of_passes(self, contract: Contract, snapshot: Snapshot, sign: str = "") -> str:
+        """A test's pass has no place for the variables that it ran under, as a verdict has, so its key holds them."""
+        return codec.digest(self.key(contract, snapshot, sign=sign), self.surroundings.variables(contract))
+
     def get(self, contract: Contract, snapshot: Snapshot, part: str = WHOLE, sign: str = "") -> Verdict | None:
         verdict = self.store.get(shelves.VERDICT, self.key(contract, snapshot, part, sign)) if contract.cache else None
         return verdict if verdict and abs(clock.now() - verdict.at) < LIFE else None

@@ -38,9 +38,10 @@ def after(cost: Cost, result: Result, files: int, budget: float) -> Cost:
     """`files` is how many the run was given. Some of a suite's tests say nothing of the whole."""
     if result.cover.kind == "tests":
         return cost
-    if result.tests and result.outcome != "cannot-run":
-        cost = replace(cost, detached=not result.tests.attached)
+    if result.tests and result.outcome == "timeout":  # one that was cut early only seems to have attached
+        cost = replace(cost, detached=cost.detached or not result.tests.attached)
     if result.outcome in ("green", "red"):
+        cost = replace(cost, detached=not result.tests.attached) if result.tests else cost
         retired = "" if cost.retired == "slow" and result.elapsed <= budget else cost.retired
         return replace(cost, measured=round(result.elapsed, 3), files=files, at_least=0, retired=retired)
     if result.outcome != "timeout" or clock.interrupted():

@@ -104,7 +104,7 @@ class Payer:
                 return [(bill, result)]
             self._bills[bill.name] = replace(bill, ask=None)
         if selecting := cache.selecting(bill.contract):
-            run, tests = yield from suites.whole(cache, selecting, cache.key(selecting, self._content), job)
+            run, tests = yield from suites.whole(cache, selecting, cache.key_of_passes(selecting, self._content), job)
         else:
             run, tests = (yield job), None
         root, left = cache.store.worktree.root, self.runner.deadline.left()

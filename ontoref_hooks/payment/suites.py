@@ -12,6 +12,7 @@ from .. import selection
 from ..base import codec
 from ..base.notices import listing, masked
 from ..repo.git import Git
+from ..selection.model import file_of
 from ..state.records import Cover
 from ..terms.model import Contract
 from ..terms.scope import Paths
@@ -87,9 +88,8 @@ def result_of(outcome: selection.Outcome, ask: Ask) -> Result:
     """It covers the tests that ran, and those that were asked for and turned out to be gone."""
     failed = [failure for failure in outcome.failures if failure.proof is not selection.Proof.FLAKY]
     ran = {*outcome.passed, *outcome.skipped, *(failure.id for failure in outcome.failures)}
-    asked = () if outcome.problem else (*ask.first, *(ask.only or ()))
-    covered = ran.union(set(asked).difference(outcome.left), (test.partition("::")[0] for test in outcome.passed))
-    cover = Cover("tests", frozenset(covered.difference(outcome.left)))
+    asked, left = () if outcome.problem else (*ask.first, *(ask.only or ())), set(outcome.left)
+    cover = Cover("tests", frozenset(ran.union(test for test in asked if file_of(test) not in left) - left))
     if outcome.problem and not any(failure.blocks for failure in failed):
         failing = f"; {listing([failure.id for failure in failed], 3)} failed" if failed else ""
         return Result(outcome="cannot-run", cover=cover, tests=outcome, obstacle=outcome.problem + failing)

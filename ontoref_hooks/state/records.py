@@ -95,6 +95,7 @@ class Cost(Struct, kw_only=True):
 class Baseline(Struct, kw_only=True):
     green: bool
     taken: int  # when its content was read
+    ran: float = 0  # when its run ended, which may be long before that; 0 if it is not known
     findings: list[Sequence[str]] = []
     complete: bool = True
     speaks_for: list[str] | None = None  # if not for all that is judged: only findings in these files can be new
@@ -139,6 +140,7 @@ class Red(Struct, kw_only=True):
     since: float
     broken_by: float | None = None  # when the turn that broke it opened, if one is known to have
     parts: list[str] = field(name="files", default=[])  # the files or tests that are red; none if the whole is
+    proved_on: dict[str, str] = {}  # if the background proved it: the stamps of the files that it rests on
 
 
 class Block(Struct, kw_only=True):
@@ -236,6 +238,7 @@ class Calls(Struct, kw_only=True):
     edits: dict[str, Call] = {}  # by path
     stashes: set[str] = set()  # those that it has made
     ran_programs: bool = False  # which may have installed packages
+    count: int = 0  # of all that may have written
 
 
 class Charges(Struct, kw_only=True):
@@ -271,6 +274,7 @@ class Blocks(Struct, kw_only=True):
     total: int = 0
     work: str = ""  # the digest of the turn's work at the last one
     contracts: list[str] = []
+    shown: str = ""  # the latest of their reasons
 
 
 class OpenTurn(Struct, kw_only=True):

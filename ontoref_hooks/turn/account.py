@@ -6,29 +6,24 @@ from msgspec.structs import replace
 
 from ..base import clock
 from ..base.notices import Notice
-from ..payment.bills import Bill
 from ..state import shelves
 from ..state.records import Account, Block, History, Item
 from ..state.store import Store
 from . import history
 from .authorship import FOREIGN, OWN
-from .owed import Owed
+from .owed import Agenda
 from .rulings import Ruling
 from .turn import Turn
 
 _MOST = 200  # paths, and notices
 
 
-def of(
-    turn: Turn, due: Owed, known: Sequence[Bill], ruled: Sequence[Ruling], outcome: str, notices: Sequence[Notice]
-) -> Account:
-    record = turn.tracker.history
+def of(turn: Turn, agenda: Agenda, ruled: Sequence[Ruling], outcome: str, notices: Sequence[Notice]) -> Account:
+    record, plan = turn.tracker.history, agenda.owed.plan
     changes = {path: whose for path in sorted(record.changes) if (whose := _whose(record, path))}
-    items = {f"{sow}/{id}": Item(state="not due", detail=why) for sow, id, why in due.plan.not_due}
-    items |= {
-        each.contract.name: Item(state="not run", detail=each.action) for each in due.plan.due if each.action != "run"
-    }
-    items |= {bill.name: Item(state="known green") for bill in known}
+    items = {f"{sow}/{id}": Item(state="not due", detail=why) for sow, id, why in plan.not_due}
+    items |= {due.contract.name: Item(state="not run", detail=due.action) for due in plan.due if due.action != "run"}
+    items |= {bill.name: Item(state="known green") for bill in agenda.known}
     items |= {ruling.case.bill.name: _item(ruling) for ruling in ruled}
     return Account(
         session=turn.record.session,

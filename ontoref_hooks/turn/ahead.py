@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from ..base import clock
+from msgspec.structs import replace
+
+from ..base import clock, files
 from ..base.notices import Notice
 from ..payment.suites import GRACE
 from ..state import shelves
+from ..state.records import Red
 from ..state.store import Store
 from ..system import load
 
@@ -36,15 +39,15 @@ def running(store: Store) -> list[str]:
     return rounds[-1].contracts if rounds and store.locks.held_elsewhere(round_lock(store)) else []
 
 
-def clear_the_way(store: Store) -> None:
-    """Have the background end its runs, and start no other while this process lives."""
+def clear_the_way(store: Store, seconds: float = clock.NEVER) -> None:
+    """Have the background end its runs, and start no other while this process lives. Wait `seconds` at most."""
     store.locks.take(way_lock(store), together=True)
-    _await_round(store, clock.Deadline(GRACE + 0.3))
+    _await_round(store, clock.Deadline(min(seconds, GRACE + 0.3)))
 
 
 @contextmanager
-def right_of_way(store: Store) -> Iterator[None]:
-    clear_the_way(store)
+def right_of_way(store: Store, seconds: float) -> Iterator[None]:
+    clear_the_way(store, seconds)
     try:
         yield
     finally:
@@ -63,7 +66,7 @@ def take_over(store: Store, work: str, deadline: clock.Deadline) -> None:
             before = load.sample()
             if _await_round(store, patience.within(_SAMPLE)) or load.starves_background(before):
                 break
-    clear_the_way(store)
+    clear_the_way(store, deadline.left())
 
 
 def was_running(store: Store, at: int) -> bool:
@@ -78,8 +81,16 @@ def late_reds(store: Store, session: str, *, at_prompt: bool) -> list[Notice]:
     for key in ("", session) if at_prompt else ("",):
         if waiting := store.get(shelves.LATE, key):
             store.update(shelves.LATE, key, partial(_without, waiting))
-            found += (notice for notice in waiting if store.get(shelves.RED, notice.subject))
+            for notice in waiting:
+                if red := store.get(shelves.RED, notice.subject):
+                    doubt = " Its files have changed since, which may have mended it." * may_be_mended(store, red)
+                    found.append(replace(notice, text=notice.text + doubt))
     return found
+
+
+def may_be_mended(store: Store, red: Red) -> bool:
+    """Of a red that the background has proved."""
+    return not files.unchanged({store.worktree.path(path): stamp for path, stamp in red.proved_on.items()})
 
 
 def _without(told: list[Notice], waiting: list[Notice] | None) -> list[Notice] | None:

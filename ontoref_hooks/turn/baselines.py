@@ -7,6 +7,7 @@ from ..base.notices import Notice
 from ..payment import bills, costs, suites
 from ..payment.bills import WHOLE, Bill
 from ..payment.cache import Cache
+from ..payment.surroundings import Surroundings
 from ..repo.git import Git
 from ..state.records import Baseline, History, Tries, Verdict
 from ..state.store import Store
@@ -23,7 +24,7 @@ def prepare(turn: Turn, dues: Sequence[Due], paths: Collection[str] | None) -> l
     tries, deadline = turn.record.tries, turn.budget.for_baselines()
     whole = [due for due in dues if not suites.selects(turn.cache, due.contract)]  # tests are proved afterwards
     due = bills.make(turn.worktree, whole, deadline, everything=paths is None)
-    wanted = [b.only(parts) for b in due if (parts := [p for p in b.parts if slot(b.name, p) not in tries.slots])]
+    wanted = [bill.only(parts) for bill in due if (parts := _untried(bill, tries))]
     if not wanted:
         return []
     if not turn.tracker.fresh:
@@ -39,7 +40,7 @@ def prepare(turn: Turn, dues: Sequence[Due], paths: Collection[str] | None) -> l
         return []
     unknown = [bill for bill in unknown if _may_run(turn.store, tries, bill.contract, turn.budget.total)]
     paid = paying.pay(turn, unknown, deadline, "baseline")
-    _keep(turn.store, tries, history, unknown, paid)
+    _keep(turn, unknown, paid)
     if not clock.interrupted():  # else the act will not take place, and the next may try again
         tries.slots.update(slot(bill.name, part) for bill in wanted for part in bill.parts)
     return paid.notices
@@ -64,6 +65,7 @@ def of(cache: Cache, history: History, done: Work, bill: Bill) -> Baseline | Non
     return Baseline(
         green=not reds,
         taken=min((baseline.taken for baseline in parts), default=history.opening.taken),
+        ran=min((baseline.ran for baseline in parts), default=0),
         findings=[finding for red in reds for finding in red.findings] if all(r.findings for r in reds) else [],
         complete=all(red.complete for red in reds),
         speaks_for=None if len(vouched) == len(bill.files) else vouched,
@@ -81,6 +83,10 @@ def _of_part(cache: Cache, history: History, contract: Contract, part: str) -> B
         if verdict := cache.get(contract, history.opening, part, sign):
             return _baseline(verdict, history.opening.taken, sign)
     return None
+
+
+def _untried(bill: Bill, tries: Tries) -> list[str]:
+    return [part for part in bill.parts if slot(bill.name, part) not in tries.slots]
 
 
 def _untainted(bill: Bill, own: Paths) -> list[str]:
@@ -111,17 +117,19 @@ def _may_run(store: Store, tries: Tries, contract: Contract, budget: float) -> b
     return contract.name not in tries.too_slow and not cost.bars(budget)
 
 
-def _keep(store: Store, tries: Tries, history: History, run: Sequence[Bill], paid: paying.Paid) -> None:
+def _keep(turn: Turn, run: Sequence[Bill], paid: paying.Paid) -> None:
+    history = turn.tracker.history
+    as_left = Surroundings(turn.planner)  # read afresh, since a check may install what it needs
     own = work(history).own  # a parallel edit may have landed meanwhile
     for bill in run:
         result = paid.results[bill.name]
         if result.outcome == "timeout" and not clock.interrupted():
-            costs.note(store, bill.contract, skips_baseline=True)
-            tries.too_slow.add(bill.name)
+            costs.note(turn.store, bill.contract, skips_baseline=True)
+            turn.record.tries.too_slow.add(bill.name)
         elif result.outcome in ("green", "red"):
-            verdicts = result.verdicts(bill.parts)
+            verdicts, sign = result.verdicts(bill.parts), as_left.sign(bill.contract)
             for part in _untainted(bill, own):
-                history.baselines[slot(bill.name, part)] = _baseline(verdicts[part], paid.content[bill.name], "")
+                history.baselines[slot(bill.name, part)] = _baseline(verdicts[part], paid.content[bill.name], sign)
 
 
 def _baseline(verdict: Verdict, taken: int, sign: str) -> Baseline:
@@ -130,6 +138,7 @@ def _baseline(verdict: Verdict, taken: int, sign: str) -> Baseline:
         findings=verdict.findings,
         complete=verdict.complete,
         taken=taken,
+        ran=verdict.at,
         sign=sign,
         variables=verdict.variables,
     )

@@ -1,13 +1,11 @@
 """The last step of a Stop: block the turn or close it, say why, and leave an account of it."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from ..base import clock
-from ..base.notices import Notice
-from ..payment.bills import Bill
+from ..base import clock, files
+from ..base.notices import MOST, Notice
 from ..payment.suites import selects
 from ..selection import Earlier
 from ..state import ledger, shelves
@@ -16,7 +14,7 @@ from ..terms.scope import Paths
 from . import account, earlier, selected, weakening, wording
 from .history import Work
 from .outstanding import Outstanding
-from .owed import Owed
+from .owed import Agenda, Owed
 from .rulings import Ruling
 from .turn import Turn
 
@@ -28,17 +26,13 @@ class Settlement(Struct, kw_only=True):
 
 
 def reply(
-    turn: Turn,
-    work: Work,
-    outstanding: Outstanding,
-    due: Owed,
-    known: Sequence[Bill],
-    ruled: Sequence[Ruling],
-    notices: list[Notice],
+    turn: Turn, work: Work, outstanding: Outstanding, agenda: Agenda, ruled: Sequence[Ruling], notices: list[Notice]
 ) -> Settlement:
     """An interrupted turn stays open for the next Stop."""
-    store, budget = turn.store, turn.budget.total
+    store, budget, due = turn.store, turn.budget.total, agenda.owed
     notices = notices + [n for each in ruled for n in wording.notices(store, outstanding, each, budget, work.digest)]
+    known = (bill.contract for bill in agenda.known)
+    notices += (wording.run_whole(each) for each in known if each.select and not selects(turn.cache, each))
     if clock.interrupted():
         return Settlement(notices=notices)
     left = {name for name, red in outstanding.reds.items() if red.broken_by}
@@ -49,10 +43,11 @@ def reply(
     repaired = [name for name in passing if name not in silenced]
 
     broken = [ruling for ruling in ruled if ruling.code == "block"]
-    block, outcome = (_block(turn, work, broken), "blocked") if broken else (None, _outcome(work, outstanding, due))
+    block = _block(turn, work, broken) if broken else None
+    outcome = "blocked" if block else _outcome(work, outstanding, due)
     if not block:
         turn.close(outcome, repaired, silenced)
-    told = account.of(turn, due, known, ruled, outcome, notices)
+    told = account.of(turn, agenda, ruled, outcome, notices)
     account.keep(store, told, block, repaired, silenced)
     return Settlement(notices=notices, stops=due.plan.stops, block=block)
 
@@ -66,37 +61,47 @@ def _block(turn: Turn, work: Work, broken: Sequence[Ruling]) -> Block:
         history.blocked = history.latest
         earlier.keep(store, history.blocked, [*work.own.all, *history.blocked.changes])
     for asked in filter(None, (ruling.case.bill.ask for ruling in broken)):  # the next Stop has to see for itself
-        store.put(shelves.ANSWER, selected.key(asked), None)
+        selected.keep_answer(store, asked, None)
     block = Block(at=clock.now(), contracts=names, reason=wording.reason(broken, store.logs))
+    blocks.shown = (blocks.shown + block.reason)[-2 * MOST :]
     store.record(ledger.Block(contracts=names[:5], count=len(names)))
     store.put(shelves.LAST_BLOCK, "", block)
     return block
 
 
-def _weakened(turn: Turn, work: Work, passing: Sequence[str]) -> list[Notice]:
+def _weakened(turn: Turn, work: Work, passing: Sequence[str]) -> Iterator[Notice]:
     """Of the contracts that the turn was blocked for, and that pass now."""
+    texts = _changed_since_block(turn, work) if passing else {}
+    for contract in (contract for contract in turn.terms.contracts if contract.name in passing):
+        in_scope = [path for path in Paths(texts).in_scope(contract) if path in work.own]
+        by_test = selects(turn.cache, contract)
+        done = weakening.find(contract.run, in_scope, texts, selected=by_test)
+        done += () if by_test else weakening.deleted_tests(turn.record.blocks.shown, texts)
+        if done:
+            text = f"{contract.name} passes after the block, but the turn {', and '.join(done)}."
+            yield wording.weakened(contract.name, text)
+
+
+def _changed_since_block(turn: Turn, work: Work) -> dict[str, tuple[str, str]]:
+    """The text of each of the turn's files at its first block, and now. One that git ignores is taken for new."""
     history = turn.tracker.history
-    if not history.blocked or not passing:
-        return []
-    added, _ = history.blocked.comings_and_goings(history.latest)
+    if not (blocked := history.blocked):
+        return {}
+    added, _ = blocked.comings_and_goings(history.latest)
     names = {
-        p: earlier.name(history.blocked, p, added) for p in history.blocked.differences(history.latest) if p in work.own
+        path: earlier.name(blocked, path, added) for path in blocked.differences(history.latest) if path in work.own
     }
-    texts = {}
-    with suppress(clock.OutOfTime):
-        for path, before in earlier.texts(turn.store, turn.git, names).items():
-            if before is not Earlier.UNKNOWN:
-                texts[path] = _text(before), _text(earlier.present(turn.worktree.path(path)))
-    return [
-        wording.weakened(contract.name, f"{contract.name} passes after the block, but the turn {', and '.join(done)}.")
-        for contract in turn.terms.contracts
-        if contract.name in passing
-        if (
-            done := weakening.find(
-                contract.run, Paths(texts).in_scope(contract), texts, selected=selects(turn.cache, contract)
-            )
-        )
-    ]
+    unseen = [path for path in turn.written(blocked.taken / files.SECOND_NS) if path not in work.changed]
+    try:
+        names |= dict.fromkeys(sorted(turn.git.ignored(unseen)) if unseen else (), "")
+        texts = earlier.texts(turn.store, turn.git, names)
+    except clock.OutOfTime:
+        return {}
+    return {
+        path: (_text(before), _text(earlier.present(turn.worktree.path(path))))
+        for path, before in texts.items()
+        if before is not Earlier.UNKNOWN
+    }
 
 
 def _text(content: bytes | Earlier) -> str:

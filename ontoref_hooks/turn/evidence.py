@@ -1,15 +1,20 @@
 """What the judge is told of a turn: who changed what a contract reads, since its baseline was taken."""
 
 import os
+from collections.abc import Iterator
 
-from ..findings import Reading
+from ..base import files
+from ..findings import Reading, lies_in
+from ..findings.model import MENTION
 from ..payment.bills import Bill
-from ..payment.surroundings import Surroundings
-from ..state.records import Baseline, History
+from ..state.records import Baseline
 from ..terms.model import Contract
+from ..terms.scope import Paths
+from . import weakening
 from .authorship import FOREIGN, OWN
 from .history import Work, authors, had_foreign_hand, slot
 from .judge import Changes
+from .turn import Turn
 
 _EXTENT = "which files are checked out"
 
@@ -19,20 +24,13 @@ def moves(work: Work) -> Changes:
     return Changes(own=work.changed.all, added=work.added, deleted=work.deleted)
 
 
-def drift(now: Surroundings, contract: Contract, baseline: Baseline | None, *, may_have_installed: bool) -> set[str]:
-    """What else than the content differs from the baseline's run, and is not the turn's doing."""
-    found = set()
-    if baseline and baseline.sign not in ("", now.sign(contract)) and not may_have_installed:
-        found.add("the installed programs or packages")
-    if baseline and baseline.variables not in ("", now.variables(contract)):
-        found.add("the variables of its environment")
-    return found
-
-
-def gather(
-    root: str, history: History, work: Work, bill: Bill, baseline: Baseline | None, reading: Reading, drifted: set[str]
-) -> Changes:
-    own, foreign, by_products = set(), set(drifted), set()
+def gather(turn: Turn, work: Work, bill: Bill, baseline: Baseline | None, reading: Reading) -> Changes:
+    history, root = turn.tracker.history, turn.worktree.root
+    own, by_products, foreign = set(), set(), set[str]()
+    if baseline:
+        foreign.update(
+            _drift(turn, bill.contract, baseline), _beyond_scope(turn, work, bill.contract, baseline, reading)
+        )
     given, moves_foreign_work = set(bill.files), False
     for path in work.changed.read_by(bill.contract):
         # Each of {files} has a baseline of its own. One that was not paid in this turn speaks of the opening.
@@ -59,6 +57,33 @@ def gather(
         given=bill.files,
         garbled=_garbled(root, bill.contract.dir, reading) if baseline and baseline.assumed else (),
     )
+
+
+def _drift(turn: Turn, contract: Contract, baseline: Baseline) -> Iterator[str]:
+    """What else than the content differs from the baseline's run, and is not the turn's doing."""
+    now = turn.cache.surroundings
+    if baseline.sign not in ("", now.sign(contract)) and not turn.may_have_installed(contract):
+        yield "the installed programs or packages"
+    if baseline.variables not in ("", now.variables(contract)):
+        yield "the variables of its environment"
+
+
+def _beyond_scope(turn: Turn, work: Work, contract: Contract, baseline: Baseline, reading: Reading) -> Iterator[str]:
+    """Files that the check goes by though its terms do not say so, and that others have changed since the baseline.
+
+    Two kinds can be told: those that it complains of, and its tools' settings.
+    """
+    history = turn.tracker.history
+    declared = set(Paths(history.latest.changes).read_by(contract))
+    complained_of = {finding.path for finding in reading.findings if finding.shape != MENTION}
+    for path in history.latest.changes if baseline.ran else ():
+        if path in declared or authors(history, path) - FOREIGN or not os.path.exists(file := turn.worktree.path(path)):
+            continue
+        if files.changed_at(file) <= baseline.ran * files.SECOND_NS:
+            continue
+        governs = any(files.under(own, os.path.dirname(path)) for own in work.own.all)
+        if (governs and weakening.may_configure(contract.run, path)) or any(lies_in(p, path) for p in complained_of):
+            yield path
 
 
 def _garbled(root: str, folder: str, reading: Reading) -> set[str]:

@@ -10,8 +10,9 @@ from typing import Self, TypeVar
 from msgspec.structs import replace
 
 from ..base import clock
+from ..selection.model import file_of
 from ..state import shelves
-from ..state.records import Baseline, Cover, Debt, Red
+from ..state.records import Baseline, Cover, Debt, Red, Rewritten
 from ..state.store import Store
 
 T = TypeVar("T")
@@ -71,12 +72,15 @@ class Outstanding:
         self._change(shelves.RED, self.reds, name, change)
 
     def _uncovered(self, red: Red, cover: Cover) -> Red | None:
-        """What is still red after a green. A file that is gone is not."""
+        """What is still red after a green. A file that is gone is not, nor one that did not load and now does."""
         if cover.kind == "whole":
             return None
         rest = [part for part in red.parts if part not in cover.parts]
         if cover.kind == "files":
             rest = [file for file in rest if os.path.exists(self._store.worktree.path(file))]
+        else:
+            loaded = set(map(file_of, cover.parts))
+            rest = [test for test in rest if test not in loaded]
         return replace(red, parts=rest) if rest or (cover.kind == "tests" and not red.parts) else None
 
     def _change(
@@ -99,9 +103,16 @@ def _joined(older: Debt, newer: Debt, started: bool) -> Debt:
         baseline=_widened(older, newer.baseline),
         session=older.session if older.session == newer.session else "",
         tests=list(dict.fromkeys([*newer.tests, *older.tests])),
-        edits=older.edits
-        | {path: replace(older.edits.get(path, edit), after=edit.after) for path, edit in newer.edits.items()},
+        edits=older.edits | {path: _chained(older.edits.get(path), edit) for path, edit in newer.edits.items()},
     )
+
+
+def _chained(older: Rewritten | None, newer: Rewritten) -> Rewritten:
+    """Two changes of a file count as one, unless somebody else's came between them."""
+    if not older:
+        return newer
+    follows = newer.before in (older.before, older.after.rpartition(":")[2])
+    return replace(older, after=newer.after, foreign=older.foreign or newer.foreign) if follows else older
 
 
 def _widened(older: Debt, newer: Baseline | None) -> Baseline | None:

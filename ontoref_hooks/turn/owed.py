@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from ..base import clock
 from ..payment import bills
 from ..payment.bills import Bill
+from ..payment.results import Result
 from ..state.records import Cover, Debt
-from ..terms.plan import Plan, Request
+from ..terms.plan import Due, Plan, Request
 from ..terms.planner import Planner
 from ..terms.scope import Paths
 from .outstanding import Outstanding
+from .rulings import Case
 
 
 class Owed(Struct, kw_only=True):
@@ -23,6 +25,16 @@ class Owed(Struct, kw_only=True):
     gone: dict[str, list[str]] = {}  # by contract: the {files} that it is due for, which no longer exist
     lapsed: list[str] = []  # the debts of contracts that are no longer in force
     asked: list[str] = []  # the paths that the plan was asked about
+
+
+class Agenda(Struct, kw_only=True):
+    """What is owed at a Stop, sorted by what has to be done about it."""
+
+    owed: Owed
+    cases: list[Case] = []  # what needs a result
+    answered: dict[str, Result] = {}  # those of them whose result has been paid ahead
+    known: list[Bill] = []  # what is known to be green on this content
+    held: list[tuple[Case, str]] = []  # what may not be run, and why
 
 
 def find(
@@ -49,15 +61,14 @@ def find(
         bills=[bill for name, bill in drawn_up.items() if payable[name].action == "run"],
         held=[(bill, why) for name, bill in drawn_up.items() if (why := why_held.get(payable[name].action))],
         paths=paths,
-        gone={
-            name: [path for path in due.paths if path not in given]
-            for name, due in payable.items()
-            if due.contract.per_file
-            for given in [set(drawn_up[name].files) if name in drawn_up else set()]
-        },
+        gone={name: _gone(due, drawn_up.get(name)) for name, due in payable.items() if due.contract.per_file},
         lapsed=[] if in_doubt else sorted(debts.keys() - paths.keys() - undecided),
         asked=asked.all,
     )
+
+
+def _gone(due: Due, bill: Bill | None) -> list[str]:
+    return sorted(set(due.paths).difference(bill.files if bill else ()))
 
 
 def write_off(outstanding: Outstanding, owed: Owed) -> None:

@@ -50,7 +50,7 @@ def pay(turn: Turn, bills: Sequence[Bill], deadline: clock.Deadline, role: str, 
     if not bills:
         return paid
     _secure(turn, role)
-    with ahead.right_of_way(turn.store):
+    with ahead.right_of_way(turn.store, deadline.left()):
         for _ in range(_TRIES):
             before = turn.tracker.history.latest
             payer = Payer(turn.cache, bills, before, deadline, stakes.first if stakes else "")

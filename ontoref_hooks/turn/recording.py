@@ -39,10 +39,11 @@ def enter(outstanding: Outstanding, ruling: Ruling, opened: float, session: str)
         return
     own_debt = case.debt and case.debt.turn == opened and not case.debt.grown_by_others
     outstanding.forgive(name, Cover() if own_debt and case.bill.ask else result.cover)  # its search begins anew
-    if result.cover.kind == "tests" and result.tests and result.tests.left:
-        outstanding.owe(
-            name, replace(debt_of(case, "partial", opened, session), paths=[], tests=list(result.tests.left))
-        )
+    if result.cover.kind == "tests" and result.tests:
+        left, older = list(result.tests.left), outstanding.debts.get(name)
+        # The proof of the session's older debt has to undo this work too, since it may build on that turn's.
+        if left or (older and older.session == session):
+            outstanding.owe(name, replace(debt_of(case, "partial", opened, session), paths=[], tests=left))
     if result.outcome == "green" or ruling.earlier_red == "was mended":
         outstanding.mark_green(name, result.cover)
     elif ruling.earlier_red == "was taken back":

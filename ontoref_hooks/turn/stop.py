@@ -2,32 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
-
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice, listing
 from ..payment import costs, suites
 from ..payment.bills import Bill
 from ..payment.results import Result
-from ..state import shelves
 from ..state.store import StateError
 from ..terms.plan import Request
 from . import ahead, baselines, ending, evidence, history, owed, paying, recording, rulings, selected, terms_changes
 from .ending import Settlement
 from .history import Work
 from .outstanding import UNSEEN, Outstanding, paused_until
-from .owed import Owed
+from .owed import Agenda, Owed
 from .rulings import Case, Ruling
 from .turn import Turn
-
-
-class Agenda(Struct, kw_only=True):
-    owed: Owed
-    cases: list[Case] = []  # what needs a result
-    answered: dict[str, Result] = {}  # those of them whose result has been paid ahead
-    known: list[Bill] = []  # what is known to be green on this content
-    held: list[tuple[Case, str]] = []  # what may not be run, and why
 
 
 def settle(turn: Turn, held_off: str = "") -> Settlement:
@@ -47,7 +36,7 @@ def settle(turn: Turn, held_off: str = "") -> Settlement:
     paid = pay(turn, work, agenda, held_off)
     ruled = judge(turn, agenda.cases, agenda.answered | paid.results, _excuses(turn, work, agenda.cases, held_off))
     record(turn, work, outstanding, agenda, ruled)
-    return ending.reply(turn, work, outstanding, agenda.owed, agenda.known, ruled, notices + paid.notices)
+    return ending.reply(turn, work, outstanding, agenda, ruled, notices + paid.notices)
 
 
 def look(turn: Turn) -> Work:
@@ -63,10 +52,9 @@ def plan(turn: Turn, work: Work, outstanding: Outstanding) -> Agenda:
         return Agenda(owed=Owed())
     debts = {name: debt for name, debt in outstanding.debts.items() if debt.paths or not debt.tests}  # not by test
     request = Request(moments=["Turn"], paths=work.own)
-    unplanned = [
-        *outstanding.unplanned,
-        *(turn.tracker.history.latest.changes if UNSEEN in outstanding.unplanned else ()),
-    ]
+    unplanned = outstanding.unplanned
+    if UNSEEN in unplanned:
+        unplanned = [*unplanned, *turn.tracker.history.latest.changes]
     due = owed.find(turn.planner, request, debts, unplanned, turn.budget.for_checks())
     agenda = Agenda(owed=due, held=[(_case(turn, work, outstanding, due, bill), why) for bill, why in due.held])
     for bill in due.bills:
@@ -74,7 +62,7 @@ def plan(turn: Turn, work: Work, outstanding: Outstanding) -> Agenda:
             agenda.known.append(bill.only(green))
         if rest := sorted(set(bill.parts).difference(green)):
             agenda.cases.append(case := _case(turn, work, outstanding, due, bill.only(rest)))
-            if (asked := case.bill.ask) and (tests := turn.store.get(shelves.ANSWER, selected.key(asked))):
+            if (asked := case.bill.ask) and (tests := selected.answer(turn.store, asked)):
                 agenda.answered[bill.name] = suites.result_of(tests, asked)
     return agenda
 
@@ -85,14 +73,8 @@ def _case(turn: Turn, work: Work, outstanding: Outstanding, due: Owed, bill: Bil
     baseline = baselines.of(turn.cache, record, work, bill) if own else None
     case = Case(bill=bill, own=own, paths=due.paths[bill.name], baseline=baseline, debt=debt, red=red)
     if suites.selects(turn.cache, contract):
-        failed = red.parts if red and red.broken_by == turn.record.opened else []
         case.rewritten = selected.rewritten(record, work, contract)
-        case.bill = Bill(
-            contract=contract,
-            ask=selected.ask(
-                turn.cache, turn.git, record, work, contract, debt, failed, turn.record.calls.ran_programs
-            ),
-        )
+        case.bill = Bill(contract=contract, ask=selected.ask(turn, work, contract, debt, red))
     return case
 
 
@@ -123,16 +105,13 @@ def _excuses(turn: Turn, work: Work, cases: Sequence[Case], held_off: str) -> di
 
 def judge(turn: Turn, cases: Sequence[Case], results: Mapping[str, Result], excuses: Mapping[str, str]) -> list[Ruling]:
     """By the history as it is after the runs. After an interrupt no reply is read, so a red has to be found again."""
-    record, opened, ruled = turn.tracker.history, turn.record.opened, []
-    work = history.work(record)
+    work, opened, ruled = history.work(turn.tracker.history), turn.record.opened, []
     for case in cases:
         result, excuse = results.get(case.bill.name, Result(outcome="deferred")), excuses[case.bill.name]
         if result.outcome != "red" or clock.interrupted():
             ruled.append(rulings.on_other(case, result))
         elif result.reading:
-            bill, installs = case.bill, turn.record.calls.ran_programs
-            drifted = evidence.drift(turn.cache.surroundings, bill.contract, case.baseline, may_have_installed=installs)
-            changes = evidence.gather(turn.worktree.root, record, work, bill, case.baseline, result.reading, drifted)
+            changes = evidence.gather(turn, work, case.bill, case.baseline, result.reading)
             ruled.append(rulings.on_red(case, result, result.reading, changes, opened, excuse))
         else:
             ruled.append(rulings.on_failed_tests(case, result, opened, excuse))

@@ -100,6 +100,7 @@ class Tracker:
 
     def edit_begins(self, paths: Sequence[str]) -> None:
         self._look_before_writing(paths)
+        self._calls.count += 1
         for path in paths:
             # A write that no snapshot has seen yet stays within the call, and so stays the turn's.
             earlier = self._calls.edits.get(path)
@@ -114,6 +115,7 @@ class Tracker:
         self._watch(call)
         self._look_before_writing(call.targets)
         self._calls.commands[id] = replace(call, start=self._now())
+        self._calls.count += 1
         self._calls.ran_programs |= call.opaque
 
     def let_go(self, id: str, paths: Sequence[str]) -> None:

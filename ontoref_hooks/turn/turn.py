@@ -14,7 +14,7 @@ from ..state import ledger, shelves
 from ..state.records import Charges, OpenTurn
 from ..state.store import Store
 from ..terms import loading, planner
-from ..terms.model import Terms
+from ..terms.model import Contract, Terms
 from ..terms.scope import Paths
 from ..terms.trust import Trust
 from . import announced, earlier, history
@@ -76,9 +76,13 @@ class Turn:
         dirty = Paths(opening.changes if selecting else ())
         earlier.keep(self.store, opening, {path for contract in selecting for path in dirty.read_by(contract)})
 
-    def written(self) -> list[str]:
+    def written(self, since: float = 0) -> list[str]:
         """What its tools plainly wrote. It takes no snapshot to know that."""
-        return announced.written(self.store, self.record.session, self.record.opened)
+        return announced.written(self.store, self.record.session, max(since, self.record.opened))
+
+    def may_have_installed(self, contract: Contract) -> bool:
+        """Whether a change in the contract's surroundings may be its doing."""
+        return self.record.calls.ran_programs or not self.record.calls.edits.keys().isdisjoint(contract.ignored)
 
     def known_work(self) -> list[str]:
         """What it is known to have changed, with no further look at the tree."""

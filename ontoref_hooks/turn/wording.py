@@ -44,11 +44,16 @@ def weakened(name: str, text: str) -> Notice:
     return Notice(code="weakened", subject=name, text=text, about=text)
 
 
+def run_whole(contract: Contract, problem: str | None = None) -> Notice:
+    why = problem or f"its command hides {contract.select} from the hook"
+    text = f"{contract.name} is run whole, since its tests cannot be selected: {why}."
+    return Notice(code="cannot-run", subject=contract.name, text=text, about=f"detached {contract.terms}")
+
+
 def _on_tests(ruling: Ruling, tests: Outcome, work: str) -> Iterator[Notice]:
     contract, name = ruling.case.bill.contract, ruling.case.bill.name
     if not tests.attached and ruling.code != "unpaid":
-        text = f"{name} is run whole, since its tests cannot be selected: {tests.problem}."
-        yield Notice(code="cannot-run", subject=name, text=text, about=f"detached {contract.terms}")
+        yield run_whole(contract, tests.problem)
     if ruling.result.cover.kind != "tests" or ruling.code == "unpaid":
         return
     if tests.left and ruling.code != "block":

@@ -6,8 +6,8 @@ import psutil
 import pytest
 import shop
 from faults import Switch, ledger, once_broken
-from harness import NO_BUG, eventually, is_running
-from shop import LOST, WRONG_TOTAL
+from harness import NO_BUG, Session, eventually, is_running
+from shop import LOST, SHOP, WRONG_TOTAL
 
 
 def loops(project):
@@ -55,6 +55,22 @@ def test_a_failed_test_that_was_proved_ahead_blocks_with_no_run(project, agent):
     assert "5 != 4" in agent.stop().reason and project.ran() == []
 
 
+def test_a_failure_that_was_proved_ahead_does_not_outlive_a_command_that_mends_it(project, agent):
+    shop.adopt(project, ahead=True)
+    built = Switch(project, "built")
+    agent.edit("src/shop.py", SHOP.replace("n * RATE", f"n * RATE * __import__('os').path.exists('{built.file}')"))
+    paid_ahead(project)
+    agent.shell(f"sh -c 'touch $0' {built}")
+    assert agent.stop().silent
+
+
+def test_the_user_is_told_that_selection_cannot_attach_though_the_stop_runs_nothing(project, agent):
+    shop.adopt(project, run="python -I -m unittest -q", ahead=True)
+    agent.edit("src/shop.py", SHOP.replace("n * RATE", "RATE * n"))
+    paid_ahead(project)
+    assert "is run whole" in agent.stop().to_user
+
+
 def test_the_stop_takes_over_a_run_or_starts_it_afresh_if_that_is_starved(project, agent):
     started, go = Switch(project, "started"), Switch(project, "go")
     project.gate(project.contract("slow", once_broken(f"nice >> {started}; {go.awaited}")), ahead=True)
@@ -98,6 +114,21 @@ def test_a_late_red_reaches_the_user_and_the_agent_that_made_it_and_blocks_nothi
     answer = agent.prompt()
     assert "[regression]" in answer.to_user and "test_archive" in answer.to_agent
     assert agent.turn("notes.md", "more\n").silent and project.json("status")["debt"] == []
+    project.write("src/shop.py", SHOP)
+    eventually(lambda: not project.json("status")["red"], 120)
+
+
+def test_debt_by_test_is_paid_beside_the_open_turn_of_another_session(project, agent, request):
+    shop.adopt(project, ahead=True, budget="12s")
+    other = Session(project, "two")
+    request.addfinalizer(lambda: other.send("SessionEnd"))
+    other.edit("notes.md", "half done\n")
+    (project.scratch / "slow").touch()
+    assert "[partial]" in agent.turn("src/shop.py", LOST).to_user
+    (project.scratch / "slow").unlink()
+    eventually(lambda: project.json("status")["red"], 120)
+    project.write("src/shop.py", f"{LOST}\n")
+    assert "may have mended it" in agent.prompt().to_agent
 
 
 def test_the_debt_of_any_contract_is_paid_after_the_stop(project, agent):

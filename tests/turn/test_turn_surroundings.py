@@ -176,3 +176,25 @@ def test_many_untracked_files_are_read_only_where_a_contract_reads_them(gated, a
     gated.sh("mkdir junk && cd junk && seq 1100 | xargs touch")
     assert agent.turn("src/new.py", "BUG\n").blocked
     assert b"junk/" not in (gated.root / ".git/ontoref-hooks/state.db").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("saved", "told"), [("tests/limit.py", "foreign"), ("Makefile", "foreign"), ("notes.md", "block")]
+)
+def test_an_old_green_proves_nothing_once_a_person_has_changed_what_the_check_goes_by(project, agent, saved, told):
+    project.write("tests/limit.py", "fine\n")
+    project.gate(project.contract("check", f"{UNREADABLE} || ! echo 'tests/limit.py:1: error: too low'"))
+    agent.turn("src/app.py", "changed\n")
+    tick()
+    project.write(saved, "stricter\n")
+    assert codes(agent.turn("src/app.py", "BUG\n")) == [told]
+
+
+@pytest.mark.parametrize("by_check", [True, False])
+def test_a_package_that_a_person_installs_after_the_baseline_was_paid_is_no_proof(project, agent, by_check):
+    install = "mkdir -p node_modules/new"
+    project.write(".gitignore", "node_modules\n")
+    project.gate(project.contract("check", f"{install}; {UNREADABLE}" if by_check else UNREADABLE))
+    agent.edit("src/app.py", "BUG\n")
+    project.sh(install)
+    assert codes(agent.stop()) == ["block" if by_check else "foreign"]
