@@ -1,1 +1,1 @@
-"""Measurements, each run as `python -m benchmarks.NAME` from the repository's root. See docs/performance.md."""
+"""Measurements, each run as `python -m benchmarks.NAME`. See docs/contributing/performance.md."""

@@ -1,4 +1,4 @@
-"""The chart in docs/performance.md."""
+"""The chart in docs/contributing/performance.md."""
 
 from collections.abc import Mapping
 

@@ -33,7 +33,7 @@ def imported(file):
 
 
 def test_the_map_has_each_part_of_the_package_and_no_other():
-    assert set(DEPTH) >= set(map(layer, FILES))
+    assert set(DEPTH) == set(map(layer, FILES))
 
 
 def test_each_module_that_the_map_names_exists():

@@ -1,1 +1,1 @@
-"""Many agents in one checkout, with hooks killed at random. See docs/turn.md."""
+"""Many agents in one checkout, with hooks killed at random. See docs/contributing/soak.md."""

@@ -19,7 +19,7 @@ from ..repo.snapshot import Snapshot
 from ..state.store import Store
 from ..terms.planner import Planner
 from ..terms.scope import Paths
-from ..turn import ahead, outside_turns, owed, wording
+from ..turn import ahead, earlier, outside_turns, owed, wording
 from .targets import Targets
 
 
@@ -82,6 +82,7 @@ def pay(targets: Targets, progress: Progress, *, allow_known_reds: bool = False)
         owed.write_off(outstanding, due)
         if all(answered) and not targets.sow and len(plan.runnable) == len(plan.due):
             outstanding.planned()
+    earlier.tidy(store)
     return Payment(
         results=paid,
         notices=notices,
