@@ -58,11 +58,11 @@ def _read_and_rule(store: Store, now: Meter, event: Event, host: Host, settings:
     trouble = meter.read_on(now, host.usage, deadline, at_rest=at_rest)
     # The reply to any other event may reach nobody, and each notice is given only once.
     heard = event.kind in ("before-tool", "stop") or event.reaches_agent
-    ruling = limits.rule(now, event, settings, trouble) if heard else limits.Ruling()
-    now.told += ruling.told
-    if ruling.denials:
-        now.denials[event.subagent] = ruling.denials
-    ended = ruling.decision == "halt" and host.halts_at_tool and not event.subagent
+    allowance = limits.rule(now, event, settings, trouble) if heard else limits.Allowance()
+    now.told += allowance.told
+    if allowance.denials:
+        now.denials[event.subagent] = allowance.denials
+    ended = allowance.decision == "halt" and host.halts_at_tool and not event.subagent
     if at_rest or ended:
         for earlier in now.earlier:
             meter.read_on(earlier, host.usage, deadline, at_rest=True)
@@ -70,7 +70,11 @@ def _read_and_rule(store: Store, now: Meter, event: Event, host: Host, settings:
         _record(store, now)
         now.earlier, now.repairing = [], False
     return Outcome(
-        notices=ruling.notices, decision=ruling.decision, reason=ruling.reason, denying=ruling.denying, ended=ended
+        notices=allowance.notices,
+        decision=allowance.decision,
+        reason=allowance.reason,
+        denying=allowance.denying,
+        ended=ended,
     )
 
 

@@ -18,7 +18,7 @@ _MOST_DENIALS = 50  # which end it too, for when no transcript tells one respons
 Level = Literal["under", "near", "over"]
 
 
-class Ruling(Struct, kw_only=True):
+class Allowance(Struct, kw_only=True):
     notices: list[Notice] = []
     decision: Literal["allow", "deny", "halt"] = "allow"
     reason: str = ""
@@ -34,20 +34,20 @@ def level(total: Total, limits: Limits) -> Level:
     return "over" if highest > 1 else "near" if highest >= NEAR else "under"
 
 
-def rule(meter: Meter, event: Event, settings: Settings, trouble: str) -> Ruling:
+def rule(meter: Meter, event: Event, settings: Settings, trouble: str) -> Allowance:
     """`trouble` is why the transcript could not be read, if it could not."""
     limits, total = settings.spend, totals.total(meter.shares, settings.prices, meter.calls)
     reached = level(total, limits)
     denying = reached == "over" and limits.on_over == "Stop" and meter.renewable
-    ruling = Ruling(denying=denying)
+    allowance = Allowance(denying=denying)
     used = wording.summary(total, limits) + _dearest(meter, settings)
     due = _shortfalls(total, limits, trouble)
 
     if denying and event.kind == "before-tool" and not event.ends_background:
-        ruling.denials = _one_more(meter, event.subagent)
-        stubborn = ruling.denials.responses > RETRIES or ruling.denials.calls >= _MOST_DENIALS
-        ruling.decision = "halt" if stubborn else "deny"
-        ruling.reason = str(_over(used, f"{_NO_TOOLS} {_ENDED if stubborn else _REPORT}", "agent"))
+        allowance.denials = _one_more(meter, event.subagent)
+        stubborn = allowance.denials.responses > RETRIES or allowance.denials.calls >= _MOST_DENIALS
+        allowance.decision = "halt" if stubborn else "deny"
+        allowance.reason = str(_over(used, f"{_NO_TOOLS} {_ENDED if stubborn else _REPORT}", "agent"))
     elif event.reaches_agent and reached == "over":
         due[f"over {event.subagent}"] = _over(used, f"{_NO_TOOLS} {_REPORT}" if denying else _WIND_UP, "agent")
     elif event.reaches_agent and reached == "near":
@@ -57,9 +57,9 @@ def rule(meter: Meter, event: Event, settings: Settings, trouble: str) -> Ruling
         sequel = "Its tool calls are denied until your next prompt." if denying else "It has not been stopped."
         due["user"] = _over(used, f"{sequel} The limits are in .ontoref/hooks.toml.", "user")
 
-    ruling.told = [mark for mark in due if mark not in meter.told]
-    ruling.notices = [due[mark] for mark in ruling.told]
-    return ruling
+    allowance.told = [mark for mark in due if mark not in meter.told]
+    allowance.notices = [due[mark] for mark in allowance.told]
+    return allowance
 
 
 _WIND_UP = "Wind up: start nothing new, and report what is done and what is left."
