@@ -65,7 +65,7 @@ PROJECTS = {
             "sqlglot",
             "tests",
             (_PYTEST, "duckdb", "pandas", "python-dateutil", "pytz", "typing_extensions"),
-            edits=20,
+            edits=13,
             loads_doctests=True,
         ),
         Project("networkx", "3.6.1", "3.4.2", "pytest", "networkx", "networkx", (_PYTEST,), edits=4),
@@ -84,7 +84,7 @@ PROJECTS = {
                 "@standard-schema/spec@1.1.0",
                 "@web-std/file@3.0.3",
             ),
-            edits=10,
+            edits=17,
         ),
     )
 }

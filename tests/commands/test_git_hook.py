@@ -115,7 +115,7 @@ def test_a_hook_manager_is_told_what_its_configuration_needs(project):
     line = yaml.safe_load(f"repos:\n{entry}")["repos"][0]["hooks"][0]["entry"]
     assert "job/no-bug" in project.sh(f"echo BUG > src/app.py && git add src && {line}", status=1).text
     project.write(".pre-commit-config.yaml", f"repos:\n{entry}")
-    assert ".pre-commit-config.yaml pays" in project.run(*INSTALL).stdout
+    assert ".pre-commit-config.yaml runs the checks" in project.run(*INSTALL).stdout
 
 
 def test_a_hook_that_the_user_has_added_to_is_theirs(project):
