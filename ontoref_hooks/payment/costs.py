@@ -13,6 +13,7 @@ from .bills import Bill
 from .results import Result
 
 HOPELESS = 0.8  # of the budget: a contract that has had this much and has never finished is not started again
+_OWN_TIME = 0.5  # seconds of a budget that no check can have, where the hook is slow to start; a quarter at most
 
 
 def of(store: Store, contract: Contract) -> Cost:
@@ -46,7 +47,7 @@ def after(cost: Cost, result: Result, files: int, budget: float) -> Cost:
         return replace(cost, measured=round(result.elapsed, 3), files=files, at_least=0, retired=retired)
     if result.outcome != "timeout" or clock.interrupted():
         return cost
-    if cost.measured is None and result.elapsed >= HOPELESS * budget:
+    if cost.measured is None and result.elapsed >= HOPELESS * (budget - min(_OWN_TIME, budget / 4)):
         cost = replace(cost, retired="slow", budget=budget)
     return replace(cost, at_least=result.elapsed)
 

@@ -148,7 +148,7 @@ def test_a_hang_is_cut_off_in_the_budget_retired_and_brought_back_by_pay(project
     ("before", "elapsed", "finished", "barred"),
     [
         ({}, 8.0, False, True),
-        ({}, 7.9, False, False),
+        ({}, 7.5, False, False),
         ({"measured": 1}, 10, False, False),
         ({"retired": "slow", "budget": 10}, 9, True, False),
         ({"retired": "slow", "budget": 10}, 11, True, True),
@@ -252,3 +252,8 @@ def test_a_stop_that_began_before_the_block_is_a_duplicate_however_late_it_gets_
     duplicate.send_signal(signal.SIGCONT)
     assert starved.finish(duplicate).silent
     assert project.json("status")["open_turns"][0]["blocks"] == 1
+
+
+@pytest.mark.parametrize(("budget", "had", "barred"), [(2, 1.4, True), (2, 1, False), (1, 0.5, False), (30, 20, False)])
+def test_the_hooks_own_time_does_not_keep_a_contract_from_being_retired(budget, had, barred):
+    assert costs.after(Cost(), Result(outcome="timeout", elapsed=had), 0, budget).bars(budget) == barred
