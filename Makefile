@@ -34,7 +34,7 @@ soak: .venv/ready
 	$(BIN)/python -m benchmarks.soak $(SOAK)
 
 bench: .venv/ready
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed $(BENCH)
 
 bench-growth: .venv/ready
 	$(BIN)/python -m benchmarks.growth

@@ -84,3 +84,20 @@ def test_unittest_runs_the_doctests_that_a_file_supplies(tmp_path):
 def test_the_command_for_a_failure_starts_the_runner_as_the_user_does(tmp_path, runner, run, command):
     suite = Tree(tmp_path, runner, {"a/test_a.py": ""}, run).suite
     assert runners.named(runner).command(suite, ["a/test_a.py::A::test_b"]) == command
+
+
+def test_a_test_that_pauses_profiling_passes_and_is_still_reached(tmp_path):
+    pausing = """
+        import sys, shop
+
+        def test_timed():
+            found = sys.getprofile()
+            sys.setprofile(None)
+            total = shop.total()
+            sys.setprofile(found)
+            assert abs(total) == 1
+    """
+    tree = Tree(tmp_path, "pytest", {"shop.py": "def total():\n    return 1\n", "test_timed.py": pausing})
+    assert not tree.whole().failures
+    tree.replace("shop.py", "1", "2")
+    assert [failure.blocks for failure in tree.inquire().failures] == [True]

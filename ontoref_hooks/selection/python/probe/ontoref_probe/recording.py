@@ -48,6 +48,9 @@ class Profiler:
 
     def __init__(self) -> None:
         self.profiler: Any = None
+        self.paused = False
+        # cProfile would import `profile`, which is a likely name for a module of the project.
+        self.kind = type("Profiler", (importlib.import_module("_lsprof").Profiler,), {"__call__": self._put_back})
         self.in_threads: dict[tuple[str, int], CodeType] = {}
 
     def install(self) -> None:
@@ -58,11 +61,14 @@ class Profiler:
             code = frame.f_code
             self.in_threads[code.co_filename, code.co_firstlineno] = code
 
+    def _put_back(self, frame: FrameType, event: str, argument: object) -> None:
+        """A test that pauses profiling hands ours to `sys.setprofile` afterwards, which calls it like a function."""
+        self.paused = True
+
     def start(self) -> None:
         if sys.getprofile() is None:
-            # cProfile would import `profile`, which is a likely name for a module of the project.
-            self.profiler = importlib.import_module("_lsprof").Profiler(subcalls=False, builtins=False)
-            self.in_threads = {}
+            self.profiler = self.kind(subcalls=False, builtins=False)
+            self.in_threads, self.paused = {}, False
             self.profiler.enable()
 
     def stop(self) -> list[CodeType] | None:
@@ -70,7 +76,8 @@ class Profiler:
         if profiler is None or id(sys.getprofile()) != id(profiler):  # a test may have put its own in place
             return None
         profiler.disable()
-        return [entry.code for entry in profiler.getstats()] + list(self.in_threads.values())
+        entered = [entry.code for entry in profiler.getstats()] + list(self.in_threads.values())
+        return None if self.paused else entered
 
 
 class Recorder:
