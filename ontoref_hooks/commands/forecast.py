@@ -93,22 +93,22 @@ def make(targets: Targets) -> Forecast:
         not_due=not_due,
         notices=[*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices],
         planned=not plan.failed,
-        unseen_at_commit=unseen_at_commit(space) if in_turn else [],
+        unseen_at_commit=unseen_at_commit(targets) if in_turn else [],
     )
 
 
-def reach(space: Workspace) -> dict[str, list[str]]:
+def reach(targets: Targets) -> dict[str, list[str]]:
     """By contract: the tests or files that the uncommitted changes reach. No probe and no planner is run."""
-    targets, cache = Targets(space, "Turn"), Cache(space.store, space.planner())
-    changed = Paths(targets.uncommitted())
+    space, changed = targets.space, Paths(targets.uncommitted())
+    cache = Cache(space.store, space.planner())
     selecting = (c for c in _in_force(space, "Turn") if suites.selects(cache, c) and changed.making_due(c))
     return {c.name: list(_reached(targets, cache, c, changed.read_by(c)).targets) for c in selecting}
 
 
-def unseen_at_commit(space: Workspace) -> list[str]:
+def unseen_at_commit(targets: Targets) -> list[str]:
     """The contracts priced at Commit that the uncommitted changes concern, and that have not run on them."""
-    targets, cache = Targets(space, "Commit"), Cache(space.store, space.planner())
-    changed = Paths(targets.uncommitted())
+    space, changed = targets.space, Paths(targets.uncommitted())
+    cache = Cache(space.store, space.planner())
     due = [Due(contract=c, paths=paths) for c in _in_force(space, "Commit") if (paths := changed.making_due(c))]
     drawn_up = bills.make(space.worktree, due, clock.Deadline())
     return [b.name for b in drawn_up if not all(cache.get(b.contract, targets.snapshot, part) for part in b.parts)]

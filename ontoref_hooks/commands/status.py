@@ -22,8 +22,7 @@ _RECENT = 200  # notices; enough for every contract that one summed-up line stan
 
 def governing(terms: Terms) -> Callable[[str], bool]:
     """A test of a contract's name. What is on record of one that has left force is of no interest."""
-    standings = lineage.at_best(terms.sows, clock.now())
-    live = {contract.name for s in standings if s.state == "in-force" for contract in s.order.contracts}
+    live = {contract.name for contract in lineage.contracts_in_force(terms.sows, clock.now())}
     return lambda name: name in live or bool(terms.settings.planner)
 
 
@@ -79,9 +78,10 @@ def gather(space: Workspace) -> dict[str, Any]:
 def _uncommitted(space: Workspace) -> dict[str, Any]:
     """What the present changes reach, and what has not seen them. The rest of the status stands without it."""
     try:
-        paths = len(Targets(space, "Turn").uncommitted())
-        reached = forecast.reach(space) if paths and Trust(space.store).given else {}
-        unseen = forecast.unseen_at_commit(space) if paths else []
+        targets = Targets(space, "Turn")
+        paths = len(targets.uncommitted())
+        reached = forecast.reach(targets) if paths and Trust(space.store).given else {}
+        unseen = forecast.unseen_at_commit(targets) if paths else []
     except StateError:
         raise
     except Problem as problem:

@@ -79,7 +79,8 @@ def _in(concern: Concern, event: Event) -> Answer:
         answer, locked = Answer(), False
         try:
             orphans.take_charge(store.folder)
-            locked = _await_session(store, event.session)
+            _await_session(store, event.session)
+            locked = True
             record = store.get(shelves.TURN, event.session)
             visit = Visit(event, store, _session(store, event), Turn(store, record, event.sent) if record else None)
             answer = _attend(visit, concern)
@@ -98,7 +99,7 @@ def _in(concern: Concern, event: Event) -> Answer:
         return answer
 
 
-def _await_session(store: Store, id: str) -> bool:
+def _await_session(store: Store, id: str) -> None:
     """Wait for the session's other hook calls."""
     arrived = clock.ticks()
     while not store.locks.take(session_lock(store.worktree, id), clock.Deadline(0.25)):
@@ -108,7 +109,6 @@ def _await_session(store: Store, id: str) -> bool:
             or clock.interrupted()
         ):
             raise Problem("another hook call of this session has not ended, so this event was let through")
-    return True
 
 
 def _session(store: Store, event: Event) -> Session:

@@ -7,6 +7,8 @@ from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 
+_LONGEST_START = 4.0  # seconds
+
 
 class Suite(Struct, frozen=True):
     """A contract with `select`. Every path of a file or a test is relative to `root`."""
@@ -49,6 +51,11 @@ class Ended(Struct, frozen=True):
     status: int | None  # None: it was cut, or there was no time to start it
     elapsed: float
     output: str = ""
+
+    @property
+    def cut_at_once(self) -> bool:
+        """So soon that it may just not have come to its runner yet."""
+        return self.status is None and self.elapsed < _LONGEST_START
 
 
 T = TypeVar("T")

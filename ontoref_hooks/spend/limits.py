@@ -23,6 +23,7 @@ class Allowance(Struct, kw_only=True):
     decision: Literal["allow", "deny", "halt"] = "allow"
     reason: str = ""
     denying: bool = False  # tool calls are being denied, so nothing can be repaired
+    ended: bool = False  # the host ends the turn at this halt, and sends no Stop
     told: list[str] = []  # marks of what need not be said again in this turn
     denials: Denials | None = None  # of the event's agent, this one included
 
@@ -40,7 +41,7 @@ def rule(meter: Meter, event: Event, settings: Settings, trouble: str) -> Allowa
     reached = level(total, limits)
     denying = reached == "over" and limits.on_over == "Stop" and meter.renewable
     allowance = Allowance(denying=denying)
-    used = wording.summary(total, limits) + _dearest(meter, settings)
+    used = "" if reached == "under" else wording.summary(total, limits) + _dearest(meter, settings)
     due = _shortfalls(total, limits, trouble)
 
     if denying and event.kind == "before-tool" and not event.ends_background:

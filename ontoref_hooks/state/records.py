@@ -135,6 +135,11 @@ class Debt(Struct, kw_only=True):
     edits: dict[str, Rewritten] = {}
     content_before: str | None = None
 
+    @property
+    def by_test(self) -> bool:
+        """Its work has been searched, and only some tests are left."""
+        return bool(self.tests) and not self.paths
+
 
 class Red(Struct, kw_only=True):
     since: float

@@ -87,7 +87,7 @@ class Store:
 
     def put(self, shelf: Shelf[T], key: str, doc: T | None) -> None:
         """None removes the document."""
-        self._replaced[shelf, key] = None if doc is None else codec.dumps(doc)
+        self._replaced[shelf, key] = _text(doc)
         self._updates.pop((shelf, key), None)
 
     def update(self, shelf: Shelf[T], key: str, change: Callable[[T | None], T | None]) -> None:

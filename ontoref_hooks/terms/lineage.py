@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from .model import Order
+from .model import Contract, Order
 
 STALE = ("superseded", "expired", "closed", "archived", "not-in-force")
 
@@ -39,6 +39,11 @@ def standings(orders: Sequence[Order], now: float, probes: Mapping[str, bool | N
 def at_best(orders: Sequence[Order], now: float) -> list[Standing]:
     """As if every probe said true, for a caller that runs none."""
     return standings(orders, now, {order.path: True for order in orders})
+
+
+def contracts_in_force(sows: Sequence[Order], now: float) -> list[Contract]:
+    """At best."""
+    return [contract for each in at_best(sows, now) if each.state == "in-force" for contract in each.order.contracts]
 
 
 def _takes_effect(order: Order, now: float) -> bool:

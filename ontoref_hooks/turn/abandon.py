@@ -24,7 +24,7 @@ def abandon(turn: Turn) -> None:
         stop.record(turn, work, outstanding, agenda, [])
         for case in (case for case in agenda.cases if case.own):
             outstanding.owe(case.bill.name, recording.debt_of(case, "abandoned", opened, turn.record.session))
-        names = [name for name in outstanding.debts if agenda.owed.paths.get(name)]
+        names = [name for name in outstanding.debts if name in agenda.owed.touched]
         names += work.own.all if agenda.owed.plan.failed else ()
     except (clock.OutOfTime, Problem):
         names = turn.known_work()

@@ -36,7 +36,7 @@ def reply(
     if clock.interrupted():
         return Settlement(notices=notices)
     left = {name for name, red in outstanding.reds.items() if red.broken_by}
-    left.update(name for name, debt in outstanding.debts.items() if debt.paths or not debt.tests)
+    left.update(name for name, debt in outstanding.debts.items() if not debt.by_test)
     passing = [name for name in turn.record.blocks.contracts if name not in left]
     notices += _weakened(turn, work, passing)
     silenced = [name for name in passing if any((n.code, n.subject) == ("weakened", name) for n in notices)]
@@ -109,7 +109,7 @@ def _text(content: bytes | Earlier) -> str:
 
 
 def _outcome(work: Work, outstanding: Outstanding, due: Owed) -> str:
-    names = set(outstanding.debts) if due.plan.failed else {name for name, paths in due.paths.items() if paths}
+    names = set(outstanding.debts) if due.plan.failed else due.touched
     if not work.own.all:
         return "no change"
     if due.plan.stops:

@@ -26,6 +26,11 @@ class Owed(Struct, kw_only=True):
     lapsed: list[str] = []  # the debts of contracts that are no longer in force
     asked: list[str] = []  # the paths that the plan was asked about
 
+    @property
+    def touched(self) -> set[str]:
+        """The contracts that paths make due, and not debt alone."""
+        return {name for name, paths in self.paths.items() if paths}
+
 
 class Agenda(Struct, kw_only=True):
     """What is owed at a Stop, sorted by what has to be done about it."""

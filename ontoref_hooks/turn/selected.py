@@ -38,10 +38,12 @@ def edits(cache: Cache, git: Git, contract: Contract, changed: Mapping[str, Rewr
     return [Edit(path, texts[path], change.foreign, path in inputs) for path, change in changed.items()]
 
 
-def ask(turn: Turn, work: Work, contract: Contract, debt: Debt | None, red: Red | None) -> Ask:
-    """Raises OutOfTime."""
+def ask(
+    turn: Turn, work: Work, contract: Contract, changed: Mapping[str, Rewritten], debt: Debt | None, red: Red | None
+) -> Ask:
+    """`changed` is what `rewritten` gives. Raises OutOfTime."""
     cache, history, record = turn.cache, turn.tracker.history, turn.record
-    own = edits(cache, turn.git, contract, rewritten(history, work, contract))
+    own = edits(cache, turn.git, contract, changed)
     # An earlier turn's work that no test has seen widens the search. It is never served, so it proves nothing.
     unseen = [path for path in (debt.paths if debt else ()) if path not in work.own]
     others = any(authors(history, path) & FOREIGN for path in work.changed.read_by(contract))

@@ -50,7 +50,7 @@ def plan(turn: Turn, work: Work, outstanding: Outstanding) -> Agenda:
     """What the turn's own changes make due, and the debt with it. A turn that changed nothing pays nothing."""
     if not work.own.all:
         return Agenda(owed=Owed())
-    debts = {name: debt for name, debt in outstanding.debts.items() if debt.paths or not debt.tests}  # not by test
+    debts = {name: debt for name, debt in outstanding.debts.items() if not debt.by_test}
     request = Request(moments=["Turn"], paths=work.own)
     unplanned = outstanding.unplanned
     if UNSEEN in unplanned:
@@ -74,7 +74,7 @@ def _case(turn: Turn, work: Work, outstanding: Outstanding, due: Owed, bill: Bil
     case = Case(bill=bill, own=own, paths=due.paths[bill.name], baseline=baseline, debt=debt, red=red)
     if suites.selects(turn.cache, contract):
         case.rewritten = selected.rewritten(record, work, contract)
-        case.bill = Bill(contract=contract, ask=selected.ask(turn, work, contract, debt, red))
+        case.bill = Bill(contract=contract, ask=selected.ask(turn, work, contract, case.rewritten, debt, red))
     return case
 
 
@@ -137,7 +137,7 @@ def record(turn: Turn, work: Work, outstanding: Outstanding, agenda: Agenda, rul
     for ruling in ruled:
         recording.enter(outstanding, ruling, opened, session)
     if not due.plan.failed:
-        recording.take_back(outstanding, opened, still_due={name for name, paths in due.paths.items() if paths})
+        recording.take_back(outstanding, opened, still_due=due.touched)
 
 
 def give_up(turn: Turn, outstanding: Outstanding, error: Exception) -> Settlement:

@@ -15,7 +15,7 @@ from ...state import ledger, shelves
 from ...state.records import Debt, OpenTurn
 from ...state.spend import Spent
 from ...terms import lineage
-from ...terms.model import FILES, Contract
+from ...terms.model import FILES
 from ..workspace import Workspace
 from . import moves, spending
 
@@ -93,7 +93,7 @@ def gather(space: Workspace) -> Report:
     notices, pauses, spent = store.entries(ledger.Notice), store.entries(ledger.Pause), store.entries(Spent)
     # `watch` runs at low priority and drops a run at each save, so its times and cut-offs would mislead.
     runs = [run for run in all_runs if run.role != "watch"]
-    in_force = _in_force(space)
+    in_force = lineage.contracts_in_force(space.terms.sows, clock.now())
     moments = {run.contract: run.at_moment for run in runs if settings.planner}
     moments |= {contract.name: contract.pay_at for contract in in_force}
     blocked = _blocked(turns, store.all(shelves.TURN).values())
@@ -122,13 +122,6 @@ def gather(space: Workspace) -> Report:
         moves=sorted(filter(None, advised), key=lambda move: -move.seconds),
         spend=spending.sum_up(spent, settings.prices, settings.spend),
     )
-
-
-def _in_force(space: Workspace) -> list[Contract]:
-    """A report runs nothing, so every probe is taken to say yes."""
-    sows = space.terms.sows
-    standings = lineage.standings(sows, clock.now(), {sow.path: True for sow in sows})
-    return [contract for standing in standings if standing.state == "in-force" for contract in standing.order.contracts]
 
 
 def _blocked(closed: Iterable[ledger.Turn], still_open: Iterable[OpenTurn]) -> list[BlockedTurn]:

@@ -26,7 +26,6 @@ SHORTEST_WAVE = 0.5
 PATIENCE = 0.2  # the share of a turn's wait after which a test is put off until the others have run
 HURRIED_RECORDING = 0.5  # seconds of tests to record while a turn waits, on a Python where that slows them
 SLOW_COMPANY = 1.0
-LONGEST_START = 4.0
 LONGEST_END = 1.0  # from the interrupt of a run to its death
 
 
@@ -248,8 +247,7 @@ def _report(suite: Suite, job: Job, events: list[Event], ended: Ended) -> Report
 
 def _attached(events: list[Event], ended: Ended) -> bool:
     """A run that was cut at once is given the benefit of the doubt."""
-    early = ended.status is None and ended.elapsed < LONGEST_START
-    return early or any(event.type in ("attached", "finished") for event in events)
+    return ended.cut_at_once or any(event.type in ("attached", "finished") for event in events)
 
 
 def _problem(suite: Suite, events: list[Event], ended: Ended) -> str | None:

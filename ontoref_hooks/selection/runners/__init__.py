@@ -1,7 +1,6 @@
 """One module for each value of `select`."""
 
 import importlib
-import pkgutil
 from collections.abc import Sequence
 from typing import Protocol, cast
 
@@ -20,10 +19,6 @@ class Runner(Protocol):
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
         """Shell text for a person to paste, which runs just these tests."""
-
-
-def names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg]
 
 
 def named(name: str) -> Runner:

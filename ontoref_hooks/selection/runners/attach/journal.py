@@ -13,7 +13,6 @@ from ...model import Ended, Job, Launch, Purpose, Report, Result, Status, Steps,
 
 SCRIPTS = Path(__file__).parent
 _MESSAGE = 2000  # characters
-_LONGEST_START = 4.0  # seconds; a run that is cut sooner may just not have come to its runner yet
 _WORST_FIRST = [Status.FAILED, Status.PASSED, Status.SKIPPED]
 
 
@@ -122,7 +121,7 @@ def report(suite: Suite, job: Job, lines: Sequence[Line], ended: Ended) -> Repor
         settled = {*finished, *files("unreached")}
         left = [file for file in dict.fromkeys(due) if file not in settled]
     problems = [line.message for line in lines if line.event == "problem"]
-    attached = bool(files("attached")) or (ended.status is None and ended.elapsed < _LONGEST_START)
+    attached = bool(files("attached")) or ended.cut_at_once
     if not attached:
         problems.append(f"{shlex.quote(suite.run)} started no {suite.runner} that selection can attach to")
     elif ended.status is not None and not complete:
