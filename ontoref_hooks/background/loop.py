@@ -81,7 +81,6 @@ class Loop:
             batch.bills = [bill for bill in stretched if not self._was_tried(batch, bill)]
             if batch.bills:
                 played = rounds.play(batch, self._listener, self._writes, self._board, for_sessions=self._for_sessions)
-                self._writes.after_runs(store.snapshot(clock.Deadline(grace=1)), sessions.edited(store))
                 self._note(batch, played)
                 return _IN_DOUBT if self._writes.in_doubt else _AFTER_RUNS
         store.commit()

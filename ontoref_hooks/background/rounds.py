@@ -58,6 +58,8 @@ def play(batch: Batch, listener: Listener, writes: CheckWrites, board: Board, *,
         _record(batch, played, writes, outstanding)
     finally:
         store.locks.release(ahead.round_lock(store))
+    # Before the results are shown: a save in answer to them is no write of the checks'.
+    writes.after_runs(store.snapshot(clock.Deadline(grace=1)), sessions.edited(store))
     for name, result in played.results.items():
         board.show(name, played.state(name), result.elapsed)
     return played
