@@ -131,6 +131,16 @@ def test_neither_text_reaches_the_bytecode_cache(cold):
     assert [file.name.partition(".")[0] for file in cold.root.rglob("*.pyc")] == ["__init__"]
 
 
+def test_a_whole_run_sees_an_edit_of_the_same_size_in_the_second_of_the_cache(tree):
+    source = tree.root / "shop.py"
+    second = int(source.stat().st_mtime)
+    for cache in tree.root.rglob("shop.*.pyc"):
+        os.utime(cache, (second, second + 0.2))
+    tree.replace("shop.py", "n * RATE", "n - RATE")
+    os.utime(source, (second, second + 0.7))
+    assert list(proofs(tree.whole())) == ["test_total"]
+
+
 def test_a_break_seen_only_by_a_subprocess_is_proven_by_the_pass_on_record(cold):
     line = "subprocess.run(['python', '-B', '-c', 'import shop; assert shop.total(1) == 2'], check=True)"
     cold.write({"tests/test_more.py": case({"command": line}, "subprocess")})

@@ -16,20 +16,27 @@ from typing import Any
 
 def refuse_bytecode(changed: Sequence[str]) -> None:
     """Both importlib and pytest fall back on the source when a cache cannot be opened, to read or to write."""
-    places = {(os.path.basename(path)[:-3], os.path.dirname(path)) for path in changed if path.endswith(".py")}
-    stems = {stem for stem, _ in places}
+    places = {os.path.split(path) for path in changed}
+    names = {name for _, name in places}
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
-            folder, name = os.path.split(str(arguments[0]))
-            stem = name.partition(".")[0]
-            if stem in stems and ".pyc" in name:
-                source = folder.removeprefix(sys.pycache_prefix or "").removesuffix("__pycache__")
-                if (stem, os.path.realpath(source)) in places:
-                    raise PermissionError(errno.EACCES, "a changed file is loaded from source")
+        if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and ".pyc" in (cache := str(arguments[0])):
+            folder, name = os.path.split(cache)
+            folder = folder.removeprefix(sys.pycache_prefix or "").removesuffix("__pycache__")
+            name = name.partition(".")[0] + ".py"
+            if (name in names and (os.path.realpath(folder), name) in places) or _misleads(cache, f"{folder}/{name}"):
+                raise PermissionError(errno.EACCES, "a changed file is loaded from source")
 
-    if places:
-        sys.addaudithook(audit)
+    sys.addaudithook(audit)
+
+
+def _misleads(cache: str, source: str) -> bool:
+    """A cache knows its source's time to the second, and so misses an edit that follows it within that second."""
+    try:
+        cached, edited = os.path.getmtime(cache), os.path.getmtime(source)
+    except OSError:
+        return False
+    return int(edited) <= cached < edited
 
 
 class Server:
