@@ -5,6 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from ..base import clock
+from ..payment.results import Result
 from ..state.records import Cover, Debt
 from .outstanding import Outstanding
 from .rulings import Case, Ruling
@@ -38,7 +39,7 @@ def enter(outstanding: Outstanding, ruling: Ruling, opened: float, session: str)
         outstanding.owe(name, debt, started=result.outcome != "deferred")
         return
     own_debt = case.debt and case.debt.turn == opened and not case.debt.grown_by_others
-    outstanding.forgive(name, Cover() if own_debt and case.bill.ask else result.cover)  # its search begins anew
+    outstanding.forgive(name, Cover() if own_debt and case.bill.ask else _paid(result))  # its search begins anew
     if result.cover.kind == "tests" and result.tests:
         left, older = list(result.tests.left), outstanding.debts.get(name)
         # The proof of the session's older debt has to undo this work too, since it may build on that turn's.
@@ -50,6 +51,12 @@ def enter(outstanding: Outstanding, ruling: Ruling, opened: float, session: str)
         outstanding.acquit(name)
     if result.outcome == "red":
         outstanding.mark_red(name, result.cover, result.failing(), ruling.broken_by)
+
+
+def _paid(result: Result) -> Cover:
+    """A test that fails stays owed: the turn that left it may have broken it, which only the debt's own proof shows."""
+    cover = result.cover
+    return replace(cover, parts=cover.parts.difference(result.failing())) if cover.kind == "tests" else cover
 
 
 def take_back(outstanding: Outstanding, opened: float, still_due: Collection[str]) -> None:

@@ -118,6 +118,19 @@ def test_a_late_red_reaches_the_user_and_the_agent_that_made_it_and_blocks_nothi
     eventually(lambda: not project.json("status")["red"], 120)
 
 
+def test_an_owed_test_that_fails_at_a_later_stop_is_still_proved_against_the_turn_that_left_it(project, agent):
+    shop.adopt(project, budget="12s")
+    (project.scratch / "slow").touch()
+    assert "[partial]" in agent.turn("src/shop.py", LOST).to_user
+    (project.scratch / "slow").unlink()
+    assert "[inherited]" in agent.turn("src/shop.py", LOST.replace('"lost"', 'str("lost")')).to_user
+    project.settings(ahead=True, budget="2m")
+    project.trust()
+    agent.turn("notes.md", "more\n")
+    eventually(lambda: [red for red in project.json("status")["red"] if red["regression"]], 120)
+    assert "test_archive" in agent.prompt().to_agent
+
+
 def test_debt_by_test_is_paid_beside_the_open_turn_of_another_session(project, agent, request):
     shop.adopt(project, ahead=True, budget="12s")
     other = Session(project, "two")
