@@ -44,14 +44,14 @@ WRONG_TOTAL = SHOP.replace("n * RATE", "n + RATE + 1")
 LOST = SHOP.replace('"kept"', '"lost"')
 
 
-def adopt(project, run="python -m unittest -q", **settings):
+def adopt(project, run="python -m unittest -q", select="unittest", **settings):
     """With its reach on record. The files `slow` and `outage` in the scratch folder sway two of the tests."""
     places = {name: str(project.scratch / name) for name in ("tally", "slow", "outage")}
     project.sh("git rm -q src/app.py src/lib.py")
     project.write(".gitignore", "__pycache__\n")
     project.write("src/shop.py", SHOP)
     project.write("test_shop.py", TESTS.format(**places))
-    project.sow("job", {"id": "tests", "run": run, "pay_at": "Turn", "select": "unittest"}, scope="*.py")
+    project.sow("job", {"id": "tests", "run": run, "pay_at": "Turn", "select": select}, scope="*.py")
     project.settings(**{"budget": "2m"} | settings)
     project.trust()
     project.run("pay", "--at", "Turn", "--all")

@@ -7,7 +7,7 @@ PLATFORM=linux-$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/')
 CLIENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 @github/copilot@1.0.102"
 CLIENTS="$CLIENTS @qwen-code/qwen-code@0.24.4 opencode-$PLATFORM@1.19.5"
 NODE=nodejs=24.16.0 # Qwen Code needs a later one than Debian has
-PEERS="pre-commit==4.7.0 prek==0.5.10 uv==0.13.8" # prek would download a uv of its own
+PEERS="pre-commit==4.7.0 poetry==2.5.3 prek==0.5.10 uv==0.13.8" # prek would download a uv of its own
 
 has() {
     PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null
