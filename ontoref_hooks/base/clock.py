@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 HOUR = 3600.0
 DAY = 24 * HOUR
@@ -49,6 +51,22 @@ class Deadline:
     def check(self) -> None:
         if not self.left():
             raise OutOfTime
+
+    @contextmanager
+    def enforced(self) -> Iterator[None]:
+        """On work of the main thread that never looks at the clock. Raises OutOfTime."""
+
+        def expire(*_: object) -> None:
+            raise OutOfTime
+
+        usual = signal.signal(signal.SIGALRM, expire)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, min(self.left(), DAY))
+            self.check()
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, usual)
 
 
 def span(seconds: float) -> str:

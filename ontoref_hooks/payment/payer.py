@@ -99,7 +99,7 @@ class Payer:
     def _task(self, job: Job) -> Task:
         cache, bill = self._cache, self._bills[job.names[0]]
         if bill.ask:
-            result = yield from suites.inquire(cache, bill.contract, bill.ask, job)
+            result = yield from suites.inquire(cache, bill.contract, bill.ask, job, self.runner.deadline)
             if not result.tests or result.tests.attached or bill.ask.only is not None:
                 return [(bill, result)]
             self._bills[bill.name] = replace(bill, ask=None)

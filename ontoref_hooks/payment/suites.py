@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from .. import selection
-from ..base import codec
+from ..base import clock, codec
 from ..base.notices import listing, masked
 from ..repo.git import Git
 from ..selection.model import file_of
@@ -50,15 +50,23 @@ def suite(cache: Cache, contract: Contract) -> Iterator[selection.Suite]:
         )
 
 
-def inquire(cache: Cache, contract: Contract, ask: Ask, like: Job) -> Generator[Job, Run, Result]:
+def inquire(
+    cache: Cache, contract: Contract, ask: Ask, like: Job, deadline: clock.Deadline
+) -> Generator[Job, Run, Result]:
     """Run the tests that are asked for, and prove what fails. Each job has the folder and the locks of `like`."""
     with suite(cache, contract) as tests:
+        try:
+            with deadline.enforced():
+                chosen = selection.reached(tests, ask.edits).targets if ask.only is None else ask.only
+        except clock.OutOfTime:
+            return Result(outcome="deferred")
         steps = selection.inquire(
             tests,
             ask.edits,
+            chosen,
+            hurried=ask.only is None,
             seconds=ask.seconds,
             first=ask.first,
-            only=ask.only,
             content_before=ask.content_before,
             content_now=ask.content_now,
         )

@@ -55,15 +55,15 @@ def whole(suite: Suite, content_now: str) -> Steps[Outcome]:
 def inquire(
     suite: Suite,
     edits: Sequence[Edit],
+    chosen: Sequence[str],
     *,
+    hurried: bool,
     seconds: float | None,
     first: Sequence[str] = (),
-    only: Sequence[str] | None = None,
     content_before: str | None,
     content_now: str,
 ) -> Steps[Outcome]:
-    """Searches for `seconds` among the tests that the edits reach, or among `only`, and proves what fails."""
-    chosen = reached(suite, edits).targets if only is None else only
+    """Searches for `seconds` among the chosen tests, and proves what fails. If `hurried`, a few failures will do."""
     best = {file_of(test): test for test in reversed(chosen)}  # one test shows whether a file loads again
     ahead = [best.get(test, test) for test in first]
     targets = tuple(test for test in dict.fromkeys([*ahead, *chosen]) if (suite.root / file_of(test)).exists())
@@ -71,13 +71,13 @@ def inquire(
     known = {entry.id: entry for entries in record.load(suite.record, files).values() for entry in entries}
     passed_before = {test for test, entry in known.items() if content_before in entry.passes}
     tolerated = frozenset(test for test, entry in known.items() if entry.failed)
-    job = Job(Purpose.REPEAT, suite.scratch, seconds, edits=tuple(edits), tolerated=tolerated, hurried=only is None)
+    job = Job(Purpose.REPEAT, suite.scratch, seconds, edits=tuple(edits), tolerated=tolerated, hurried=hurried)
 
     report = Report(left=targets)
     failures: list[Failure] = []
     remaining = seconds
     # If the first failures are not the turn's, there may be many such, so the second search does not stop for them.
-    for most in (FEW_FAILURES, None) if only is None else (None,):
+    for most in (FEW_FAILURES, None) if hurried else (None,):
         if not report.left or report.problem or any(f.blocks for f in failures) or (remaining or 0) < 0:
             break
         done = frozenset(result.id for result in report.results)

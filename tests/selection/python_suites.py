@@ -85,10 +85,15 @@ class Tree:
         self.new_turn()
         return self.drive(selection.whole(self.suite, str(self.version)))
 
-    def inquire(self, edits=None, seconds=60, **options):
+    def inquire(self, edits=None, seconds=60, only=None, first=()):
+        return self.drive(self.steps(edits, seconds, only, first))
+
+    def steps(self, edits=None, seconds=60, only=None, first=()):
         contents = {"content_before": self.opening, "content_now": str(self.version)}
         edits = self.edits if edits is None else edits
-        return self.drive(selection.inquire(self.suite, edits, seconds=seconds, **contents, **options))
+        chosen = selection.reached(self.suite, edits).targets if only is None else only
+        hurried = only is None
+        return selection.inquire(self.suite, edits, chosen, hurried=hurried, seconds=seconds, first=first, **contents)
 
     def reached(self):
         return [name(target) for target in selection.reached(self.suite, self.edits).targets]

@@ -218,7 +218,7 @@ def test_a_killed_run_still_tells_what_passed(cold):
 
 def test_with_no_time_everything_is_left(cold):
     cold.replace("shop.py", "n * RATE", "RATE * n")
-    steps = selection.inquire(cold.suite, cold.edits, seconds=1, content_before=None, content_now="")
+    steps = cold.steps(seconds=1)
     next(steps)
     with pytest.raises(StopIteration) as stop:
         steps.send(Ended(None, 0.0))
@@ -256,7 +256,7 @@ def test_an_interrupted_test_is_left_whatever_it_makes_of_the_interrupt(cold, re
         {"tests/test_more.py": case({"slow": f"try: {wait}\n        except KeyboardInterrupt: {reaction}"}, "time")}
     )
     slow = "tests/test_more.py::TestMore::test_slow"
-    steps = selection.inquire(cold.suite, [], seconds=None, only=[slow], content_before=None, content_now="")
+    steps = cold.steps([], seconds=None, only=[slow])
     launch, began = next(steps), time.monotonic()
     with subprocess.Popen(launch.argv, cwd=cold.root, env=launch.env, start_new_session=True) as process:
         while not (cold.root / "waiting").exists():
