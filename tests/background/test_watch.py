@@ -136,6 +136,7 @@ def test_a_run_whose_content_changed_is_dropped_and_started_again(project, watch
     project.write("src/app.py", "BUG\n")
     hold.child(2)
     assert not is_running(first)
+    watching.until("slow", "running", 2)
     hold.release()
     watching.until("slow", "red")
     assert watching.states("slow") == ["running", "dropped", "running", "red"]
