@@ -12,7 +12,7 @@ demo: .venv/ready
 	$(BIN)/ontoref-hook demo
 
 test: .venv/ready
-	$(BIN)/pytest --quiet --numprocesses 4
+	$(BIN)/pytest --quiet --numprocesses 4 $(PYTEST)
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -21,11 +21,11 @@ lint: .venv/ready
 
 e2e: .venv/ready
 	tests/e2e/prepare.sh
-	$(BIN)/pytest --quiet --numprocesses 2 tests/e2e
+	$(BIN)/pytest --quiet --numprocesses 2 $(PYTEST) tests/e2e
 
 tools: .venv/ready
 	tests/tools/prepare.sh
-	$(BIN)/pytest --quiet --numprocesses 2 tests/tools
+	$(BIN)/pytest --quiet --numprocesses 2 $(PYTEST) tests/tools
 
 compat: .venv/ready
 	.ci/compat
