@@ -9,6 +9,7 @@ from ... import words
 from ...model import Edit, Suite
 
 TEST_MARK = re.compile(r"^(tests?[_-]|Test(?=[A-Z]))|([._-](tests?|spec)|(?<=[a-z\d])(Tests?|Spec))$")
+_RELATIVE_PATH = re.compile(r"""(?<=["'])\.\.?/[^"'\s]+""")
 _MOST_EDITS = 20
 _MOST_CHARACTERS = 1_000_000
 
@@ -31,16 +32,17 @@ def subject(path: str) -> str:
 
 
 def best_first(suite: Suite, tests: Sequence[str], edits: Sequence[Edit]) -> list[str]:
-    """Changed tests, then those named like a changed file, then by shared words and by nearness in the tree."""
-    changed, sample = {edit.path for edit in edits}, edits[:_MOST_EDITS]
-    subjects = set(map(subject, changed))
-    telling = words.merged(*(found for edit in sample for found in _words(suite, edit)))
+    """Changed tests, then those named like a file that changed or that a changed line names, then by shared words
+    and by nearness in the tree."""
+    changed, sample = {edit.path for edit in edits}, {edit.path: _texts(suite, edit) for edit in edits[:_MOST_EDITS]}
+    topics = set(map(_topic, changed.union(*(_paths_named(*texts) for texts in sample.values()))))
+    telling = words.merged(*(found for path, texts in sample.items() for found in _words(path, *texts)))
     by_text = words.affinity(telling, [text_of(suite, test) for test in tests])
     by_name = words.affinity(telling, [subject(test) for test in tests])
 
     def promise(n: int) -> float:
-        near = max((_nearness(tests[n], edit.path) for edit in sample), default=0)
-        return 10 * (tests[n] in changed) + (subject(tests[n]) in subjects) + by_text[n] + by_name[n] / 2 + near / 2
+        near = max((_nearness(tests[n], path) for path in sample), default=0)
+        return 10 * (tests[n] in changed) + (_topic(tests[n]) in topics) + by_text[n] + by_name[n] / 2 + near / 2
 
     return [tests[n] for n in sorted(range(len(tests)), key=promise, reverse=True)]
 
@@ -49,11 +51,23 @@ def _nearness(test: str, path: str) -> float:
     return len(PurePath(os.path.commonpath([test, path])).parts) / max(path.count("/"), 1)
 
 
-def _words(suite: Suite, edit: Edit) -> Iterator[dict[str, float]]:
+def _topic(path: str) -> str:
+    """The tests of errors.ts may be in error.test.ts."""
+    return subject(path).removesuffix("s")
+
+
+def _texts(suite: Suite, edit: Edit) -> tuple[str, str]:
     before = edit.before[:_MOST_CHARACTERS].decode(errors="replace") if isinstance(edit.before, bytes) else ""
-    after = text_of(suite, edit.path)
+    return before, text_of(suite, edit.path)
+
+
+def _paths_named(before: str, after: str) -> list[str]:
+    return _RELATIVE_PATH.findall("\n".join({*before.splitlines()} ^ {*after.splitlines()}))
+
+
+def _words(path: str, before: str, after: str) -> Iterator[dict[str, float]]:
     yield words.of_change(before, after)
-    yield words.of_text(stem(edit.path))
+    yield words.of_text(stem(path))
     for text, other in ((before, after), (after, before)):
         yield words.of_text("\n".join(_headings(text.splitlines(), set(other.splitlines()))))
 
