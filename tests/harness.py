@@ -53,6 +53,12 @@ def eventually(condition, seconds=30):
     return found
 
 
+def loops(project):
+    """The processes that pay ahead in the project. One outlives a test whose session does not end."""
+    found = psutil.process_iter(["cmdline", "cwd"])
+    return [p for p in found if (p.info["cmdline"] or [""])[-1] == "--ahead" and p.info["cwd"] == str(project.root)]
+
+
 def is_running(pid):
     try:
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE

@@ -1,18 +1,10 @@
 """Paying ahead: the background as a session starts it."""
 
-import contextlib
-
-import psutil
 import pytest
 import shop
 from faults import Switch, ledger, once_broken
-from harness import NO_BUG, Session, eventually, is_running
+from harness import NO_BUG, Session, eventually, is_running, loops
 from shop import LOST, SHOP, WRONG_TOTAL
-
-
-def loops(project):
-    found = psutil.process_iter(["cmdline", "cwd"])
-    return [p for p in found if (p.info["cmdline"] or [""])[-1] == "--ahead" and p.info["cwd"] == str(project.root)]
 
 
 def paid_ahead(project, times=1):
@@ -23,12 +15,7 @@ def paid_ahead(project, times=1):
 def _it_ends_with_the_last_session(project, agent):
     yield
     agent.send("SessionEnd")
-    try:
-        eventually(lambda: not loops(project), 60)
-    finally:
-        for loop in loops(project):
-            with contextlib.suppress(psutil.Error):
-                loop.terminate()
+    eventually(lambda: not loops(project), 60)
 
 
 @pytest.mark.parametrize("ahead", [True, False])
