@@ -115,9 +115,11 @@ def unpack(project: Project, version: str, cache: Path) -> Path:
 
 
 def prepare(project: Project, cache: Path) -> Path:
-    """The newer release, with no edit left in it."""
-    root = unpack(project, project.release, cache)
-    if not (root / ".git").exists():
+    """The newer release, with no edit left in it. One that is half installed, or half cleaned away, is made again."""
+    root = cache / f"{project.name}-{project.release}"
+    if not all((root / part).exists() for part in (".git", project.suite[0])):
+        shutil.rmtree(root, ignore_errors=True)
+        unpack(project, project.release, cache)
         with (root / ".gitignore").open("a") as file:
             print("", *_IGNORED.split(), sep="\n", file=file)
         (_install_for_vitest if project.runner == "vitest" else _install_for_pytest)(project, root)
