@@ -8,11 +8,11 @@ from harness import Session
 PRICES = {'"model-*"': {"input": 4, "output": 20, "cache_read": 0.4, "cache_write": 5}}
 
 
-def response(input=0, output=0, *, read=0, written=0, model="model-1", calls=0):
+def response(input=0, output=0, *, read=0, written=0, model="model-1", calls=0, id=None):
     """Its lines: one for its text, and one for each tool call."""
     usage = {"input_tokens": input, "output_tokens": output}
     usage |= {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
-    message = {"id": f"msg_{uuid.uuid4().hex}", "model": model, "usage": usage}
+    message = {"id": id or f"msg_{uuid.uuid4().hex}", "model": model, "usage": usage}
     blocks = [{"type": "text", "text": "A private thought."}]
     blocks += ({"type": "tool_use", "id": uuid.uuid4().hex, "name": "Read"} for _ in range(calls))
     return "".join(json.dumps({"type": "assistant", "message": message | {"content": [b]}}) + "\n" for b in blocks)

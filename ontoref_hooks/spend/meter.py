@@ -1,13 +1,12 @@
 """Counting a session's spend, from one prompt of a person to the next."""
 
 import operator
-import zlib
 from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
 
-from ..base import clock
+from ..base import clock, codec
 from ..hosts.events import Event
 from ..hosts.usage import Reader
 from ..state.spend import MAIN, Cursor, Meter, Response, Share, Usage
@@ -124,7 +123,7 @@ def count(meter: Meter, agent: str, title: str, responses: Iterable[Response]) -
     cursor, counted = meter.cursors[agent], dict.fromkeys(meter.counted)
     growing = {cursor.latest.id: cursor.latest} if cursor.latest else {}
     for line in responses:
-        key = zlib.crc32(line.id.encode(errors="replace"))
+        key = codec.digest(line.id)
         if line.id and line.id not in growing and key in counted:
             continue
         before = growing.get(line.id) if line.id else None

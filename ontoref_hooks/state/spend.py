@@ -85,7 +85,7 @@ class Meter(Struct, kw_only=True, omit_defaults=True):
     renewable: bool = True  # False: no prompt was seen, and the host's events do not tell one turn from the next
     prompts: list[str] = []  # the id of the person's, then those of the notifications since
     cursors: dict[str, Cursor] = {}  # by agent
-    counted: list[int] = []  # checksums of the latest responses' ids, so that a copy of one is not counted again
+    counted: list[str] = []  # digests of the latest responses' ids, so that a copy of one is not counted again
     shares: list[Share] = []
     heard_calls: int = 0  # that came as events
     last_call: str = ""

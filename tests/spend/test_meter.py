@@ -240,6 +240,11 @@ def test_what_has_been_read_is_not_read_again(gauge):
     assert gauge.tokens() == 1021
 
 
+def test_two_responses_whose_ids_share_a_checksum_are_both_counted(gauge):
+    append(gauge.file, response(1000, id="plumless") + response(1) + response(20, id="buckeroo"))
+    assert gauge.tokens() == 1021
+
+
 def test_a_responses_later_calls_are_not_counted_before_they_are_made(gauge):
     append(gauge.file, response(1, calls=4) + response(1, calls=3))
     assert gauge.send("before-tool").calls == 4
