@@ -9,7 +9,7 @@ from ..payment.results import Result
 from ..repo.snapshot import Snapshot
 from ..selection import Outcome, Proof
 from ..state import shelves
-from ..state.records import Debt
+from ..state.records.contracts import Debt
 from ..state.store import Store
 from ..turn import earlier, outside_turns, selected
 from ..turn.outstanding import Outstanding

@@ -13,7 +13,7 @@ from ..payment.payer import Payer
 from ..payment.results import Result
 from ..payment.runner import GLANCE
 from ..state import shelves
-from ..state.records import Round
+from ..state.records.sessions import Round
 from ..state.store import Store
 from ..system import load
 from ..terms import loading

@@ -17,7 +17,8 @@ from ..payment.cache import Cache
 from ..repo.git import Git
 from ..repo.snapshot import Snapshot
 from ..state import shelves
-from ..state.records import Charges, Debt
+from ..state.records.contracts import Debt
+from ..state.records.turns import Charges
 from ..state.store import Store
 from ..terms.model import Contract
 from ..terms.plan import Due, Plan

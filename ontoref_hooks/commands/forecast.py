@@ -10,7 +10,7 @@ from ..payment import bills, costs, payer, schedule, suites
 from ..payment.bills import Ask, Bill
 from ..payment.cache import Cache
 from ..repo.snapshot import Snapshot, content_id
-from ..state.records import Rewritten
+from ..state.records.contracts import Rewritten
 from ..terms import lineage
 from ..terms.model import Contract
 from ..terms.plan import Due, Request

@@ -4,7 +4,7 @@ from .. import hosts
 from ..base import clock
 from ..spend import meter, totals, wording
 from ..state import shelves
-from ..state.spend import Meter
+from ..state.records.spend import Meter
 from ..state.store import Store
 from ..terms.model import Settings
 

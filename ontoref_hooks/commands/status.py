@@ -6,7 +6,7 @@ from typing import Any
 from ..base import clock
 from ..base.errors import Problem
 from ..state import ledger, shelves
-from ..state.records import Block
+from ..state.records.accounts import Block
 from ..state.store import StateError, Store
 from ..terms import lineage
 from ..terms.model import Terms

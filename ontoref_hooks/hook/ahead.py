@@ -5,7 +5,7 @@ from contextlib import suppress
 from ..base import clock
 from ..hosts.events import Event
 from ..state import shelves
-from ..state.records import Presence
+from ..state.records.sessions import Presence
 from ..state.store import Store
 from ..system import load, process
 from ..turn import ahead

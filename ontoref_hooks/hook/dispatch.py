@@ -15,7 +15,7 @@ from ..hosts import wiring
 from ..hosts.events import Event, Reply
 from ..repo.worktree import TERMS
 from ..state import shelves
-from ..state.records import Session
+from ..state.records.sessions import Session
 from ..state.store import StateError, Store
 from ..system import orphans
 from ..turn import abandon

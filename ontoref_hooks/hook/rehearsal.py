@@ -15,7 +15,7 @@ from ..hosts.events import Event
 from ..repo import worktree
 from ..repo.worktree import Worktree
 from ..state import shelves
-from ..state.records import Session
+from ..state.records.sessions import Session
 from ..state.store import Store
 from ..terms.model import Settings, Terms
 from ..turn.turn import Turn, session_lock

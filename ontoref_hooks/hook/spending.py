@@ -9,7 +9,7 @@ from ..hosts.events import Event
 from ..spend import limits, meter
 from ..spend.limits import Allowance
 from ..state import shelves
-from ..state.spend import Meter, Spent
+from ..state.records.spend import Meter, Spent
 from ..state.store import Store
 from ..terms.model import Settings
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from ..base import clock
 from ..hosts.events import Event
-from ..state.records import Session
+from ..state.records.sessions import Session
 from ..state.store import Store
 from ..terms import loading, planner
 from ..terms.model import Settings, Terms

@@ -14,7 +14,7 @@ from ..base import clock
 from ..repo.git import Git
 from ..repo.worktree import Worktree
 from ..selection import Edit
-from ..state.records import Cover
+from ..state.records.contracts import Cover
 from ..terms.model import FILES, Contract
 from ..terms.plan import Due
 from ..terms.scope import Paths

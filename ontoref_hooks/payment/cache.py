@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from ..base import clock, codec
 from ..repo.snapshot import Snapshot
 from ..state import shelves
-from ..state.records import Verdict
+from ..state.records.contracts import Verdict
 from ..state.store import Store
 from ..terms.model import Contract
 from ..terms.planner import Planner

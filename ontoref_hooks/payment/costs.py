@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ..base import clock
 from ..state import ledger, shelves
-from ..state.records import Cost
+from ..state.records.contracts import Cost
 from ..state.store import Store
 from ..terms.model import Contract
 from .bills import Bill

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from .. import findings
 from ..state import shelves
-from ..state.records import Verdict
+from ..state.records.contracts import Verdict
 from ..state.store import Store
 from .bills import Bill
 from .results import Result

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from .. import findings, selection
 from ..base import clock
-from ..state.records import Cover, Verdict
+from ..state.records.contracts import Cover, Verdict
 from . import obstacles, output
 from .bills import WHOLE, Bill
 from .runner import Run

@@ -13,7 +13,7 @@ from ..base import clock, codec
 from ..base.notices import listing, masked
 from ..repo.git import Git
 from ..selection.model import file_of
-from ..state.records import Cover
+from ..state.records.contracts import Cover
 from ..terms.model import Contract
 from ..terms.scope import Paths
 from . import costs, output

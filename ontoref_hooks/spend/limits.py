@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ..base.notices import Notice, listing, one_line
 from ..hosts.events import Event
-from ..state.spend import Denials, Meter
+from ..state.records.spend import Denials, Meter
 from ..terms.model import Limits, Settings
 from . import totals, wording
 from .totals import Total

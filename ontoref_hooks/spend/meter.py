@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..base import clock, codec
 from ..hosts.events import Event
 from ..hosts.usage import Reader
-from ..state.spend import MAIN, Cursor, Meter, Response, Share, Usage
+from ..state.records.spend import MAIN, Cursor, Meter, Response, Share, Usage
 from . import transcript
 
 _MOST_COUNTED = 1000

@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from ..state.spend import MAIN, Share, Usage
+from ..state.records.spend import MAIN, Share, Usage
 from ..terms.model import Price
 
 K = TypeVar("K")

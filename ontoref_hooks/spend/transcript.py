@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 from ..base import clock
-from ..state.spend import Cursor
+from ..state.records.spend import Cursor
 
 LONGEST_LINE = 16 << 20  # a longer one holds a tool's output or an image, and is passed over
 _MARKED = 512  # bytes

@@ -12,7 +12,7 @@ from ..base import clock, codec, files
 from ..base.errors import Problem
 from ..repo.git import Git
 from ..repo.worktree import TERMS
-from ..state.records import Evaluation, Verification
+from ..state.records.terms import Evaluation, Verification
 from ..state.store import Store
 from . import documents, fields, nickel, patterns, relations, schema, signatures
 from .model import Kind, Order, Settings, Step, Terms

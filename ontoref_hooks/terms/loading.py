@@ -7,7 +7,7 @@ from typing import Literal
 from .. import __version__
 from ..base import clock, files
 from ..state import shelves
-from ..state.records import Compilation
+from ..state.records.terms import Compilation
 from ..state.store import Store
 from .compiler import SETTINGS, Compiler, read_settings
 from .model import Settings, Terms

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ..base import clock, codec, files
 from ..state import shelves
-from ..state.records import Evaluation
+from ..state.records.terms import Evaluation
 from ..state.store import Store
 from ..system import process
 from .sources import Sources

@@ -17,7 +17,7 @@ from pathlib import Path
 from ..base import clock, codec
 from ..base.errors import Problem
 from ..state import shelves
-from ..state.records import Verification
+from ..state.records.terms import Verification
 from ..state.store import Store
 from ..system import process
 

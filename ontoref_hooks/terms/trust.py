@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..base import codec
 from ..state import shelves
-from ..state.records import Trusted
+from ..state.records.terms import Trusted
 from ..state.store import Store
 from .model import Contract, Order, Settings, Terms
 

@@ -4,7 +4,7 @@ from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice, listing
 from ..state import shelves
-from ..state.records import OpenTurn
+from ..state.records.turns import OpenTurn
 from ..state.store import Store
 from . import recording, stop
 from .outstanding import Outstanding

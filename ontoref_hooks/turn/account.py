@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from ..base import clock
 from ..base.notices import Notice
 from ..state import shelves
-from ..state.records import Account, Block, History, Item
+from ..state.records.accounts import Account, Block, Item
+from ..state.records.turns import History
 from ..state.store import Store
 from . import history
 from .authorship import FOREIGN, OWN

@@ -14,7 +14,7 @@ from ..base import clock, files
 from ..base.notices import Notice
 from ..payment.suites import GRACE
 from ..state import shelves
-from ..state.records import Red
+from ..state.records.contracts import Red
 from ..state.store import Store
 from ..system import load
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from ..base import files
-from ..state.records import Author, Call, Change
+from ..state.records.turns import Author, Call, Change
 
 LONGEST_CALL = 600 * files.SECOND_NS  # with no after-tool event
 LINGER = 5 * files.SECOND_NS  # an edit's after-tool hooks, such as a formatter, may still be writing its file

@@ -9,7 +9,8 @@ from ..payment.bills import WHOLE, Bill
 from ..payment.cache import Cache
 from ..payment.surroundings import Surroundings
 from ..repo.git import Git
-from ..state.records import Baseline, History, Tries, Verdict
+from ..state.records.contracts import Baseline, Verdict
+from ..state.records.turns import History, Tries
 from ..state.store import Store
 from ..terms.model import Contract
 from ..terms.plan import Due

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from ..base import clock
-from ..state.records import Charges
+from ..state.records.turns import Charges
 
 _WATCHING_SHARE = 0.1  # of the budget, for snapshots around commands; after that, change times have to do
 _LEAST_TO_LOOK = 0.2

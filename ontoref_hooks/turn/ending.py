@@ -9,7 +9,7 @@ from ..base.notices import MOST, Notice
 from ..payment.suites import selects
 from ..selection import Earlier
 from ..state import ledger, shelves
-from ..state.records import Block
+from ..state.records.accounts import Block
 from ..terms.scope import Paths
 from . import account, earlier, selected, weakening, wording
 from .history import Work

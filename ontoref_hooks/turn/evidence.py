@@ -7,7 +7,7 @@ from ..base import files
 from ..findings import Reading, lies_in
 from ..findings.model import MENTION
 from ..payment.bills import Bill
-from ..state.records import Baseline
+from ..state.records.contracts import Baseline
 from ..terms.model import Contract
 from ..terms.scope import Paths
 from . import weakening

@@ -9,7 +9,7 @@ from itertools import groupby
 from ..repo.git import ABSENT, Git
 from ..repo.snapshot import Snapshot, content_id
 from ..shell import Script
-from ..state.records import Author, Call
+from ..state.records.turns import Author, Call
 
 _COMMITS = ("commit", "commit (amend)", "commit (initial)")
 _FROM_A_STASH = frozenset(("pop", "apply"))

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from ..base import codec
-from ..state.records import History
+from ..state.records.turns import History
 from ..terms.scope import Paths
 from . import authorship
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..findings import Finding, Reading, new_findings, surroundings, unread
 from ..findings.model import MATCH, MENTION, hides_others, is_test
 from ..findings.paths import PathSet, names_folder
-from ..state.records import Baseline
+from ..state.records.contracts import Baseline
 
 _SHORT = 20  # lines of output that are shown whole
 

@@ -2,7 +2,7 @@
 
 from ..payment.bills import Bill
 from ..payment.results import Result
-from ..state.records import Debt
+from ..state.records.contracts import Debt
 from .judge import Changes, judge
 from .outstanding import Outstanding
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..base import clock
 from ..selection.model import file_of
 from ..state import shelves
-from ..state.records import Baseline, Cover, Debt, Red, Rewritten
+from ..state.records.contracts import Baseline, Cover, Debt, Red, Rewritten
 from ..state.store import Store
 
 T = TypeVar("T")

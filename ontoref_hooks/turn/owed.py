@@ -9,7 +9,7 @@ from ..base import clock
 from ..payment import bills
 from ..payment.bills import Bill
 from ..payment.results import Result
-from ..state.records import Cover, Debt
+from ..state.records.contracts import Cover, Debt
 from ..terms.plan import Due, Plan, Request
 from ..terms.planner import Planner
 from ..terms.scope import Paths

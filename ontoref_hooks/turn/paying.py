@@ -11,7 +11,7 @@ from ..payment import costs, disturbance, results
 from ..payment.bills import Bill
 from ..payment.payer import Payer
 from ..payment.results import Result
-from ..state.records import Baseline
+from ..state.records.contracts import Baseline
 from ..state.store import StateError
 from . import ahead, history
 from .judge import Changes, judge

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ..base import clock
 from ..payment.results import Result
-from ..state.records import Cover, Debt
+from ..state.records.contracts import Cover, Debt
 from .outstanding import Outstanding
 from .rulings import Case, Ruling
 

@@ -12,7 +12,8 @@ from ..findings import Finding, Reading
 from ..payment.bills import Bill
 from ..payment.results import Result
 from ..selection import Proof
-from ..state.records import Baseline, Blocks, Debt, Red, Rewritten
+from ..state.records.contracts import Baseline, Debt, Red, Rewritten
+from ..state.records.turns import Blocks
 from ..terms.model import Contract, Settings
 from .judge import Changes, judge
 

@@ -7,7 +7,8 @@ from ..payment.bills import Ask
 from ..payment.cache import Cache
 from ..repo.git import Git
 from ..selection import Earlier, Edit, Outcome
-from ..state.records import Debt, History, Red, Rewritten
+from ..state.records.contracts import Debt, Red, Rewritten
+from ..state.records.turns import History
 from ..state.shelves import ANSWER
 from ..state.store import Store
 from ..terms.model import Contract

@@ -12,7 +12,7 @@ from ..base import clock, files
 from ..base.notices import Notice
 from ..repo.git import Git
 from ..repo.worktree import TERMS, Worktree
-from ..state.records import Call
+from ..state.records.turns import Call
 from ..terms.model import Terms
 from ..terms.plan import Plan, Request
 from ..terms.planner import Planner

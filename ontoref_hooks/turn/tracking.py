@@ -12,7 +12,7 @@ from ..base.errors import Problem
 from ..repo.git import Git
 from ..repo.snapshot import Sift, Snapshot
 from ..state import shelves
-from ..state.records import Author, Call, Calls, Change, History
+from ..state.records.turns import Author, Call, Calls, Change, History
 from ..state.store import Store
 from . import ahead, announced, authorship, git_changes, history
 from .authorship import LINGER, LONGEST_CALL, Sighting

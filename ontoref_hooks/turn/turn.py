@@ -11,7 +11,7 @@ from ..payment.cache import Cache
 from ..repo.git import Git
 from ..repo.worktree import TERMS, Worktree
 from ..state import ledger, shelves
-from ..state.records import Charges, OpenTurn
+from ..state.records.turns import Charges, OpenTurn
 from ..state.store import Store
 from ..terms import loading, planner
 from ..terms.model import Contract, Terms

@@ -12,7 +12,7 @@ from ..payment.output import excerpt
 from ..payment.results import Result
 from ..selection import Outcome, Proof
 from ..state.logs import Logs
-from ..state.records import Cost
+from ..state.records.contracts import Cost
 from ..state.store import Store
 from ..terms.model import Contract
 from .outstanding import Outstanding

@@ -8,7 +8,7 @@ import pytest
 from ontoref_hooks.commands.report import charts, moves
 from ontoref_hooks.repo import worktree
 from ontoref_hooks.state.ledger import Entry, Run
-from ontoref_hooks.state.records import Cost
+from ontoref_hooks.state.records.contracts import Cost
 from ontoref_hooks.state.store import Store
 from ontoref_hooks.terms.model import Contract
 

@@ -9,7 +9,7 @@ from metered import PRICES, Metered
 
 from ontoref_hooks.commands.report import charts, spending
 from ontoref_hooks.spend.totals import Total
-from ontoref_hooks.state.spend import Share, Spent, Usage
+from ontoref_hooks.state.records.spend import Share, Spent, Usage
 from ontoref_hooks.terms.model import Limits
 
 

@@ -4,7 +4,7 @@ import pytest
 from metered import Metered
 
 from ontoref_hooks.commands.why import telling
-from ontoref_hooks.state.records import Item
+from ontoref_hooks.state.records.accounts import Item
 
 
 @pytest.fixture

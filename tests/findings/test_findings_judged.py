@@ -7,7 +7,7 @@ import pytest
 
 from ontoref_hooks.findings import read
 from ontoref_hooks.payment import obstacles
-from ontoref_hooks.state.records import Baseline
+from ontoref_hooks.state.records.contracts import Baseline
 from ontoref_hooks.turn.judge import Changes, judge
 
 GREEN = Baseline(green=True, taken=0)

@@ -12,7 +12,7 @@ from ontoref_hooks.payment.bills import Bill
 from ontoref_hooks.payment.cache import Cache
 from ontoref_hooks.payment.results import Result
 from ontoref_hooks.state import shelves
-from ontoref_hooks.state.records import Cost
+from ontoref_hooks.state.records.contracts import Cost
 from ontoref_hooks.terms import loading
 from ontoref_hooks.terms.planner import Planner
 from ontoref_hooks.terms.trust import Trust

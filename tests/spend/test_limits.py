@@ -4,7 +4,7 @@ import pytest
 
 from ontoref_hooks.spend import limits, totals, wording
 from ontoref_hooks.spend.totals import Total
-from ontoref_hooks.state.spend import Share, Usage
+from ontoref_hooks.state.records.spend import Share, Usage
 from ontoref_hooks.terms.model import Limits, Price
 
 

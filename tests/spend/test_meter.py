@@ -14,7 +14,7 @@ from ontoref_hooks import hosts
 from ontoref_hooks.base import clock, codec
 from ontoref_hooks.hosts.events import Event
 from ontoref_hooks.spend import meter, totals, transcript
-from ontoref_hooks.state.spend import Meter
+from ontoref_hooks.state.records.spend import Meter
 from ontoref_hooks.terms.model import Price
 
 RECORDED = Path(__file__).parents[1] / "fixtures/transcripts"

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from ontoref_hooks.base import clock
 from ontoref_hooks.repo import worktree
 from ontoref_hooks.state import ledger, logs, shelves
-from ontoref_hooks.state.records import Debt, Trusted, Verdict
+from ontoref_hooks.state.records.contracts import Debt, Verdict
+from ontoref_hooks.state.records.terms import Trusted
 from ontoref_hooks.state.schema import FORMAT
 from ontoref_hooks.state.store import StateError, Store
 

@@ -6,7 +6,7 @@ from faults import store_of
 from ontoref_hooks.payment import suites
 from ontoref_hooks.payment.bills import Ask
 from ontoref_hooks.selection import Outcome
-from ontoref_hooks.state.records import Cover, Debt, Rewritten
+from ontoref_hooks.state.records.contracts import Cover, Debt, Rewritten
 from ontoref_hooks.turn.outstanding import Outstanding
 
 

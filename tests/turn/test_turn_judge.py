@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ontoref_hooks.findings import Finding, Reading
-from ontoref_hooks.state.records import Baseline, Call, Change
+from ontoref_hooks.state.records.contracts import Baseline
+from ontoref_hooks.state.records.turns import Call, Change
 from ontoref_hooks.turn.authorship import FOREIGN, OWN, Sighting, author, authors
 from ontoref_hooks.turn.judge import Changes, judge
 

@@ -26,7 +26,7 @@ from ...hosts.command import executable
 from ...hosts.events import Event, Kind, Reply
 from ...repo import worktree
 from ...state import ledger
-from ...state.spend import Response, Usage
+from ...state.records.spend import Response, Usage
 from ...state.store import Store
 from ...system import orphans, process
 

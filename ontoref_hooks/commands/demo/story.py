@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ...base.errors import Problem
 from ...hosts.events import Reply
-from ...state.spend import Usage
+from ...state.records.spend import Usage
 from ..orders.registry import FACTS
 from . import library, shop
 from .stage import Stage

@@ -12,8 +12,9 @@ from msgspec import Struct
 from ...base import clock
 from ...payment import costs
 from ...state import ledger, shelves
-from ...state.records import Debt, OpenTurn
-from ...state.spend import Spent
+from ...state.records.contracts import Debt
+from ...state.records.spend import Spent
+from ...state.records.turns import OpenTurn
 from ...terms import lineage
 from ...terms.model import FILES
 from ..workspace import Workspace

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ...state.ledger import Run
-from ...state.records import Cost
+from ...state.records.contracts import Cost
 from ...terms.model import Contract
 
 # Shares of the budget. A block and its repair take four runs. The gap keeps a contract from being sent to and fro.

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ...spend import limits, totals
 from ...spend.totals import Prices, Total
-from ...state.spend import Spent
+from ...state.records.spend import Spent
 from ...terms.model import Limits
 
 FEWEST = 10  # turns that a suggestion rests on

@@ -7,8 +7,8 @@ from msgspec import Struct
 from ...spend import totals
 from ...spend.totals import Total
 from ...state import ledger, shelves
-from ...state.records import Account
-from ...state.spend import Spent
+from ...state.records.accounts import Account
+from ...state.records.spend import Spent
 from ...state.store import Store
 from ...terms.model import Limits, Terms
 from .. import spent

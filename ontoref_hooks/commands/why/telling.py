@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...base import clock
 from ...base.notices import listing, quoted
 from ...spend import wording
-from ...state.records import Account, Item
+from ...state.records.accounts import Account, Item
 from .story import Story
 
 _LATER = {

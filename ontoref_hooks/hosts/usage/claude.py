@@ -5,7 +5,7 @@ import os
 from msgspec import Struct, field
 
 from ...base import codec
-from ...state.spend import Response, Usage
+from ...state.records.spend import Response, Usage
 from ..events import Event
 from .model import Count, Name, Reader, first_line, kind_of, logs_under, stem
 

@@ -6,7 +6,7 @@ import time
 from msgspec import Struct
 
 from ...base import clock, codec, files
-from ...state.spend import Response, Usage
+from ...state.records.spend import Response, Usage
 from .model import Count, Name, Reader, first_line, kind_of, logs_under
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")

@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, ValidationError
 
 from ...base import codec
-from ...state.spend import Response
+from ...state.records.spend import Response
 
 Count = Annotated[int, Meta(ge=0, le=10**9)]  # of one response; anything else in its place is not a count of tokens
 Name = Annotated[str, Meta(max_length=500)]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from . import ledger
+from .. import ledger
 
 MAIN = ""  # in place of a subagent's id: the agent that the person talks to
 

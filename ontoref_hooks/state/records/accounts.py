@@ -1,0 +1,39 @@
+"""What became of a turn, for `why` and `status` to tell."""
+
+from msgspec import Struct
+
+
+class Block(Struct, kw_only=True):
+    at: float
+    contracts: list[str]
+    reason: str
+
+
+class Item(Struct, kw_only=True, omit_defaults=True):
+    """What became of one contract at a Stop."""
+
+    state: str  # not due, not run, known green, or the outcome of its run
+    ruling: str = ""  # on that outcome: green, block, regression, inherited, foreign, unproven, flaky, unpaid ...
+    detail: str = ""  # why it was not due or not run; or more on the ruling
+    s: float = 0
+    tests_run: int | None = None  # if tests were selected
+    tests_left: int = 0
+    failed: list[str] = []
+
+
+class Account(Struct, kw_only=True):
+    """A turn, as of its latest Stop."""
+
+    session: str
+    opened: float
+    at: float
+    outcome: str  # blocked, green, red, owing, stopped, or no change
+    changes: dict[str, str]  # for the first few paths, whose: own, shared, foreign, or check
+    changed: int
+    contracts: dict[str, Item]
+    waited_s: float
+    budget_s: float
+    notices: list[str]
+    blocks: list[Block] = []
+    repaired: list[str] = []
+    silenced: list[str] = []

@@ -1,0 +1,119 @@
+"""A turn while it is open."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from ...base import files
+from ...repo.snapshot import Snapshot
+from .contracts import Baseline
+
+# `nobody` is foreign too, unless a tool turns out to have been running. `check` is one of our own runs.
+Author = Literal["turn", "other", "both", "nobody", "check"]
+
+
+class Call(Struct, kw_only=True):
+    """The time during which one of the turn's tools may have been writing."""
+
+    start: int
+    end: int | None = None
+    returned: bool = False  # its after-tool event has come
+    targets: list[str] = []  # the files and folders that a command plainly writes
+    brings: bool = False  # git brings content into the tree
+    sources: list[str] = []  # the commits and stashes that it may take content from while HEAD stays put
+    opaque: bool = False  # it may write other files than its targets
+    stays_open: bool = False  # until its after-tool event it may be typed into, with no event
+    stashes: list[str] | None = None  # those there were before a command that uses `git stash`
+    stashes_left: int | None = None  # how many it should leave, if git unpacks none but the turn's own
+
+    def covers(self, at: int) -> bool:
+        return self.start <= at and (self.end is None or at <= self.end)
+
+    def lasts_past(self, at: int) -> bool:
+        return self.end is None or self.end > at or (self.stays_open and not self.returned)
+
+    def names(self, path: str) -> bool:
+        return any(files.under(path, target) for target in self.targets)
+
+
+class Calls(Struct, kw_only=True):
+    """Kept by `turn/tracking`."""
+
+    looked: int = 0  # when the turn's latest snapshot was taken; 0 if it could take none
+    commands: dict[str, Call] = {}  # by id
+    edits: dict[str, Call] = {}  # by path
+    stashes: set[str] = set()  # those that it has made
+    ran_programs: bool = False  # which may have installed packages
+    count: int = 0  # of all that may have written
+
+
+class Charges(Struct, kw_only=True):
+    """Kept by `turn/budget`, in seconds. A person's prompt renews all but the first three."""
+
+    budget: float
+    look_cost: float = 0  # of the latest snapshot
+    longest: float = 0  # the wait under any earlier prompt
+    until: float = 0  # in ticks: what lies before this has been charged
+    busy: float = 0  # in events that ran a check, a probe or a planner
+    idle: float = 0  # in the others
+    on_baselines: float = 0
+    on_watching: float = 0
+
+    @property
+    def spent(self) -> float:
+        """The events that run nothing are charged a tenth at most, so that the Stop of a long turn can still pay."""
+        return self.busy + min(self.idle, self.budget / 10)
+
+
+class Tries(Struct, kw_only=True):
+    """Kept by `turn/baselines`."""
+
+    paths: set[str] = set()  # the edited paths whose baselines have been seen to
+    slots: set[str] = set()  # the baselines that were
+    too_slow: set[str] = set()  # the contracts that get no more baselines in this turn
+
+
+class Blocks(Struct, kw_only=True):
+    """Kept by the Stop."""
+
+    count: int = 0  # since a person's prompt
+    total: int = 0
+    work: str = ""  # the digest of the turn's work at the last one
+    contracts: list[str] = []
+    shown: str = ""  # the latest of their reasons
+
+
+class OpenTurn(Struct, kw_only=True):
+    """The small part of an open turn, which each of its events reads and writes."""
+
+    session: str
+    terms: str  # the digest of those that it opened with
+    opened: float
+    active: float
+    charges: Charges
+    calls: Calls = field(default_factory=Calls)
+    tries: Tries = field(default_factory=Tries)
+    blocks: Blocks = field(default_factory=Blocks)
+    readings: dict[str, bool | str] = {}  # of probes; kept by the planner
+    runs: int = 0
+    hits: int = 0
+
+
+class Change(Struct, kw_only=True):
+    seen: int
+    at: int
+    content: str  # empty for the anchor's
+    author: Author
+
+
+class History(Struct, kw_only=True):
+    """The bulky part of an open turn: the content it opened with, each change since, and its baselines."""
+
+    opening: Snapshot
+    latest: Snapshot
+    blocked: Snapshot | None = None  # at its first block
+    changes: dict[str, list[Change]] = {}
+    baselines: dict[str, Baseline] = {}  # by slot
+    signs: dict[str, str] = {}  # by contract: of its surroundings at the opening
+    born: set[str] = set()  # the paths among those that the anchor lacks
+    announced: dict[str, int] = {}  # the announced writes that the latest snapshot holds
