@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -26,6 +27,12 @@ def processes(runtime):
     """The residents for that folder, and their children."""
     found = psutil.process_iter(["cmdline"])
     return [p for p in found if (words := p.info["cmdline"]) and words[-1].startswith(f"{runtime}/ontoref-hooks")]
+
+
+def signal_all(victims, how):
+    for process in victims:
+        with suppress(psutil.NoSuchProcess):  # a child may have ended by itself
+            process.send_signal(how)
 
 
 def sockets(runtime):
@@ -89,13 +96,11 @@ def test_a_resident_that_is_killed_or_stuck_changes_no_reply(project, agent, run
     started(agent, runtime)
     agent.edit("src/app.py", "BUG\n")
     eventually(lambda: len(processes(runtime)) == 2)
-    for process in (victims := processes(runtime)):
-        process.send_signal(how)
+    signal_all(victims := processes(runtime), how)
     try:
         assert agent.stop().blocked
     finally:
-        for process in (process for process in victims if how == signal.SIGSTOP):
-            process.kill()
+        signal_all(victims, signal.SIGKILL)
 
 
 def test_a_child_that_dies_before_it_replies_is_told_of_and_its_check_is_ended_later(project, agent, runtime):
