@@ -22,7 +22,7 @@ def main() -> None:
 
             Server(client.address()).run()
         else:
-            from .cli.main import main
+            from .commands.main import main
 
             main()
     except ImportError as error:  # as after an upgrade of Python; a git hook lets a commit through on this status

@@ -19,7 +19,7 @@ from unittest import mock
 import psutil
 
 from ontoref_hooks.commands import approval
-from ontoref_hooks.commands.workspace import Workspace
+from ontoref_hooks.workspace import Workspace
 
 SOURCE = Path(__file__).resolve().parent.parent
 BIN = Path(sysconfig.get_path("scripts"))

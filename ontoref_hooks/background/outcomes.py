@@ -8,7 +8,7 @@ from ..payment.bills import Ask, Bill
 from ..payment.results import Result
 from ..repo.snapshot import Snapshot
 from ..selection import Outcome, Proof
-from ..state import shelves
+from ..state import tables
 from ..state.records.contracts import Debt
 from ..state.store import Store
 from ..turn import earlier, outside_turns, selected
@@ -84,7 +84,7 @@ def _tell_of_tests(store: Store, name: str, debt: Debt, tests: Outcome, now: Sna
 def _pin(store: Store, name: str, paths: list[str]) -> None:
     """Note the files that a red rests on."""
     stamps = {path: files.stamp(store.worktree.path(path)) for path in list(dict.fromkeys(paths))[:_PINNED]}
-    store.update(shelves.RED, name, lambda red: red and replace(red, proved_on=stamps))
+    store.update(tables.RED, name, lambda red: red and replace(red, proved_on=stamps))
 
 
 def _tell(store: Store, name: str, debt: Debt, details: str, *, to_agent: bool) -> None:
@@ -97,4 +97,4 @@ def _tell(store: Store, name: str, debt: Debt, details: str, *, to_agent: bool) 
 
 
 def _queue(store: Store, session: str, notice: Notice) -> None:
-    store.update(shelves.LATE, session, lambda waiting: [*(waiting or ())[-9:], notice])
+    store.update(tables.LATE, session, lambda waiting: [*(waiting or ())[-9:], notice])

@@ -12,7 +12,7 @@ from ..payment import costs, disturbance, suites
 from ..payment.payer import Payer
 from ..payment.results import Result
 from ..payment.runner import GLANCE
-from ..state import shelves
+from ..state import tables
 from ..state.records.sessions import Round
 from ..state.store import Store
 from ..system import load
@@ -71,7 +71,7 @@ def _announce(store: Store, batch: Batch) -> None:
     known = [seconds for seconds in times if seconds is not None]
     expected = costs.wall_clock(known, batch.cache.settings.slots) if known == times else None
     this = Round(contracts=[b.name for b in batch.bills], work=batch.work, expected=expected, began=clock.now_ns())
-    store.put(shelves.ROUNDS, "", [*(store.get(shelves.ROUNDS) or ())[1 - _KEPT :], this])
+    store.put(tables.ROUNDS, "", [*(store.get(tables.ROUNDS) or ())[1 - _KEPT :], this])
     store.commit()
 
 
@@ -103,7 +103,7 @@ def _pay(batch: Batch, listener: Listener, writes: CheckWrites, board: Board, fo
 def _must_end(batch: Batch) -> bool:
     """An answer for a turn that has closed would serve nobody, and keep its debt waiting."""
     store = batch.cache.store
-    in_vain = batch.purpose == "more tests" and batch.session not in store.keys(shelves.TURN)
+    in_vain = batch.purpose == "more tests" and batch.session not in store.keys(tables.TURN)
     return clock.interrupted() or in_vain or sessions.need_the_machine(store)
 
 
@@ -135,6 +135,6 @@ def _record(batch: Batch, played: Played, writes: CheckWrites, outstanding: Outs
             costs.note(store, bill.contract, detached=True)
         if not disturbance.voids(changed, bill):
             outcomes.enter(batch, outstanding, bill, result, hindered=played.starved or bill.name in played.dropped)
-    if rounds := store.get(shelves.ROUNDS):
-        store.put(shelves.ROUNDS, "", [*rounds[:-1], replace(rounds[-1], ended=clock.now_ns())])
+    if rounds := store.get(tables.ROUNDS):
+        store.put(tables.ROUNDS, "", [*rounds[:-1], replace(rounds[-1], ended=clock.now_ns())])
     store.commit()

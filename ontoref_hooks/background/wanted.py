@@ -16,7 +16,7 @@ from ..payment.bills import Ask, Bill
 from ..payment.cache import Cache
 from ..repo.git import Git
 from ..repo.snapshot import Snapshot
-from ..state import shelves
+from ..state import tables
 from ..state.records.contracts import Debt
 from ..state.records.turns import Charges
 from ..state.store import Store
@@ -46,7 +46,7 @@ class Batch(Struct, kw_only=True):
 def for_turns(store: Store) -> list[Batch]:
     """What the Stop of each open turn would pay now; then the tests that did not fit that."""
     batches = []
-    for record in store.all(shelves.TURN).values():
+    for record in store.all(tables.TURN).values():
         # A copy of the turn with a budget of its own, which is never saved.
         turn = Turn(store, replace(record, charges=Charges(budget=record.charges.budget)), clock.ticks())
         with suppress(clock.OutOfTime, Problem):  # it may have closed meanwhile; of any other fault its Stop will tell
@@ -75,7 +75,7 @@ def for_reds(cache: Cache, plan: Plan, now: Snapshot) -> Batch:
     """Those that were proved here, and that somebody may have mended since."""
     store, due = cache.store, []
     for contract in _harmless(store, plan):
-        if not (red := store.get(shelves.RED, contract.name)) or not ahead.may_be_mended(store, red):
+        if not (red := store.get(tables.RED, contract.name)) or not ahead.may_be_mended(store, red):
             continue
         if not suites.selects(cache, contract):
             due += _unhurried(store, contract, red.parts)
@@ -88,7 +88,7 @@ def for_debt(cache: Cache, plan: Plan, now: Snapshot, at_work: Collection[str]) 
     """Beside the half-done work of other sessions, only a test's proof can still tell whose a failure is."""
     store, due = cache.store, []
     for contract in _harmless(store, plan):
-        if not (debt := store.get(shelves.DEBT, contract.name)) or debt.session in at_work:
+        if not (debt := store.get(tables.DEBT, contract.name)) or debt.session in at_work:
             continue
         if suites.selects(cache, contract):
             due.append(Bill(contract=contract, ask=_debt_ask(cache, contract, debt, now)))

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 import click
 
 from ..base import clock
+from ..commands import printing
 from ..commands.demo import library, setting, shop, story
 from ..commands.demo.stage import Stage
 from ..spend import wording
-from . import printing
 
 _WIDEST = 110  # columns
 _LABEL = 12

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import click
 
+from ..commands import options, printing
 from ..commands.orders import registry
-from ..commands.workspace import Workspace
-from . import options, orders, printing
+from ..workspace import Workspace
+from . import orders
 
 
 @click.group()

@@ -6,10 +6,9 @@ import click
 
 from .. import hosts
 from ..base import clock
-from ..commands import approval
-from ..commands.workspace import Workspace
+from ..commands import approval, options, printing
 from ..hook import dispatch
-from . import options, printing
+from ..workspace import Workspace
 
 
 @click.command()

@@ -7,14 +7,14 @@ import click
 
 from .. import hosts
 from ..base.errors import Problem
+from ..commands import options, printing
 from ..commands.doctor import diagnosis as examination
 from ..commands.install import git_hook, installation
 from ..commands.install.git_hook import GitHook
-from ..commands.workspace import Workspace
 from ..hosts import command, settings, wiring
 from ..hosts.base import Host
-from ..state import shelves
-from . import options, printing
+from ..state import tables
+from ..workspace import Workspace
 
 host_names = click.option(
     "--host", "names", type=options.HOST, multiple=True, default=[hosts.DEFAULT], show_default=True, help="Repeatable."
@@ -74,7 +74,7 @@ def _install_host(space: Workspace | None, host: Host, scope: str) -> None:
     if done.by_name:
         _warn_unless_on_path(done.file)
     if space and done.changed:
-        space.store.put(shelves.HEARD, host.name, None)
+        space.store.put(tables.HEARD, host.name, None)
         space.save()
     wired = wiring.read(host, space.worktree if space else None)
     for problem in filter(None, [*wired.obstacles(), wired.doubled()]):

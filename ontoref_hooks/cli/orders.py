@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 from ..base import clock
 from ..base.notices import cut, listing
+from ..commands import printing
 from ..commands.orders import registry
-from ..commands.workspace import Workspace
 from ..terms.lineage import Standing
 from ..terms.model import Kind
-from . import printing
+from ..workspace import Workspace
 
 _ROOMY = 120  # columns of a terminal that has room for titles and files' names
 

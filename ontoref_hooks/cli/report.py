@@ -2,10 +2,10 @@
 
 import click
 
+from ..commands import options, printing
 from ..commands.report import figures, page, spend_wording, wording
 from ..commands.report.tables import Table
-from ..commands.workspace import Workspace
-from . import options, printing
+from ..workspace import Workspace
 
 _CONTRACTS_SHOWN = 20
 

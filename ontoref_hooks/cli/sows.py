@@ -8,10 +8,11 @@ import click
 
 from ..base import clock
 from ..base.notices import listing
+from ..commands import options, pay, printing, progress
 from ..commands.orders import archive as archiving
 from ..commands.orders import receipts, registry
-from ..commands.workspace import Workspace
-from . import options, orders, pay, printing, progress
+from ..workspace import Workspace
+from . import orders
 
 
 @click.group()

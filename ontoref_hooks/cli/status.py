@@ -6,10 +6,10 @@ import click
 
 from ..base import clock
 from ..base.notices import listing
+from ..commands import options, printing
 from ..commands import status as gate_status
-from ..commands.workspace import Workspace
 from ..spend import wording
-from . import options, printing
+from ..workspace import Workspace
 
 _NOTICES_SHOWN = 30
 _PARTS_SHOWN = 3  # tests, sessions, and the models and subagents of each

@@ -6,9 +6,9 @@ import click
 
 from ..base.errors import Problem
 from ..base.notices import one_line
+from ..commands import printing
 from ..commands import statusline as gate_line
 from ..hosts.usage import status_line
-from . import printing
 
 _LARGEST = 1 << 20  # bytes of input
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import click
 
 from ..base.notices import Notice
-from ..commands import steps
-from ..commands.workspace import Workspace
-from . import options, printing
+from ..commands import options, printing, steps
+from ..workspace import Workspace
 
 
 @click.group()

@@ -2,9 +2,9 @@
 
 import click
 
+from ..commands import options, printing
 from ..commands.why import story, telling
-from ..commands.workspace import Workspace
-from . import options, printing
+from ..workspace import Workspace
 
 
 @click.command()

@@ -8,7 +8,7 @@ from ..base import clock
 from ..state import ledger
 from ..terms import lineage, trust
 from ..terms.compiler import SETTINGS
-from .workspace import Workspace
+from ..workspace import Workspace
 
 _ENDED = ("invalid", "superseded", "closed", "archived", "expired")
 

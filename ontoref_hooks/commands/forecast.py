@@ -17,8 +17,8 @@ from ..terms.plan import Due, Request
 from ..terms.plan import make as make_plan
 from ..terms.scope import Paths
 from ..turn import selected
+from ..workspace import Workspace
 from .targets import Targets
-from .workspace import Workspace
 
 
 class Line(Struct, kw_only=True):

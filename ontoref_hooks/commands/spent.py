@@ -3,7 +3,7 @@
 from .. import hosts
 from ..base import clock
 from ..spend import meter, totals, wording
-from ..state import shelves
+from ..state import tables
 from ..state.records.spend import Meter
 from ..state.store import Store
 from ..terms.model import Settings
@@ -22,7 +22,7 @@ def catch_up(known: Meter) -> Meter:
 
 def latest(store: Store) -> list[Meter]:
     """Of this worktree's sessions, the newest first. Only those that may still be at work are caught up with."""
-    here = [known for known in store.all(shelves.METER).values() if known.worktree == store.worktree.name]
+    here = [known for known in store.all(tables.METER).values() if known.worktree == store.worktree.name]
     here.sort(key=lambda known: -known.began)
     return [*map(catch_up, here[:_LIVE]), *here[_LIVE:]]
 

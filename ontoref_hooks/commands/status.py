@@ -5,7 +5,7 @@ from typing import Any
 
 from ..base import clock
 from ..base.errors import Problem
-from ..state import ledger, shelves
+from ..state import ledger, tables
 from ..state.records.accounts import Block
 from ..state.store import StateError, Store
 from ..terms import lineage
@@ -13,9 +13,9 @@ from ..terms.model import Terms
 from ..terms.trust import Trust
 from ..turn import ahead
 from ..turn.outstanding import paused_until
+from ..workspace import Workspace
 from . import forecast, spent
 from .targets import Targets
-from .workspace import Workspace
 
 _RECENT = 200  # notices; enough for every contract that one summed-up line stands for
 
@@ -30,7 +30,7 @@ def gather(space: Workspace) -> dict[str, Any]:
     store, terms = space.store, space.terms
     if store.in_memory and space.state_problem:  # an empty state would read as an all-clear
         raise space.state_problem
-    until, block = paused_until(store), store.get(shelves.LAST_BLOCK)
+    until, block = paused_until(store), store.get(tables.LAST_BLOCK)
     governs = governing(terms)
 
     notices: dict[str, dict[str, Any]] = {}
@@ -43,17 +43,17 @@ def gather(space: Workspace) -> dict[str, Any]:
         "paused_until": until and clock.iso(until),
         "red": [
             {"contract": name, "since": clock.iso(red.since), "regression": red.broken_by is not None}
-            for name, red in sorted(store.all(shelves.RED).items())
+            for name, red in sorted(store.all(tables.RED).items())
             if governs(name)
         ],
         "debt": [
             {"contract": name, "since": clock.iso(debt.since), "why": debt.why, "tests": len(debt.tests)}
-            for name, debt in sorted(store.all(shelves.DEBT).items())
+            for name, debt in sorted(store.all(tables.DEBT).items())
             if governs(name)
         ],
         "running": ahead.running(store),
         "uncommitted": _uncommitted(space),
-        "unplanned_paths": store.get(shelves.UNPLANNED) or [],
+        "unplanned_paths": store.get(tables.UNPLANNED) or [],
         "open_turns": [
             {
                 "session": session,
@@ -61,7 +61,7 @@ def gather(space: Workspace) -> dict[str, Any]:
                 "spent_s": round(turn.charges.spent, 3),
                 "blocks": turn.blocks.count,
             }
-            for session, turn in store.all(shelves.TURN).items()
+            for session, turn in store.all(tables.TURN).items()
         ],
         "last_block": block
         and {
@@ -93,9 +93,7 @@ def _uncommitted(space: Workspace) -> dict[str, Any]:
 def _end(store: Store, block: Block, governs: Callable[[str], bool]) -> str:
     """What has become of it. A check that a later turn has broken again was repaired in between."""
     names = [name for name in block.contracts if governs(name)]
-    if any(
-        name in names and (red.broken_by or clock.NEVER) <= block.at for name, red in store.all(shelves.RED).items()
-    ):
+    if any(name in names and (red.broken_by or clock.NEVER) <= block.at for name, red in store.all(tables.RED).items()):
         return "open"
     later = (turn for turn in store.entries(ledger.Turn, most=_RECENT) if turn.at >= block.at)
     if any(name in turn.silenced for turn in later for name in names):
@@ -105,7 +103,7 @@ def _end(store: Store, block: Block, governs: Callable[[str], bool]) -> str:
 
 def pause(space: Workspace, seconds: float) -> float:
     until = clock.now() + seconds
-    space.store.put(shelves.PAUSE, "", until)
+    space.store.put(tables.PAUSE, "", until)
     space.store.record(ledger.Pause(s=seconds))
     space.commit()
     return until
@@ -115,7 +113,7 @@ def resume(space: Workspace) -> bool:
     """Say whether it was paused."""
     if not paused_until(space.store):
         return False
-    space.store.put(shelves.PAUSE, "", None)
+    space.store.put(tables.PAUSE, "", None)
     space.store.record(ledger.Resume())
     space.commit()
     return True

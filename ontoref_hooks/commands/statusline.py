@@ -8,7 +8,7 @@ from ..base.notices import listing, one_line
 from ..hosts.events import Event
 from ..repo import worktree
 from ..spend import limits, meter, totals, wording
-from ..state import shelves
+from ..state import tables
 from ..state.store import Store
 from ..terms import loading
 from ..terms.model import Settings
@@ -25,12 +25,12 @@ def line(event: Event) -> str:
     if not (place and place.has_terms):
         return ""
     with closing(Store.open(place)) as store:
-        if not store.get(shelves.TRUST):
+        if not store.get(tables.TRUST):
             return "checks are off: run ontoref-hook trust"
         terms = loading.current(store, "glance")
         governs = status.governing(terms)
-        red = sorted(filter(governs, store.all(shelves.RED)))
-        owed = sorted(filter(governs, store.all(shelves.DEBT)))
+        red = sorted(filter(governs, store.all(tables.RED)))
+        owed = sorted(filter(governs, store.all(tables.DEBT)))
         parts = [
             *_spend(store, event, terms.settings),
             f"red: {listing(red, 1)}" if red else "",
@@ -42,7 +42,7 @@ def line(event: Event) -> str:
 
 
 def _spend(store: Store, event: Event, settings: Settings) -> list[str]:
-    known, reader = store.get(shelves.METER, event.session), hosts.named(event.host).usage
+    known, reader = store.get(tables.METER, event.session), hosts.named(event.host).usage
     now = spent.catch_up(meter.follow(known, event, reader, store.worktree.name, clock.now()))
     total = totals.total(now.shares, settings.prices, now.calls)
     over = "stopped" if now.denials else "over the limit" if limits.level(total, settings.spend) == "over" else ""

@@ -14,7 +14,7 @@ from ..base.errors import Problem
 from ..repo.worktree import TERMS
 from ..terms import documents, fields, signatures
 from ..terms.model import Step
-from .workspace import Workspace
+from ..workspace import Workspace
 
 RECORD = f"{TERMS}/runs/steps.jsonl"
 _FIELDS = ("time", "mode", "step", "status", "declared_actor", "claimed_actor", "actor", "actor_usurped", "evidence")

@@ -15,7 +15,7 @@ from ..terms.planner import Planner
 from ..terms.scope import Paths
 from ..turn import owed
 from ..turn.outstanding import Outstanding
-from .workspace import Workspace
+from ..workspace import Workspace
 
 BOTH = "Turn and Commit"
 _MOMENTS = {BOTH: ["Turn", "Commit"], "closing": ["Turn", "Commit", "Receipt"]}

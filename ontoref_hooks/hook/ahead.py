@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ..base import clock
 from ..hosts.events import Event
-from ..state import shelves
+from ..state import tables
 from ..state.records.sessions import Presence
 from ..state.store import Store
 from ..system import load, process
@@ -16,15 +16,15 @@ _UNHEARD = 600.0  # seconds that a command in the background is taken to run, un
 
 def note(store: Store, event: Event, turn: Turn | None) -> None:
     if event.kind == "session-end":
-        store.put(shelves.PRESENT, event.session, None)
+        store.put(tables.PRESENT, event.session, None)
         return
-    until = (store.get(shelves.PRESENT, event.session) or Presence(at=0)).commands_until
+    until = (store.get(tables.PRESENT, event.session) or Presence(at=0)).commands_until
     if event.commands_running is not None:
         until = clock.NEVER if event.commands_running and until else 0
     if event.in_background and turn and event.call in turn.record.calls.commands:  # so it is not read-only
         until = max(until, clock.now() + _UNHEARD)
     store.put(
-        shelves.PRESENT, event.session, Presence(at=clock.now(), commands_until=min(until, clock.now() + clock.DAY))
+        tables.PRESENT, event.session, Presence(at=clock.now(), commands_until=min(until, clock.now() + clock.DAY))
     )
 
 

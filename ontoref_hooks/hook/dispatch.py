@@ -14,7 +14,7 @@ from ..base.notices import Notice
 from ..hosts import wiring
 from ..hosts.events import Event, Reply
 from ..repo.worktree import TERMS
-from ..state import shelves
+from ..state import tables
 from ..state.records.sessions import Session
 from ..state.store import StateError, Store
 from ..system import orphans
@@ -81,7 +81,7 @@ def _in(concern: Concern, event: Event) -> Answer:
             orphans.take_charge(store.folder)
             _await_session(store, event.session)
             locked = True
-            record = store.get(shelves.TURN, event.session)
+            record = store.get(tables.TURN, event.session)
             visit = Visit(event, store, _session(store, event), Turn(store, record, event.sent) if record else None)
             answer = _attend(visit, concern)
             answer = _leave(visit, answer)
@@ -103,7 +103,7 @@ def _await_session(store: Store, id: str) -> None:
     """Wait for the session's other hook calls."""
     arrived = clock.ticks()
     while not store.locks.take(session_lock(store.worktree, id), clock.Deadline(0.25)):
-        record = store.get(shelves.TURN, id)  # asked each time, since the call ahead may be the one that opens the turn
+        record = store.get(tables.TURN, id)  # asked each time, since the call ahead may be the one that opens the turn
         if (
             clock.ticks() - arrived > (record.charges.budget if record else _UNKNOWN_BUDGET) + 0.5
             or clock.interrupted()
@@ -112,14 +112,14 @@ def _await_session(store: Store, id: str) -> None:
 
 
 def _session(store: Store, event: Event) -> Session:
-    return store.get(shelves.SESSION, event.session) or Session()
+    return store.get(tables.SESSION, event.session) or Session()
 
 
 def _attend(visit: Visit, concern: Concern) -> Answer:
     event, store, root = visit.event, visit.store, concern.worktree.root
-    if not store.get(shelves.HEARD, event.host):
-        store.put(shelves.HEARD, event.host, clock.now())
-    if not store.get(shelves.TRUST):
+    if not store.get(tables.HEARD, event.host):
+        store.put(tables.HEARD, event.host, clock.now())
+    if not store.get(tables.TRUST):
         open_turns.drop(event.session, root)
         text = f"The terms in {root}/{TERMS} are not trusted, so nothing is checked."
         text += " Review them with `ontoref-hook trust`."
@@ -184,7 +184,7 @@ def _leave(visit: Visit, answer: Answer) -> Answer:
     if turn:
         turn.save()
     if visit.session != _session(store, event):
-        store.put(shelves.SESSION, event.session, visit.session)
+        store.put(tables.SESSION, event.session, visit.session)
     store.commit()
     if turn and turn.closed:
         open_turns.drop(event.session, store.worktree.root)

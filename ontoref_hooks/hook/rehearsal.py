@@ -14,7 +14,7 @@ from ..hosts import stand_in, wiring
 from ..hosts.events import Event
 from ..repo import worktree
 from ..repo.worktree import Worktree
-from ..state import shelves
+from ..state import tables
 from ..state.records.sessions import Session
 from ..state.store import Store
 from ..terms.model import Settings, Terms
@@ -46,8 +46,8 @@ def play() -> None:
         session.is_from_person(visit)
         spending.attend(store, event, terms.settings)
         turn.save()
-        store.put(shelves.TERMS, terms.digest, terms)
+        store.put(tables.TERMS, terms.digest, terms)
         store.commit()
-        store.get(shelves.TURN, event.session)
-        store.get(shelves.TERMS, terms.digest)
+        store.get(tables.TURN, event.session)
+        store.get(tables.TERMS, terms.digest)
     shell.read("""! grep -n "a" 'b' c/d""", os.devnull)

@@ -8,7 +8,7 @@ from ..hosts.base import Host
 from ..hosts.events import Event
 from ..spend import limits, meter
 from ..spend.limits import Allowance
-from ..state import shelves
+from ..state import tables
 from ..state.records.spend import Meter, Spent
 from ..state.store import Store
 from ..terms.model import Settings
@@ -23,20 +23,20 @@ def attend(store: Store, event: Event, settings: Settings) -> Allowance:
     if event.kind == "session-start":
         problem = wiring.unmetered(host, store.worktree)
         return Allowance(notices=[Notice(code="unmetered", subject="the hooks", text=str(problem))] if problem else [])
-    known = store.get(shelves.METER, event.session)
+    known = store.get(tables.METER, event.session)
     if known is None and event.kind in ("compacted", "session-end"):
         return Allowance()
     now = meter.follow(known, event, host.usage, store.worktree.name, clock.now())
     allowance = Allowance() if event.kind == "prompt" else _read_and_rule(store, now, event, host, settings)
-    store.put(shelves.METER, event.session, now)
+    store.put(tables.METER, event.session, now)
     return allowance
 
 
 def note_block(store: Store, session: str) -> None:
     """What is spent from here to the next Stop goes on a repair."""
-    if known := store.get(shelves.METER, session):
+    if known := store.get(tables.METER, session):
         known.repairing = True
-        store.put(shelves.METER, session, known)
+        store.put(tables.METER, session, known)
 
 
 def _read_and_rule(store: Store, now: Meter, event: Event, host: Host, settings: Settings) -> Allowance:

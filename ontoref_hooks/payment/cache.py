@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ..base import clock, codec
 from ..repo.snapshot import Snapshot
-from ..state import shelves
+from ..state import tables
 from ..state.records.contracts import Verdict
 from ..state.store import Store
 from ..terms.model import Contract
@@ -14,7 +14,7 @@ from .bills import WHOLE, Bill
 from .results import Result
 from .surroundings import Surroundings
 
-LIFE = shelves.VERDICT.age
+LIFE = tables.VERDICT.age
 
 
 class Cache:
@@ -41,7 +41,7 @@ class Cache:
         return codec.digest(self.key(contract, snapshot, sign=sign), self.surroundings.variables(contract))
 
     def get(self, contract: Contract, snapshot: Snapshot, part: str = WHOLE, sign: str = "") -> Verdict | None:
-        verdict = self.store.get(shelves.VERDICT, self.key(contract, snapshot, part, sign)) if contract.cache else None
+        verdict = self.store.get(tables.VERDICT, self.key(contract, snapshot, part, sign)) if contract.cache else None
         return verdict if verdict and abs(clock.now() - verdict.at) < LIFE else None
 
     def selecting(self, contract: Contract) -> Contract | None:
@@ -62,5 +62,5 @@ class Cache:
             if result.outcome == "flaky" or not verdict.pooled:
                 key = self.key(bill.contract, snapshot, part)
                 self.store.put(
-                    shelves.VERDICT, key, None if result.outcome == "flaky" else replace(verdict, variables=variables)
+                    tables.VERDICT, key, None if result.outcome == "flaky" else replace(verdict, variables=variables)
                 )

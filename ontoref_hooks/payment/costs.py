@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..base import clock
-from ..state import ledger, shelves
+from ..state import ledger, tables
 from ..state.records.contracts import Cost
 from ..state.store import Store
 from ..terms.model import Contract
@@ -17,7 +17,7 @@ _OWN_TIME = 0.5  # seconds of a budget that no check can have, where the hook is
 
 
 def of(store: Store, contract: Contract) -> Cost:
-    return store.get(shelves.COST, contract.terms) or Cost()
+    return store.get(tables.COST, contract.terms) or Cost()
 
 
 def estimate(store: Store, bill: Bill) -> float | None:
@@ -32,7 +32,7 @@ def bars(store: Store, bill: Bill, budget: float) -> bool:
 
 
 def note(store: Store, contract: Contract, **facts: Any) -> None:
-    store.update(shelves.COST, contract.terms, lambda cost: replace(cost or Cost(), **facts))
+    store.update(tables.COST, contract.terms, lambda cost: replace(cost or Cost(), **facts))
 
 
 def after(cost: Cost, result: Result, files: int, budget: float) -> Cost:
@@ -53,7 +53,7 @@ def after(cost: Cost, result: Result, files: int, budget: float) -> Cost:
 
 
 def learn(store: Store, bill: Bill, result: Result, budget: float) -> None:
-    store.update(shelves.COST, bill.contract.terms, lambda cost: after(cost or Cost(), result, len(bill.files), budget))
+    store.update(tables.COST, bill.contract.terms, lambda cost: after(cost or Cost(), result, len(bill.files), budget))
 
 
 def enter(store: Store, bill: Bill, result: Result, role: str) -> None:

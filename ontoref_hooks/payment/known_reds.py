@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 
 from .. import findings
-from ..state import shelves
+from ..state import tables
 from ..state.records.contracts import Verdict
 from ..state.store import Store
 from .bills import Bill
@@ -13,7 +13,7 @@ from .results import Result
 
 def is_known(store: Store, bill: Bill, result: Result, changed: Collection[str]) -> bool:
     """Whether all that a red complains of is on record. One whose findings cannot all be read may hide a new one."""
-    known, now = store.get(shelves.KNOWN_RED, bill.contract.terms), result.reading
+    known, now = store.get(tables.KNOWN_RED, bill.contract.terms), result.reading
     if not known or not now or not now.findings or not now.complete:
         return False
     gone = [
@@ -35,7 +35,7 @@ def note(store: Store, bill: Bill, result: Result) -> None:
         rest = [key for key in known.findings if not _is_given(key[1], bill)] if known and bill.files else []
         return Verdict(green=False, findings=[*rest, *found]) if rest or found else None
 
-    store.update(shelves.KNOWN_RED, bill.contract.terms, change)
+    store.update(tables.KNOWN_RED, bill.contract.terms, change)
 
 
 def _is_given(path: str, bill: Bill) -> bool:

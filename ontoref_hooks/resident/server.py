@@ -20,7 +20,7 @@ import msgspec
 
 from ..base import clock, files
 from ..hook import dispatch, rehearsal
-from ..state import shelves
+from ..state import tables
 from ..system import process
 from . import client
 
@@ -60,7 +60,7 @@ def serve(address: bytes) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the children
     sources = _sources()
     stamps = _stamps(sources)
-    for shelf in shelves.ALL:  # or each child would work out how to read it
+    for shelf in tables.ALL:  # or each child would work out how to read it
         msgspec.json.Decoder(shelf.holds)
     for _ in range(_REHEARSALS):
         rehearsal.play()

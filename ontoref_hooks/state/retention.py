@@ -1,17 +1,17 @@
-"""Pruning the database to the ages and sizes that `shelves` and `ledger` declare."""
+"""Pruning the database to the ages and sizes that `tables` and `ledger` declare."""
 
 import os
 from contextlib import suppress
 from sqlite3 import Connection
 
 from ..base.clock import DAY
-from . import ledger, shelves
+from . import ledger, tables
 
 _OVERHEAD = 40  # bytes of a row's time and pointers
 
 
 def prune(db: Connection, common: str, now: float) -> None:
-    for shelf in shelves.ALL:
+    for shelf in tables.ALL:
         db.execute("DELETE FROM docs WHERE shelf = ? AND at < ?", (shelf.name, now - shelf.age))
         if shelf.room:  # a document's address is stored again in the index
             size = "2 * (LENGTH(place) + LENGTH(key)) + LENGTH(doc)"

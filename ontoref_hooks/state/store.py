@@ -16,10 +16,10 @@ from ..base import clock, codec, files
 from ..base.errors import Problem
 from ..repo import snapshot
 from ..repo.worktree import Worktree
-from . import ledger, retention, schema, shelves
+from . import ledger, retention, schema, tables
 from .locks import Locks
 from .logs import Logs
-from .shelves import Shelf
+from .tables import Table
 
 T = TypeVar("T")
 E = TypeVar("E", bound=ledger.Entry)
@@ -43,8 +43,8 @@ class Store:
         self.file = f"{self.folder}/state.db"
         self.locks, self.logs = Locks(f"{self.folder}/locks"), Logs(f"{self.folder}/logs")
         self._place = os.fsencode(worktree.name)
-        self._replaced: dict[tuple[Shelf[Any], str], str | None] = {}
-        self._updates: dict[tuple[Shelf[Any], str], list[Callable[[Any], Any]]] = {}
+        self._replaced: dict[tuple[Table[Any], str], str | None] = {}
+        self._updates: dict[tuple[Table[Any], str], list[Callable[[Any], Any]]] = {}
         self._entries: list[tuple[float, str, str]] = []
 
     @classmethod
@@ -58,25 +58,25 @@ class Store:
         self._db.close()
         self.locks.close()
 
-    def get(self, shelf: Shelf[T], key: str = "") -> T | None:
+    def get(self, shelf: Table[T], key: str = "") -> T | None:
         if (shelf, key) in self._replaced:
             return self._present(shelf, key, self._replaced[shelf, key])
         rows = self._query(f"SELECT CAST(doc AS BLOB) FROM docs WHERE {_ADDRESS}", *self._address(shelf, key))
         return self._present(shelf, key, rows[0][0] if rows else None)
 
-    def all(self, shelf: Shelf[T]) -> dict[str, T]:
+    def all(self, shelf: Table[T]) -> dict[str, T]:
         sql = "SELECT key, CAST(doc AS BLOB) FROM docs WHERE shelf = ? AND place = ?"
         texts = {key.decode(errors="surrogatepass"): doc for key, doc in self._query(sql, *self._address(shelf)[:2])}
         texts = {key: None for on, key in self._updates if on is shelf} | texts
         texts |= {key: text for (on, key), text in self._replaced.items() if on is shelf}
         return {key: doc for key, text in texts.items() if (doc := self._present(shelf, key, text)) is not None}
 
-    def keys(self, shelf: Shelf[Any]) -> list[str]:
+    def keys(self, shelf: Table[Any]) -> list[str]:
         """Of what has been committed."""
         rows = self._query("SELECT key FROM docs WHERE shelf = ? AND place = ? ORDER BY key", *self._address(shelf)[:2])
         return [key.decode(errors="surrogatepass") for (key,) in rows]
 
-    def elsewhere(self, shelf: Shelf[T], key: str) -> list[T]:
+    def elsewhere(self, shelf: Table[T], key: str) -> list[T]:
         """The documents that the repository's other worktrees have under that key, removed ones too."""
         sql = "SELECT CAST(doc AS BLOB) FROM docs WHERE shelf = ? AND place != ? AND key = ?"
         found = []
@@ -85,12 +85,12 @@ class Store:
                 found.append(codec.loads(doc or b"", shelf.holds))
         return found
 
-    def put(self, shelf: Shelf[T], key: str, doc: T | None) -> None:
+    def put(self, shelf: Table[T], key: str, doc: T | None) -> None:
         """None removes the document."""
         self._replaced[shelf, key] = _text(doc)
         self._updates.pop((shelf, key), None)
 
-    def update(self, shelf: Shelf[T], key: str, change: Callable[[T | None], T | None]) -> None:
+    def update(self, shelf: Table[T], key: str, change: Callable[[T | None], T | None]) -> None:
         """For what other processes write too: `change` is applied to the document as the transaction finds it."""
         self._updates.setdefault((shelf, key), []).append(change)
 
@@ -112,13 +112,13 @@ class Store:
         self, deadline: clock.Deadline, anchor: str | None = None, sift: snapshot.Sift = list
     ) -> snapshot.Snapshot:
         """Read the worktree, with the help of what earlier readings have left. Raises OutOfTime."""
-        known = self.get(shelves.TREE) or snapshot.Memo()
+        known = self.get(tables.TREE) or snapshot.Memo()
         reader = snapshot.Reader(self.worktree, deadline, known, sift)
         try:
             return reader.read(anchor)
         finally:
             if reader.memo != known:
-                self.put(shelves.TREE, "", reader.memo)
+                self.put(tables.TREE, "", reader.memo)
 
     def commit(self) -> None:
         if not (self._replaced or self._updates or self._entries):
@@ -146,13 +146,13 @@ class Store:
         """Look for damage in the whole file, and not only in what is read. Raises StateError."""
         if self._query("PRAGMA quick_check") != [("ok",)]:
             raise self._set_aside()
-        for shelf in (shelf for shelf in shelves.ALL if not shelf.room):
+        for shelf in (shelf for shelf in tables.ALL if not shelf.room):
             self.all(shelf)
 
-    def _address(self, shelf: Shelf[Any], key: str = "") -> tuple[str, bytes, bytes]:
+    def _address(self, shelf: Table[Any], key: str = "") -> tuple[str, bytes, bytes]:
         return shelf.name, b"" if shelf.shared else self._place, key.encode(errors="surrogatepass")
 
-    def _present(self, shelf: Shelf[T], key: str, text: str | bytes | None) -> T | None:
+    def _present(self, shelf: Table[T], key: str, text: str | bytes | None) -> T | None:
         """The document, with the updates that wait."""
         try:
             doc = None if text is None else codec.loads(text, shelf.holds)
@@ -167,13 +167,13 @@ class Store:
         return doc
 
     def _prune_if_due(self, now: float) -> None:
-        last = self.get(shelves.PRUNED) or {"at": 0, "pages": 0}
+        last = self.get(tables.PRUNED) or {"at": 0, "pages": 0}
         if abs(now - last["at"]) > clock.DAY or abs(self._pages() - last["pages"]) > _PRUNE_AFTER:
             retention.prune(self._db, self.worktree.common, now)
             retention.prune_files(f"{self.folder}/reach", now)
             if self._pages() > _PRUNE_AFTER:  # the room is needed
                 files.remove(f"{self.file}.corrupt")
-            self.put(shelves.PRUNED, "", {"at": now, "pages": self._pages()})
+            self.put(tables.PRUNED, "", {"at": now, "pages": self._pages()})
 
     def _pages(self) -> int:
         return int(self._query("PRAGMA page_count")[0][0] - self._query("PRAGMA freelist_count")[0][0])

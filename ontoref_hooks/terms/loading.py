@@ -6,7 +6,7 @@ from typing import Literal
 
 from .. import __version__
 from ..base import clock, files
-from ..state import shelves
+from ..state import tables
 from ..state.records.terms import Compilation
 from ..state.store import Store
 from .compiler import SETTINGS, Compiler, read_settings
@@ -22,10 +22,10 @@ COMMAND_NICKEL_LIMIT = 10.0
 
 def current(store: Store, effort: Effort, left: float | None = None) -> Terms:
     """`left` is what an open turn has of its budget."""
-    known = store.get(shelves.COMPILATION, store.worktree.root)
+    known = store.get(tables.COMPILATION, store.worktree.root)
     fresh = known and known.version == __version__ and files.unchanged(known.stamps)
     expired = known and known.expires and known.expires <= clock.now()
-    if known and fresh and not expired and (terms := store.get(shelves.TERMS, known.digest)):
+    if known and fresh and not expired and (terms := store.get(tables.TERMS, known.digest)):
         _, nickel_limit = _allowance(effort, terms.settings.budget, left)
         may_do_better = not known.complete or any(limit < nickel_limit for limit in known.cut_at)
         if effort == "glance" or not may_do_better:
@@ -35,7 +35,7 @@ def current(store: Store, effort: Effort, left: float | None = None) -> Terms:
 
 def settings(store: Store) -> Settings | None:
     """As they were last compiled, unless their file has changed."""
-    known, file = store.get(shelves.COMPILATION, store.worktree.root), store.worktree.path(SETTINGS)
+    known, file = store.get(tables.COMPILATION, store.worktree.root), store.worktree.path(SETTINGS)
     fresh = known and known.version == __version__ and known.stamps.get(file) == files.stamp(file)
     return known.settings if known and fresh else None
 
@@ -66,6 +66,6 @@ def _compile(store: Store, effort: Effort, left: float | None) -> Terms:
         stamps=stamps,
         expires=compiler.expires,
     )
-    store.put(shelves.TERMS, terms.digest, terms)
-    store.put(shelves.COMPILATION, store.worktree.root, known)
+    store.put(tables.TERMS, terms.digest, terms)
+    store.put(tables.COMPILATION, store.worktree.root, known)
     return terms

@@ -12,7 +12,7 @@ Kind = Literal["sow", "directive"]
 Pattern = tuple[bool, str, Literal["all", "path", "name", "suffix", "regex"], str]
 
 MOMENTS = ("Turn", "Commit", "Receipt", "Refute")
-RUNNERS = ("pytest", "unittest", "vitest", "jest", "go", "name")  # the values of `select`
+RUNNERS = ("pytest", "unittest", "vitest", "jest", "go", "cargo", "name")  # the values of `select`
 FILES = "{files}"
 TESTS = "{tests}"
 
@@ -50,6 +50,7 @@ class Settings(Struct, kw_only=True):
     turn_time: float | None = None
     planner: list[str] = []
     ahead: bool = False
+    summary: bool = False
     spend: Limits = field(default_factory=Limits)
     prices: dict[str, Price] = {}  # by a model's name, or the start of it and a star
     valid: bool = True
@@ -82,6 +83,7 @@ class Contract(Struct, kw_only=True):
     cache: bool = True
     lock: str = ""
     select: str = ""  # the test runner, if a turn pays only for the tests that it reaches
+    ahead: bool | None = None  # whether it may run in the background; None: unless it uses a server
 
     @property
     def name(self) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from ..base import clock, codec, files
-from ..state import shelves
+from ..state import tables
 from ..state.records.terms import Evaluation
 from ..state.store import Store
 from ..system import process
@@ -51,7 +51,7 @@ class Evaluator:
             file = self.store.worktree.path(path)
             closure = self._closure(file)
             key = codec.digest(closure, is_mode, _search(file))
-            kept = self.store.get(shelves.NICKEL, key)
+            kept = self.store.get(tables.NICKEL, key)
             if kept and (kept.cut_at is None or kept.cut_at >= self.limit):
                 found[path] = kept
             elif argv := _command(file, is_mode):
@@ -63,7 +63,7 @@ class Evaluator:
         for (path, key, imports), done in zip(wanted, runs, strict=True):
             found[path] = replace(self._outcome(done), imports=imports)
             if found[path].final:
-                self.store.put(shelves.NICKEL, key, found[path])
+                self.store.put(tables.NICKEL, key, found[path])
         return found
 
     def _outcome(self, done: process.Done | None) -> Evaluation:

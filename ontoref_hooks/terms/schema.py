@@ -64,6 +64,7 @@ SETTINGS: dict[str, f.Reader] = {
     "turn_time": f.time_limit,
     "planner": f.many(f.text),
     "ahead": f.flag,
+    "summary": f.flag,
     "spend": _limits,
     "prices": _prices,
 }
@@ -183,7 +184,7 @@ def order_keys(kind: Kind, level: str) -> dict[str, f.Reader]:
     if kind == "directive":
         return keys | {"text": f.text, "issuer": f.label} | _ANY_FILE
     inner = {"id": f.label, "pay_at": f.one_of(*MOMENTS), **contract_keys(level)}
-    inner |= {"select": f.one_of(*RUNNERS), "meta": f.anything}
+    inner |= {"select": f.one_of(*RUNNERS), "ahead": f.flag, "meta": f.anything}
     contracts = f.tables(lambda item: blanks.selecting(f.whole_table(item, inner, "id", "run", elsewhere=_HOMES)))
     return keys | {"scope": _patterns(level), "contracts": contracts} | _ANY_FILE
 

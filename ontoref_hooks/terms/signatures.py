@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ..base import clock, codec
 from ..base.errors import Problem
-from ..state import shelves
+from ..state import tables
 from ..state.records.terms import Verification
 from ..state.store import Store
 from ..system import process
@@ -56,14 +56,14 @@ def verify(
     """Kept for the very bytes that ssh-keygen was given. Raises Problem or OutOfTime if it gave no answer."""
     until = next_change(signers, clock.now())
     key = codec.digest(issuer, until, *(hashlib.sha256(part).hexdigest() for part in (data, signature, signers)))
-    if kept := store.get(shelves.SIGNATURE, key):
+    if kept := store.get(tables.SIGNATURE, key):
         return kept
     with tempfile.TemporaryDirectory() as folder:
         for name, content in (("signature", signature), ("signers", signers)):
             with open(f"{folder}/{name}", "wb") as file:
                 file.write(_plain(content))
         found = _verify(folder, data, issuer, deadline)
-    store.put(shelves.SIGNATURE, key, found)
+    store.put(tables.SIGNATURE, key, found)
     return found
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ..base import codec
-from ..state import shelves
+from ..state import tables
 from ..state.records.terms import Trusted
 from ..state.store import Store
 from .model import Contract, Order, Settings, Terms
@@ -53,7 +53,7 @@ class Trust:
     def __init__(self, store: Store, *, assumed: bool = False) -> None:
         """Trust is `assumed` for a command that a person runs on purpose, as they would `make`."""
         self._store, self._assumed = store, assumed
-        self._given = store.get(shelves.TRUST)
+        self._given = store.get(tables.TRUST)
 
     @property
     def given(self) -> bool:
@@ -67,10 +67,10 @@ class Trust:
     def approves(self, command: Command) -> bool:
         if self._assumed or (command.key and command.key in self.signers):
             return True
-        return self.given and bool(self._store.get(shelves.APPROVED, command.digest))
+        return self.given and bool(self._store.get(tables.APPROVED, command.digest))
 
     def give(self, commands: Iterable[Command], signers: list[str]) -> None:
         for command in commands:
-            self._store.put(shelves.APPROVED, command.digest, True)
+            self._store.put(tables.APPROVED, command.digest, True)
         self._given = Trusted(signers=signers)
-        self._store.put(shelves.TRUST, "", self._given)
+        self._store.put(tables.TRUST, "", self._given)

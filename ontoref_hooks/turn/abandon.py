@@ -3,7 +3,7 @@
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice, listing
-from ..state import shelves
+from ..state import tables
 from ..state.records.turns import OpenTurn
 from ..state.store import Store
 from . import recording, stop
@@ -30,15 +30,15 @@ def abandon(turn: Turn) -> None:
         names = turn.known_work()
         outstanding.leave_unplanned(names)
     if names:
-        turn.store.update(shelves.ABANDONED, "", lambda others: sorted({*names, *(others or ())}))
+        turn.store.update(tables.ABANDONED, "", lambda others: sorted({*names, *(others or ())}))
     turn.close("abandoned")
 
 
 def sweep(store: Store, arrived: float) -> list[str]:
     """Abandon the turns that have had no event for a day, and return their sessions."""
     swept = []
-    for session in [session for session, record in store.all(shelves.TURN).items() if is_stale(record)]:
-        if store.locks.take(session_lock(store.worktree, session)) and (record := store.get(shelves.TURN, session)):
+    for session in [session for session, record in store.all(tables.TURN).items() if is_stale(record)]:
+        if store.locks.take(session_lock(store.worktree, session)) and (record := store.get(tables.TURN, session)):
             abandon(Turn(store, record, arrived))
             swept.append(session)
     return swept
@@ -46,8 +46,8 @@ def sweep(store: Store, arrived: float) -> list[str]:
 
 def report(store: Store) -> list[Notice]:
     """Tell, once, of what abandoned turns have left."""
-    if not (names := store.get(shelves.ABANDONED)):
+    if not (names := store.get(tables.ABANDONED)):
         return []
-    store.update(shelves.ABANDONED, "", lambda now: sorted(set(now or ()).difference(names)) or None)
+    store.update(tables.ABANDONED, "", lambda now: sorted(set(now or ()).difference(names)) or None)
     text = f"A turn ended before its work was checked: {listing(names)}. The next turn that edits will see to it."
     return [Notice(code="unchecked", subject=names[0], text=text, about=None)]

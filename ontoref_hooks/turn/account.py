@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ..base import clock
 from ..base.notices import Notice
-from ..state import shelves
+from ..state import tables
 from ..state.records.accounts import Account, Block, Item
 from ..state.records.turns import History
 from ..state.store import Store
@@ -42,10 +42,10 @@ def of(turn: Turn, agenda: Agenda, ruled: Sequence[Ruling], outcome: str, notice
 
 def keep(store: Store, told: Account, block: Block | None, repaired: list[str], silenced: list[str]) -> None:
     """With the blocks of the turn's earlier Stops."""
-    last = store.get(shelves.LAST_TURN)
+    last = store.get(tables.LAST_TURN)
     blocks = last.blocks if last and last.opened == told.opened else []
     told = replace(told, blocks=[*blocks, *filter(None, [block])], repaired=repaired, silenced=silenced)
-    store.put(shelves.LAST_TURN, "", told)
+    store.put(tables.LAST_TURN, "", told)
 
 
 def _whose(record: History, path: str) -> str:

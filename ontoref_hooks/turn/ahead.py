@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..base import clock, files
 from ..base.notices import Notice
 from ..payment.suites import GRACE
-from ..state import shelves
+from ..state import tables
 from ..state.records.contracts import Red
 from ..state.store import Store
 from ..system import load
@@ -35,7 +35,7 @@ def way_lock(store: Store) -> str:
 
 def running(store: Store) -> list[str]:
     """The contracts that the background is paying."""
-    rounds = store.get(shelves.ROUNDS)
+    rounds = store.get(tables.ROUNDS)
     return rounds[-1].contracts if rounds and store.locks.held_elsewhere(round_lock(store)) else []
 
 
@@ -59,7 +59,7 @@ def take_over(store: Store, work: str, deadline: clock.Deadline) -> None:
 
     Half of the time is kept for starting afresh, unless the runs are known to need more than that.
     """
-    if (rounds := store.get(shelves.ROUNDS)) and (latest := rounds[-1]).work == work:
+    if (rounds := store.get(tables.ROUNDS)) and (latest := rounds[-1]).work == work:
         expected, age = latest.expected, (clock.now_ns() - latest.began) / 1e9
         patience = deadline.within(deadline.left() / 2 if expected is None else 1.5 * expected + 1 - age)
         while patience.left():
@@ -71,7 +71,7 @@ def take_over(store: Store, work: str, deadline: clock.Deadline) -> None:
 
 def was_running(store: Store, at: int) -> bool:
     """Whether the background may have written a file that has this time."""
-    rounds = store.get(shelves.ROUNDS) or []
+    rounds = store.get(tables.ROUNDS) or []
     return any(each.began <= at <= (each.ended or (clock.now_ns() if running(store) else 0)) for each in rounds)
 
 
@@ -79,10 +79,10 @@ def late_reds(store: Store, session: str, *, at_prompt: bool) -> list[Notice]:
     """What the background has proved since the last event: for the user, and with a prompt for its own agent."""
     found: list[Notice] = []
     for key in ("", session) if at_prompt else ("",):
-        if waiting := store.get(shelves.LATE, key):
-            store.update(shelves.LATE, key, partial(_without, waiting))
+        if waiting := store.get(tables.LATE, key):
+            store.update(tables.LATE, key, partial(_without, waiting))
             for notice in waiting:
-                if red := store.get(shelves.RED, notice.subject):
+                if red := store.get(tables.RED, notice.subject):
                     doubt = " Its files have changed since, which may have mended it." * may_be_mended(store, red)
                     found.append(replace(notice, text=notice.text + doubt))
     return found

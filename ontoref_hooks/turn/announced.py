@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 
 from ..base import clock, files
 from ..repo.snapshot import Snapshot
-from ..state.shelves import ANNOUNCED
 from ..state.store import Store
+from ..state.tables import ANNOUNCED
 from .authorship import LONGEST_CALL
 
 

@@ -12,7 +12,7 @@ from ..base import files
 from ..repo.git import Git
 from ..repo.snapshot import GONE, Snapshot
 from ..selection import Earlier
-from ..state import shelves
+from ..state import tables
 from ..state.store import Store
 
 LARGEST = 1 << 20  # bytes of one text
@@ -64,10 +64,10 @@ def tidy(store: Store) -> None:
         copies = set(os.listdir(_folder(store)))
     except OSError:
         return
-    for history in store.all(shelves.HISTORY).values():
+    for history in store.all(tables.HISTORY).values():
         for snapshot in filter(None, (history.opening, history.blocked)):
             copies -= {name(snapshot, path, ()) for path in snapshot.changes}
-    for debt in store.all(shelves.DEBT).values():
+    for debt in store.all(tables.DEBT).values():
         copies.difference_update(edit.before for edit in debt.edits.values())
     for copy in copies:
         files.remove(f"{_folder(store)}/{copy}")

@@ -8,7 +8,7 @@ from ..base import clock, files
 from ..base.notices import MOST, Notice
 from ..payment.suites import selects
 from ..selection import Earlier
-from ..state import ledger, shelves
+from ..state import ledger, tables
 from ..state.records.accounts import Block
 from ..terms.scope import Paths
 from . import account, earlier, selected, weakening, wording
@@ -65,7 +65,7 @@ def _block(turn: Turn, work: Work, broken: Sequence[Ruling]) -> Block:
     block = Block(at=clock.now(), contracts=names, reason=wording.reason(broken, store.logs))
     blocks.shown = (blocks.shown + block.reason)[-2 * MOST :]
     store.record(ledger.Block(contracts=names[:5], count=len(names)))
-    store.put(shelves.LAST_BLOCK, "", block)
+    store.put(tables.LAST_BLOCK, "", block)
     return block
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..base import clock
 from ..selection.model import file_of
-from ..state import shelves
+from ..state import tables
 from ..state.records.contracts import Baseline, Cover, Debt, Red, Rewritten
 from ..state.store import Store
 
@@ -27,30 +27,30 @@ class Outstanding:
 
     @classmethod
     def read(cls, store: Store) -> Self:
-        return cls(store, store.all(shelves.RED), store.all(shelves.DEBT), store.get(shelves.UNPLANNED) or [])
+        return cls(store, store.all(tables.RED), store.all(tables.DEBT), store.get(tables.UNPLANNED) or [])
 
     def owe(self, name: str, debt: Debt, *, started: bool = False) -> None:
-        self._change(shelves.DEBT, self.debts, name, lambda older: _joined(older, debt, started) if older else debt)
+        self._change(tables.DEBT, self.debts, name, lambda older: _joined(older, debt, started) if older else debt)
 
     def forgive(self, name: str, cover: Cover) -> None:
         """Debt that has grown since it was read is for content that the verdict may not have seen, and stays."""
         if seen := self.debts.get(name):
-            self._change(shelves.DEBT, self.debts, name, lambda debt: _rest(seen, cover) if debt == seen else debt)
+            self._change(tables.DEBT, self.debts, name, lambda debt: _rest(seen, cover) if debt == seen else debt)
 
     def leave_unplanned(self, paths: Collection[str]) -> None:
         if paths:
             self.unplanned = sorted({*self.unplanned, *paths})
-            self._store.update(shelves.UNPLANNED, "", lambda others: sorted({*(others or ()), *paths}))
+            self._store.update(tables.UNPLANNED, "", lambda others: sorted({*(others or ()), *paths}))
 
     def planned(self) -> None:
         """A plan has been made for the paths that had none."""
         if paths := set(self.unplanned):
             self.unplanned = []
-            self._store.update(shelves.UNPLANNED, "", lambda others: sorted(set(others or ()) - paths) or None)
+            self._store.update(tables.UNPLANNED, "", lambda others: sorted(set(others or ()) - paths) or None)
 
     def mark_green(self, name: str, cover: Cover) -> None:
         if name in self.reds:
-            self._change(shelves.RED, self.reds, name, lambda red: red and self._uncovered(red, cover))
+            self._change(tables.RED, self.reds, name, lambda red: red and self._uncovered(red, cover))
 
     def mark_red(self, name: str, cover: Cover, failing: Sequence[str], broken_by: float | None) -> None:
         """`failing` holds the files or tests that are not green, where those are known."""
@@ -61,7 +61,7 @@ class Outstanding:
             parts = {*failing, *(red.parts if cover.kind != "whole" else ())}
             return replace(red, broken_by=red.broken_by or broken_by, parts=sorted(parts))
 
-        self._change(shelves.RED, self.reds, name, change)
+        self._change(tables.RED, self.reds, name, change)
 
     def acquit(self, name: str) -> None:
         """The turn that broke a contract has taken that back. A red that is older than that turn remains."""
@@ -69,7 +69,7 @@ class Outstanding:
         def change(red: Red | None) -> Red | None:
             return replace(red, broken_by=None) if red and red.since < (red.broken_by or 0) else None
 
-        self._change(shelves.RED, self.reds, name, change)
+        self._change(tables.RED, self.reds, name, change)
 
     def _uncovered(self, red: Red, cover: Cover) -> Red | None:
         """What is still red after a green. A file that is gone is not, nor one that did not load and now does."""
@@ -84,7 +84,7 @@ class Outstanding:
         return replace(red, parts=rest) if rest or (cover.kind == "tests" and not red.parts) else None
 
     def _change(
-        self, shelf: shelves.Shelf[T], view: dict[str, T], name: str, change: Callable[[T | None], T | None]
+        self, shelf: tables.Table[T], view: dict[str, T], name: str, change: Callable[[T | None], T | None]
     ) -> None:
         self._store.update(shelf, name, change)
         if (changed := change(view.pop(name, None))) is not None:
@@ -140,5 +140,5 @@ def _rest(debt: Debt, cover: Cover) -> Debt | None:
 
 
 def paused_until(store: Store) -> float | None:
-    until = store.get(shelves.PAUSE)
+    until = store.get(tables.PAUSE)
     return until if until and until > clock.now() else None

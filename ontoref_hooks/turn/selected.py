@@ -9,8 +9,8 @@ from ..repo.git import Git
 from ..selection import Earlier, Edit, Outcome
 from ..state.records.contracts import Debt, Red, Rewritten
 from ..state.records.turns import History
-from ..state.shelves import ANSWER
 from ..state.store import Store
+from ..state.tables import ANSWER
 from ..terms.model import Contract
 from ..terms.scope import Paths
 from . import earlier

@@ -11,7 +11,7 @@ from ..base import clock, files
 from ..base.errors import Problem
 from ..repo.git import Git
 from ..repo.snapshot import Sift, Snapshot
-from ..state import shelves
+from ..state import tables
 from ..state.records.turns import Author, Call, Calls, Change, History
 from ..state.store import Store
 from . import ahead, announced, authorship, git_changes, history
@@ -31,7 +31,7 @@ class Tracker:
         """Raises OutOfTime if the turn could not read the tree as it opened."""
         if not self.has_looked:
             raise clock.OutOfTime
-        if found := self._store.get(shelves.HISTORY, self._session):
+        if found := self._store.get(tables.HISTORY, self._session):
             return found
         raise Problem("the record of this turn's changes is lost")
 
@@ -47,7 +47,7 @@ class Tracker:
 
     def save(self) -> None:
         if "history" in vars(self):
-            self._store.put(shelves.HISTORY, self._session, self.history)
+            self._store.put(tables.HISTORY, self._session, self.history)
 
     def open(self) -> None:
         """Record the content that the turn opens with. Raises OutOfTime."""
@@ -215,7 +215,7 @@ class Tracker:
     def _from_other_worktrees(self, paths: Collection[str], after: Snapshot) -> dict[str, Author]:
         """What this turn wrote in another worktree stays its work when git brings it here."""
         found: dict[str, Author] = {}
-        others, since = self._store.elsewhere(shelves.HISTORY, self._session), self.history.opening.taken - LONGEST_CALL
+        others, since = self._store.elsewhere(tables.HISTORY, self._session), self.history.opening.taken - LONGEST_CALL
         for other in (other for other in others if other.latest.taken > since):  # a removed one's turn never closes
             for path in (p for p in paths if history.ever_own(other, p)):
                 same = other.latest.changes.get(path) == after.changes.get(path)

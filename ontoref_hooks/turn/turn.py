@@ -10,7 +10,7 @@ from ..base.errors import Problem
 from ..payment.cache import Cache
 from ..repo.git import Git
 from ..repo.worktree import TERMS, Worktree
-from ..state import ledger, shelves
+from ..state import ledger, tables
 from ..state.records.turns import Charges, OpenTurn
 from ..state.store import Store
 from ..terms import loading, planner
@@ -51,7 +51,7 @@ class Turn:
     @cached_property
     def terms(self) -> Terms:
         """Those that it opened with."""
-        return self.store.get(shelves.TERMS, self.record.terms) or loading.current(self.store, "glance")
+        return self.store.get(tables.TERMS, self.record.terms) or loading.current(self.store, "glance")
 
     @cached_property
     def planner(self) -> planner.Planner:
@@ -109,15 +109,15 @@ class Turn:
     def save(self) -> None:
         if not self.closed:
             self._charge()
-            self.store.put(shelves.TURN, self.record.session, self.record)
+            self.store.put(tables.TURN, self.record.session, self.record)
             self.tracker.save()
 
     def close(self, outcome: str, repaired: Sequence[str] = (), silenced: Sequence[str] = ()) -> None:
         self._charge()
         self.closed, record, store = True, self.record, self.store
-        store.put(shelves.TURN, record.session, None)
-        store.put(shelves.HISTORY, record.session, None)
-        announced.tidy(store, {session: turn.calls.looked for session, turn in store.all(shelves.TURN).items()})
+        store.put(tables.TURN, record.session, None)
+        store.put(tables.HISTORY, record.session, None)
+        announced.tidy(store, {session: turn.calls.looked for session, turn in store.all(tables.TURN).items()})
         earlier.tidy(store)
         entry = ledger.Turn(
             session=record.session,

@@ -8,7 +8,7 @@ import click
 import pytest
 from harness import HOOK
 
-from ontoref_hooks.cli.main import commands
+from ontoref_hooks.commands.main import commands
 
 
 def helps(command=commands, name="ontoref-hook", parent=None):

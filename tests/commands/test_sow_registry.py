@@ -130,7 +130,7 @@ def test_stale_spares_an_amendment_whose_base_may_be_in_force(project):
 
 DIES_AT_A_STEP = """
 import os, sys
-from ontoref_hooks.cli.main import main
+from ontoref_hooks.commands.main import main
 steps = int(sys.argv.pop(1))
 def count(event, arguments):
     global steps

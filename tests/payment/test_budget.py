@@ -11,7 +11,7 @@ from ontoref_hooks.payment import costs, payer
 from ontoref_hooks.payment.bills import Bill
 from ontoref_hooks.payment.cache import Cache
 from ontoref_hooks.payment.results import Result
-from ontoref_hooks.state import shelves
+from ontoref_hooks.state import tables
 from ontoref_hooks.state.records.contracts import Cost
 from ontoref_hooks.terms import loading
 from ontoref_hooks.terms.planner import Planner
@@ -30,9 +30,9 @@ def owed(project):
 def spend(project, agent, seconds):
     """As if the earlier calls of the open turn had taken that long."""
     with store_of(project) as store:
-        turn = store.get(shelves.TURN, agent.id)
+        turn = store.get(tables.TURN, agent.id)
         turn.charges.busy, turn.charges.idle = seconds, 0
-        store.put(shelves.TURN, agent.id, turn)
+        store.put(tables.TURN, agent.id, turn)
         store.commit()
 
 

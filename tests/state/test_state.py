@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ontoref_hooks.base import clock
 from ontoref_hooks.repo import worktree
-from ontoref_hooks.state import ledger, logs, shelves
+from ontoref_hooks.state import ledger, logs, tables
 from ontoref_hooks.state.records.contracts import Debt, Verdict
 from ontoref_hooks.state.records.terms import Trusted
 from ontoref_hooks.state.schema import FORMAT
@@ -43,17 +43,17 @@ DEBT = Debt(since=1, waiting_since=1, turn=1, why="over-budget")
 @pytest.mark.parametrize("doc", ["'[1]'", "'{\"singers\": []}'", "CAST(x'ff' AS TEXT)"])
 def test_a_damaged_record_is_told_of_and_costs_no_other(project, doc):
     with store_of(project) as store:
-        store.put(shelves.TRUST, "", Trusted(signers=[]))
-        store.put(shelves.DEBT, "job/slow", DEBT)
-        store.put(shelves.VERDICT, "key", Verdict(green=True))
+        store.put(tables.TRUST, "", Trusted(signers=[]))
+        store.put(tables.DEBT, "job/slow", DEBT)
+        store.put(tables.VERDICT, "key", Verdict(green=True))
         store.record(ledger.Trust(commands=1))
         store.commit()
     sql(f"UPDATE docs SET doc = {doc} WHERE shelf != 'trust'; UPDATE ledger SET doc = {doc}")(project.root / FILE)
     with store_of(project) as store:
-        assert store.get(shelves.VERDICT, "key") is None and store.entries(ledger.Trust) == []
+        assert store.get(tables.VERDICT, "key") is None and store.entries(ledger.Trust) == []
         with pytest.raises(StateError, match="a damaged `debt` record"):
-            store.all(shelves.DEBT)
-        assert store.all(shelves.DEBT) == {} and store.get(shelves.TRUST)
+            store.all(tables.DEBT)
+        assert store.all(tables.DEBT) == {} and store.get(tables.TRUST)
 
 
 def test_a_mistake_in_our_own_sql_sets_nothing_aside(project):
@@ -66,11 +66,11 @@ def test_a_mistake_in_our_own_sql_sets_nothing_aside(project):
 def test_updates_of_two_processes_are_merged(project):
     with store_of(project) as one, store_of(project) as other:
         for store, path in ((one, "a"), (other, "b")):
-            store.update(shelves.UNPLANNED, "", lambda paths, path=path: [*(paths or ()), path])
-            assert store.get(shelves.UNPLANNED) == [path]
+            store.update(tables.UNPLANNED, "", lambda paths, path=path: [*(paths or ()), path])
+            assert store.get(tables.UNPLANNED) == [path]
         one.commit()
         other.commit()
-        assert one.get(shelves.UNPLANNED) == ["a", "b"]
+        assert one.get(tables.UNPLANNED) == ["a", "b"]
 
 
 def test_the_state_follows_a_repository_that_is_renamed(project, agent):
@@ -83,17 +83,17 @@ def test_the_state_follows_a_repository_that_is_renamed(project, agent):
 @pytest.mark.parametrize("case", DAMAGE)
 def test_damage_is_never_read_as_data_and_leaves_a_state_that_works(project, case):
     with store_of(project) as store:
-        store.put(shelves.TRUST, "", Trusted(signers=[]))
+        store.put(tables.TRUST, "", Trusted(signers=[]))
         store.record(ledger.Trust(commands=1))
         store.commit()
     DAMAGE[case](project.root / FILE)
     with pytest.raises(StateError, match="was corrupt and has been set aside"), store_of(project) as store:
-        store.get(shelves.TRUST)
+        store.get(tables.TRUST)
         store.entries(ledger.Trust)
     assert (project.root / f"{FILE}.corrupt").exists()
     with store_of(project) as store:
         store.verify()
-        assert store.get(shelves.TRUST) is None
+        assert store.get(tables.TRUST) is None
 
 
 @pytest.mark.parametrize("case", ["garbage", "truncated"])
@@ -124,7 +124,7 @@ def test_the_second_to_meet_the_damage_spares_the_new_state(project):
         DAMAGE["garbage"](project.root / FILE)
         project.run("trust", "--yes")
         with pytest.raises(StateError):
-            slow.get(shelves.TRUST)
+            slow.get(tables.TRUST)
     assert project.json("status")["trusted"]
 
 
@@ -188,38 +188,38 @@ def test_hooks_that_find_no_state_can_all_make_it_at_once(project):
 
 
 def test_the_limits_add_up_to_less_than_60_mb():
-    rooms = sum(shelf.room or 0 for shelf in shelves.ALL) + ledger.ROOM + logs.ROOM
+    rooms = sum(shelf.room or 0 for shelf in tables.ALL) + ledger.ROOM + logs.ROOM
     assert rooms < 55_000_000  # the rest is for half-empty pages, and what comes between two prunings
 
 
 def test_the_oldest_makes_room_and_the_file_stays_small(project):
     with store_of(project) as store:
-        store.put(shelves.TRUST, "", Trusted(signers=[]))
-        store.put(shelves.DEBT, "job/slow", DEBT)
+        store.put(tables.TRUST, "", Trusted(signers=[]))
+        store.put(tables.DEBT, "job/slow", DEBT)
         sizes = []
         for turn in range(400):
-            store.put(shelves.VERDICT, str(turn), Verdict(green=False, findings=[["v" * 50_000]]))
+            store.put(tables.VERDICT, str(turn), Verdict(green=False, findings=[["v" * 50_000]]))
             store.record(ledger.Notice(code="flaky", subject=str(turn), text="n" * 50_000, repeat=False))
             store.commit()
             sizes.append((project.root / FILE).stat().st_size)
-        assert max(sizes) < shelves.VERDICT.room + ledger.ROOM + 3_000_000
-        assert store.get(shelves.VERDICT, "0") is None and store.get(shelves.VERDICT, "300")
+        assert max(sizes) < tables.VERDICT.room + ledger.ROOM + 3_000_000
+        assert store.get(tables.VERDICT, "0") is None and store.get(tables.VERDICT, "300")
         turns = [int(entry.subject) for entry in reversed(store.entries(ledger.Notice))]
         assert turns == list(range(399, turns[-1] - 1, -1)) and 200 < len(turns) < 300
-        assert store.get(shelves.TRUST) and store.get(shelves.DEBT, "job/slow")
+        assert store.get(tables.TRUST) and store.get(tables.DEBT, "job/slow")
 
 
 def test_time_takes_caches_and_the_books_of_removed_worktrees_but_no_trust_or_debt(project, monkeypatch):
     removed = replace(worktree.at(str(project.root)), private=f"{project.root}/.git/worktrees/removed")
     with store_of(project) as store, closing(Store.open(removed)) as other:
         for each in (store, other):
-            each.put(shelves.TRUST, "", Trusted(signers=[]))
-            each.put(shelves.DEBT, "job/slow", DEBT)
-            each.put(shelves.VERDICT, "key", Verdict(green=True))
+            each.put(tables.TRUST, "", Trusted(signers=[]))
+            each.put(tables.DEBT, "job/slow", DEBT)
+            each.put(tables.VERDICT, "key", Verdict(green=True))
             each.commit()
         for days, remembered in ((2, True), (400, False)):
             monkeypatch.setattr(clock, "now", lambda days=days: clock.now_ns() / 1e9 + days * clock.DAY)
             store.record(ledger.Resume())
             store.commit()
-            assert bool(other.all(shelves.DEBT)) == remembered
-            assert store.get(shelves.TRUST) and store.all(shelves.DEBT) and not store.all(shelves.VERDICT)
+            assert bool(other.all(tables.DEBT)) == remembered
+            assert store.get(tables.TRUST) and store.all(tables.DEBT) and not store.all(tables.VERDICT)

@@ -7,7 +7,7 @@ import pytest
 from harness import NO_BUG, eventually
 from scenes import Agent, Barrier, codes, opaque
 
-from ontoref_hooks.state import shelves
+from ontoref_hooks.state import tables
 
 DAY = 24 * 3600
 SUBAGENT = {"type": "subagent", "status": "running"}
@@ -110,7 +110,7 @@ def test_a_baseline_that_is_interrupted_is_tried_again(project, agent, how):
 @pytest.mark.parametrize("end", ["SessionEnd", "a day"])
 def test_an_abandoned_turn_becomes_debt_that_blocks_nobody(gated, agent, end):
     agent.edit("src/app.py", "BUG\n")
-    agent.send(end) if end == "SessionEnd" else gated.age(shelves.TURN, "active", DAY + 1)
+    agent.send(end) if end == "SessionEnd" else gated.age(tables.TURN, "active", DAY + 1)
     heir = Agent(gated, "heir")
     start = heir.send("SessionStart", source="startup")
     assert codes(start) == ["unchecked"] and "job/no-bug" in start.to_user
@@ -225,13 +225,13 @@ def test_a_hang_beside_a_proven_block_leaves_time_to_check_the_repair(project, a
 
 def test_a_turn_whose_budget_is_spent_names_what_it_did_not_check(gated, agent):
     agent.edit("src/app.py", "BUG\n")
-    gated.age(shelves.TURN, "charges.busy", -30)
+    gated.age(tables.TURN, "charges.busy", -30)
     assert codes(agent.stop()) in (["over-budget"], ["unchecked"])
     assert codes(agent.turn("notes.md", "more\n")) in (["regression"], ["unproven"])
 
 
 def test_a_persons_prompt_renews_the_budget(gated, agent):
     agent.edit("src/app.py", "BUG\n")
-    gated.age(shelves.TURN, "charges.busy", -30)
+    gated.age(tables.TURN, "charges.busy", -30)
     agent.prompt()
     assert agent.stop().blocked

@@ -4,7 +4,7 @@ import pytest
 from harness import NO_BUG
 from scenes import UNREADABLE, Agent, codes, opaque
 
-from ontoref_hooks.state import shelves
+from ontoref_hooks.state import tables
 
 
 def test_a_question_runs_nothing_however_dirty_the_tree(gated, agent):
@@ -51,7 +51,7 @@ def test_the_last_verdict_serves_as_the_next_baseline_for_eight_hours(gated, age
     assert gated.ran() == []
     agent.stop()
     gated.ran()
-    gated.age(shelves.VERDICT, "at", 8 * 3600 + 1)
+    gated.age(tables.VERDICT, "at", 8 * 3600 + 1)
     agent.edit("src/app.py", "three\n")
     assert gated.ran() == ["no-bug"]
 

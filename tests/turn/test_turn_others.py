@@ -4,7 +4,7 @@ import pytest
 from harness import NO_BUG
 from scenes import UNREADABLE, Agent, Barrier, codes, opaque, tick
 
-from ontoref_hooks.state import shelves
+from ontoref_hooks.state import tables
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ class TestOnceSnapshotsAroundCommandsHaveUsedTheirShare:
     def spent(self, project, agent):
         project.gate(project.contract("both", f"test -e src/lib.py && {NO_BUG}"))
         agent.edit("src/app.py", "better\n")
-        project.age(shelves.TURN, "charges.on_watching", -10)
+        project.age(tables.TURN, "charges.on_watching", -10)
 
     def test_change_times_tell_a_command_from_a_hand_edit(self, project, agent):
         project.write("src/lib.py", "BUG theirs\n")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ...base import clock
 from ...base.notices import listing
+from ...init import update
 from ...payment import costs
 from ...system import process
 from ...terms.compiler import SETTINGS
@@ -13,10 +14,9 @@ from ...terms.model import Contract
 from ...terms.scope import Paths
 from ...terms.trust import Trust
 from ...turn.outstanding import paused_until
+from ...workspace import Workspace
 from .. import approval
-from ..init import update
 from ..install import git_hook
-from ..workspace import Workspace
 from . import installed
 from .installed import Diagnosis
 

@@ -18,10 +18,10 @@ from ...hosts.base import Host
 from ...hosts.events import Event, Kind
 from ...hosts.wiring import Source, Wiring
 from ...repo import worktree
-from ...state import shelves
+from ...state import tables
 from ...system import process
+from ...workspace import Workspace
 from ..install import exclusion
-from ..workspace import Workspace
 
 _VITAL: tuple[Kind, ...] = ("before-tool", "stop")  # without either, no turn is judged
 _PATIENCE = 20.0
@@ -45,7 +45,7 @@ def examine(space: Workspace) -> Iterator[Diagnosis]:
         yield from _settings(space, wired) if wired.ours else [_plugin(space, wired)]
         if space.terms.settings.spend.limited and (gap := wiring.unmetered(host, space.worktree)):
             yield Diagnosis("warning", f"{gap.what}.", gap.hint)
-        if not space.store.get(shelves.HEARD, host.name):
+        if not space.store.get(tables.HEARD, host.name):
             yield Diagnosis(
                 "warning", f"No event has come from {host.title} since the hook was installed.", host.next_step
             )

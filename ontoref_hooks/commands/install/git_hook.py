@@ -12,7 +12,7 @@ from ...base.errors import Problem
 from ...hosts import command
 from ...repo.git import Git
 from ...repo.worktree import Worktree
-from ..workspace import Workspace
+from ...workspace import Workspace
 
 _PAY = "pay --at Commit --known-reds allow"
 _OPT_IN = "ontoref-hooks.commit"

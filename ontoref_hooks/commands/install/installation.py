@@ -10,7 +10,7 @@ from msgspec import Struct
 from ...base import codec, files
 from ...hosts import settings
 from ...hosts.base import Host
-from ..workspace import Workspace
+from ...workspace import Workspace
 from . import exclusion
 
 

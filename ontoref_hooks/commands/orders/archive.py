@@ -12,7 +12,7 @@ from ...repo.worktree import TERMS
 from ...terms.compiler import FOLDERS, place
 from ...terms.lineage import STALE, Standing
 from ...terms.model import Order
-from ..workspace import Workspace
+from ...workspace import Workspace
 
 
 def named(space: Workspace, ids: Sequence[str]) -> list[Standing]:

@@ -12,9 +12,9 @@ from ...terms.compiler import allowed_signers, receipt_path
 from ...terms.model import Order
 from ...terms.plan import family
 from ...terms.sources import Sources
+from ...workspace import Workspace
 from .. import paying
 from ..targets import Targets
-from ..workspace import Workspace
 from . import registry
 
 

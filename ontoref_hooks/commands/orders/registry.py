@@ -12,7 +12,7 @@ from ...repo.worktree import TERMS
 from ...terms import documents, fields, lineage, signatures
 from ...terms.compiler import FOLDERS, place
 from ...terms.model import Kind, Order
-from ..workspace import Workspace
+from ...workspace import Workspace
 
 FACTS = ("exists", "authentic", "recovered", "authorized", "in_force")
 _DRAFT_VALIDITY = """

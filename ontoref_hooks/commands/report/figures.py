@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from ...base import clock
 from ...payment import costs
-from ...state import ledger, shelves
+from ...state import ledger, tables
 from ...state.records.contracts import Debt
 from ...state.records.spend import Spent
 from ...state.records.turns import OpenTurn
 from ...terms import lineage
 from ...terms.model import FILES
-from ..workspace import Workspace
+from ...workspace import Workspace
 from . import moves, spending
 
 End = Literal["repaired", "silenced", "not-repaired", "open"]
@@ -97,7 +97,7 @@ def gather(space: Workspace) -> Report:
     in_force = lineage.contracts_in_force(space.terms.sows, clock.now())
     moments = {run.contract: run.at_moment for run in runs if settings.planner}
     moments |= {contract.name: contract.pay_at for contract in in_force}
-    blocked = _blocked(turns, store.all(shelves.TURN).values())
+    blocked = _blocked(turns, store.all(tables.TURN).values())
     accounts = _accounts(moments, runs, hits, blocked)
     given = [notice for notice in notices if not notice.repeat]
     # A Turn contract with `select` or {files} and its whole run at Commit are priced as they should be.
@@ -115,7 +115,7 @@ def gather(space: Workspace) -> Report:
         accounts=sorted(accounts.values(), key=lambda account: (-account.in_turns, -account.total, account.name)),
         blocked=blocked,
         debt={
-            name: debt for name, debt in sorted(store.all(shelves.DEBT).items()) if name in moments or settings.planner
+            name: debt for name, debt in sorted(store.all(tables.DEBT).items()) if name in moments or settings.planner
         },
         notices=Counter(notice.code for notice in given),
         warnings=[notice for notice in given if notice.code in WARNINGS],

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ...spend import totals
 from ...spend.totals import Total
-from ...state import ledger, shelves
+from ...state import ledger, tables
 from ...state.records.accounts import Account
 from ...state.records.spend import Spent
 from ...state.store import Store
@@ -35,13 +35,13 @@ class Story(Struct, kw_only=True):
 
 
 def gather(store: Store, terms: Terms) -> Story:
-    account, prices = store.get(shelves.LAST_TURN), terms.settings.prices
+    account, prices = store.get(tables.LAST_TURN), terms.settings.prices
     since, spend = account.at if account else 0, None
     for entry in store.entries(Spent, most=_RECENT):
         if account and entry.session == account.session and entry.began <= since:
             spend = totals.total(entry.shares, prices, entry.calls)
     meters = {meter.session: meter for meter in spent.latest(store) if meter.began > since}
-    still_open = store.all(shelves.TURN)
+    still_open = store.all(tables.TURN)
     later = [
         Later(kind="open", session=session, at=turn.active)
         for session, turn in still_open.items()
@@ -60,7 +60,7 @@ def gather(store: Store, terms: Terms) -> Story:
     if (last := max(later, key=lambda each: each.at, default=None)) and (meter := meters.get(last.session)):
         last.spend = totals.total(meter.shares, prices, meter.calls)
     return Story(
-        trusted=bool(store.get(shelves.TRUST)),
+        trusted=bool(store.get(tables.TRUST)),
         account=account,
         spend=spend,
         later=last,

@@ -1,4 +1,4 @@
-"""The types of what `state/shelves` holds. They are plain data, and a field that a later release adds needs a default.
+"""The types of what `state/tables` holds. They are plain data, and a field that a later release adds needs a default.
 
 A time in `float` is seconds on the wall clock. One in `int` is nanoseconds on it, as files are stamped.
 """

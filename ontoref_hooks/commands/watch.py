@@ -14,8 +14,8 @@ from rich.text import Text
 from ..background.loop import Loop
 from ..base import clock
 from ..base.notices import Notice
-from ..commands.workspace import Workspace
 from ..system import load
+from ..workspace import Workspace
 from . import options, printing
 
 _CALM = ("green", "waiting")  # the rows that give way where the terminal is too short

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from itertools import chain, count
 
-from ....terms import schema
+from ...terms import schema
 from .model import Candidate, Check
 from .scopes import covering, inputs_of, is_named, scope_of, suffixes_of
 from .tools import UNKNOWN

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from .... import shell
+from ... import shell
 from .invocations import Invocation
 from .model import UNRESOLVED, Candidate
 from .project import Package, strings

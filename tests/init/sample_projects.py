@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from ontoref_hooks.commands.init.discover import Project, discover
+from ontoref_hooks.init.discover import Project, discover
 from ontoref_hooks.terms import patterns
 from ontoref_hooks.terms.scope import Paths
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 from functools import cached_property
 
-from ..base import clock
-from ..base.errors import Problem
-from ..repo import snapshot, worktree
-from ..repo.git import Git
-from ..state.store import StateError, Store
-from ..terms import loading
-from ..terms.fields import nearest
-from ..terms.lineage import Standing
-from ..terms.model import Kind, Order, Terms
-from ..terms.planner import COMMAND_PROBE_LIMIT, Planner
-from ..terms.trust import Trust
+from .base import clock
+from .base.errors import Problem
+from .repo import snapshot, worktree
+from .repo.git import Git
+from .state.store import StateError, Store
+from .terms import loading
+from .terms.fields import nearest
+from .terms.lineage import Standing
+from .terms.model import Kind, Order, Terms
+from .terms.planner import COMMAND_PROBE_LIMIT, Planner
+from .terms.trust import Trust
 
 
 class Workspace:

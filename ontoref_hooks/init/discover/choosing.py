@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ....base import files
+from ...base import files
 from .model import LAYOUT, Candidate
 from .project import is_showpiece
 from .scopes import is_named

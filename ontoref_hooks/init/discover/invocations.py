@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .... import shell
-from ....shell import Form, Statement
+from ... import shell
+from ...shell import Form, Statement
 from .model import UNTOLD, Origin
 
 # The wrappers that `init` knows. The first kind choose the environment or measure coverage, and may install on the

@@ -12,17 +12,16 @@ from .. import hosts
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import cut, listing, quoted
-from ..commands import approval
-from ..commands.init import entries, terms_file, timing, update
-from ..commands.init.discover import Check, Found
-from ..commands.init.terms_file import SOW
-from ..commands.init.timing import Bench, Trial, Trials
-from ..commands.install import git_hook, installation
-from ..commands.workspace import Workspace
+from ..cli.install import host_names, install_for
+from ..init import entries, terms_file, timing, update
+from ..init.discover import Check, Found
+from ..init.terms_file import SOW
+from ..init.timing import Bench, Trial, Trials
 from ..terms.compiler import SETTINGS
 from ..terms.model import Settings
-from . import options, printing, progress
-from .install import host_names, install_for
+from ..workspace import Workspace
+from . import approval, options, printing, progress
+from .install import git_hook, installation
 
 _LAST_LINES = 4  # of a red's output
 _HARMS = {

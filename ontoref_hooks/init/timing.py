@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...base import clock
-from ...base.notices import listing
-from ...payment import bills
-from ...payment.bills import Bill
-from ...payment.results import Result
-from ...repo.snapshot import Snapshot
-from ...terms.model import Settings, Terms
-from ...terms.plan import Due
-from ...terms.planner import Planner
-from ...terms.trust import Trust
-from .. import paying
-from ..paying import Progress
+from ..base import clock
+from ..base.notices import listing
+from ..commands import paying
+from ..commands.paying import Progress
+from ..payment import bills
+from ..payment.bills import Bill
+from ..payment.results import Result
+from ..repo.snapshot import Snapshot
+from ..terms.model import Settings, Terms
+from ..terms.plan import Due
+from ..terms.planner import Planner
+from ..terms.trust import Trust
 from ..workspace import Workspace
 from . import entries
 from .discover import Check

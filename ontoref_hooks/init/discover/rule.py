@@ -13,8 +13,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from .... import shell
-from ....base.notices import cut
+from ... import shell
+from ...base.notices import cut
 from .calls import SCRIPT_RUNNERS, read_call
 from .forms import checking_form, lack_of
 from .invocations import Invocation, commands_in

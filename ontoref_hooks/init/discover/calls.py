@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from .... import shell
+from ... import shell
 from .makefiles import just_recipes, make_targets
 from .project import Package
 from .scripts import MANAGERS, Recipes, composer_scripts, package_scripts

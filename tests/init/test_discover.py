@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sample_projects import PYTEST, RUFF, scripts
 
-from ontoref_hooks.commands.init import entries
-from ontoref_hooks.commands.init.discover import Found
+from ontoref_hooks.init import entries
+from ontoref_hooks.init.discover import Found
 from ontoref_hooks.payment.results import Result
 from ontoref_hooks.terms.model import Settings
 

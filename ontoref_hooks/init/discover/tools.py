@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from .... import shell
+from ... import shell
 
 
 class Language(Struct, frozen=True):

@@ -15,9 +15,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...base import clock, files
-from ...base.errors import Problem
-from ...repo.git import Git
+from ..base import clock, files
+from ..base.errors import Problem
+from ..repo.git import Git
 from ..workspace import Workspace
 
 _GRACE = 30.0  # seconds that Ctrl-C leaves for this, since a check that is cut off may have written too

@@ -9,10 +9,9 @@ import click
 
 from ..base import clock
 from ..base.notices import cut, listing, render
-from ..commands import forecast
-from ..commands.targets import Targets
-from ..commands.workspace import Workspace
-from . import options, printing
+from ..workspace import Workspace
+from . import forecast, options, printing
+from .targets import Targets
 
 _WHY = {"pay-at": "run at another moment", "scope": "no path in their scope"}
 

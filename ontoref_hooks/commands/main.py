@@ -11,25 +11,25 @@ from . import printing
 
 # Each command's module is imported only when it is called for, since `dry-run` has to be quick.
 _MODULES = {
-    "init": "init",
-    "install": "install",
-    "uninstall": "install",
-    "doctor": "install",
-    "trust": "gate",
-    "status": "status",
-    "statusline": "statusline",
-    "why": "why",
-    "pause": "status",
-    "resume": "status",
-    "dry-run": "dry_run",
-    "pay": "pay",
-    "watch": "watch",
-    "report": "report",
-    "sow": "sows",
-    "directive": "directives",
-    "step": "steps",
-    "demo": "demo",
-    "handle": "gate",
+    "init": "commands.init",
+    "install": "cli.install",
+    "uninstall": "cli.install",
+    "doctor": "cli.install",
+    "trust": "cli.gate",
+    "status": "cli.status",
+    "statusline": "cli.statusline",
+    "why": "cli.why",
+    "pause": "cli.status",
+    "resume": "cli.status",
+    "dry-run": "commands.dry_run",
+    "pay": "commands.pay",
+    "watch": "commands.watch",
+    "report": "cli.report",
+    "sow": "cli.sows",
+    "directive": "cli.directives",
+    "step": "cli.steps",
+    "demo": "cli.demo",
+    "handle": "cli.gate",
 }
 INTERRUPTED = 130
 
@@ -41,7 +41,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        module = importlib.import_module(f"{__package__}.{_MODULES[cmd_name]}")
+        module = importlib.import_module(f"ontoref_hooks.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from ....base import files
-from ....terms import patterns
-from ....terms.scope import Paths
+from ...base import files
+from ...terms import patterns
+from ...terms.scope import Paths
 from .model import Candidate
 from .project import Package
 from .scripts import local_dependencies

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...base import clock
-from ...base.notices import one_line
-from ...payment.results import Result
-from ...terms import patterns, schema
-from ...terms.model import FILES, Contract, Settings
-from ..orders.registry import toml_string
+from ..base import clock
+from ..base.notices import one_line
+from ..commands.orders.registry import toml_string
+from ..payment.results import Result
+from ..terms import patterns, schema
+from ..terms.model import FILES, Contract, Settings
 from .discover import Check
 
 UNTIMED = "not timed yet"

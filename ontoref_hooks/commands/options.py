@@ -11,9 +11,9 @@ import click
 
 from .. import hosts
 from ..base.errors import Problem
-from ..commands.workspace import Workspace
 from ..terms import fields
 from ..terms.model import MOMENTS
+from ..workspace import Workspace
 from . import printing
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

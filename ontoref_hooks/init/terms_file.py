@@ -7,15 +7,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...base import clock, files
-from ...payment import costs, known_reds
-from ...payment.cache import Cache
-from ...repo.worktree import TERMS
-from ...system import process
-from ...terms.compiler import SETTINGS
-from ...terms.model import Settings
-from ...terms.scope import Paths
-from ..orders import registry
+from ..base import clock, files
+from ..commands.orders import registry
+from ..payment import costs, known_reds
+from ..payment.cache import Cache
+from ..repo.worktree import TERMS
+from ..system import process
+from ..terms.compiler import SETTINGS
+from ..terms.model import Settings
+from ..terms.scope import Paths
 from ..workspace import Workspace
 from . import entries
 from .discover import Check, Found, Project, discover

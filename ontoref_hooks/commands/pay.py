@@ -10,12 +10,11 @@ import click
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice
-from ..commands import paying
-from ..commands.targets import BOTH, Targets
-from ..commands.workspace import Workspace
 from ..payment.output import excerpt
 from ..state.store import StateError
-from . import dry_run, options, printing, progress
+from ..workspace import Workspace
+from . import dry_run, options, paying, printing, progress
+from .targets import BOTH, Targets
 
 _MOST_OUTPUT = 100_000  # characters of each red's
 

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Table
 
-from ...base import clock, files
-from ...base.errors import Problem
-from ...payment import costs
-from ...terms import fields, lineage
-from ...terms.compiler import SETTINGS
-from ...terms.model import Contract, Settings
+from ..base import clock, files
+from ..base.errors import Problem
+from ..payment import costs
+from ..terms import fields, lineage
+from ..terms.compiler import SETTINGS
+from ..terms.model import Contract, Settings
 from ..workspace import Workspace
 from . import entries, terms_file
 from .discover import recognise
