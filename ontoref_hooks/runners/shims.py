@@ -1,0 +1,70 @@
+"""Puts shell text in a program's place on PATH, so that a runner is found behind `make`, `npm test` or a script."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+# Version managers (mise, nodenv, asdf) have shims of their own, which search PATH again. If they found ours and we
+# found theirs, the two would call each other for ever. So our folder is taken off PATH. A script that puts it back
+# leaves a note of the call, and if that same call comes back to us, it goes to the next program on PATH.
+_PRELUDE = r"""
+shim_note_call() {
+    shim_call=$(printf '%.2000s' "$shim_program $PWD $*")
+}
+
+exec_shadowed() {
+    shim_note_call "$@"
+    export ONTOREF_SHIM_CALL="$shim_call" ONTOREF_SHIM_TRIED="$shim_tried:$real:" PATH="$shim_folder:$PATH"
+    exec "$real" "$@"
+}
+
+shim_tried=
+if [ -n "$ONTOREF_SHIM_CALL" ]; then
+    shim_note_call "$@"
+    [ "$shim_call" = "$ONTOREF_SHIM_CALL" ] && shim_tried=$ONTOREF_SHIM_TRIED
+fi
+unset ONTOREF_SHIM_CALL ONTOREF_SHIM_TRIED
+
+real= shim_path= shim_rest=$PATH:
+while [ -n "$shim_rest" ]; do
+    shim_entry=${shim_rest%%:*}
+    shim_rest=${shim_rest#*:}
+    shim_candidate=${shim_entry:-.}/$shim_program
+    [ "$shim_candidate" -ef "$shim_folder/$shim_program" ] && continue
+    shim_path=$shim_path:$shim_entry
+    case $shim_tried in *":$shim_candidate:"*) continue ;; esac
+    if [ -z "$real" ] && [ -f "$shim_candidate" ] && [ -x "$shim_candidate" ]; then
+        real=$shim_candidate
+    fi
+done
+PATH=${shim_path#:}
+
+if [ -z "$real" ]; then
+    echo "$shim_program: not found" >&2
+    exit 127
+fi
+if [ -n "$shim_tried" ]; then
+    exec_shadowed "$@"
+fi
+"""
+
+
+def shadow(program: str, script: str, env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Return an environment in which shell text runs in place of a program. Its file is written under `folder`.
+
+    The script has the program's arguments in `"$@"` and the real program's path in `$real`. It goes on in one of two
+    ways, and a script that just comes to its end takes the first:
+
+        exec "$real" "$@"     the program and all that it starts see the user's own PATH, with no trace of the shim
+        exec_shadowed "$@"    what the program starts meets the shim again, as the commands that npm runs must
+
+    After `exec_shadowed`, two variables named `ONTOREF_SHIM_*` are set, until the next call of the shim removes them.
+    """
+    shims = folder / f"shadow-{program}"
+    shims.mkdir(exist_ok=True)
+    names = f"shim_program={shlex.quote(program)} shim_folder={shlex.quote(str(shims))}"
+    text = f'#!/bin/sh\n{names}\n{_PRELUDE}\n{script}\nexec "$real" "$@"\n'
+    (shims / program).write_bytes(os.fsencode(text))
+    (shims / program).chmod(0o700)
+    return {**env, "PATH": f"{shims}{os.pathsep}{env.get('PATH', os.defpath)}"}
