@@ -1,0 +1,143 @@
+"""The variables that make a check use the code under test, with dependencies that were installed for other code."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ..base import files
+from ..repo.worktree import Worktree
+from . import rules
+from .content import ancestors
+from .relocation import Relocation
+
+STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
+
+# Otherwise these tools would install the copy into the dependency folders that it shares with the user.
+_NO_INSTALLS = {
+    "UV_NO_SYNC": "1",
+    "npm_config_verify_deps_before_run": "false",
+    "pnpm_config_verify_deps_before_run": "false",
+}
+# These name places that a run writes to, and that the user's own runs read.
+_OUTPUT_VARIABLES = (
+    *("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"),
+    *("MYPY_CACHE_DIR", "RUFF_CACHE_DIR", "COVERAGE_FILE"),
+)
+_CARGO_SETTINGS = {"target-dir": "CARGO_BUILD_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
+_INSTALL_COMMANDS = {
+    "pnpm-lock.yaml": "pnpm install",
+    "yarn.lock": "yarn install",
+    "bun.lock": "bun install",
+    "bun.lockb": "bun install",
+}
+
+
+def for_copy(worktree: Worktree, root: str, outputs: str, env: Mapping[str, str]) -> dict[str, str]:
+    """Return `env` for a check in the copy at `root`. What must not be shared is written under `outputs`."""
+    inward = Relocation({worktree.root: root, root: root})
+    moved = {name: _moved_value(value, inward) for name, value in env.items()}
+    for name in _OUTPUT_VARIABLES:
+        value = moved.get(name, "")
+        if value and not files.under(os.path.normpath(os.path.join(root, value)), root):
+            moved[name] = f"{outputs}/{name.lower()}"
+    for name in _shared_cargo_folders(worktree, env):
+        moved.setdefault(name, f"{outputs}/{name.lower()}")
+    return _with_startup(worktree, moved) | _NO_INSTALLS | {"ONTOREF_PRIVATE_COPY": root}
+
+
+def _moved_value(value: str, inward: Relocation) -> str:
+    parts = inward.text(value).split(os.pathsep)
+    for number, part in enumerate(parts):
+        # The project may be named by way of a symbolic link, as /tmp is one on macOS.
+        if part.startswith("/") and not inward.covers(part) and os.path.isdir(part):
+            real = os.path.realpath(part)
+            if inward.covers(real):
+                parts[number] = inward.path(real)
+    return os.pathsep.join(parts)
+
+
+def _shared_cargo_folders(worktree: Worktree, env: Mapping[str, str]) -> list[str]:
+    """Return the variables that overrule a Cargo config file, where it has builds go outside the project."""
+    cargo_home = env.get("CARGO_HOME") or os.path.join(env.get("HOME", "/"), ".cargo")
+    names = []
+    for folder in (cargo_home, worktree.path(".cargo")):
+        for file_name in ("config.toml", "config"):
+            with suppress(OSError), open(f"{folder}/{file_name}", errors="replace") as file:
+                settings = re.findall(r"""^\s*(?:build\.)?(target-dir|build-dir)\s*=\s*["'](.*)""", file.read(), re.M)
+                for key, value in settings:
+                    if folder == cargo_home or value.startswith(("/", "..")):
+                        names.append(_CARGO_SETTINGS[key])
+    return names
+
+
+def _with_startup(worktree: Worktree, env: Mapping[str, str]) -> dict[str, str]:
+    others = [folder for folder in env.get("PYTHONPATH", "").split(os.pathsep) if folder != STARTUP]
+    if others == [""]:
+        others = []
+    return {
+        **env,
+        "PYTHONPATH": os.pathsep.join([STARTUP, *others]),
+        "ONTOREF_MAIN_CHECKOUT": worktree.main,
+        "ONTOREF_WORKTREE": worktree.root,
+    }
+
+
+def linked_worktree_environment(worktree: Worktree, env: Mapping[str, str]) -> dict[str, str]:
+    """Return `env` for a check in the real tree, where a linked worktree may use the main checkout's dependencies."""
+    if worktree.root == worktree.main:
+        return dict(env)
+    helped = _with_startup(worktree, env)
+    helped.pop("ONTOREF_PRIVATE_COPY", None)
+    packages = f"{worktree.main}/node_modules"
+    can_borrow = os.path.isdir(packages) and not os.path.isdir(worktree.path("node_modules"))
+    if can_borrow and not _links_own_code(packages, worktree.main):
+        helped["NODE_PATH"] = os.pathsep.join(filter(None, [env.get("NODE_PATH"), packages]))
+    return helped
+
+
+def missing_dependencies(worktree: Worktree, folder: str) -> str:
+    """Return advice if a linked worktree lacks Node packages that it cannot borrow for a check in `folder`, or "".
+
+    Node finds packages in the folders above a file. That serves a worktree inside the main checkout, unless a
+    workspace's links there would lead to the main checkout's code.
+    """
+    if worktree.root == worktree.main:
+        return ""
+    folder = os.path.relpath(os.path.join(worktree.root, folder), worktree.root)
+    folders = [""] if folder == "." else [folder, *ancestors(folder)]
+    for place in folders:
+        if os.path.isdir(os.path.join(worktree.root, place, "node_modules")):
+            return ""
+        packages = os.path.join(worktree.main, place, "node_modules")
+        if not os.path.isdir(packages):
+            continue
+        is_above = files.under(worktree.root, os.path.dirname(packages))
+        if is_above and not _links_own_code(packages, worktree.main):
+            return ""
+        return (
+            f"This worktree has no node_modules. Run `{_install_command(worktree, folders)}` in {worktree.path(place)}."
+        )
+    return ""
+
+
+def _install_command(worktree: Worktree, folders: list[str]) -> str:
+    for folder in folders:
+        for lock_file, command in _INSTALL_COMMANDS.items():
+            if os.path.exists(os.path.join(worktree.root, folder, lock_file)):
+                return command
+    return "npm install"
+
+
+def _links_own_code(packages: str, root: str) -> bool:
+    """Return whether a node_modules folder has a link to a package of the project's own."""
+    for entry in rules.entries(packages):
+        if entry.name.startswith("@") and _links_own_code(entry.path, root):
+            return True
+        if entry.is_symlink():
+            real = os.path.realpath(entry.path)
+            if files.under(real, root) and "/node_modules/" not in real[len(root) :]:
+                return True
+    return False
