@@ -1,1 +1,1 @@
-"""What the commands do."""
+"""The commands of `ontoref-hook`. Each is one module or package here, and `main` lists them."""

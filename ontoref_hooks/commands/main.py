@@ -9,40 +9,41 @@ from .. import __version__
 from ..base import clock
 from . import printing
 
-# Each command's module is imported only when it is called for, since `dry-run` has to be quick.
-_MODULES = {
-    "init": "commands.init",
-    "install": "cli.install",
-    "uninstall": "cli.install",
-    "doctor": "cli.install",
-    "trust": "cli.gate",
-    "status": "cli.status",
-    "statusline": "cli.statusline",
-    "why": "cli.why",
-    "pause": "cli.status",
-    "resume": "cli.status",
-    "dry-run": "commands.dry_run",
-    "pay": "commands.pay",
-    "watch": "commands.watch",
-    "report": "cli.report",
-    "sow": "cli.sows",
-    "directive": "cli.directives",
-    "step": "cli.steps",
-    "demo": "cli.demo",
-    "handle": "cli.gate",
+# Each command's module and function. A module is imported only when it is needed, since `dry-run` has to be quick.
+_COMMANDS = {
+    "init": ("init", "init"),
+    "install": ("install", "install"),
+    "uninstall": ("install", "uninstall"),
+    "doctor": ("doctor", "doctor"),
+    "trust": ("approval", "trust_command"),
+    "status": ("status", "status"),
+    "statusline": ("statusline", "statusline"),
+    "why": ("why", "why"),
+    "pause": ("status", "pause"),
+    "resume": ("status", "resume"),
+    "dry-run": ("dry_run", "dry_run"),
+    "pay": ("pay", "pay"),
+    "watch": ("watch", "watch"),
+    "report": ("report", "report"),
+    "sow": ("sow", "sow"),
+    "directive": ("directive", "directive"),
+    "step": ("step", "step"),
+    "demo": ("demo", "demo"),
+    "handle": ("handle", "handle"),
 }
 INTERRUPTED = 130
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _COMMANDS:
             return None
-        module = importlib.import_module(f"ontoref_hooks.{_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        module_name, function_name = _COMMANDS[cmd_name]
+        module = importlib.import_module(f"{__package__}.{module_name}")
+        command: click.Command = getattr(module, function_name)
         return command
 
 
@@ -69,9 +70,11 @@ def main() -> None:
         status = error.exit_code
     except (click.Abort, clock.OutOfTime):  # a command's deadlines pass only when it is interrupted
         status = INTERRUPTED
-    except ImportError:
+    except ImportError:  # `entry` gives a broken installation its own exit status
         raise
     except Exception as error:
         printing.error(printing.explained(error))
         status = 1
-    sys.exit(INTERRUPTED if clock.interrupted() else status or 0)
+    if clock.interrupted():
+        status = INTERRUPTED
+    sys.exit(status or 0)

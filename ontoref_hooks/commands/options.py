@@ -1,4 +1,4 @@
-"""What several commands take: the repository, the common flags, values in the terms' own notation, and consent."""
+"""The arguments and options that several commands share, and asking for the user's consent."""
 
 from __future__ import annotations
 
@@ -34,11 +34,13 @@ def key(*, required: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def read_as(reader: str) -> Callable[[click.Context, click.Parameter, str | None], object]:
-    """A callback that reads an option as a terms file's value is read, by the function of that name in `fields`."""
+    """Return a callback that parses an option as the terms would, with the function `reader` of `terms.fields`."""
 
     def read(context: click.Context, parameter: click.Parameter, value: str | None) -> object:
+        if value is None:
+            return None
         try:
-            return None if value is None else getattr(fields, reader)(value)
+            return getattr(fields, reader)(value)
         except ValueError as error:
             raise click.BadParameter(str(error)) from None
 
@@ -52,7 +54,7 @@ since = click.option(
 
 
 def in_workspace(command: Callable[Concatenate[Workspace, ...], int | None]) -> Callable[..., None]:
-    """Hand a command its repository, keep what it learns there, and exit with the status that it returns."""
+    """Decorate a command: pass it the workspace, save the state afterwards, and exit with the status it returns."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
@@ -70,6 +72,7 @@ def in_workspace(command: Callable[Concatenate[Workspace, ...], int | None]) -> 
 
 
 def confirm(question: str, given: bool) -> None:
+    """Ask for consent, unless `--yes` has `given` it. Raise Problem if it is refused or nobody can be asked."""
     if given:
         return
     if not sys.stdin.isatty():

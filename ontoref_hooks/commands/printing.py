@@ -1,4 +1,4 @@
-"""Writing to a person's terminal, or to a pipe. Whatever a repository or a check said is shown, never obeyed."""
+"""Writing to a terminal or a pipe. Control characters from a repository or a check are escaped first."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from ..base.notices import Notice, masked, printable
 
 JSON_VERSION = 1
 _COLOURS = {
-    "green": ("green", "in-force", "cached", "ok", "pass"),
-    "red": ("red", "invalid", "error", "fail", "stop", "cannot-run"),
+    "green": ("green", "in-force", "cached", "ok", "pass", "passed"),
+    "red": ("red", "invalid", "error", "fail", "failed", "stop", "cannot-run"),
     "yellow": ("warning", "timeout", "defer", "untrusted", "unknown", "unsigned", "pending", "skip"),
 }
 
@@ -26,13 +26,17 @@ _COLOURS = {
 def colour_of(word: str) -> str | None:
     if os.environ.get("NO_COLOR"):
         return None
-    return next((colour for colour, words in _COLOURS.items() if word in words), None)
+    for colour, words in _COLOURS.items():
+        if word in words:
+            return colour
+    return None
 
 
 def say(text: str = "", *, label: str = "", err: bool = False) -> None:
-    """`label` is a word that leads the line, in its colour."""
-    colour = colour_of(label.rstrip(": "))
-    click.echo((click.style(label, fg=colour) if colour else label) + printable(text), err=err)
+    """Print a line. `label` goes before it, in colour if it is a word that has one."""
+    if colour := colour_of(label.rstrip(": ")):
+        label = click.style(label, fg=colour)
+    click.echo(label + printable(text), err=err)
 
 
 def warn(text: str) -> None:
@@ -46,7 +50,7 @@ def error(problem: Problem) -> None:
 
 
 def explained(cause: Exception) -> Problem:
-    """In words for a person, unless they have asked for the traceback."""
+    """Return an exception as a message with a hint. Raise it again if the user has asked for tracebacks."""
     if os.environ.get("ONTOREF_HOOK_DEBUG"):
         raise cause
     if isinstance(cause, Problem):
@@ -64,21 +68,32 @@ def notices(given: Iterable[Notice]) -> None:
 
 
 def document(fields: Mapping[str, object]) -> None:
+    """Print the one object that `--json` promises."""
     click.echo(codec.dumps({"version": JSON_VERSION, **fields}))
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    """Return a number with its noun, as in "1 file" or "1,200 files"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
+
+
+def sections(given: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return a paragraph for each title that has lines, with those lines indented under it."""
+    return ["\n  ".join([f"{title}:", *lines]) for title, lines in given.items() if lines]
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Fitted to a terminal; elsewhere one line a row, however long."""
+    """Print a table. In a terminal it wraps to fit; in a pipe each row is one line, however long."""
     if sys.stdout.isatty():
         Console().print(rich_table(headings, rows))
         return
     cells = [[_cell(text) for text in row] for row in (headings, *rows)]
     widths = [min(60, max(map(len, column))) for column in zip(*cells, strict=True)]
-    click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+    for row in cells:
+        padded = [text.ljust(width) for text, width in zip(row, widths, strict=True)]
+        click.echo("  ".join(padded).rstrip())
 
 
 def rich_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:

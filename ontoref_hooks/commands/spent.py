@@ -1,4 +1,4 @@
-"""What a session's latest turn has spent, up to this moment."""
+"""What each session's latest turn has spent so far, for `status`, `statusline`, `why` and `report`."""
 
 from .. import hosts
 from ..base import clock
@@ -8,23 +8,25 @@ from ..state.records.spend import Meter
 from ..state.store import Store
 from ..terms.model import Settings
 
-_LIVE = 8  # sessions
-_PATIENCE = 0.25  # seconds of reading for each session
+_LIVE = 8  # the newest sessions, which may still be at work
+_READ_SECONDS = 0.25  # for each session
 
 
 def catch_up(known: Meter) -> Meter:
-    """Count what has been written since the last event. It is not stored: only the session's own events do that."""
+    """Add what the transcript has gained since the last event. Only the session's own events store the result."""
     if known.host in hosts.NAMES and (reader := hosts.named(known.host).usage):
         meter.discover(known, reader)
-        meter.read_on(known, reader, clock.Deadline(_PATIENCE), at_rest=True)
+        meter.read_on(known, reader, clock.Deadline(_READ_SECONDS), at_rest=True)
     return known
 
 
 def latest(store: Store) -> list[Meter]:
-    """Of this worktree's sessions, the newest first. Only those that may still be at work are caught up with."""
+    """Return the meter of each session in this worktree, the newest first."""
     here = [known for known in store.all(tables.METER).values() if known.worktree == store.worktree.name]
     here.sort(key=lambda known: -known.began)
-    return [*map(catch_up, here[:_LIVE]), *here[_LIVE:]]
+    for known in here[:_LIVE]:
+        catch_up(known)
+    return here
 
 
 def document(known: Meter, settings: Settings) -> dict[str, object]:
@@ -42,8 +44,12 @@ def document(known: Meter, settings: Settings) -> dict[str, object]:
 
 
 def models(by_model: dict[str, totals.Total]) -> list[dict[str, object]]:
-    """Some hosts do not say which model asked for a tool call."""
-    return [{"model": name, **{k: v for k, v in t.figures().items() if k != "calls"}} for name, t in by_model.items()]
+    entries = []
+    for name, total in by_model.items():
+        entry: dict[str, object] = {"model": name, **total.figures()}
+        del entry["calls"]  # some hosts do not say which model asked for a tool call
+        entries.append(entry)
+    return entries
 
 
 def subagents(by_subagent: dict[tuple[str, str], totals.Total]) -> list[dict[str, object]]:

@@ -1,4 +1,6 @@
-"""The agent clients. Each is one module, with a dialect and an installer; no other part knows their words."""
+"""The agent clients, which are called hosts. Each has one module here, and no other package knows its protocol."""
+
+from collections.abc import Mapping
 
 from . import claude, codex, copilot, cursor, gemini, opencode, qwen, vscode
 from .base import Host
@@ -22,3 +24,23 @@ AGENT_MARKS = tuple(mark for host in ALL for mark in host.marks)
 
 def named(name: str) -> Host:
     return ALL[NAMES.index(name)]
+
+
+def is_agent(environ: Mapping[str, str]) -> bool:
+    """Return whether a process with this environment was started from an agent's shell."""
+    return any(environ.get(mark) for mark in AGENT_MARKS)
+
+
+def session_of(environ: Mapping[str, str]) -> str:
+    """Return the id of the session whose agent started a process with this environment, or "" if it is not known.
+
+    An agent that was started from another host's shell has the variables of both. They do not show which is the inner
+    one, so the session is then not known.
+    """
+    sessions = set()
+    for host in ALL:
+        if host.session_variable and environ.get(host.session_variable):
+            sessions.add(environ[host.session_variable])
+    if len(sessions) != 1:
+        return ""
+    return sessions.pop()

@@ -16,7 +16,8 @@ Settings = dict[str, Any]
 class Host(Dialect):
     title: str
     marks: tuple[str, ...] = ()  # variables that it sets in the agent's shell
-    next_step: str  # after `install`
+    session_variable = ""  # the one there that holds the session's id
+    next_step: str  # what the user is told to do after `install`
 
     project_file: str
     local_file = ""  # without one, `project_file` serves both scopes

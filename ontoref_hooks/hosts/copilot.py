@@ -1,11 +1,14 @@
 """Copilot CLI. Under Claude Code's names for events, it sends that shape too, with tool arguments of its own."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from .base import NAME, Host
 from .dialect import Payload, events_but, names, patched, text
 from .events import Event, Reply
+
+_EXITED_ZERO = re.compile(r"<shellId: \S+ completed with exit code 0>\s*\Z")  # it follows the command's output
 
 
 class Copilot(Host):
@@ -42,14 +45,23 @@ class Copilot(Host):
         return not prompt.lstrip().startswith("<system_notification>")
 
     def edited(self, arguments: Any, cwd: str) -> list[str]:
-        return patched(arguments) if isinstance(arguments, str) else super().edited(arguments, cwd)
+        if isinstance(arguments, str):
+            return patched(arguments)
+        return super().edited(arguments, cwd)
 
     def read_shell(self, payload: Payload, event: Event) -> None:
-        # A command that outlasts its first wait is put there too, so only its result can say that it has ended.
+        # A command that outlasts its first wait is moved to the background, so only its result shows that it has ended.
         result = text(payload.get("tool_result"), "text_result_for_llm")
         unfinished = bool(result) and "completed with exit code" not in result
         event.in_background = unfinished or text(payload["tool_input"], "mode") == "async"
+        event.folder_unsure = "shellId" in payload["tool_input"]  # that shell stays where its last `cd` left it
+
+    def shows_exit_zero(self, payload: Payload) -> bool:
+        return bool(_EXITED_ZERO.search(text(payload.get("tool_result"), "text_result_for_llm")))
 
     def render(self, event_name: str, reply: Reply) -> Payload:
         # Before a tool it reads the context where Claude Code does, and at other events from the top.
-        return super().render(event_name, reply) | ({"additionalContext": reply.to_agent} if reply.to_agent else {})
+        answer = super().render(event_name, reply)
+        if reply.to_agent:
+            answer["additionalContext"] = reply.to_agent
+        return answer

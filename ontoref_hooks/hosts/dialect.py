@@ -103,6 +103,8 @@ class Dialect:
             event.tool, event.command = "shell", command
             event.cwd = resolved(event.cwd, text(arguments, self.folder_key)) or event.cwd
             self.read_shell(payload, event)
+            if event.name == self.event("after-tool") and not event.in_background:  # and not the event for a failure
+                event.exited_zero = self.shows_exit_zero(payload)
         elif name not in (*self.harmless, *self.stoppers):
             event.tool = "unknown"
         event.call = text(payload, "tool_use_id") or codec.digest(name, event.command)
@@ -119,6 +121,18 @@ class Dialect:
 
     def read_shell(self, payload: Payload, event: Event) -> None:
         """Fill in where and for how long a command runs. `tool_input` is an object."""
+
+    def shows_exit_zero(self, payload: Payload) -> bool:
+        """Return whether the payload after a foreground command proves that the command exited 0."""
+        return False
+
+    def exited_zero(self, event: Event) -> bool:
+        """Return whether it is certain that the event's command ran to its end in the foreground, and exited 0.
+
+        Unlike `Event.exited_zero`, this may read the transcript, so call it only for a command that matters. It is
+        true only of a command that was started in `event.cwd`, as far as the host shows.
+        """
+        return event.exited_zero and not event.folder_unsure
 
     def read_tasks(self, payload: Payload, event: Event) -> None:
         """Fill in what still runs at a Stop."""

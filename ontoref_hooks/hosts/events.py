@@ -35,6 +35,7 @@ class Event(Struct, kw_only=True):
     folder_unsure: bool = False  # the command may run in another folder than `cwd`
     may_stay_open: bool = False  # until its own after-tool event the command may run, and be typed into, unannounced
     in_background: bool = False  # the command goes on after its after-tool event
+    exited_zero: bool = False  # the event itself proves that the command ran in the foreground and exited 0
     ends_background: bool = False  # the tool does nothing but end work that runs in the background
 
     # At a Stop.

@@ -71,7 +71,8 @@ export const OntorefHooks = async ({ client, directory }) => {
       if (reply.permissionDecision === "deny") throw new Error(reply.permissionDecisionReason)
     },
     "tool.execute.after": async (input, result) => {
-      const reply = await send("PostToolUse", input.sessionID, call(input, input.args))
+      const fields = { ...call(input, input.args), exit_code: result?.metadata?.exit }
+      const reply = await send("PostToolUse", input.sessionID, fields)
       if (reply.additionalContext && result) result.output += `\n\n${reply.additionalContext}`
     },
     "experimental.text.complete": async ({ sessionID }, { text }) => {

@@ -1,11 +1,11 @@
-"""OpenCode. It has plugins and no hooks, so its settings file is opencode.js with a table of hooks put in."""
+"""OpenCode. It has plugins and no hooks, so `install` writes opencode.js with a table of hooks put in."""
 
 import json
 import re
 from pathlib import Path
 
 from .base import NAME, Host, Settings
-from .dialect import events_but, names
+from .dialect import Payload, events_but, names
 
 _TABLE = re.compile(r"^const settings = (\{\}|\{.*?^\})", re.MULTILINE | re.DOTALL)
 
@@ -33,9 +33,13 @@ class OpenCode(Host):
     blank = {"version": 1}
     grouped = runs_equal_once = False
 
+    def shows_exit_zero(self, payload: Payload) -> bool:
+        return payload.get("exit_code") == 0
+
     def json_in(self, text: str) -> str:
-        table = _TABLE.search(text)
-        return table[1] if table else text
+        if table := _TABLE.search(text):
+            return table[1]
+        return text
 
     def rewritten(self, text: str, settings: Settings) -> str:
         plugin = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")

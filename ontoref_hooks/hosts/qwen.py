@@ -1,8 +1,13 @@
 """Qwen Code."""
 
+import re
+
 from .base import NAME, Host
 from .dialect import EVENTS, Payload, items, names, text
 from .events import Event
+
+# The lines that Qwen adds after a command's output.
+_EXITED_ZERO = re.compile(r"\nExit Code: 0\nSignal: \(none\)\nProcess Group PGID: .*\s*\Z")
 
 
 class Qwen(Host):
@@ -38,6 +43,11 @@ class Qwen(Host):
 
     def read_shell(self, payload: Payload, event: Event) -> None:
         event.in_background = event.tool_name == "monitor" or payload["tool_input"].get("is_background") is True
+
+    def shows_exit_zero(self, payload: Payload) -> bool:
+        # The result of a command that was cancelled or timed out starts with a sentence, and ends with its output.
+        content = text(payload.get("tool_response"), "llmContent")
+        return content.startswith("Command: ") and bool(_EXITED_ZERO.search(content))
 
     def read_tasks(self, payload: Payload, event: Event) -> None:
         event.subagents_running = any(text(task, "status") == "running" for task in items(payload, "background_tasks"))

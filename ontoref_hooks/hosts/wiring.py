@@ -16,7 +16,7 @@ from .command import PROGRAM
 from .settings import Handler
 
 
-class Source(Struct, kw_only=True):
+class SettingsFile(Struct, kw_only=True):
     file: str
     scope: str
     elsewhere: str  # the worktree in which `install` writes it, if that is another
@@ -30,11 +30,11 @@ class Source(Struct, kw_only=True):
 
 class Wiring(Struct, kw_only=True):
     host: Host
-    sources: list[Source]  # a later one overrules an earlier
+    sources: list[SettingsFile]  # a later one overrules an earlier
     unreadable: list[Problem]
 
     @property
-    def ours(self) -> list[Source]:
+    def ours(self) -> list[SettingsFile]:
         return [source for source in self.sources if source.handlers]
 
     def handlers(self, event: str) -> list[Handler]:
@@ -61,10 +61,10 @@ class Wiring(Struct, kw_only=True):
         spare = next((source for source in self.ours[::-1] if not source.calls_by_name), self.ours[-1])
         return Problem(
             f"{self.host.title} runs the hook twice, from {listing([source.file for source in self.ours])}",
-            f"Run `{self.mend('uninstall', spare)}`.",
+            f"Run `{self.command_for('uninstall', spare)}`.",
         )
 
-    def mend(self, verb: str, source: Source) -> str:
+    def command_for(self, verb: str, source: SettingsFile) -> str:
         """The command that installs in that file, or uninstalls from it."""
         command = f"{PROGRAM} {verb} --host {self.host.name} --scope {source.scope}"
         return f"cd {shlex.quote(source.elsewhere)} && {command}" if source.elsewhere else command
@@ -79,7 +79,7 @@ def read(host: Host, place: Worktree | None) -> Wiring:
             wiring.unreadable.append(problem)
             continue
         handlers = settings.handlers(host, found)
-        source = Source(file=file, scope=scope, elsewhere=elsewhere, settings=found, handlers=handlers)
+        source = SettingsFile(file=file, scope=scope, elsewhere=elsewhere, settings=found, handlers=handlers)
         if scope == "local" and not host.local_file and source.calls_by_name:  # one file serves both scopes
             source.scope = "project"
         wiring.sources.append(source)
@@ -125,5 +125,5 @@ def unmetered(host: Host, place: Worktree) -> Problem | None:
         return None
     what = f"A limit on spend is set, but {host.title} does not send every tool call to the hook"
     if wiring.ours:
-        return Problem(what, f"Run `{wiring.mend('install', wiring.ours[-1])}` again, and start a new session.")
+        return Problem(what, f"Run `{wiring.command_for('install', wiring.ours[-1])}` again, and start a new session.")
     return Problem(what, f"Run `{PROGRAM} install --host {host.name}` beside the plugin, and start a new session.")

@@ -15,12 +15,12 @@ from typing import Any
 from .. import __version__, hosts
 from ..base import clock
 from ..hook import served
-from ..hosts import plugin
+from ..hosts import claude
 from ..hosts.events import Reply
 from ..system import process
 from . import client
 
-_ARGUMENTS = ["--host", plugin.HOST]
+_ARGUMENTS = ["--host", claude.Claude.name]
 _NO_SUCH_METHOD = -32601
 
 
@@ -54,12 +54,12 @@ class Server:
 
     def _call(self, id: object, arguments: dict[str, Any], sent: float) -> None:
         try:
-            if prompt := plugin.prompt_in(arguments):
+            if prompt := claude.plugin_prompt(arguments):
                 served.note(*prompt)
-            reply = self._ask(id, json.dumps(plugin.payload(arguments)).encode(), sent).decode()
+            reply = self._ask(id, json.dumps(claude.plugin_payload(arguments)).encode(), sent).decode()
         except OSError as error:
             text = f"[internal-error] The plugin's server let an event through: {error}"
-            reply = json.dumps(hosts.named(plugin.HOST).render("", Reply(to_user=text)))
+            reply = json.dumps(hosts.named(claude.Claude.name).render("", Reply(to_user=text)))
         self._interrupts.pop(id, None)
         self._send(id, result={"content": [{"type": "text", "text": reply}]})
 

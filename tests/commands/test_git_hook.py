@@ -165,14 +165,6 @@ def test_a_known_red_refuses_a_commit_only_under_the_first_releases_hook(project
     assert refuses_a_bug(project)
 
 
-def test_the_first_releases_hook_is_still_ours_and_doctor_says_to_renew_it(project):
-    project.write(FILE, FIRST_HOOK).chmod(0o755)
-    assert refuses_a_bug(project)
-    assert "earlier version" in project.run("doctor", status=1).stdout
-    project.run(*INSTALL)
-    assert "earlier version" not in project.run("doctor", status=1).stdout
-
-
 @pytest.mark.parametrize("generated", [True, False])
 def test_under_husky_the_line_goes_in_the_file_that_lasts(project, generated):
     project.sh("git config core.hooksPath web/.husky/_")

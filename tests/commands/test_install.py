@@ -13,7 +13,7 @@ from harness import BIN, SOURCE, Session
 
 from ontoref_hooks import hosts
 from ontoref_hooks.base.errors import Problem
-from ontoref_hooks.commands.install import installation
+from ontoref_hooks.commands import installation
 from ontoref_hooks.hosts import command, settings
 
 CLAUDE = hosts.named("claude")

@@ -3,7 +3,7 @@
 import pytest
 from metered import Metered
 
-from ontoref_hooks.commands.why import telling
+from ontoref_hooks.commands import why as why_command
 from ontoref_hooks.state.records.accounts import Item
 
 
@@ -90,4 +90,4 @@ def test_a_turn_that_reached_no_stop_is_not_passed_off_as_the_one_before(project
     ],
 )
 def test_selected_tests_do_not_read_as_the_whole_suite(facts, words):
-    assert telling.became_of(Item(**{"state": "green", "ruling": "green"} | facts), "Turn").endswith(words)
+    assert why_command.explain_check(Item(**{"state": "green", "ruling": "green"} | facts), "Turn").endswith(words)

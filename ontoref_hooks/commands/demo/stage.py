@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from ... import hosts
 from ...base import clock
 from ...base.errors import Problem
-from ...hosts import stand_in, usage
+from ...hosts import claude, stand_in
 from ...hosts.command import executable
 from ...hosts.events import Event, Kind, Reply
 from ...repo import worktree
@@ -95,7 +95,7 @@ class Stage:
         """Put a response of the model in the transcript, and return an id for its tool call."""
         id = str(next(self._serial))
         with self._transcript.open("ab") as file:
-            file.write(usage.stand_in_line(Response(id=id, model="demo", usage=used)))
+            file.write(claude.stand_in_line(Response(id=id, model="demo", usage=used)))
         return id
 
     def prompt(self, text: str) -> Reply:

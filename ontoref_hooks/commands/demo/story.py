@@ -8,7 +8,7 @@ from msgspec import Struct
 from ...base.errors import Problem
 from ...hosts.events import Reply
 from ...state.records.spend import Usage
-from ..orders.registry import FACTS
+from ..directive import FACTS
 from . import library, shop
 from .stage import Stage
 

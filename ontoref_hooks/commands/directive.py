@@ -1,13 +1,13 @@
-"""`directive`: standing instructions."""
-
-from __future__ import annotations
+"""`directive`: drafting, signing, listing and checking standing instructions."""
 
 import click
 
-from ..commands import options, printing
-from ..commands.orders import registry
+from ..base import clock
 from ..workspace import Workspace
-from . import orders
+from . import options, printing, registry
+
+FACTS = ("exists", "authentic", "recovered", "authorized", "in_force")
+FACT_WORDS: dict[object, str] = {True: "true", False: "false", None: "not known"}
 
 
 @click.group()
@@ -30,7 +30,7 @@ def list_all(space: Workspace, as_json: bool) -> None:
     Example:
       ontoref-hook directive list
     """
-    orders.list_all(space, "directive", as_json)
+    registry.list_all(space, "directive", as_json)
 
 
 @directive.command()
@@ -43,7 +43,7 @@ def new(space: Workspace, id: str) -> None:
     Example:
       ontoref-hook directive new DIR-18
     """
-    orders.new(space, "directive", id)
+    registry.new(space, "directive", id)
 
 
 @directive.command()
@@ -57,7 +57,7 @@ def sign(space: Workspace, id: str, key: str) -> None:
     Example:
       ontoref-hook directive sign DIR-18 --key ~/.ssh/id_ed25519
     """
-    orders.sign(space, "directive", id, key)
+    registry.sign(space, "directive", id, key)
 
 
 @directive.command()
@@ -73,12 +73,37 @@ def check(space: Workspace, id: str, as_of: float | None, recovered_from: str | 
     Example:
       ontoref-hook directive check DIR-17 --as-of 2026-07-12T22:10Z --recovered-from transcript
     """
-    facts = registry.facts(space, id, as_of, recovered_from)
+    facts = _facts(space, id, as_of, recovered_from)
     if as_json:
         printing.document(facts)
     else:
-        words: dict[object, str] = {True: "true", False: "false", None: "not known"}
         for name, value in facts.items():
-            if value is not None or name in registry.FACTS:
-                printing.say(f"{name:<14} {words.get(value, value)}")
+            if value is not None or name in FACTS:
+                printing.say(f"{name:<14} {FACT_WORDS.get(value, value)}")
     return facts["in_force"] is not True
+
+
+def _facts(space: Workspace, id: str, as_of: float | None, channel: str | None) -> dict[str, object]:
+    """Return what is known of a directive, with None for what is not. No fact is inferred from another."""
+    facts: dict[str, object] = {
+        "id": id,
+        "exists": False,
+        "authentic": None,
+        "recovered": True if channel else None,
+        "authorized": None,
+        "in_force": False,
+        "state": None,
+        "superseded_by": None,
+    }
+    standings = space.planner(now=as_of).standings("directive", clock.Deadline(), lambda order: order.id == id)
+    found = next((standing for standing in standings if standing.order.id == id), None)
+    if found is None:
+        return facts
+    facts.update(exists=True, authentic=found.order.authentic, authorized=found.order.authorized, state=found.state)
+    if found.state == "unknown":
+        facts["in_force"] = None
+    else:
+        facts["in_force"] = found.state == "in-force"
+    if found.successor:
+        facts["superseded_by"] = found.successor.id
+    return facts

@@ -1,0 +1,323 @@
+"""`why`: what the last turn changed, which checks ran, and why it was or was not blocked."""
+
+from collections import defaultdict
+from typing import Literal
+
+import click
+from msgspec import Struct
+
+from ..base import clock
+from ..base.notices import listing, quoted
+from ..spend import totals, wording
+from ..spend.totals import Prices, Total
+from ..state import ledger, tables
+from ..state.records.accounts import Account, Item
+from ..state.records.spend import Spent
+from ..state.store import Store
+from ..terms.model import Limits, Terms
+from ..workspace import Workspace
+from . import options, printing, spent
+
+_RECENT = 200  # entries of the ledger, among which the turn's spend is looked for
+_LATER = {
+    "open": "is still open, or was interrupted. Its checks run when the agent next stops.",
+    "unchecked": "ended before it could be checked. `ontoref-hook status` lists what is pending.",
+    "question": "has tried no write here, so no check ran.",
+}
+_AUTHORS = {
+    "own": "by the agent",
+    "shared": "by the agent, and by somebody else too",
+    "foreign": "by somebody else, so not held against this turn",
+    "check": "by a check as it ran",
+}
+_NOT_DUE = {
+    "scope": "this turn changed nothing in the scope",
+    "superseded": "replaced by later terms",
+    "invalid": "the terms have a fault, which `ontoref-hook sow check` explains",
+    "untrusted": "new or changed, and not yet approved with `ontoref-hook trust`",
+    **dict.fromkeys(("skip", "stop", "unknown"), "it is not known whether the terms are in force"),
+}
+_UNFINISHED = {
+    "deferred": "did not fit in the budget, and is pending",
+    "timeout": "was cut off, and is pending",
+    "disturbed": "had files change under it, and is pending",
+    "cannot-run": "could not run",
+}
+_RESULTS = {
+    "green": "passed",
+    "flaky": "both failed and passed on the same files, which proves no break",
+    "block": "failed, and this turn broke it",
+    "regression": "failed: it {}",
+    "still-red": "failed, as it has since an earlier turn broke it at {}",
+    "inherited": "failed, but it failed in the same way before this turn",
+    "unproven": "failed, but nothing shows that it passed before this turn",
+    "foreign": "failed, but somebody else's changes may be the cause: {}",
+}
+
+
+class LaterTurn(Struct, kw_only=True):
+    """A turn that has run no checks, and is newer than the last one that did."""
+
+    kind: Literal["open", "unchecked", "question"]
+    session: str
+    at: float
+    spend: Total | None = None
+
+
+class Story(Struct, kw_only=True):
+    """Everything that `why` tells."""
+
+    trusted: bool
+    account: Account | None  # of the last turn that reached its checks
+    spend: Total | None  # of that turn
+    later: LaterTurn | None
+    limits: Limits
+    moments: dict[str, str]  # each check's `pay_at`
+
+
+@click.command()
+@options.as_json
+@options.in_workspace
+def why(space: Workspace, as_json: bool) -> None:
+    """Tell the story of the last turn.
+
+    What changed, what ran, and why it was or was not blocked.
+
+    \b
+    Example:
+      ontoref-hook why
+    """
+    space.require_terms()
+    if space.store.in_memory and space.state_problem:  # an empty state would read as if no turn had been
+        raise space.state_problem
+    story = _gather(space.store, space.terms)
+    if as_json:
+        printing.document(_document(story))
+    else:
+        printing.say("\n\n".join(_paragraphs(story)))
+
+
+def _gather(store: Store, terms: Terms) -> Story:
+    account = store.get(tables.LAST_TURN)
+    prices = terms.settings.prices
+    spend = None
+    for entry in store.entries(Spent, most=_RECENT):
+        if account and entry.session == account.session and entry.began <= account.at:
+            spend = totals.total(entry.shares, prices, entry.calls)
+    return Story(
+        trusted=bool(store.get(tables.TRUST)),
+        account=account,
+        spend=spend,
+        later=_later_turn(store, account, prices),
+        limits=terms.settings.spend,
+        moments={contract.name: contract.pay_at for contract in terms.contracts},
+    )
+
+
+def _later_turn(store: Store, account: Account | None, prices: Prices) -> LaterTurn | None:
+    """Return the newest turn since the one that `account` describes, if there is one."""
+    since = account.at if account else 0
+    meters = {meter.session: meter for meter in spent.latest(store) if meter.began > since}
+    open_turns = store.all(tables.TURN)
+
+    candidates = []
+    for session, turn in open_turns.items():
+        is_described = account is not None and account.opened == turn.opened
+        if session in meters or (turn.active > since and not is_described):
+            candidates.append(LaterTurn(kind="open", session=session, at=turn.active))
+    for ended in store.entries(ledger.Turn, most=1):
+        if ended.at > since and ended.outcome in ("abandoned", "unchecked"):
+            candidates.append(LaterTurn(kind="unchecked", session=ended.session, at=ended.at))
+    for session, meter in meters.items():
+        if session not in open_turns:
+            candidates.append(LaterTurn(kind="question", session=session, at=meter.began))
+
+    newest = max(candidates, key=lambda candidate: candidate.at, default=None)
+    if newest and newest.session in meters:
+        meter = meters[newest.session]
+        newest.spend = totals.total(meter.shares, prices, meter.calls)
+    return newest
+
+
+def explain_turn(account: Account) -> str:
+    """Return a sentence on why the turn was blocked, or was not."""
+    if account.outcome == "blocked":
+        return f"It was blocked, because it broke {listing(account.blocks[-1].contracts)}."
+    if account.outcome == "stopped":
+        return "It was stopped, because it is not known whether the terms that cover its work are in force."
+    broken = {name for block in account.blocks for name in block.contracts}
+    if not broken:
+        return f"It was not blocked: {_why_not_blocked(account)}."
+
+    endings = []
+    if account.repaired:
+        endings.append(f"then repaired {listing(account.repaired)}")
+    if account.silenced:
+        endings.append(f"then got {listing(account.silenced)} to pass beside a change that weakens the check")
+    if unrepaired := sorted(broken.difference(account.repaired, account.silenced)):
+        endings.append(f"ended with no repair of {listing(unrepaired)} shown")
+    return f"It was blocked for breaking {listing(sorted(broken))}, and {', and '.join(endings)}."
+
+
+def _why_not_blocked(account: Account) -> str:
+    if account.outcome == "no change":
+        return "it changed no file, so no check ran"
+    reasons = []
+    if names := _checks_that_are(account, "regression"):
+        reasons.append(f"{names} is broken, but could not block (see below)")
+    if names := _checks_that_are(account, "inherited", "unproven", "foreign", "still-red", "flaky"):
+        reasons.append(f"the failure of {names} could not be put down to this turn")
+    if names := _checks_that_are(account, "unpaid", "not run"):
+        reasons.append(f"{names} gave no result")
+    if partial := [name for name, item in account.contracts.items() if item.tests_left]:
+        reasons.append(f"some of the tests of {listing(partial)} that it reaches were not run")
+    if reasons:
+        return "; ".join(reasons)
+    if _checks_that_are(account, "green", "known green"):
+        return "each check that ran on its changes passed"
+    return "no check that runs in a turn covers its changes, so they were not checked"
+
+
+def _checks_that_are(account: Account, *words: str) -> str:
+    """Return the names of the checks whose state or ruling is one of these."""
+    return listing([name for name, item in account.contracts.items() if item.state in words or item.ruling in words])
+
+
+def explain_check(item: Item, moment: str) -> str:
+    """Return what became of a check in the turn, in words that follow its name."""
+    if item.state == "known green":
+        return "had already passed on the same files"
+    if item.state in ("not due", "not run"):
+        if item.detail == "pay-at":
+            return f"set to run at {moment or 'another moment'}, and not in a turn"
+        return _NOT_DUE.get(item.detail, f"the terms are not in force ({item.detail})")
+    if item.ruling == "unpaid":
+        text = _UNFINISHED.get(item.state, "gave no result")
+        if item.detail:
+            text += f": {quoted(item.detail)}"
+        return text
+    if item.tests_run == 0 and not item.tests_left and not item.failed:
+        return "has no test that these changes reach"
+    text = _RESULTS.get(item.ruling, item.ruling).format(item.detail)
+    if item.tests_run is not None:
+        text += f" ({_test_counts(item)})"
+    return text
+
+
+def _test_counts(item: Item) -> str:
+    text = f"tests run: {item.tests_run:,}"
+    if item.tests_left:
+        text += f", {item.tests_left:,} more reached and left for later"
+    if item.failed:
+        text += f"; failed: {listing(item.failed, 3)}"
+    return text
+
+
+def _paragraphs(story: Story) -> list[str]:
+    paragraphs = []
+    if not story.trusted:
+        paragraphs.append("Nothing is being checked: this repository is not trusted. Run `ontoref-hook trust`.")
+    if later := story.later:
+        text = f"The last turn, at {clock.moment(later.at)}, {_LATER[later.kind]}"
+        if later.spend and later.spend.tokens:
+            text += f" It used {wording.summary(later.spend, story.limits)}."
+        paragraphs.append(text)
+    if story.account:
+        paragraphs += _turn_paragraphs(story, story.account)
+    elif not story.later:
+        advice = "If an agent has worked here, `ontoref-hook doctor` says why it was not seen."
+        paragraphs.append(f"No turn is on record here. {advice}")
+    return paragraphs
+
+
+def _turn_paragraphs(story: Story, account: Account) -> list[str]:
+    subject = "Before that, a turn" if story.later else "The last turn"
+    opening = f"{subject} reached its checks at {clock.moment(account.at)}. {explain_turn(account)}"
+
+    sections = {"Changed": _change_lines(account), **_check_sections(account, story.moments)}
+    if account.blocks:
+        # A block's last two lines tell the agent what to do, which is of no use here.
+        sections["The block said"] = account.blocks[-1].reason.split("\n")[:-2]
+    sections["Notices"] = account.notices[:10]
+
+    closing = f"It waited {clock.span(account.waited_s)} for the hook, of a {clock.span(account.budget_s)} budget."
+    if story.spend:
+        closing += f" It used {wording.summary(story.spend, story.limits)}."
+    return [opening, *printing.sections(sections), closing]
+
+
+def _change_lines(account: Account) -> list[str]:
+    lines = []
+    for author, words in _AUTHORS.items():
+        if paths := [path for path, changed_by in account.changes.items() if changed_by == author]:
+            lines.append(f"{words}: {listing(paths, 10)}")
+    if unlisted := account.changed - len(account.changes):
+        lines.append(f"and {unlisted:,} more files")
+    return lines
+
+
+def _check_sections(account: Account, moments: dict[str, str]) -> dict[str, list[str]]:
+    due = []
+    not_run_by_reason = defaultdict(list)
+    for name, item in account.contracts.items():
+        explanation = explain_check(item, moments.get(name, ""))
+        if item.state in ("not due", "not run"):
+            not_run_by_reason[explanation].append(name)
+        elif item.s:
+            due.append(f"{name} ({clock.span(item.s)}) {explanation}")
+        else:
+            due.append(f"{name} {explanation}")
+    not_run = [f"{listing(names)}: {reason}" for reason, names in not_run_by_reason.items()]
+    return {"Checks that were due": due, "Not run": not_run}
+
+
+def _document(story: Story) -> dict[str, object]:
+    document: dict[str, object] = {"trusted": story.trusted, "later": None, "turn": None}
+    if later := story.later:
+        document["later"] = {
+            "kind": later.kind,
+            "session": later.session,
+            "time": clock.iso(later.at),
+            "spend": later.spend.figures() if later.spend else None,
+        }
+    if story.account:
+        document["turn"] = _turn_document(story, story.account)
+    return document
+
+
+def _turn_document(story: Story, account: Account) -> dict[str, object]:
+    checks = [_check_document(name, item, story.moments.get(name, "")) for name, item in account.contracts.items()]
+    blocks = [
+        {"time": clock.iso(block.at), "contracts": block.contracts, "reason": block.reason} for block in account.blocks
+    ]
+    return {
+        "session": account.session,
+        "opened": clock.iso(account.opened),
+        "time": clock.iso(account.at),
+        "outcome": account.outcome,
+        "why": explain_turn(account),
+        "changed": account.changed,
+        "changes": [{"path": path, "by": author} for path, author in account.changes.items()],
+        "contracts": checks,
+        "blocks": blocks,
+        "repaired": account.repaired,
+        "silenced": account.silenced,
+        "notices": account.notices,
+        "waited_s": account.waited_s,
+        "budget_s": account.budget_s,
+        "spend": story.spend.figures() if story.spend else None,
+    }
+
+
+def _check_document(name: str, item: Item, moment: str) -> dict[str, object]:
+    tests = None
+    if item.tests_run is not None:
+        tests = {"run": item.tests_run, "left": item.tests_left, "failed": item.failed}
+    return {
+        "contract": name,
+        "state": item.state,
+        "ruling": item.ruling or None,
+        "why": explain_check(item, moment),
+        "took_s": item.s,
+        "tests": tests,
+    }

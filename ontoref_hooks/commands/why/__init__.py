@@ -1,1 +1,0 @@
-"""`why`: `story` gathers what is known of the last turn, and `telling` puts that in words and in JSON."""
