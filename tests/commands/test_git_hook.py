@@ -11,7 +11,6 @@ from harness import HOOK, SOURCE, Project
 FILE = ".git/hooks/pre-commit"
 BARE = {"PATH": "/usr/bin:/bin"}
 LOST_PACKAGE = f"#!{sys.executable} -IS\nimport ontoref_hooks\n"  # as an upgrade of Python leaves it
-FIRST_HOOK = (SOURCE / "tests/fixtures/formats/pre-commit-1").read_text()
 INSTALL, UNINSTALL = ("install", "--host", "git"), ("uninstall", "--host", "git")
 
 
@@ -155,13 +154,11 @@ def test_the_hook_for_managers_refuses_a_bug_and_no_failure_to_start(project):
     assert "[cannot-run]" in project.sh(hook["entry"], env={"PATH": f"{project.scratch}/env:/usr/bin:/bin"}).stderr
 
 
-def test_a_known_red_refuses_a_commit_only_under_the_first_releases_hook(project):
+def test_an_old_failure_refuses_no_commit(project):
     project.sh("echo BUG > src/lib.py && git commit -qam old")
     project.run("pay", "--at", "Commit", "--all", status=1)
-    project.write(FILE, FIRST_HOOK).chmod(0o755)
-    project.sh("echo better > src/app.py && git commit -qam better", status=1)
     project.run(*INSTALL)
-    project.sh("git commit -qam better")
+    project.sh("echo better > src/app.py && git commit -qam better")
     assert refuses_a_bug(project)
 
 

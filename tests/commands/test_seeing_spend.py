@@ -79,7 +79,7 @@ def test_the_status_line_is_ahead_of_the_last_event_and_changes_nothing(project,
     agent.respond(0, 6000)
     assert "[over-spend]" in agent.read().to_user
     agent.stop()
-    assert status_line(agent) == "11k/10k tokens · $0.22/$2.00 · 2 tool calls · stopped · red: job/no-bug\n"
+    assert status_line(agent) == "11k/10k tokens · $0.22/$2.00 · 2 tool calls · stopped · failed: job/no-bug\n"
     assert "11k of 10k tokens, $0.22 of $2.00, 2 tool calls, stopped at its limit" in project.run("status").stdout
 
 

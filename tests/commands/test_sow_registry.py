@@ -76,10 +76,10 @@ def test_a_receipt_closes_only_the_bytes_that_were_paid(project):
 @pytest.mark.parametrize(
     ("contract", "keys", "cause"),
     [
-        ({"run": "false", "on_fail": "Warn"}, {}, "not every contract was paid and green"),
-        ({"run": "./renamed.sh"}, {}, "not every contract was paid and green"),
-        ({}, {"validity": {"probe": "exit 9", "on_unknown": "Skip"}}, "not every contract was paid and green"),
-        ({"run": "echo >> .ontoref/sows/job.toml"}, {}, "changed while it was paid"),
+        ({"run": "false", "on_fail": "Warn"}, {}, "not every check ran and passed"),
+        ({"run": "./renamed.sh"}, {}, "not every check ran and passed"),
+        ({}, {"validity": {"probe": "exit 9", "on_unknown": "Skip"}}, "not every check ran and passed"),
+        ({"run": "echo >> .ontoref/sows/job.toml"}, {}, "changed while its checks ran"),
         ({}, {"id": "../job"}, "is invalid"),
     ],
 )

@@ -5,7 +5,7 @@ from ontoref_hooks.commands.demo import library
 
 def test_status_of_a_quiet_repository(project):
     project.gate()
-    assert project.run("status").stdout == "Nothing is known to be red, and no turn has left a check to run.\n"
+    assert project.run("status").stdout == "No check is known to fail, and none is pending.\n"
 
 
 def test_status_shows_reds_debt_the_open_turn_the_block_and_notices(project, agent):
@@ -19,7 +19,7 @@ def test_status_shows_reds_debt_the_open_turn_the_block_and_notices(project, age
     assert [(notice["code"], notice["subject"]) for notice in facts["notices"]] == [("over-budget", "job/dear")]
     shown = project.run("status").stdout
     assert all(
-        part in shown for part in ("Red:", "Still to run", "1 block", "> src/app.py:1:BUG", "[over-budget] job/dear")
+        part in shown for part in ("Failed:", "Pending", "1 block", "> src/app.py:1:BUG", "[over-budget] job/dear")
     )
 
 
