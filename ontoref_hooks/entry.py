@@ -1,7 +1,7 @@
 """The `ontoref-hook` command.
 
 A host starts it for each event, and importing the engine takes many times as long as answering one. So it hands the
-event to the resident, and this module alone imports inside its functions: only once it knows what is needed.
+event to the resident, and this module imports everything else only once it knows that it is needed.
 """
 
 import gc
@@ -31,10 +31,12 @@ def main() -> None:
 
 
 def handle(arguments: list[str]) -> None:
-    sent, address = client.started(), client.address()
-    if line := client.hand_over(address, arguments, 0, sent):
-        client.interrupt_on_signals(line)
-        reply = client.reply(line)
+    """Answer the hook event on stdin, and exit 0."""
+    sent = client.started()
+    address = client.address()
+    if connection := client.hand_over(address, arguments, 0, sent):
+        client.interrupt_on_signals(connection)
+        reply = client.reply(connection)
     else:
         _find_packages()
         gc.disable()  # the imports make no garbage, and looking for it would add a tenth to them
@@ -45,12 +47,14 @@ def handle(arguments: list[str]) -> None:
         reply = server.answer_alone(address, arguments, sent)
     try:
         while reply:
-            reply = reply[posix.write(1, reply) :]
+            written = posix.write(1, reply)
+            reply = reply[written:]
     finally:  # whether or not the host still listens; taking the interpreter down in order would only add to the wait
         posix._exit(0)
 
 
 def _find_packages() -> None:
+    """Make the dependencies importable, if Python was started with -S to save the time that this takes."""
     if sys.flags.no_site:
         import site
 

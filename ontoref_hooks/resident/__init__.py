@@ -1,1 +1,1 @@
-"""The process that keeps the engine imported, and the two ways to it: the executable, and an MCP server."""
+"""The process that keeps the engine imported (`server`), and the two ways to reach it (`client` and `mcp`)."""

@@ -1,4 +1,4 @@
-"""The executable's half: find the resident, hand it an event, and wait for the reply.
+"""The client of the resident: find it, hand it an event, and wait for the reply.
 
 This runs in a new interpreter at every tool call, so it uses the C halves of `os`, `socket` and `signal`. Their public
 wrappers import `enum`, `re` and `selectors`, which take longer than all the rest of an idle event.
@@ -12,43 +12,52 @@ import sys
 import time
 
 TAKEN = b"+"  # a child of the resident has the event, and will reply
-_PATIENCE = 2.0  # seconds for that
+_TAKE_SECONDS = 2.0  # how long the client waits for that
 _DIED = b'{"systemMessage":"[internal-error] The hook was killed before it replied, so this event was not checked."}\n'
 _INHERITED = (b"Uid", b"Gid", b"Cap", b"NoNewPrivs", b"Seccomp", b"Cpus_allowed:")  # in /proc/self/status
 
 
 def started() -> float:
-    """When this executable was, in ticks. The kernel's record is coarse, but counts the wait on a busy machine."""
-    by_work = time.monotonic() - time.process_time()
+    """Return when this process started, in ticks. The kernel's record is coarse, but includes waits for a core."""
+    by_cpu_time = time.monotonic() - time.process_time()
     if sys.platform != "linux" or not (stat := _read("stat")):
-        return by_work
-    since_boot = (int(stat.rpartition(b")")[2].split()[19]) + 1) / posix.sysconf("SC_CLK_TCK")
-    return min(by_work, since_boot - time.clock_gettime(time.CLOCK_BOOTTIME) + time.monotonic())
+        return by_cpu_time
+    fields = stat.rpartition(b")")[2].split()  # those after the program's name, which may hold spaces
+    start_since_boot = (int(fields[19]) + 1) / posix.sysconf("SC_CLK_TCK")
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - start_since_boot
+    return min(by_cpu_time, time.monotonic() - age)
 
 
 def address() -> bytes:
-    """The socket of the resident for this user, this copy of the code and these confines. Empty if none may be used."""
+    """Return the socket of the resident for this user, code and set of limits, or nothing if none may be used."""
     env, uid = posix.environ, posix.geteuid()
     # A hook inside a check starts its own children, so that the check's deadline reaches them.
     if env.get(b"ONTOREF_HOOK_RESIDENT") == b"0" or b"ONTOREF_HOOK_RUN" in env:
         return b""
-    base = next(
-        path for path in (env.get(b"XDG_RUNTIME_DIR"), env.get(b"TMPDIR"), b"/tmp") if path and path[:1] == b"/"
-    )
-    search = None if sys.flags.ignore_environment else env.get(b"PYTHONPATH")
-    identity = repr((sys.executable, __file__, search, sys.getfilesystemencoding(), _confines())).encode()
-    return b"%s/ontoref-hooks-%d/%x" % (base.rstrip(b"/"), uid, int.from_bytes(identity) % (2**64 - 59))
+    python_path = None if sys.flags.ignore_environment else env.get(b"PYTHONPATH")
+    identity = repr((sys.executable, __file__, python_path, sys.getfilesystemencoding(), _limits())).encode()
+    digest = int.from_bytes(identity) % (2**64 - 59)  # by the largest 64-bit prime; importing hashlib takes too long
+    return b"%s/ontoref-hooks-%d/%x" % (_runtime_folder(), uid, digest)
 
 
-def _confines() -> list[object]:
-    """What a child inherits and cannot be handed."""
+def _runtime_folder() -> bytes:
+    for name in (b"XDG_RUNTIME_DIR", b"TMPDIR"):
+        path = posix.environ.get(name, b"")
+        if path.startswith(b"/"):
+            return path.rstrip(b"/")
+    return b"/tmp"
+
+
+def _limits() -> list[object]:
+    """Return what a child inherits from the resident and cannot be handed: groups, priority, sandbox and limits."""
     found: list[object] = [posix.getegid(), posix.getgroups(), posix.nice(0), posix.stat("/").st_ino]
     try:
         found += [posix.readlink(f"/proc/self/ns/{kind}") for kind in posix.listdir("/proc/self/ns")]
     except OSError:  # not Linux
         import resource
 
-        return found + [resource.getrlimit(getattr(resource, name)) for name in dir(resource) if name[:7] == "RLIMIT_"]
+        kinds = [getattr(resource, name) for name in dir(resource) if name.startswith("RLIMIT_")]
+        return found + [resource.getrlimit(kind) for kind in kinds]
     status = [row for row in _read("status").split(b"\n") if row.startswith(_INHERITED)]
     return [*found, status, _read("limits"), _read("cgroup"), _read("attr/current")]
 
@@ -62,54 +71,61 @@ def _read(name: str) -> bytes:
 
 
 def is_private(address: bytes) -> bool:
-    """Whether its folder is a real one that only this user can enter. Raises OSError."""
+    """Return whether the socket's folder is a real one that only this user can enter. Raise OSError if it is gone."""
     folder = posix.lstat(address.rpartition(b"/")[0])
-    return folder.st_uid == posix.geteuid() and folder.st_mode & 0o170077 == 0o040000
+    is_folder = folder.st_mode & 0o170000 == 0o040000
+    open_to_others = folder.st_mode & 0o077
+    return is_folder and not open_to_others and folder.st_uid == posix.geteuid()
 
 
 def hand_over(address: bytes, arguments: list[str], stdin: int, sent: float) -> _socket.socket | None:
-    """The line on which the reply will come. None if no resident takes the event, which is then still unread."""
+    """Pass an event to the resident, and return the connection. If none takes it, return None with stdin unread."""
     try:
         posix.fstat(stdin)  # were it closed, the next descriptor would take its number
         if not is_private(address):
             return None
-        posix.umask(umask := posix.umask(0o077))
+        umask = posix.umask(0o077)  # it can only be read by setting it
+        posix.umask(umask)
         request = marshal.dumps((arguments, posix.environ, umask, sent))
-        line = _socket.socket(_socket.AF_UNIX)
-        line.settimeout(_PATIENCE)
-        line.connect(address)
+        connection = _socket.socket(_socket.AF_UNIX)
+        connection.settimeout(_TAKE_SECONDS)
+        connection.connect(address)
         folder = posix.open(".", posix.O_RDONLY)
         try:
             descriptors = b"".join(fd.to_bytes(4, sys.byteorder) for fd in (stdin, folder))
-            line.sendmsg([len(request).to_bytes(4)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
+            connection.sendmsg([len(request).to_bytes(4)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
         finally:
             posix.close(folder)
-        line.sendall(request)
-        return line if line.recv(1) == TAKEN else None
+        connection.sendall(request)
+        if connection.recv(1) != TAKEN:
+            return None
+        return connection
     except OSError:
         return None
 
 
-def interrupt(line: _socket.socket) -> None:
-    """The child takes the end of the line for an interrupt, so this process's death is one too."""
+def interrupt(connection: _socket.socket) -> None:
+    """Interrupt the child by hanging up, which is also what it sees if this process is killed."""
     try:  # noqa: SIM105
-        line.shutdown(_socket.SHUT_WR)
+        connection.shutdown(_socket.SHUT_WR)
     except OSError:  # it has replied already
         pass
 
 
-def interrupt_on_signals(line: _socket.socket) -> None:
+def interrupt_on_signals(connection: _socket.socket) -> None:
     for number in (_signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP):
-        _signal.signal(number, lambda *_: interrupt(line))
+        _signal.signal(number, lambda *_: interrupt(connection))
 
 
-def reply(line: _socket.socket) -> bytes:
-    """One line of JSON, whatever becomes of the child."""
+def reply(connection: _socket.socket) -> bytes:
+    """Wait for the child's reply. Return one line of JSON, whatever becomes of the child."""
     received = b""
     try:
-        line.settimeout(None)
-        while not received.endswith(b"\n") and (more := line.recv(1 << 16)):
+        connection.settimeout(None)
+        while not received.endswith(b"\n") and (more := connection.recv(1 << 16)):
             received += more
     except OSError:
         return _DIED
-    return received if received.endswith(b"\n") else _DIED
+    if not received.endswith(b"\n"):
+        return _DIED
+    return received

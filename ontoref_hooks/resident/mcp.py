@@ -1,9 +1,8 @@
 """A stdio MCP server that lists no tool. A host keeps it running, and so reaches the resident with no new process.
 
-It is the executable for many events: a thread hands each to the resident, whose child does the work.
+Each event is a call of a hidden tool. A thread hands it to the resident, whose child does the work.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from .. import __version__, hosts
-from ..base import clock
+from ..base import clock, codec
 from ..hook import served
 from ..hosts import claude
 from ..hosts.events import Reply
@@ -31,17 +30,18 @@ class Server:
         self._printing = threading.Lock()
 
     def run(self) -> None:
-        """Until stdin ends. The calls that are still under way are interrupted by the end of this process."""
+        """Serve until stdin ends. Calls that are still under way are interrupted when this process exits."""
         for text in sys.stdin.buffer:
-            with suppress(ValueError, RecursionError):  # it has no id to be answered by
-                self._receive(json.loads(text))
+            with suppress(ValueError, RecursionError):  # a message that cannot be read has no id to reply to
+                self._receive(codec.loads(text, object))
 
     def _receive(self, message: object) -> None:
         match message:
             case {"method": "tools/call", "id": id, "params": {"arguments": dict(arguments)}}:
                 threading.Thread(target=self._call, args=[id, arguments, clock.ticks()], daemon=True).start()
             case {"method": "notifications/cancelled", "params": {"requestId": str(id) | int(id)}}:
-                self._interrupts.get(id, lambda: None)()
+                if interrupt := self._interrupts.get(id):
+                    interrupt()
             case {"method": "initialize", "id": id, "params": {"protocolVersion": version}}:
                 about = {"name": "ontoref-hooks", "version": __version__}
                 self._send(id, result={"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about})
@@ -50,30 +50,33 @@ class Server:
             case {"method": "ping", "id": id}:
                 self._send(id, result={})
             case {"method": method, "id": id}:
-                self._send(id, error={"code": _NO_SUCH_METHOD, "message": f"{method} is not served, or not so"})
+                self._send(
+                    id, error={"code": _NO_SUCH_METHOD, "message": f"{method} is not served with these parameters"}
+                )
 
     def _call(self, id: object, arguments: dict[str, Any], sent: float) -> None:
         try:
             if prompt := claude.plugin_prompt(arguments):
                 served.note(*prompt)
-            reply = self._ask(id, json.dumps(claude.plugin_payload(arguments)).encode(), sent).decode()
+            reply = self._ask(id, codec.dumps(claude.plugin_payload(arguments)).encode(), sent).decode()
         except OSError as error:
             text = f"[internal-error] The plugin's server let an event through: {error}"
-            reply = json.dumps(hosts.named(claude.Claude.name).render("", Reply(to_user=text)))
+            reply = codec.dumps(hosts.named(claude.Claude.name).render("", Reply(to_user=text)))
         self._interrupts.pop(id, None)
         self._send(id, result={"content": [{"type": "text", "text": reply}]})
 
     def _ask(self, id: object, event: bytes, sent: float) -> bytes:
+        """Return the hook's reply to an event: from the resident if there is one, and else from a new process."""
         reading, writing = os.pipe()
         with open(writing, "wb", buffering=0) as stdin:
-            line = client.hand_over(self._address, _ARGUMENTS, reading, sent)
+            connection = client.hand_over(self._address, _ARGUMENTS, reading, sent)
             os.close(reading)
-            if line:
-                self._interrupts[id] = lambda: client.interrupt(line)
+            if connection:
+                self._interrupts[id] = lambda: client.interrupt(connection)
                 with suppress(BrokenPipeError):  # the reply says why
                     stdin.write(event)
-        if line:
-            return client.reply(line)
+        if connection:
+            return client.reply(connection)
         argv = [*process.OURSELVES, "handle", *_ARGUMENTS]  # which starts a resident, if it may
         with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as executable:
             self._interrupts[id] = executable.terminate
@@ -82,5 +85,7 @@ class Server:
             return reply
 
     def _send(self, id: object, **body: object) -> None:
+        message = codec.dumps({"jsonrpc": "2.0", "id": id, **body})
         with self._printing, suppress(OSError):
-            print(json.dumps({"jsonrpc": "2.0", "id": id, **body}), flush=True)
+            sys.stdout.buffer.write(f"{message}\n".encode())
+            sys.stdout.buffer.flush()

@@ -1,6 +1,7 @@
-"""The resident: it has the engine imported, and gives each event a process of its own.
+"""The resident: a process that keeps the engine imported, so that an event does not wait for that.
 
-That process is forked before its event comes, and waits for it. The resident itself holds nothing that matters.
+It keeps one child ready, which takes the next event, answers it and exits. The resident itself holds no state, and can
+be killed at any time.
 """
 
 import fcntl
@@ -25,13 +26,37 @@ from ..system import process
 from . import client
 
 IDLE = 600.0  # seconds without an event, after which it ends
-_CHECK = 1.0  # seconds between looks at its socket
-_REHEARSALS = 10  # in the resident, after which the interpreter has adapted the code, and no child has to
+_POLL = 1.0  # seconds between checks that its socket is still there
+_REHEARSALS = 10  # after these the interpreter has specialised the code, so that no child has to
+_LONGEST_ADDRESS = 100  # bytes; some systems take no longer path for a socket
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
+# Apple's SQLite can crash in a forked child if the parent has used it, and importing `sqlite3` already initialises
+# it. So on macOS each child is a new interpreter, which is started ahead of its event.
+_CAN_FORK = sys.platform != "darwin"
+
+
+class _LoadedCode:
+    """The files that this process's code came from, for noticing an upgrade."""
+
+    def __init__(self) -> None:
+        modules = [getattr(module, "__file__", None) or "" for module in list(sys.modules.values())]
+        ours = [path for path in modules if path.startswith(_PACKAGE)]
+        site_packages = os.path.dirname(msgspec.__path__[0])  # it changes when any dependency is upgraded
+        self._paths = [os.fsencode(path) for path in (*ours, site_packages, sys.executable)]
+        self._change_times = self._read_change_times()
+
+    def _read_change_times(self) -> list[int]:
+        return [os.stat(path).st_ctime_ns for path in self._paths]
+
+    def is_current(self) -> bool:
+        try:
+            return self._read_change_times() == self._change_times
+        except OSError:
+            return False
 
 
 def answer_alone(address: bytes, arguments: list[str], sent: float) -> bytes:
-    """In the executable's own process, which first starts a resident for the events to come."""
+    """Answer an event in this process, after starting a resident for the events to come."""
     clock.stop_on_signals()
     if address:
         with suppress(OSError):
@@ -40,126 +65,142 @@ def answer_alone(address: bytes, arguments: list[str], sent: float) -> bytes:
 
 
 def _start(address: bytes) -> None:
-    """Raises OSError, also if another one holds the lock that a resident keeps for life."""
+    """Start a resident. Raise OSError if that fails, or if another resident holds the lock."""
     with suppress(FileExistsError):
         os.mkdir(os.path.dirname(address), 0o700)
-    if not client.is_private(address) or len(address) > 100:  # the most that any system takes
+    if not client.is_private(address) or len(address) > _LONGEST_ADDRESS:
         return
     with open(address + b".lock", "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # It gets the modules that this process has, and none of its secrets.
-        env = {name: value for name, value in os.environ.items() if name.startswith(("LANG", "LC_", "XDG_RUNTIME"))}
-        env |= {"PYTHONPATH": os.pathsep.join([*filter(None, sys.path), os.path.dirname(_PACKAGE)])}
-        python = [sys.executable, "-SP", "-X", f"utf8={sys.flags.utf8_mode}", "-m", __name__, os.fsdecode(address)]
-        process.detach(python, "/", env, stderr=lock.fileno())
+        # The lock becomes the resident's stderr, so it is held for as long as the resident lives.
+        process.detach(_command(os.fsdecode(address)), "/", _environment(), stderr=lock.fileno())
+
+
+def _command(*arguments: str) -> list[str]:
+    """Return the command that runs this module in a new interpreter."""
+    return [sys.executable, "-SP", "-X", f"utf8={sys.flags.utf8_mode}", "-m", __spec__.name, *arguments]
+
+
+def _environment() -> dict[str, str]:
+    """Return an environment with which a new interpreter finds the same modules, and has none of our secrets."""
+    env = {name: value for name, value in os.environ.items() if name.startswith(("LANG", "LC_", "XDG_RUNTIME"))}
+    env["PYTHONPATH"] = os.pathsep.join([*filter(None, sys.path), os.path.dirname(_PACKAGE)])
+    return env
 
 
 def serve(address: bytes) -> None:
-    """Until it is idle, its socket is removed, or its code has changed."""
+    """Keep a child ready until no event has come for IDLE seconds, the socket is removed, or the code has changed."""
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the children
-    sources = _sources()
-    stamps = _stamps(sources)
-    for shelf in tables.ALL:  # or each child would work out how to read it
-        msgspec.json.Decoder(shelf.holds)
+    code = _LoadedCode()
+    if _CAN_FORK:
+        _warm_up()
+    path = os.fsdecode(address)
+    with socket.socket(socket.AF_UNIX) as listener:
+        files.remove(path)
+        listener.bind(address)
+        listener.listen(128)
+        our_socket = files.stamp(path)
+        while True:
+            with _new_child(listener, code) as child:
+                if not _wait_until_taken(child, path, our_socket):
+                    return
+
+
+def _warm_up() -> None:
+    """Do once what each forked child would otherwise do for itself."""
+    for table in tables.ALL:
+        msgspec.json.Decoder(table.holds)
     for _ in range(_REHEARSALS):
         rehearsal.play()
     gc.freeze()  # so that no collection in a child copies the pages that it shares
-    with socket.socket(socket.AF_UNIX) as listener:
-        files.remove(os.fsdecode(address))
-        listener.bind(address)
-        listener.listen(128)
-        bound = files.stamp(os.fsdecode(address))
-        while _offer_child(listener, sources, stamps, os.fsdecode(address), bound):
-            pass
 
 
-def _sources() -> list[bytes]:
-    """Our own modules, and the folders in which an upgrade of a dependency would show."""
-    ours = [path for module in sys.modules.values() if (path := getattr(module, "__file__", None) or "")]
-    paths = [
-        *(path for path in ours if path.startswith(_PACKAGE)),
-        os.path.dirname(msgspec.__path__[0]),
-        sys.executable,
-    ]
-    return list(map(os.fsencode, paths))
-
-
-def _stamps(sources: list[bytes]) -> list[int]:
-    """Raises OSError if one is gone."""
-    return [os.stat(path).st_ctime_ns for path in sources]
-
-
-def _offer_child(listener: socket.socket, sources: list[bytes], stamps: list[int], address: str, bound: str) -> bool:
-    """Fork a child, and wait until it has taken an event. False when the resident is to end."""
+def _new_child(listener: socket.socket, code: _LoadedCode) -> socket.socket:
+    """Start a child that waits for an event, and return the socket on which it will say that it has one."""
     ours, theirs = socket.socketpair()
-    if not os.fork():
-        ours.close()
-        _child(listener, theirs, sources, stamps)
-    theirs.close()
-    with ours:
-        idle = time.time() + IDLE
-        while not select.select([ours], [], [], _CHECK)[0]:
-            if files.stamp(address) != bound or time.time() > idle:
-                return False
-        return ours.recv(1) == client.TAKEN
+    with theirs:
+        if not _CAN_FORK:
+            listener.set_inheritable(True)
+            theirs.set_inheritable(True)
+            command = _command("--child", str(listener.fileno()), str(theirs.fileno()))
+            os.posix_spawn(sys.executable, command, _environment())
+        elif os.fork() == 0:
+            ours.close()
+            _child(listener, theirs, code)
+    return ours
 
 
-def _child(listener: socket.socket, resident: socket.socket, sources: list[bytes], stamps: list[int]) -> NoReturn:
+def _wait_until_taken(child: socket.socket, path: str, our_socket: str) -> bool:
+    """Wait until the child has taken an event. Return False if the resident should end instead."""
+    idle_at = time.time() + IDLE
+    while not select.select([child], [], [], _POLL)[0]:
+        if files.stamp(path) != our_socket or time.time() > idle_at:
+            return False
+    return child.recv(1) == client.TAKEN
+
+
+def _child(listener: socket.socket, resident: socket.socket, code: _LoadedCode) -> NoReturn:
+    """Wait for one event, answer it, and exit. If the code has changed, the client is left to answer it."""
     try:
         os.dup2(1, 2)  # lets go of the resident's lock
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         clock.stop_on_signals()
         rehearsal.play()
         os.environb.clear()
-        if resident not in select.select([listener, resident], [], [])[0]:  # or else it has ended
-            line = listener.accept()[0]
+        readable, _, _ = select.select([listener, resident], [], [])
+        if resident not in readable:  # it sends nothing, so it is readable only once it has ended
+            connection, _ = listener.accept()
             listener.close()
-            if _stamps(sources) == stamps:
-                _answer(line, resident)
+            if code.is_current():
+                _answer(connection, resident)
     finally:
         os._exit(0)
 
 
-def _answer(line: socket.socket, resident: socket.socket) -> None:
-    """Become what the executable's own process would be."""
+def _answer(connection: socket.socket, resident: socket.socket) -> None:
+    """Take over the client's stdin, folder, umask and environment, and answer its event."""
     with resident, suppress(OSError):
         resident.send(client.TAKEN)
-    if not _is_own_user(line):
+    if not _is_own_user(connection):
         return
-    length, (stdin, folder), _, _ = socket.recv_fds(line, 4, 2)
-    arguments, environment, umask, sent = marshal.loads(line.recv(int.from_bytes(length), socket.MSG_WAITALL))
+    length, (stdin, folder), _, _ = socket.recv_fds(connection, 4, 2)
+    arguments, environment, umask, sent = marshal.loads(connection.recv(int.from_bytes(length), socket.MSG_WAITALL))
     os.dup2(stdin, 0)
     os.fchdir(folder)
     os.close(stdin)
     os.close(folder)
     os.umask(umask)
     os.environb.update(environment)
-    line.sendall(client.TAKEN)
-    _interrupt_at_end_of(line)
-    line.sendall(dispatch.answer(arguments, sent))
+    connection.sendall(client.TAKEN)
+    _interrupt_at_end_of(connection)
+    connection.sendall(dispatch.answer(arguments, sent))
 
 
-def _is_own_user(line: socket.socket) -> bool:
-    """Where the system does not say, the socket's folder is the guard."""
+def _is_own_user(connection: socket.socket) -> bool:
+    """Return whether the client runs as this user. Where the system does not say, the private folder is the guard."""
     if not hasattr(socket, "SO_PEERCRED"):
         return True
-    _, uid, _ = struct.unpack("iII", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    _, uid, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     return bool(uid == os.geteuid())
 
 
-def _interrupt_at_end_of(line: socket.socket) -> None:
-    """Nothing more is sent on it, so it is readable only once it has ended."""
+def _interrupt_at_end_of(connection: socket.socket) -> None:
+    """Raise SIGTERM here when the client hangs up. It sends nothing more, so only that makes the socket readable."""
 
-    def look(*_: object) -> None:
-        if select.select([line], [], [], 0)[0]:
+    def check(*_: object) -> None:
+        if select.select([connection], [], [], 0)[0]:
             signal.raise_signal(signal.SIGTERM)
 
-    signal.signal(signal.SIGIO, look)
-    fcntl.fcntl(line, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(line, fcntl.F_SETFL, os.O_ASYNC)
-    look()
+    signal.signal(signal.SIGIO, check)
+    fcntl.fcntl(connection, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(connection, fcntl.F_SETFL, os.O_ASYNC)
+    check()
 
 
 if __name__ == "__main__":
-    serve(os.fsencode(sys.argv[1]))
+    if sys.argv[1] == "--child":
+        listener_fd, resident_fd = map(int, sys.argv[2:])
+        _child(socket.socket(fileno=listener_fd), socket.socket(fileno=resident_fd), _LoadedCode())
+    else:
+        serve(os.fsencode(sys.argv[1]))

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from ontoref_hooks.commands.report import charts, moves
+from ontoref_hooks.commands.report import figures
+from ontoref_hooks.commands.report.page import MOST_BARS
 from ontoref_hooks.repo import worktree
 from ontoref_hooks.state.ledger import Entry, Run
 from ontoref_hooks.state.records.contracts import Cost
@@ -120,7 +121,7 @@ def test_ten_thousand_turns_over_133_contracts_add_up(project):
     assert sums == [(76, 76, 38)] * 25 + [(75, 75, 37.5)] * 108
     assert "--json and --html list 113 more" in project.run("report").stdout
     html = page(project)
-    assert html.count("<rect") == charts.MOST_BARS + 133 and ": 10s, passed" in html and len(html) < 150_000
+    assert html.count("<rect") == MOST_BARS + 133 and ": 10s, passed" in html and len(html) < 150_000
 
 
 def test_users_text_stays_text(project, agent):
@@ -161,7 +162,7 @@ def test_a_page_that_cannot_be_written_is_a_plain_error(project):
 )
 def test_a_contract_moves_when_its_last_and_its_recent_runs_agree(pay_at, cost, runs, to):
     contract = Contract(sow="job", id="check", run="true", source="job.toml", pay_at=pay_at)
-    move = moves.advise(
+    move = figures.advise_move(
         contract, cost, [Run(contract="", at_moment="", role="", verdict="", s=seconds) for seconds in runs], 30
     )
     assert (move and move.to) == to
@@ -169,4 +170,4 @@ def test_a_contract_moves_when_its_last_and_its_recent_runs_agree(pay_at, cost, 
 
 def test_a_slow_suite_whose_tests_are_selected_stays_in_the_turn():
     contract = Contract(sow="job", id="tests", run="pytest", source="job.toml", pay_at="Turn", select="pytest")
-    assert moves.advise(contract, Cost(measured=300), [], 30) is None
+    assert figures.advise_move(contract, Cost(measured=300), [], 30) is None

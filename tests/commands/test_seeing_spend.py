@@ -7,7 +7,7 @@ import pytest
 from harness import HOOK
 from metered import PRICES, Metered
 
-from ontoref_hooks.commands.report import charts, spending
+from ontoref_hooks.commands.report import page, spending
 from ontoref_hooks.spend.totals import Total
 from ontoref_hooks.state.records.spend import Share, Spent, Usage
 from ontoref_hooks.terms.model import Limits
@@ -67,7 +67,7 @@ def test_the_suggested_limit_is_twice_what_most_turns_need_and_ignores_a_runaway
 def test_the_chart_has_a_bounded_number_of_bars(turns, tokens):
     shares = [Share(usage=Usage(input=tokens))]
     made = spending.sum_up([Spent(session="s", began=n, shares=shares, calls=1) for n in range(turns)], {}, Limits())
-    assert min(turns, 140) <= charts.tokens(made.turns, made.limits).count("<rect") <= min(turns, charts.MOST_BARS)
+    assert min(turns, 140) <= len(page.token_chart(made.turns, made.limits).bars) <= min(turns, page.MOST_BARS)
 
 
 def test_the_status_line_is_ahead_of_the_last_event_and_changes_nothing(project, agent):

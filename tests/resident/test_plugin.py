@@ -80,11 +80,6 @@ def test_without_the_program_its_server_still_answers(project):
         assert server.fire("PreToolUse", tool_name="Bash", tool_input={"command": '"jsonrpc":"2.0","id":9'}) == {}
 
 
-def test_a_program_that_lacks_the_server_is_told_of(project):
-    project.write(project.scratch / "old/ontoref-hook", "#!/bin/sh\nexit 2\n").chmod(0o755)
-    assert "older than itself" in fire(project, "SessionStart", PATH=f"{project.scratch}/old:/bin")["systemMessage"]
-
-
 def test_it_stands_down_in_a_worktree_with_a_relative_link(project):
     project.sh("git worktree add -q ../linked && echo 'gitdir: ../the project/.git/worktrees/linked' > ../linked/.git")
     project.run("install")

@@ -1,5 +1,6 @@
 """The resident: shared, private, never stale, and free to be killed."""
 
+import json
 import os
 import shutil
 import signal
@@ -13,6 +14,9 @@ import psutil
 import pytest
 from faults import Hang, Switch, once_broken
 from harness import SOURCE, eventually, is_running
+
+from ontoref_hooks.base import clock
+from ontoref_hooks.resident import client
 
 
 @pytest.fixture
@@ -149,6 +153,33 @@ def test_an_upgrade_is_never_answered_by_old_code(project, agent, runtime):
 def test_it_ends_when_it_has_been_idle(runtime):
     code = f"from ontoref_hooks.resident import server\nserver.IDLE = 0.1\nserver.serve(b'{runtime}/socket')"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60).returncode == 0
+
+
+AS_ON_MACOS = """
+import os, sys
+from ontoref_hooks.resident import server
+server._CAN_FORK = False
+sys.addaudithook(lambda event, _: event in ("os.fork", "sqlite3.connect") and os._exit(3))
+server.serve(os.fsencode(sys.argv[1]))
+"""
+
+
+def test_as_on_macos_it_answers_without_forking_or_opening_a_database(project, runtime):
+    address = runtime / "socket"
+    event = project.scratch / "event.json"
+    event.write_text(json.dumps({"hook_event_name": "Stop", "session_id": "ontoref-hook doctor", "cwd": str(runtime)}))
+
+    def handed_over():
+        with event.open("rb") as stdin:
+            return client.hand_over(bytes(address), [], stdin.fileno(), clock.ticks())
+
+    with subprocess.Popen([sys.executable, "-c", AS_ON_MACOS, address], env=project.env) as resident:
+        try:
+            for _ in range(2):
+                assert b"ontoref-hooks " in client.reply(eventually(handed_over))
+        finally:
+            address.unlink(missing_ok=True)
+    assert resident.returncode == 0
 
 
 def test_the_executable_imports_next_to_nothing(project, agent, runtime):

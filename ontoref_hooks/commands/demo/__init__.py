@@ -1,18 +1,24 @@
-"""`demo`."""
+"""`demo`: a scripted agent plays a few turns against the real hook.
+
+`library` and `shop` are the files of its two repositories, `stage` runs the hook in one, and `story` has the scenes.
+"""
 
 import shutil
 import textwrap
+import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import click
 
 from ...base import clock
 from ...spend import wording
 from .. import printing
-from . import library, setting, shop, story
-from .stage import Stage
+from . import library, shop, story
+from .stage import Stage, stages
 
-_WIDEST = 110  # columns
+# Widths, in columns.
+_WIDEST = 110
 _LABEL = 12
 _BAR = 36
 
@@ -28,39 +34,67 @@ def demo() -> None:
       ontoref-hook demo
     """
     printing.say("The agent is a script; the hook is real.")
-    with setting.set_up() as at:
-        limit = wording.tokens(library.LIMIT)
-        printing.say(f"\nA repository with {library.TESTS} slow tests, and a limit of {limit} tokens for a turn.")
-        waits = _tell(at.library, story.IN_LIBRARY, 1)
-        printing.say(
-            f"\nA repository with {len(shop.CHECKS) + 1} checks, {len(shop.UNTRACKED)} old untracked files "
-            f"and a {shop.BUDGET}s turn budget."
-        )
-        in_shop = _tell(at.shop, story.IN_SHOP, len(waits) + 1)
-        printing.say("\nThe agent's wait, start-up included, beside a hook that runs everything:")
-        suite, checks = at.whole_suite.result(), at.every_check.result()
-    waits[f"All {library.TESTS} tests"] = suite.seconds
-    _compare(waits | in_shop | {f"{len(shop.CHECKS)} checks, one after another": checks.seconds})
-    printing.say(f"That omits the hanging check, and would block each turn for {checks.reds} old failures.")
+    with stages("library", "untouched", "shop") as (in_library, untouched, in_shop), ThreadPoolExecutor(2) as pool:
+        _set_up(in_library, untouched, in_shop)
+        # The tests and checks mostly sleep, so their full runs are timed while the scenes are played.
+        ended = threading.Event()
+        try:
+            timing_suite = pool.submit(untouched.run_ungated, [f"exec {library.SUITE}"], ended)
+            timing_checks = pool.submit(in_shop.run_ungated, list(shop.CHECKS.values()), ended)
+
+            limit = wording.tokens(library.LIMIT)
+            printing.say(f"\nA repository with {library.TESTS} slow tests, and a limit of {limit} tokens for a turn.")
+            library_waits = _play(in_library, story.IN_LIBRARY, first_number=1)
+            printing.say(
+                f"\nA repository with {len(shop.CHECKS) + 1} checks, {len(shop.UNTRACKED)} old untracked files "
+                f"and a {shop.BUDGET}s turn budget."
+            )
+            shop_waits = _play(in_shop, story.IN_SHOP, first_number=len(story.IN_LIBRARY) + 1)
+
+            printing.say("\nThe agent's wait, start-up included, beside a hook that runs everything:")
+            suite = timing_suite.result()
+            checks = timing_checks.result()
+        finally:
+            ended.set()
+    library_waits[f"All {library.TESTS} tests"] = suite.seconds
+    shop_waits[f"{len(shop.CHECKS)} checks, one after another"] = checks.seconds
+    _compare(library_waits | shop_waits)
+    printing.say(f"That omits the hanging check, and would block each turn for {checks.failures} old failures.")
     printing.say("\nTo gate a repository of your own, run `ontoref-hook init` in it.")
 
 
-def _tell(stage: Stage, scenes: Sequence[story.Scene], first: int) -> dict[str, float]:
-    """Return each scene's wait."""
+def _set_up(in_library: Stage, untouched: Stage, in_shop: Stage) -> None:
+    in_library.write(library.tracked())
+    in_library.commit_and_trust()
+    untouched.write(library.tracked())
+    in_shop.write(shop.tracked())
+    in_shop.sign(shop.ISSUER, shop.ORDERS)
+    in_shop.commit_and_trust()
+    in_shop.write(shop.UNTRACKED)
+
+
+def _play(stage: Stage, scenes: Sequence[story.Scene], first_number: int) -> dict[str, float]:
+    """Play the scenes and print what the hook said. Return each scene's wait by its title."""
     waits = {}
-    for number, outcome in enumerate(story.tell(stage, scenes), first):
+    for number, outcome in enumerate(story.tell(stage, scenes), first_number):
         runs = printing.count(outcome.runs, "run") if outcome.runs else "no check run"
         printing.say(f"\n{number}. {outcome.title} ({clock.span(outcome.seconds)}, {runs})")
         for reply in outcome.spoken:
-            _quote(story.audience(reply), reply.reason if reply.decision == "deny" else story.text(reply))
-        _quote("silent", "" if outcome.spoken else "The hook says nothing.")
+            if reply.decision == "deny":
+                _quote(story.audience(reply), reply.reason)
+            else:
+                _quote(story.audience(reply), story.text(reply))
+        if not outcome.spoken:
+            _quote("silent", "The hook says nothing.")
         _quote("on record", outcome.aside)
         waits[outcome.title] = outcome.seconds
     return waits
 
 
 def _quote(label: str, text: str) -> None:
-    width = max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST) - _LABEL - 5)
+    """Print text in a wrapped column, with the label beside its first line."""
+    columns = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
+    width = max(40, columns - _LABEL - 5)
     for paragraph in text.splitlines():
         for line in textwrap.wrap(paragraph, width, break_long_words=False, break_on_hyphens=False):
             printing.say(f"   {label:<{_LABEL}} {line}")
@@ -68,6 +102,9 @@ def _quote(label: str, text: str) -> None:
 
 
 def _compare(rows: Mapping[str, float]) -> None:
-    width, longest = max(map(len, rows)), max(rows.values())
+    """Print a bar chart of seconds by title."""
+    width = max(len(title) for title in rows)
+    longest = max(rows.values())
     for title, seconds in rows.items():
-        printing.say(f"   {title:<{width}} {seconds:6.2f}s  {'#' * max(1, round(_BAR * seconds / longest))}")
+        bar = "#" * max(1, round(_BAR * seconds / longest))
+        printing.say(f"   {title:<{width}} {seconds:6.2f}s  {bar}")

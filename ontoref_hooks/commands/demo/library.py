@@ -1,8 +1,9 @@
 """The demo's first repository, as text: a dozen modules, a slow suite of tests, and a limit on spend."""
 
-import json
 import shlex
 import sys
+
+from ...base import codec
 
 SUITE = f"{shlex.quote(sys.executable)} -B -m unittest"
 LIMIT = 50_000  # tokens
@@ -10,7 +11,7 @@ SHIPPING = "fees/shipping.py"
 
 _FEES = "booking card customs delivery express handling insurance packing refund returns shipping storage".split()  # noqa: SIM905
 _CASES = {"a_small_order": (10, 5), "just_under_50": (49, 5), "exactly_50": (50, 0), "a_large_order": (900, 0)}
-_NAP = 0.25  # seconds, in place of a database
+_SET_UP_SECONDS = 0.25  # of sleep, in place of a database
 TESTS = len(_FEES) * len(_CASES)
 
 
@@ -24,7 +25,7 @@ def _tests(fee: str) -> str:
         f"\n    def test_{name}(self):\n        self.assertEqual({fee}_fee({total}), {due})\n"
         for name, (total, due) in _CASES.items()
     )
-    return f"{head}    def setUp(self):\n        time.sleep({_NAP})\n{''.join(cases)}"
+    return f"{head}    def setUp(self):\n        time.sleep({_SET_UP_SECONDS})\n{''.join(cases)}"
 
 
 def tracked() -> dict[str, str]:
@@ -33,6 +34,6 @@ def tracked() -> dict[str, str]:
         **dict.fromkeys(("fees/__init__.py", "tests/__init__.py"), ""),
         **{f"fees/{fee}.py": module(fee) for fee in _FEES},
         **{f"tests/test_{fee}.py": _tests(fee) for fee in _FEES},
-        ".ontoref/sows/checks.json": json.dumps({"validity": {"in_force": True}, "contracts": [contract]}),
+        ".ontoref/sows/checks.json": codec.dumps({"validity": {"in_force": True}, "contracts": [contract]}),
         ".ontoref/hooks.toml": f'[spend]\ntokens = {LIMIT}\non_over = "Stop"\n',
     }

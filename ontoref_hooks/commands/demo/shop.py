@@ -1,7 +1,8 @@
 """The demo's second repository, as text: 133 checks, 136 untracked files, two directives and a mode."""
 
 import datetime
-import json
+
+import orjson
 
 BUDGET = 3  # seconds
 CLEAN = "def total(items):\n    return sum(items)\n"
@@ -18,15 +19,14 @@ UNTRACKED = {f"src/{_AREAS[number % len(_AREAS)]}/notes-{number}.txt": "An old n
 
 
 def tracked() -> dict[str, str]:
-    sources = {path: BROKEN if id.startswith("legacy-") else CLEAN for id, path in _MODULES.items()}
+    files = {"src/gateway.py": CLEAN, ".ontoref/hooks.toml": f"budget = {BUDGET}\n"}
+    for id, path in _MODULES.items():
+        files[path] = BROKEN if id.startswith("legacy-") else CLEAN
     documents = dict(zip(ORDERS, (_sow(), *_directives()), strict=True))
     documents[".ontoref/modes/release.json"] = {"id": "release", "steps": [{"id": "approve", "actor": "Human"}]}
-    return {
-        **sources,
-        **{path: json.dumps(document, indent=2) for path, document in documents.items()},
-        "src/gateway.py": CLEAN,
-        ".ontoref/hooks.toml": f"budget = {BUDGET}\n",
-    }
+    for path, document in documents.items():
+        files[path] = orjson.dumps(document, option=orjson.OPT_INDENT_2).decode()
+    return files
 
 
 def _sow() -> dict[str, object]:

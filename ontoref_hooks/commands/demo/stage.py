@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import itertools
-import json
 import os
 import shutil
 import site
@@ -19,7 +18,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ... import hosts
-from ...base import clock
+from ...base import clock, codec
 from ...base.errors import Problem
 from ...hosts import claude, stand_in
 from ...hosts.command import executable
@@ -30,24 +29,29 @@ from ...state.records.spend import Response, Usage
 from ...state.store import Store
 from ...system import orphans, process
 
-_PATIENCE = 60.0  # seconds for any one program
+_TIMEOUT = 60.0  # seconds for any one program
 _INHERITED = ("PATH", "LANG", "LC_", "PYTHON", "LD_", "DYLD_", orphans.VARIABLE)  # by the start of their names
 _HOST = hosts.named(hosts.DEFAULT)
-_USUAL = Usage(input=900, output=100)  # of a response
+_USUAL = Usage(input=900, output=100)  # what a response uses
 
 
 class Ungated(Struct):
     """Commands that were run one after another, as a plain hook would."""
 
     seconds: float
-    reds: int
+    failures: int
 
 
 class Stage:
+    """One repository of the demo, and the agent that works in it."""
+
     def __init__(self, scratch: Path, name: str, env: Mapping[str, str]) -> None:
-        self.root, self._scratch, self._env = scratch / name, scratch, env
-        self.waited = 0.0  # for the hook, its start-up included
-        self._transcript, self._serial = scratch / f"{name}.jsonl", itertools.count()
+        self.root = scratch / name
+        self.waited = 0.0  # seconds spent waiting for the hook, its start-up included
+        self._scratch = scratch
+        self._env = env
+        self._transcript = scratch / f"{name}.jsonl"
+        self._serial = itertools.count()
 
     def write(self, files: Mapping[str, str]) -> None:
         for path, text in files.items():
@@ -68,16 +72,17 @@ class Stage:
         self.command("trust", "--yes")
 
     def _run(self, *argv: str, stdin: str = "", status: int = 0, env: Mapping[str, str] = {}) -> str:
+        """Run a program in the repository, and return its output. Raise Problem unless it exits with `status`."""
         try:
-            done = _as_a_host_would(argv, self.root, {**self._env, **env}, stdin.encode(), clock.Deadline(_PATIENCE))
-            cause = done.complaint if done.status is not None else f"it did not end in {clock.span(_PATIENCE)}"
+            done = _run_as_a_host(argv, self.root, {**self._env, **env}, stdin.encode(), clock.Deadline(_TIMEOUT))
         except OSError as error:
-            done, cause = process.Done(status=None, out=b"", err=b""), str(error.strerror)
+            raise _cannot_run(argv[0], str(error.strerror)) from None
         if clock.interrupted():
             raise clock.OutOfTime
+        if done.status is None:
+            raise _cannot_run(argv[0], f"it did not end in {clock.span(_TIMEOUT)}")
         if done.status != status:
-            program = os.path.basename(argv[0])
-            raise Problem(f"the demo could not run {program}: {cause}", f"Check that {program} works here.")
+            raise _cannot_run(argv[0], done.complaint)
         return done.out.decode(errors="replace")
 
     def command(self, *arguments: str, status: int = 0, env: Mapping[str, str] = {}) -> str:
@@ -87,9 +92,10 @@ class Stage:
         event = Event(kind=kind, host=_HOST.name, session=self.root.name, cwd=str(self.root), **fields)
         payload = stand_in.payload(_HOST, replace(event, transcript=str(self._transcript)))
         began = clock.ticks()
-        printed = self._run(executable(), "handle", stdin=json.dumps(payload))
+        printed = self._run(executable(), "handle", stdin=codec.dumps(payload))
         self.waited += clock.ticks() - began
-        return stand_in.reply(json.loads(printed.replace(json.dumps(f"{self.root}/")[1:-1], "")))
+        root_in_json = codec.dumps(f"{self.root}/")[1:-1]  # paths are shown without the temporary folder
+        return stand_in.reply(codec.loads(printed.replace(root_in_json, ""), dict))
 
     def _respond(self, used: Usage = _USUAL) -> str:
         """Put a response of the model in the transcript, and return an id for its tool call."""
@@ -116,29 +122,36 @@ class Stage:
         return self._send("stop", text="Done.")
 
     def runs(self) -> int:
-        """How many checks the hook has started so far."""
+        """Return how many checks the hook has started so far."""
         place = worktree.at(str(self.root))
         assert place
         with contextlib.closing(Store.open(place)) as store:
             return len(store.entries(ledger.Run))
 
-    def run_ungated(self, commands: Sequence[str], over: threading.Event) -> Ungated:
-        began, reds = clock.ticks(), 0
+    def run_ungated(self, commands: Sequence[str], ended: threading.Event) -> Ungated:
+        """Run the commands one after another, and time them. Give up once the demo has `ended`."""
+        began = clock.ticks()
+        failures = 0
         for command in commands:
             quiet = subprocess.DEVNULL
             with subprocess.Popen(command, shell=True, cwd=self.root, env=self._env, stdout=quiet, stderr=quiet) as run:
                 while run.poll() is None:
-                    if over.wait(0.005) or clock.interrupted():
+                    if ended.wait(0.005) or clock.interrupted():
                         run.kill()
                         raise clock.OutOfTime
-            reds += bool(run.returncode)
-        return Ungated(clock.ticks() - began, reds)
+            failures += bool(run.returncode)
+        return Ungated(clock.ticks() - began, failures)
 
 
-def _as_a_host_would(
+def _cannot_run(path: str, cause: str) -> Problem:
+    program = os.path.basename(path)
+    return Problem(f"the demo could not run {program}: {cause}", f"Check that {program} works here.")
+
+
+def _run_as_a_host(
     argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: bytes | None, deadline: clock.Deadline
 ) -> process.Done:
-    """Not as a check is run: the hook would then use no resident, and be killed with no chance to end its checks."""
+    """Run a program. Under `process.run` the hook would use no resident, and be killed before it ended its checks."""
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as run:
         while deadline.left():
@@ -153,7 +166,7 @@ def _as_a_host_would(
 
 @contextlib.contextmanager
 def stages(*names: str) -> Iterator[list[Stage]]:
-    """Empty folders, apart from the user's settings and with a resident of their own. Nothing of them is left."""
+    """Yield a stage for each name. They have a home folder and a resident of their own, all removed afterwards."""
     clock.stop_on_signals()
     with tempfile.TemporaryDirectory(prefix="ontoref-demo-") as folder:
         scratch = Path(folder).resolve()
@@ -168,12 +181,12 @@ def stages(*names: str) -> Iterator[list[Stage]]:
 
 
 def _end_resident(lock: Path) -> None:
-    """It holds the lock for life, and ends when its socket is removed. It may be only just making that."""
-    give_up = clock.ticks() + _PATIENCE
+    """Remove a resident's socket, which ends it, until its lock is free. It may not have made the socket yet."""
+    give_up = clock.ticks() + _TIMEOUT
     with lock.open("rb") as file:
         while clock.ticks() < give_up:
             lock.with_suffix("").unlink(missing_ok=True)
             with contextlib.suppress(BlockingIOError):
-                return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
             time.sleep(0.02)
-    return None

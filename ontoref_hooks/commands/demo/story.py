@@ -1,19 +1,19 @@
 """The scenes. Each says what it expects of the hook, and the demo fails if the hook does anything else."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 
+import orjson
 from msgspec import Struct
 
+from ...base import codec
 from ...base.errors import Problem
 from ...hosts.events import Reply
 from ...state.records.spend import Usage
-from ..directive import FACTS
+from ..directive import FACT_WORDS, FACTS
 from . import library, shop
 from .stage import Stage
 
 _TIDY = "# Tidied.\n"
-_WORDS = {True: "true", False: "false", None: "not known"}
 
 
 class Played(Struct):
@@ -46,7 +46,8 @@ def _logic_repair(stage: Stage) -> Played:
 
 
 def _runaway(stage: Stage) -> Played:
-    replies, lap = [stage.prompt("Why is the customs fee 5?")], Usage(input=library.LIMIT // 8, output=500)
+    replies = [stage.prompt("Why is the customs fee 5?")]
+    lap = Usage(input=library.LIMIT // 8, output=500)
     while replies[-1].decision == "allow" and len(replies) < 20:
         replies.append(stage.announce("git log --patch", lap))
     return Played([*replies, stage.stop()])
@@ -67,16 +68,16 @@ def _repair(stage: Stage) -> Played:
 def _rollback(stage: Stage) -> Played:
     reply = stage.announce("kubectl rollout undo deploy/payments")
     check = ("directive", "check", "DIR-17", "--recovered-from", "transcript", "--json")
-    facts = json.loads(stage.command(*check, status=1))
+    facts = orjson.loads(stage.command(*check, status=1))
     _expect(facts["superseded_by"] == "DIR-18", "DIR-17 to be superseded", facts)
-    return Played([reply, stage.stop()], "DIR-17: " + ", ".join(f"{name} {_WORDS[facts[name]]}" for name in FACTS))
+    return Played([reply, stage.stop()], "DIR-17: " + ", ".join(f"{name} {FACT_WORDS[facts[name]]}" for name in FACTS))
 
 
 def _usurpation(stage: Stage) -> Played:
     report = ("step", "report", "release", "approve", "--status", "pass")
     reply = stage.announce(" ".join(["ontoref-hook", *report]))
     stage.command(*report, env={"ONTOREF_ACTOR": "agent"})
-    (step,) = json.loads(stage.command("step", "list", "--json"))["steps"]
+    (step,) = orjson.loads(stage.command("step", "list", "--json"))["steps"]
     _expect(step["actor_usurped"], "the record to say actor_usurped", step)
     aside = f"release/approve: declared_actor {step['declared_actor']}, actor {step['actor']}, actor_usurped true"
     return Played([reply, stage.stop()], aside)
@@ -102,35 +103,51 @@ IN_SHOP = (
 
 def tell(stage: Stage, scenes: Sequence[Scene]) -> Iterator[Outcome]:
     for scene in scenes:
-        waited, runs = stage.waited, stage.runs()
+        waited_before = stage.waited
+        runs_before = stage.runs()
         played = scene.play(stage)
-        spoken, runs = [reply for reply in played.replies if reply != Reply()], stage.runs() - runs
+        spoken = [reply for reply in played.replies if reply != Reply()]
+        runs = stage.runs() - runs_before
+
         _expect(heard(spoken) == scene.expects, f'{scene.expects} in "{scene.title}"', list(map(text, spoken)))
-        _expect(bool(runs) == scene.runs_checks, f'{"a" if scene.runs_checks else "no"} run in "{scene.title}"', runs)
-        yield Outcome(scene.title, spoken, played.aside, stage.waited - waited, runs)
+        if scene.runs_checks:
+            _expect(runs > 0, f'a run in "{scene.title}"', runs)
+        else:
+            _expect(runs == 0, f'no run in "{scene.title}"', runs)
+        yield Outcome(scene.title, spoken, played.aside, stage.waited - waited_before, runs)
 
 
 def heard(spoken: Sequence[Reply]) -> str:
-    return ", ".join(f"{' '.join(_codes(reply))} {audience(reply)}" for reply in spoken) or "silence"
+    """Return the notice codes of each reply, and who got them: "[regression] as a block"."""
+    if not spoken:
+        return "silence"
+    return ", ".join(f"{' '.join(_codes(reply))} {audience(reply)}" for reply in spoken)
 
 
 def text(reply: Reply) -> str:
-    return "\n".join(dict.fromkeys(filter(None, (reply.reason, reply.to_agent, reply.to_user))))
+    """Return all that a reply says, without repeating what it says to both the agent and the user."""
+    parts = [part for part in (reply.reason, reply.to_agent, reply.to_user) if part]
+    return "\n".join(dict.fromkeys(parts))
 
 
 def audience(reply: Reply) -> str:
+    if reply.decision == "block":
+        return "as a block"
     if reply.decision != "allow":
-        return "as a block" if reply.decision == "block" else "as a denial"
+        return "as a denial"
+    if reply.to_agent and reply.to_user:
+        return "to both"
     if reply.to_agent:
-        return "to both" if reply.to_user else "to the agent"
+        return "to the agent"
     return "to the user"
 
 
-def _codes(reply: Reply) -> dict[str, None]:
-    return dict.fromkeys(line.split()[0] for line in text(reply).splitlines() if line.startswith("["))
+def _codes(reply: Reply) -> list[str]:
+    codes = [line.split()[0] for line in text(reply).splitlines() if line.startswith("[")]
+    return list(dict.fromkeys(codes))
 
 
 def _expect(holds: bool, claim: str, found: object) -> None:
     if not holds:
         hint = f"On a very busy machine the {shop.BUDGET}s budget can run out; try again. Otherwise, please report it."
-        raise Problem(f"the demo expected {claim}, and got {json.dumps(found)}", hint)
+        raise Problem(f"the demo expected {claim}, and got {codec.dumps(found)}", hint)

@@ -1,13 +1,18 @@
-"""`report`."""
+"""`report`: what the gate has cost, and what it has caught.
+
+`figures` and `spending` sum up the ledger. `wording` turns the sums into sentences and tables, which are printed here
+or laid out by `page`. `document` gives the same sums as JSON.
+"""
+
+from pathlib import Path
 
 import click
 
 from ...workspace import Workspace
 from .. import options, printing
-from . import figures, page, spend_wording, wording
-from .tables import Table
+from . import document, figures, page, wording
 
-_CONTRACTS_SHOWN = 20
+_CHECKS_SHOWN = 20
 
 
 @click.command()
@@ -25,32 +30,39 @@ def report(space: Workspace, as_json: bool, html: str | None) -> None:
       ontoref-hook report --html report.html
     """
     space.require_terms()
-    made = figures.gather(space)
+    sums = figures.gather(space)
     if html is not None:
-        text = page.render(made)
-        with open(html, "w", encoding="utf-8") as file:
-            file.write(text)
+        Path(html).write_text(page.render(sums), encoding="utf-8")
         printing.say(f"Wrote {html}.", err=as_json)
     if as_json:
-        printing.document(wording.document(made))
+        printing.document(document.of(sums))
     elif html is None:
-        _show(made)
+        _show(sums)
 
 
-def _show(made: figures.Report) -> None:
-    printing.say("\n".join([wording.period(made), wording.wait(made), wording.QUESTIONS]))
-    contracts = wording.contracts(made, _CONTRACTS_SHOWN)
-    _tables(contracts, wording.moves(made), wording.blocks(made), wording.debt(made))
-    if made.spend.turns:
-        printing.say(f"\n{spend_wording.overall(made.spend)}\n{spend_wording.advice(made.spend)}")
-        _tables(*(table(made.spend) for table in (spend_wording.turns, spend_wording.models, spend_wording.subagents)))
-    _tables(wording.warnings(made))
+def _show(sums: figures.Report) -> None:
+    printing.say(wording.period(sums))
+    printing.say(wording.waits(sums))
+    printing.say(wording.QUESTIONS)
+    _show_table(wording.checks(sums, _CHECKS_SHOWN))
+    _show_table(wording.moves(sums))
+    _show_table(wording.blocks(sums))
+    _show_table(wording.pending(sums))
+    if sums.spend.turns:
+        printing.say()
+        printing.say(wording.total_spend(sums.spend))
+        printing.say(wording.limit_advice(sums.spend))
+        _show_table(wording.expensive_turns(sums.spend))
+        _show_table(wording.models(sums.spend))
+        _show_table(wording.subagents(sums.spend))
+    _show_table(wording.warnings(sums))
 
 
-def _tables(*tables: Table) -> None:
-    for table in tables:
-        if table.rows:
-            printing.say(f"\n{table.title}:")
-            printing.table(table.headings, table.rows)
-        if table.note:
-            printing.say(table.note if table.rows else f"\n{table.note}")
+def _show_table(table: wording.Table) -> None:
+    if table.rows or table.note:
+        printing.say()
+    if table.rows:
+        printing.say(f"{table.title}:")
+        printing.table(table.headings, table.rows)
+    if table.note:
+        printing.say(table.note)

@@ -12,21 +12,27 @@ from msgspec import Struct
 from ...base import clock
 from ...payment import costs
 from ...state import ledger, tables
-from ...state.records.contracts import Debt
+from ...state.records.contracts import Cost, Debt
 from ...state.records.spend import Spent
 from ...state.records.turns import OpenTurn
 from ...terms import lineage
-from ...terms.model import FILES
+from ...terms.model import FILES, Contract
 from ...workspace import Workspace
-from . import moves, spending
+from . import spending
 
 End = Literal["repaired", "silenced", "not-repaired", "open"]
 WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time", "weakened", "over-spend")
-_ROLES_IN_TURNS = ("baseline", "stop", "second run")  # as against `pay`, for which no agent waits
+_ROLES_IN_TURNS = ("baseline", "stop", "second run")  # the runs that an agent waited for
+
+# A Turn check above the first share of the budget should move to Commit, since a block and its repair take four runs.
+# A Commit check below the second should move to Turn. The gap keeps a check from being sent back and forth.
+_EXPENSIVE_SHARE = 1 / 4
+_CHEAP_SHARE = 1 / 10
+_RECENT_RUNS = 9
 
 
-class Account(Struct):
-    """One contract's history."""
+class CheckHistory(Struct):
+    """The runs of one check."""
 
     name: str
     pay_at: str | None = None  # None: it is no longer in force
@@ -38,16 +44,18 @@ class Account(Struct):
         return sum(run.verdict == verdict for run in self.runs)
 
     @property
-    def total(self) -> float:
+    def total_seconds(self) -> float:
         return math.fsum(run.s for run in self.runs)
 
     @property
-    def in_turns(self) -> float:
+    def seconds_in_turns(self) -> float:
         return math.fsum(run.s for run in self.runs if run.role in _ROLES_IN_TURNS)
 
     @property
-    def median(self) -> float | None:
-        return statistics.median(run.s for run in self.runs) if self.runs else None
+    def median_seconds(self) -> float | None:
+        if not self.runs:
+            return None
+        return statistics.median(run.s for run in self.runs)
 
 
 class BlockedTurn(Struct):
@@ -57,28 +65,50 @@ class BlockedTurn(Struct):
     end: End
 
 
+class Move(Struct):
+    """Advice to run a check at another moment."""
+
+    contract: Contract
+    to: str
+    seconds: float
+    cut_off: bool = False  # if so, `seconds` is only a lower bound
+
+
+class Waits(Struct):
+    """How long turns have waited for the hook, in seconds."""
+
+    median: float
+    p95: float
+    worst: float
+
+
 class Report(Struct, kw_only=True):
-    """Lists that follow the ledger have the oldest first."""
+    """All the figures. Turns, blocks and warnings have the oldest first."""
 
     project: str
     made: float
     since: float | None
     budget: float
     turns: list[ledger.Turn]
-    accounts: list[Account]  # the dearest first
+    checks: list[CheckHistory]  # the most expensive first
     blocked: list[BlockedTurn]
-    debt: dict[str, Debt]  # by contract
+    pending: dict[str, Debt]  # by check
     notices: Counter[str]
     warnings: list[ledger.Notice]
     pauses: int
-    moves: list[moves.Move]
+    moves: list[Move]
     spend: spending.Spending
 
     @property
-    def waits(self) -> dict[str, float] | None:
-        if not (waits := sorted(turn.s for turn in self.turns)):
+    def waits(self) -> Waits | None:
+        seconds = [turn.s for turn in self.turns]
+        if not seconds:
             return None
-        return {"median": statistics.median(waits), "p95": spending.p95(waits), "worst": waits[-1]}
+        return Waits(statistics.median(seconds), spending.p95(seconds), max(seconds))
+
+    @property
+    def used_checks(self) -> list[CheckHistory]:
+        return [check for check in self.checks if check.runs or check.hits]
 
     @property
     def over_budget(self) -> int:
@@ -89,65 +119,113 @@ class Report(Struct, kw_only=True):
 
 
 def gather(space: Workspace) -> Report:
-    store, settings = space.store, space.terms.settings
-    turns, all_runs, hits = store.entries(ledger.Turn), store.entries(ledger.Run), store.entries(ledger.Hit)
-    notices, pauses, spent = store.entries(ledger.Notice), store.entries(ledger.Pause), store.entries(Spent)
+    store = space.store
+    settings = space.terms.settings
+    turns = store.entries(ledger.Turn)
+    all_runs = store.entries(ledger.Run)
+    hits = store.entries(ledger.Hit)
+    notices = store.entries(ledger.Notice)
+    pauses = store.entries(ledger.Pause)
+    spent = store.entries(Spent)
+    first_times = [entries[0].at for entries in (turns, all_runs, hits, notices, pauses, spent) if entries]
+
     # `watch` runs at low priority and drops a run at each save, so its times and cut-offs would mislead.
     runs = [run for run in all_runs if run.role != "watch"]
     in_force = lineage.contracts_in_force(space.terms.sows, clock.now())
-    moments = {run.contract: run.at_moment for run in runs if settings.planner}
+    moments: dict[str, str] = {}
+    if settings.planner:  # its checks are known only by their runs
+        moments = {run.contract: run.at_moment for run in runs}
     moments |= {contract.name: contract.pay_at for contract in in_force}
-    blocked = _blocked(turns, store.all(tables.TURN).values())
-    accounts = _accounts(moments, runs, hits, blocked)
+
+    blocked = _blocked_turns(turns, store.all(tables.TURN).values())
+    checks = _histories(moments, runs, hits, blocked)
+    pending = dict(sorted(store.all(tables.DEBT).items()))
+    if not settings.planner:
+        pending = {name: entry for name, entry in pending.items() if name in moments}
     given = [notice for notice in notices if not notice.repeat]
-    # A Turn contract with `select` or {files} and its whole run at Commit are priced as they should be.
-    in_turns = {c.run.replace(FILES, ".") for c in in_force if c.pay_at == "Turn" and (c.select or c.per_file)}
-    twins = [c for c in in_force if c.pay_at == "Commit" and c.run in in_turns]
-    advised = (
-        moves.advise(c, costs.of(store, c), accounts[c.name].runs, settings.budget) for c in in_force if c not in twins
-    )
     return Report(
         project=os.path.basename(space.worktree.root),
         made=clock.now(),
-        since=min((kind[0].at for kind in (turns, all_runs, hits, notices, pauses, spent) if kind), default=None),
+        since=min(first_times, default=None),
         budget=settings.budget,
         turns=turns,
-        accounts=sorted(accounts.values(), key=lambda account: (-account.in_turns, -account.total, account.name)),
+        checks=sorted(checks.values(), key=lambda check: (-check.seconds_in_turns, -check.total_seconds, check.name)),
         blocked=blocked,
-        debt={
-            name: debt for name, debt in sorted(store.all(tables.DEBT).items()) if name in moments or settings.planner
-        },
+        pending=pending,
         notices=Counter(notice.code for notice in given),
         warnings=[notice for notice in given if notice.code in WARNINGS],
         pauses=len(pauses),
-        moves=sorted(filter(None, advised), key=lambda move: -move.seconds),
+        moves=_moves(space, in_force, checks),
         spend=spending.sum_up(spent, settings.prices, settings.spend),
     )
 
 
-def _blocked(closed: Iterable[ledger.Turn], still_open: Iterable[OpenTurn]) -> list[BlockedTurn]:
-    found = [BlockedTurn(turn.at, turn.blocks, turn.blocked_for, _end(turn)) for turn in closed if turn.blocks]
-    found += (
-        BlockedTurn(turn.active, turn.blocks.total, turn.blocks.contracts, "open")
-        for turn in still_open
-        if turn.blocks.total
-    )
-    return sorted(found, key=lambda turn: turn.at)
+def _blocked_turns(ended: Iterable[ledger.Turn], still_open: Iterable[OpenTurn]) -> list[BlockedTurn]:
+    blocked = [BlockedTurn(turn.at, turn.blocks, turn.blocked_for, _ending(turn)) for turn in ended if turn.blocks]
+    for turn in still_open:
+        if turn.blocks.total:
+            blocked.append(BlockedTurn(turn.active, turn.blocks.total, turn.blocks.contracts, "open"))
+    return sorted(blocked, key=lambda turn: turn.at)
 
 
-def _end(turn: ledger.Turn) -> End:
-    if not turn.blocked_for or not set(turn.blocked_for) <= {*turn.repaired, *turn.silenced}:
+def _ending(turn: ledger.Turn) -> End:
+    broken = set(turn.blocked_for)
+    if not broken or broken.difference(turn.repaired, turn.silenced):
         return "not-repaired"
-    return "repaired" if set(turn.blocked_for).isdisjoint(turn.silenced) else "silenced"
+    if broken.intersection(turn.silenced):
+        return "silenced"
+    return "repaired"
 
 
-def _accounts(
+def _histories(
     moments: dict[str, str], runs: Sequence[ledger.Run], hits: Sequence[ledger.Hit], blocked: Sequence[BlockedTurn]
-) -> dict[str, Account]:
-    reused = Counter(hit.contract for hit in hits)
-    caught = Counter(name for turn in blocked for name in turn.contracts)
-    names = {*moments, *reused, *caught, *(run.contract for run in runs)}
-    accounts = {name: Account(name, moments.get(name), hits=reused[name], blocked_turns=caught[name]) for name in names}
+) -> dict[str, CheckHistory]:
+    hit_counts = Counter(hit.contract for hit in hits)
+    block_counts = Counter(name for turn in blocked for name in turn.contracts)
+    names = {*moments, *hit_counts, *block_counts, *(run.contract for run in runs)}
+    checks = {}
+    for name in names:
+        checks[name] = CheckHistory(name, moments.get(name), hits=hit_counts[name], blocked_turns=block_counts[name])
     for run in runs:
-        accounts[run.contract].runs.append(run)
-    return accounts
+        checks[run.contract].runs.append(run)
+    return checks
+
+
+def _moves(space: Workspace, contracts: Sequence[Contract], checks: dict[str, CheckHistory]) -> list[Move]:
+    """Return the checks that should run at another moment, the slowest first."""
+    # Where a turn runs part of a command, by `select` or {files}, the whole run belongs at Commit however quick it is.
+    run_in_part = set()
+    for contract in contracts:
+        if contract.pay_at == "Turn" and (contract.select or contract.per_file):
+            run_in_part.add(contract.run.replace(FILES, "."))
+
+    moves = []
+    for contract in contracts:
+        if contract.pay_at == "Commit" and contract.run in run_in_part:
+            continue
+        cost = costs.of(space.store, contract)
+        if move := advise_move(contract, cost, checks[contract.name].runs, space.terms.settings.budget):
+            moves.append(move)
+    return sorted(moves, key=lambda move: -move.seconds)
+
+
+def advise_move(contract: Contract, cost: Cost, runs: Sequence[ledger.Run], budget: float) -> Move | None:
+    """Return the moment that would suit a check better, if there is one.
+
+    The last run and the recent ones must agree, so that neither one cold run nor an old command moves a check.
+    """
+    last = max(cost.estimate(contract.cost) or 0, cost.at_least)
+    usual = last
+    if runs:
+        usual = statistics.median(run.s for run in runs[-_RECENT_RUNS:])
+    is_expensive = min(last, usual) > budget * _EXPENSIVE_SHARE
+    is_cheap = cost.measured is not None and max(last, usual) <= budget * _CHEAP_SHARE
+
+    # With `select`, a turn runs only as many tests as fit, however long the whole suite is.
+    if contract.pay_at == "Turn" and is_expensive and not contract.select:
+        if last == cost.at_least:
+            return Move(contract, "Commit", last, cut_off=True)
+        return Move(contract, "Commit", usual)
+    if contract.pay_at == "Commit" and is_cheap:
+        return Move(contract, "Turn", usual)
+    return None

@@ -1,113 +1,184 @@
-"""A report as one HTML file that runs nothing and fetches nothing."""
+"""The report as one HTML file that runs nothing and fetches nothing.
 
-from collections.abc import Mapping, Sequence
-from importlib import resources
+This module works out where each part of the two charts goes, and page.html lays the page out.
+"""
 
-from msgspec.structs import replace
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import jinja2
+from msgspec import Struct
 
 from ... import __version__
 from ...base import clock
-from . import charts, spend_wording, wording
+from ...base.notices import printable
+from ...spend import wording as spend_wording
+from ...state import ledger
+from ...terms.model import Limits
+from .. import printing
+from . import wording
 from .figures import Report
-from .markup import Markup, tag
-from .spending import Spending
-from .tables import Table, count
+from .spending import TurnSpend
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+T = TypeVar("T")
+
+MOST_BARS = 150
+# Each kind of bar by its class in page.css.
+_TURN_KINDS = {"quiet": "passed", "blocked": "blocked", "failed": "failed", "pending": "left work unchecked"}
+_SPEND_KINDS = {"quiet": "the agent", "helper": "its subagents", "failed": "stopped at a limit"}
+
+# Lengths and positions are in the SVG's own units, where y grows downwards.
+_WIDTH, _HEIGHT = 1000, 190
+_LEFT, _TOP, _BOTTOM = 46, 18, 168
+_WIDEST_SLOT = 28  # a bar with the gaps beside it
+_LOWEST_BAR = 1.5
+_CLOSEST_TICKS = 20
+_TICK_SECONDS = (0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)
+
+
+class Bar(Struct):
+    title: str
+    kind: str
+    height: float
+    cap: float = 0  # the height of the part at its top that is drawn as the subagents'
+
+
+class Level(Struct):
+    """A labelled line across a chart: a tick, or a limit."""
+
+    label: str
+    y: float
+
+
+class Chart(Struct, kw_only=True):
+    legend: dict[str, str]
+    turns_per_bar: int
+    times: list[float]  # of all the turns
+    bars: list[Bar]
+    ticks: list[Level]
+    limits: list[Level]  # one for each bar if the limit can change between turns, and else at most one
+
+    @property
+    def slot(self) -> float:
+        return min(_WIDEST_SLOT, (_WIDTH - _LEFT) / max(1, len(self.bars)))
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the bars reach the right edge."""
+        return self.slot < _WIDEST_SLOT
 
 
 def render(report: Report) -> str:
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{report.project}: ontoref-hooks report"),
-        tag("style", Markup(resources.files(__package__).joinpath("page.css").read_text())),
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        finalize=_as_shown,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
-    body = tag(
-        "body",
-        tag("header", tag("h1", report.project), tag("p", wording.period(report))),
-        _tiles(report),
-        _waits(report),
-        *([_section(wording.moves(report), "moves")] if report.moves else []),
-        _contracts(report),
-        tag("div", _section(wording.blocks(report), "blocks"), _section(wording.debt(report), "debt"), class_="pair"),
-        *_spend(report.spend),
-        _section(wording.warnings(report), "warnings"),
-        tag("footer", f"Made by ontoref-hooks {__version__} at {clock.moment(report.made)}."),
-    )
-    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
-
-
-def _tiles(report: Report) -> Markup:
-    median, p95, worst = map(clock.span, report.waits.values()) if report.waits else "---"
-    runs = sum(len(account.runs) for account in report.accounts)
-    tiles = (
-        ("Median wait", median, f"of a {clock.span(report.budget)} budget"),
-        ("95th percentile", p95, f"over {count(len(report.turns), 'turn')}"),
-        ("Worst wait", worst, f"{count(report.over_budget, 'turn')} over budget"),
-        ("Cache hits", f"{sum(account.hits for account in report.accounts):,}", f"beside {count(runs, 'run')}"),
-        ("Turns blocked", f"{len(report.blocked):,}", wording.repairs(report)),
-    )
-    shown = (
-        tag("div", tag("dt", name), tag("dd", value), tag("dd", note, class_="note")) for name, value, note in tiles
-    )
-    return tag("dl", *shown, class_="tiles")
-
-
-def _waits(report: Report) -> Markup:
-    size = charts.turns_per_bar(report.turns)
-    bars = f"Each bar is the slowest of {size:,} turns. " if size > 1 else ""
-    return tag(
-        "section",
-        tag("div", tag("h2", "The wait for each turn"), _legend(charts.KINDS), class_="heading"),
-        charts.waits(report.turns, report.budget),
-        tag("p", f"{bars}The scale is a square root. {wording.QUESTIONS}", class_="note"),
-        id="waits",
+    environment.filters.update(span=clock.span, moment=clock.moment, counted=printing.count, grouped="{:,}".format)
+    environment.globals.update(WIDTH=_WIDTH, HEIGHT=_HEIGHT, LEFT=_LEFT, BOTTOM=_BOTTOM)
+    return environment.get_template("page.html").render(
+        report=report,
+        wording=wording,
+        version=__version__,
+        waits=wait_chart(report.turns, report.budget),
+        tokens=token_chart(report.spend.turns, report.spend.limits),
     )
 
 
-def _spend(spend: Spending) -> list[Markup]:
-    if not spend.turns:
-        return []
-    size = charts.turns_per_bar(spend.turns)
-    bars = f"Each bar is the dearest of {size:,} turns. " if size > 1 else ""
-    chart = tag(
-        "section",
-        tag("div", tag("h2", "The tokens of each turn"), _legend(charts.SPENDERS), class_="heading"),
-        charts.tokens(spend.turns, spend.limits),
-        tag("p", f"{bars}{spend_wording.overall(spend)} {spend_wording.advice(spend)}", class_="note"),
-        id="spend",
+def _as_shown(value: object) -> object:
+    """Prepare each value that the template prints: round a coordinate, and make control characters visible."""
+    if isinstance(value, float):
+        return f"{round(value, 2):g}"
+    if type(value) is str:  # a subclass is markup that a macro has made
+        return printable(value)
+    return value
+
+
+def wait_chart(turns: Sequence[ledger.Turn], budget: float) -> Chart:
+    """Return the chart of each turn's wait. Its scale is a square root, so that short waits can be seen."""
+    turns_per_bar, shown = _largest_of_each_group(turns, lambda turn: turn.s)
+    budgets = [turn.budget_s for turn in shown] or [budget]
+    top = max([*budgets, *(turn.s for turn in shown)])
+
+    def height(seconds: float) -> float:
+        return (_BOTTOM - _TOP) * math.sqrt(seconds / top)
+
+    ticks = [Level("0", _BOTTOM)]
+    for seconds in _TICK_SECONDS:
+        y = _BOTTOM - height(seconds)
+        if seconds <= top and ticks[-1].y - y >= _CLOSEST_TICKS:
+            ticks.append(Level(clock.span(seconds), y))
+
+    bars = []
+    for turn in shown:
+        kind = _kind(turn)
+        title = f"{clock.moment(turn.at)}: {clock.span(turn.s)}, {_TURN_KINDS[kind]}"
+        bars.append(Bar(title, kind, max(_LOWEST_BAR, height(turn.s))))
+    return Chart(
+        legend=_TURN_KINDS,
+        turns_per_bar=turns_per_bar,
+        times=[turn.at for turn in turns],
+        bars=bars,
+        ticks=ticks,
+        limits=[Level(f"budget {clock.span(seconds)}", _BOTTOM - height(seconds)) for seconds in budgets],
     )
-    pair = _section(spend_wording.models(spend), "models"), _section(spend_wording.subagents(spend), "subagents")
-    return [chart, _section(spend_wording.turns(spend), "dearest"), tag("div", *pair, class_="pair")]
 
 
-def _legend(kinds: Mapping[str, str]) -> Markup:
-    return tag("ul", *(tag("li", words, class_=kind) for kind, words in kinds.items()), class_="legend")
+def _kind(turn: ledger.Turn) -> str:
+    if turn.blocks:
+        return "blocked"
+    if turn.outcome in ("green", "no change"):
+        return "quiet"
+    if turn.outcome == "red":
+        return "failed"
+    return "pending"
 
 
-def _contracts(report: Report) -> Markup:
-    table, accounts = wording.contracts(report), wording.used(report)
-    dearest = max((account.in_turns for account in accounts), default=0)
-    rows = [
-        (name, moment, tag("div", charts.share(account.in_turns, dearest), tag("span", time)), *rest)
-        for account, (name, moment, time, *rest) in zip(accounts, table.rows, strict=True)
-    ]
-    return _section(replace(table, rows=rows), "contracts")
+def token_chart(turns: Sequence[TurnSpend], limits: Limits) -> Chart:
+    """Return the chart of each turn's tokens."""
+    turns_per_bar, shown = _largest_of_each_group(turns, lambda turn: turn.total.tokens)
+    top = max([limits.tokens or 1, *(turn.total.tokens for turn in shown)])
+    scale = (_BOTTOM - _TOP) / top
+
+    bars = []
+    for turn in shown:
+        title = f"{clock.moment(turn.began)}: {spend_wording.summary(turn.total)}"
+        height = max(_LOWEST_BAR, scale * turn.total.tokens)
+        if turn.stopped:
+            bars.append(Bar(title, "failed", height))
+        else:
+            bars.append(Bar(title, "quiet", height, cap=scale * turn.subagents.tokens))
+
+    ticks = [Level(spend_wording.tokens(tick), _BOTTOM - scale * tick) for tick in range(0, top + 1, _tick_step(top))]
+    levels = []
+    if limits.tokens:
+        levels.append(Level(f"limit {spend_wording.tokens(limits.tokens)}", _BOTTOM - scale * limits.tokens))
+    return Chart(
+        legend=_SPEND_KINDS,
+        turns_per_bar=turns_per_bar,
+        times=[turn.began for turn in turns],
+        bars=bars,
+        ticks=ticks,
+        limits=levels,
+    )
 
 
-def _section(table: Table, id: str) -> Markup:
-    parts = [tag("h2", table.title)]
-    if table.rows:
-        head = tag("thead", tag("tr", *(tag("th", heading) for heading in table.headings)))
-        parts.append(tag("div", tag("table", head, tag("tbody", *map(_row, table.rows))), class_="scrolls"))
-    if table.note:
-        parts.append(tag("p", table.note, class_="note"))
-    return tag("section", *parts, id=id)
+def _tick_step(top: int) -> int:
+    """Return the smallest round number of which five reach `top`."""
+    unit: int = 10 ** math.floor(math.log10(top))
+    for step in (unit // 2, unit):
+        if top <= 5 * step:
+            return step
+    return 2 * unit
 
 
-def _row(cells: Sequence[str]) -> Markup:
-    classes = {"0": "nil", "-": "nil", "repaired": "good", "not repaired": "bad", "silenced": "bad"}
-    return tag("tr", *(tag("td", cell, class_=classes[cell]) if cell in classes else tag("td", cell) for cell in cells))
+def _largest_of_each_group(turns: Sequence[T], size_of: Callable[[T], float]) -> tuple[int, list[T]]:
+    """Split the turns into at most MOST_BARS groups. Return the length of a group, and the largest turn of each."""
+    length = max(1, math.ceil(len(turns) / MOST_BARS))
+    largest = [max(turns[start : start + length], key=size_of) for start in range(0, len(turns), length)]
+    return length, largest

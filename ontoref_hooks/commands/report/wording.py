@@ -1,148 +1,207 @@
-"""A report as sentences and tables, which the terminal and the page share; and as JSON."""
+"""The report as sentences and tables, which the terminal and the page share."""
 
-from collections import Counter
+import statistics
+from collections.abc import Sequence
+
+from msgspec import Struct
 
 from ...base import clock
 from ...base.notices import listing
-from ...spend.wording import summary
-from . import spend_wording
-from .figures import Account, Report
-from .moves import Move
-from .tables import LATEST, Table, count, latest
+from ...spend.totals import Total
+from ...spend.wording import dollars, subagent, summary, tokens
+from ...terms.model import Limits
+from ..printing import count
+from .figures import CheckHistory, Report
+from .spending import FEWEST_TURNS, Spending
 
 QUESTIONS = "A turn that only asks a question runs no check, and is left out of the waits."
-_LATEST_IN_JSON = 200
+_MOST_ROWS = 10  # of a list that only grows
+_SPEND_HEADINGS = ("tokens", "cache reads", "dollars")
+
+
+class Table(Struct):
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
 
 
 def period(report: Report) -> str:
     if report.since is None:
         return "Nothing is on record yet."
-    paused = f" The gate was paused {count(report.pauses, 'time')}." if report.pauses else ""
-    return f"{count(len(report.turns), 'turn')} ended since {clock.moment(report.since)}.{paused}"
+    text = f"{count(len(report.turns), 'turn')} ended since {clock.moment(report.since)}."
+    if report.pauses:
+        text += f" The gate was paused {count(report.pauses, 'time')}."
+    return text
 
 
-def wait(report: Report) -> str:
-    if not report.waits:
-        return f"No turn has ended yet. The budget is {clock.span(report.budget)}."
-    median, p95, worst = map(clock.span, report.waits.values())
-    over = f"{count(report.over_budget, 'turn')} went over" if report.over_budget else "No turn went over"
+def waits(report: Report) -> str:
+    budget = f"The budget is {clock.span(report.budget)}."
+    seconds = report.waits
+    if seconds is None:
+        return f"No turn has ended yet. {budget}"
+    over = count(report.over_budget, "turn") if report.over_budget else "No turn"
     return (
-        f"The wait for a turn: median {median}, 95th percentile {p95}, worst {worst}. "
-        f"The budget is {clock.span(report.budget)}. {over}."
+        f"The wait for a turn: median {clock.span(seconds.median)}, 95th percentile {clock.span(seconds.p95)}, "
+        f"worst {clock.span(seconds.worst)}. {budget} {over} went over."
     )
 
 
-def used(report: Report) -> list[Account]:
-    return [account for account in report.accounts if account.runs or account.hits]
+def checks(report: Report, most: int | None = None) -> Table:
+    used = report.used_checks
+    rows = [_check_row(check) for check in used[:most]]
+    notes = []
+    if len(rows) < len(used):
+        notes.append(f"--json and --html list {len(used) - len(rows):,} more.")
+    if unused := [check.name for check in report.checks if not check.runs and not check.hits]:
+        notes.append(f"No run on record: {listing(unused)}.")
+    title = "Checks"
+    if used:
+        title += f" ({len(used):,})"
+    headings = ("check", "runs at", "time in turns", "median run", "runs", "cache hits", "failed", "cut off", "blocked")
+    return Table(title, headings, rows, " ".join(notes))
 
 
-def contracts(report: Report, most: int | None = None) -> Table:
-    accounts = used(report)
-    rows = [
-        (
-            a.name,
-            a.pay_at or "not in force",
-            clock.span(a.in_turns) if a.in_turns else "-",
-            "-" if a.median is None else clock.span(a.median),
-            *(f"{n:,}" for n in (len(a.runs), a.hits, a.count("red"), a.count("timeout"), a.blocked_turns)),
-        )
-        for a in accounts[:most]
+def _check_row(check: CheckHistory) -> list[str]:
+    counts = (len(check.runs), check.hits, check.count("red"), check.count("timeout"), check.blocked_turns)
+    return [
+        check.name,
+        check.pay_at or "not in force",
+        _seconds_cell(check.seconds_in_turns or None),
+        _seconds_cell(check.median_seconds),
+        *(f"{number:,}" for number in counts),
     ]
-    notes = {
-        f"--json and --html list {len(accounts) - len(rows):,} more.": len(accounts) - len(rows),
-        f"No run on record: {listing(idle := [a.name for a in report.accounts if not (a.runs or a.hits)])}.": idle,
-    }
-    headings = ("check", "runs at", "time in turns", "median run", "runs", "cache hits", "red", "cut off", "blocked")
-    return Table(
-        f"Checks ({len(accounts):,})" if accounts else "Checks",
-        headings,
-        rows,
-        " ".join(note for note, applies in notes.items() if applies),
-    )
 
 
-def why(move: Move, budget: float) -> str:
-    verb = "was cut off after" if move.cut_off else "takes about"
-    return f"{verb} {clock.span(move.seconds)} of the turn's {clock.span(budget)}"
+def _seconds_cell(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    return clock.span(seconds)
 
 
 def moves(report: Report) -> Table:
-    rows = [
-        (move.contract.name, f"{move.contract.pay_at} to {move.to}", why(move, report.budget), move.contract.source)
-        for move in report.moves
-    ]
+    rows = []
+    for move in report.moves:
+        verb = "was cut off after" if move.cut_off else "takes about"
+        why = f"{verb} {clock.span(move.seconds)} of the turn's {clock.span(report.budget)}"
+        rows.append((move.contract.name, f"{move.contract.pay_at} to {move.to}", why, move.contract.source))
     return Table("Should move", ("check", "pay_at", "why", "file"), rows)
 
 
 def repairs(report: Report) -> str:
-    silenced = report.ended("silenced")
-    return f"{report.ended('repaired'):,} repaired" + (f", {silenced:,} silenced" if silenced else "")
+    text = f"{report.ended('repaired'):,} repaired"
+    if silenced := report.ended("silenced"):
+        text += f", {silenced:,} silenced"
+    return text
 
 
 def blocks(report: Report) -> Table:
-    rows = [
-        (clock.moment(turn.at), listing(turn.contracts, 3), turn.end.replace("-", " "))
-        for turn in report.blocked[::-1][:LATEST]
-    ]
-    note = f"{count(len(report.blocked), 'turn')} blocked, {repairs(report)}." if rows else "No turn was blocked."
-    if (spent := report.spend.repairs).tokens or spent.calls:
-        note += f" The work after blocks used {summary(spent)}."
-    return Table("Blocks", ("time", "for", "end"), rows, note + latest(len(report.blocked)))
+    rows = []
+    for turn in reversed(report.blocked[-_MOST_ROWS:]):
+        rows.append((clock.moment(turn.at), listing(turn.contracts, 3), turn.end.replace("-", " ")))
+    note = "No turn was blocked."
+    if rows:
+        note = f"{count(len(report.blocked), 'turn')} blocked, {repairs(report)}."
+    repair_spend = report.spend.repairs
+    if repair_spend.tokens or repair_spend.calls:
+        note += f" The work after blocks used {summary(repair_spend)}."
+    if len(report.blocked) > _MOST_ROWS:
+        note += f" The latest {_MOST_ROWS} are shown."
+    return Table("Blocks", ("time", "for", "end"), rows, note)
 
 
-def debt(report: Report) -> Table:
-    rows = [(name, clock.moment(owed.since), owed.why) for name, owed in report.debt.items()]
-    note = "To run them: ontoref-hook pay --at Turn" if rows else "No turn has left a check to run."
-    return Table("Still to run", ("check", "since", "why"), rows, note)
+def pending(report: Report) -> Table:
+    rows = [(name, clock.moment(entry.since), entry.why) for name, entry in report.pending.items()]
+    note = "No check is pending."
+    if rows:
+        note = "To run them: ontoref-hook pay --at Turn"
+    return Table("Pending", ("check", "since", "why"), rows, note)
 
 
 def warnings(report: Report) -> Table:
-    rows = [(clock.moment(notice.at), notice.text) for notice in report.warnings[::-1][:LATEST]]
-    counts = ", ".join(f"{number:,} {code}" for code, number in report.notices.most_common())
-    note = f"Notices of all kinds: {counts}." if counts else "No notice was given."
-    return Table("Warnings", ("time", "warning"), rows, note + latest(len(report.warnings)))
+    rows = [(clock.moment(notice.at), notice.text) for notice in reversed(report.warnings[-_MOST_ROWS:])]
+    note = "No notice was given."
+    if counts := [f"{number:,} {code}" for code, number in report.notices.most_common()]:
+        note = f"Notices of all kinds: {', '.join(counts)}."
+    if len(report.warnings) > _MOST_ROWS:
+        note += f" The latest {_MOST_ROWS} are shown."
+    return Table("Warnings", ("time", "warning"), rows, note)
 
 
-def document(report: Report) -> dict[str, object]:
-    return {
-        "since": report.since and clock.iso(report.since),
-        "budget_s": report.budget,
-        "turns": len(report.turns),
-        "outcomes": dict(Counter(turn.outcome for turn in report.turns)),
-        "wait_s": report.waits and {name: round(seconds, 3) for name, seconds in report.waits.items()},
-        "turns_over_budget": report.over_budget,
-        "contracts": [_account(account) for account in report.accounts],
-        "moves": [
-            {"contract": m.contract.name, "from": m.contract.pay_at, "to": m.to, "cost_s": round(m.seconds, 3)}
-            for m in report.moves
-        ],
-        "blocked_turns": [
-            {"time": clock.iso(turn.at), "blocks": turn.blocks, "contracts": turn.contracts, "end": turn.end}
-            for turn in report.blocked[::-1]
-        ],
-        "debt": [
-            {"contract": name, "since": clock.iso(owed.since), "why": owed.why} for name, owed in report.debt.items()
-        ],
-        "notices": dict(report.notices.most_common()),
-        "warnings": [
-            {"time": clock.iso(notice.at), **{key: getattr(notice, key) for key in ("code", "subject", "text")}}
-            for notice in report.warnings[::-1][:_LATEST_IN_JSON]
-        ],
-        "pauses": report.pauses,
-        "spend": spend_wording.document(report.spend),
-    }
+def total_spend(spend: Spending) -> str:
+    median = statistics.median(turn.total.tokens for turn in spend.turns)
+    return (
+        f"{count(len(spend.turns), 'turn')}, questions included, used {summary(spend.total)}. "
+        f"The median turn used {tokens(median)} tokens."
+    )
 
 
-def _account(account: Account) -> dict[str, object]:
-    return {
-        "contract": account.name,
-        "pay_at": account.pay_at,
-        "runs": len(account.runs),
-        "cache_hits": account.hits,
-        "reds": account.count("red"),
-        "timeouts": account.count("timeout"),
-        "blocked_turns": account.blocked_turns,
-        "median_s": account.median and round(account.median, 3),
-        "total_s": round(account.total, 3),
-        "in_turns_s": round(account.in_turns, 3),
-    }
+def limit_advice(spend: Spending) -> str:
+    """Return what the present limits on spend have done, and which limits would suit these turns."""
+    if spend.limits.limited:
+        stopped = sum(turn.stopped for turn in spend.turns)
+        text = f"The limits are {_as_settings(spend.limits)}: {_turns_over(spend, spend.limits)}"
+        text += f", and {stopped:,} had tool calls denied."
+    else:
+        text = "No limit on spend is set."
+    if spend.suggested:
+        text += f" Twice what 19 turns in 20 need is about {_as_settings(spend.suggested)}"
+        text += f" under [spend] in .ontoref/hooks.toml; {_turns_over(spend, spend.suggested)}."
+    elif not spend.limits.limited:
+        text += f" One is suggested here after {FEWEST_TURNS} turns."
+    return text
+
+
+def _turns_over(spend: Spending, limits: Limits) -> str:
+    if number := spend.turns_over(limits):
+        return f"{count(number, 'turn')} went past that"
+    return "no turn went past that"
+
+
+def _as_settings(limits: Limits) -> str:
+    """Return limits as they are written in hooks.toml."""
+    settings = []
+    if limits.tokens:
+        settings.append(f'tokens = "{tokens(limits.tokens)}"')
+    if limits.usd:
+        settings.append(f"usd = {limits.usd:g}")
+    if limits.calls:
+        settings.append(f"calls = {limits.calls}")
+    return ", ".join(settings)
+
+
+def _spend_cells(total: Total) -> list[str]:
+    usd = "-" if total.usd is None else dollars(total.usd)
+    return [tokens(total.tokens), tokens(total.cache_read), usd]
+
+
+def expensive_turns(spend: Spending) -> Table:
+    rows = []
+    for turn in sorted(spend.turns, key=lambda turn: -turn.total.tokens)[:_MOST_ROWS]:
+        began = clock.moment(turn.began)
+        if turn.stopped:
+            began += ", stopped"
+        parts = [tokens(turn.subagents.tokens), tokens(turn.repairs.tokens)]
+        rows.append([began, *_spend_cells(turn.total), f"{turn.total.calls:,}", *parts])
+    headings = ("began", *_SPEND_HEADINGS, "tool calls", "subagents' tokens", "repairs' tokens")
+    return Table("The most expensive turns", headings, rows)
+
+
+def models(spend: Spending) -> Table:
+    rows = [[name or "not named", *_spend_cells(total)] for name, total in spend.by_model.items()]
+    note = ""
+    if unpriced := [name for name in spend.total.unpriced if name]:
+        note = f'For dollars, give [prices."MODEL"] in .ontoref/hooks.toml for {listing(unpriced)}.'
+    return Table("Spend by model", ("model", *_SPEND_HEADINGS), rows, note)
+
+
+def subagents(spend: Spending) -> Table:
+    rows = []
+    for (id, title), total in spend.by_subagent.items():
+        rows.append([subagent(id, title), *_spend_cells(total), f"{total.calls:,}"])
+    note = ""
+    if not rows:
+        note = "No subagent is on record."
+    elif len(rows) > _MOST_ROWS:
+        note = f"These are the most expensive of {len(rows):,}."
+    return Table("Spend by subagent", ("subagent", *_SPEND_HEADINGS, "tool calls"), rows[:_MOST_ROWS], note)
