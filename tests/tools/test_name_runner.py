@@ -1,18 +1,19 @@
 """`select = "name"`, with shell scripts for tests."""
 
 import pytest
-from tool_projects import Project, failures, statuses
+from compiled_projects import Project, failures, statuses
 
 ODD = "test/$(touch x) price_test.sh"
+LIST, CAMEL = "test/user-list.test.sh", "test/UserListTest.sh"
 FILES = {
     "lib/user_list.sh": "users=2\n",
     "lib/other.sh": "",
-    "test/user-list.test.sh": '. lib/user_list.sh; [ $users = 2 ] || { echo "got $users"; exit 1; }\n',
-    "test/UserListTest.sh": "",
+    LIST: '. lib/user_list.sh; [ $users = 2 ] || { echo "got $users"; exit 1; }\n',
+    CAMEL: "",
     ODD: "",
     "test/test_helper.sh": "exit 1\n",
 }
-ALL = {"test/user-list.test.sh", "test/UserListTest.sh", ODD}
+ALL = {LIST, CAMEL, ODD}
 
 
 @pytest.fixture
@@ -25,27 +26,39 @@ def shop(tmp_path):
     [("lib/user_list.sh", ALL - {ODD}), (ODD, {ODD}), ("lib/other.sh", ALL), ("test/fixtures/user_list.csv", ALL)],
 )
 def test_a_change_reaches_the_tests_named_like_it_or_else_all(shop, changed, reached):
-    shop.edit(changed, "users=2 # again\n")
-    assert statuses(shop.search()) == dict.fromkeys(reached, "passed")
-    assert "x" not in shop.files()
+    assert statuses(shop.search(changed)) == dict.fromkeys(reached, "passed")
+    assert not (shop.root / "x").exists()
 
 
 def test_the_file_that_failed_is_picked_out_of_its_batch(shop):
-    shop.edit("lib/user_list.sh", "users=3\n")
-    report = shop.search([ODD, "test/user-list.test.sh", "test/UserListTest.sh"], most_failures=1)
-    assert failures(report) == {"test/user-list.test.sh": "got 3"} and report.left == ("test/UserListTest.sh",)
-    assert shop.paste(ODD, "test/user-list.test.sh") == (1, "got 3\n")
-    assert shop.prove("test/user-list.test.sh").left == ("test/user-list.test.sh",)
+    shop.write("lib/user_list.sh", "users=3\n")
+    report = shop.launch([ODD, LIST, CAMEL, "test/gone_test.sh"])
+    assert statuses(report) == {ODD: "passed", LIST: "failed", CAMEL: "passed"} and not report.left
+    assert (report.results[LIST].message, report.results[LIST].cause) == ("got 3", "assertion")
+    assert shop.paste(ODD, LIST) == (1, "got 3\n")
+
+
+def test_files_that_fail_only_together_do_not_pass(shop):
+    shop.run = "set -- {tests}; [ $# = 1 ]"
+    assert list(failures(shop.launch([ODD, LIST, CAMEL]))) == [CAMEL]
+
+
+def test_as_written_it_is_one_run_with_its_own_status_output_and_environment(shop):
+    shop.run = "set -- {tests}; echo $#; env | sort; exit 3"
+    ended = shop.launch(as_written=True).ended
+    assert (ended.status, ended.output) == (3, "3\n" + shop.shell("env | sort")[1])
 
 
 def test_a_missing_runner_is_a_problem_and_no_failure(shop):
     shop.run = "no-such-runner {tests}"
-    report = shop.search([ODD])
-    assert "status 127" in report.problem and not report.results and report.left == (ODD,)
+    report = shop.launch([ODD, LIST])
+    assert "status 127" in report.problem and not report.results and report.left == [ODD, LIST]
 
 
-def test_an_interrupted_file_is_left(shop):
-    shop.cut_when = shop.outside / "hanging"
-    shop.edit(ODD, f"trap 'exit 0' INT; touch {shop.cut_when}; sleep 60\n")
-    report = shop.search(["test/UserListTest.sh", ODD])
-    assert statuses(report) == {"test/UserListTest.sh": "passed"} and report.left == (ODD,)
+def test_a_file_that_is_interrupted_cleans_up_and_is_left(shop):
+    shop.stop_once_there_is("hanging")
+    shop.write(ODD, 'trap \'touch "$OUTSIDE/clean"; exit 0\' INT; touch "$OUTSIDE/hanging"; sleep 60\n')
+    shop.run = "sh {tests}; exit"
+    report = shop.launch([CAMEL, ODD, LIST])
+    assert statuses(report)[CAMEL] == "passed" and statuses(report)[ODD] == "cut" and report.left == [ODD, LIST]
+    assert shop.made("clean")

@@ -1,0 +1,84 @@
+"""Runs in place of `cargo test` and `cargo nextest run`."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from ..driving import Channel
+from .arguments import Arguments, names, split_at_subcommand
+from .cargo_test import CargoTest
+from .nextest import Nextest
+from .session import Session, host_of_rustc
+from .workspace import Workspace, read_toml
+
+_CANNOT_FOLLOW = names("--no-run -h --help --archive-file --workspace-remap")
+_UPDATES_SNAPSHOTS = ("UPDATE_EXPECT", "SNAPSHOTS", "TRYBUILD", "INSTA_FORCE_UPDATE", "INSTA_FORCE_PASS")
+
+
+def run(session: Session) -> int:
+    channel = session.channel
+    workspace = session.read_workspace()
+    if workspace is None:
+        if channel.orders.as_written:
+            return session.run([*session.cargo, *session.subcommand, *session.words]).status
+        return 0
+    runner = Nextest(session) if session.subcommand[0] == "nextest" else CargoTest(session)
+    if channel.orders.as_written:
+        return runner.run_as_written()
+    if not session.selected:
+        channel.tell("problem", message="The command selects no crate of its workspace.")
+    for folder in session.crates.keys() - session.selected:
+        channel.tell("finished", id=folder)
+    if folders := channel.files_asked_for(session.selected):
+        _keep_snapshots_as_they_are(workspace)
+        runner.run_selected(folders)
+    return 0
+
+
+def _keep_snapshots_as_they_are(workspace: Workspace) -> None:
+    for name in _UPDATES_SNAPSHOTS:
+        os.environ.pop(name, None)
+    if any(used.name == "insta" for crate in workspace.packages for used in crate.dependencies):
+        os.environ["INSTA_UPDATE"] = "no"  # by default it writes a .snap.new file beside a snapshot that fails
+
+
+def _has_own_runner(cargo: list[str], arguments: Arguments) -> bool:
+    """Tell whether the project has a target runner that may apply. Cargo would not take `gate` beside it."""
+    if any("runner" in setting for setting in arguments.values({"--config"})):
+        return True
+    folders = [folder / ".cargo" for folder in (Path.cwd(), *Path.cwd().parents)]
+    folders.append(Path(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo")))
+    configs = [read_toml(folder / name) for folder in folders for name in ("config.toml", "config")]
+    with_runner = {key for config in configs for key, table in config.get("target", {}).items() if "runner" in table}
+    with_runner |= {found[1] for name in os.environ if (found := re.fullmatch("CARGO_TARGET_(.*)_RUNNER", name))}
+    if not with_runner:
+        return False
+    if any(key.startswith("cfg(") for key in with_runner):
+        return True
+    targets = [host_of_rustc(cargo), *arguments.values({"--target"}), os.environ.get("CARGO_BUILD_TARGET", "")]
+    targets += (str(config.get("build", {}).get("target", "")) for config in configs)
+    return not set(map(_as_variable, with_runner)).isdisjoint(map(_as_variable, targets))
+
+
+def _as_variable(target: str) -> str:
+    return re.sub(r"\W", "_", target).upper()
+
+
+def main(folder: str, real: str, words: list[str]) -> int:
+    parts = split_at_subcommand(words)
+    if parts is None:
+        os.execv(real, [real, *words])
+    before, subcommand, rest = parts
+    cargo = [real, *before]
+    arguments = Arguments.parse(rest)
+    if arguments.has(_CANNOT_FOLLOW) or "--list" in arguments.for_binary or _has_own_runner(cargo, arguments):
+        os.execv(real, [real, *words])
+    channel = Channel(folder)
+    with channel.attached():
+        status = run(Session(channel, cargo, subcommand, rest))
+    return channel.exit_status(status)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], sys.argv[2], sys.argv[3:]))

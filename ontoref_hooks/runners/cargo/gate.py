@@ -1,0 +1,43 @@
+"""The program through which cargo starts each test binary: its "target runner".
+
+It leaves its process id where the driver can see that a test is running, and it starts no test once a stop has been
+asked for. nextest starts it for every test, so it uses the standard library alone. It is no shell script because a
+shell drops variables such as `CARGO_BIN_EXE_my-tool`.
+"""
+
+import json
+import os
+import signal
+import sys
+
+
+def main(folder: str, locale: str, argv: list[str]) -> None:
+    for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):  # Python has changed these
+        signal.signal(number, signal.SIG_DFL)
+    os.environ.pop("LC_CTYPE", None)
+    if locale.startswith("="):
+        os.environ["LC_CTYPE"] = locale[1:]
+
+    mark = f"{folder}/running/{os.getpid()}"
+    os.close(os.open(mark, os.O_CREAT, 0o600))
+    if os.path.exists(f"{folder}/stop"):
+        os.unlink(mark)
+        signal.pause()  # any exit would count as a result, so wait until the driver interrupts cargo
+
+    with open(f"{folder}/plan", "rb") as file:
+        plan = json.load(file)
+    binary = os.path.realpath(argv[0])
+    prefix = plan["prefixes"].get(binary)
+    if binary in plan["passed_over"]:
+        return
+    if prefix and plan["reader"]:
+        argv = [*plan["reader"], *argv]
+    elif prefix and "--exact" in argv:
+        event = {"event": "started", "id": f"{prefix}::{argv[argv.index('--exact') + 1]}"}
+        with open(f"{folder}/events", "a") as events:
+            events.write(json.dumps(event) + "\n")
+    os.execv(argv[0], argv)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2], sys.argv[3:])

@@ -1,0 +1,221 @@
+"""Runs in place of `go test`."""
+
+import os
+import re
+import shlex
+import sys
+
+import msgspec
+
+from ...suites.model import TestResult
+from ..driving import Channel, Child, argv_of, show, show_error
+from .arguments import Arguments
+from .packages import CannotList, Listing, Package
+from .progress import Progress, Step, cause_of_build_failure
+
+_RUNS_NO_TESTS = "c|n|list|h|help"
+_ONLY_AS_WRITTEN = r"cover\w*|\w*profile\w*|trace|outputdir|artifacts|o|bench\w*|fuzz\w*|failfast|shuffle|json|v|exec"
+_REWRITES_SNAPSHOTS = re.compile(r"--?update([-_.]\w+)?(=true)?")
+_FRAMING = re.compile(r"\s*(=== [A-Z]+ |--- (PASS|SKIP))|PASS$")
+_USAGE_ERROR = 2
+
+
+class GoTest:
+    """One run of `go test -json`, from which the results are read."""
+
+    def __init__(self, channel: Channel, folders: dict[str, str], arguments: Arguments) -> None:
+        self._channel = channel
+        self._folders = folders  # by import path
+        self._shows_json = arguments.value("json") == "true"
+        self._is_verbose = arguments.value("v") == "true"
+        self._running: dict[str, Progress] = {}
+        self._build_output: dict[str, list[str]] = {"": []}  # by import path; before Go 1.24, all is under ""
+        self._unbuilt: set[str] = set()
+        self._hidden: dict[tuple[str, str], list[str]] = {}  # a test's output, which is shown if it fails
+        self._came_to_testing = False
+
+    def run(self, argv: list[str]) -> int:
+        child = Child(argv)
+
+        def on_pause() -> None:
+            for progress in self._running.values():
+                progress.announce()
+            if self._channel.stopping():
+                child.interrupt()  # Go then starts nothing more, and waits for the binaries that are running
+
+        status = child.follow(self._read, self._read_error, on_pause)
+        if status and not self._came_to_testing and not self._channel.stopping():
+            self._report_early_end(status)
+        return status
+
+    def _report_early_end(self, status: int) -> None:
+        message = "".join(line for lines in self._build_output.values() for line in lines)
+        if status == _USAGE_ERROR:
+            self._channel.tell("problem", message=f"go test did not start: {' '.join(message.split())[:200]}")
+            return
+        for folder in self._folders.values():
+            self._channel.fail_file(folder, message, cause_of_build_failure(message))
+
+    def _read_error(self, line: str) -> None:
+        self._build_output[""].append(line)
+        show_error(line)
+
+    def _read(self, line: str) -> None:
+        try:
+            step = msgspec.json.decode(line, type=Step)
+        except msgspec.DecodeError:
+            show(line)
+            return
+        if self._shows_json:
+            show(line)
+        else:
+            self._show_as_text(step)
+        if step.action == "build-output":
+            self._build_output.setdefault(step.import_path, []).append(step.output)
+        elif step.package in self._folders:
+            self._came_to_testing = True
+            self._take(step, self._folders[step.package])
+
+    def _take(self, step: Step, folder: str) -> None:
+        if not step.test and step.output.endswith((" [build failed]\n", " [setup failed]\n")):
+            self._unbuilt.add(folder)
+        if step.package not in self._running:
+            self._running[step.package] = Progress(self._channel, folder, self._report)
+        progress = self._running[step.package]
+        if step.test or step.action not in ("pass", "fail", "skip"):
+            progress.take(step)
+            return
+        del self._running[step.package]
+        if folder in self._unbuilt:
+            self._report_build_failure(folder, step.failed_build)
+        elif progress.began or progress.came_to_its_end or not self._channel.stopping():
+            self._conclude(folder, progress, failed=step.action == "fail")
+
+    def _conclude(self, folder: str, progress: Progress, failed: bool) -> None:
+        if self._channel.orders.as_written:
+            progress.close(failed)
+            if progress.came_to_its_end:
+                self._channel.tell("finished", id=folder)
+        elif failed and not self._channel.stopping():  # `binary` writes the events, and exits with 0 after a failure
+            last_words = " ".join(progress.text_of("").split())[-300:]
+            self._channel.tell("problem", message=f"go could not run the tests of {folder}: {last_words}")
+
+    def _report_build_failure(self, folder: str, culprit: str) -> None:
+        if not self._channel.stopping():
+            lines = self._build_output.get(culprit) or self._build_output[""]
+            message = "".join(line for line in lines if not line.startswith("# "))
+            self._channel.fail_file(folder, message, cause_of_build_failure(message))
+
+    def _report(self, result: TestResult) -> None:
+        self._channel.result(result.id, result.status, result.seconds, result.message, result.cause)
+
+    def _show_as_text(self, step: Step) -> None:
+        """Print what `go test` prints without `-json`."""
+        test = step.test.partition("/")[0]
+        if step.action == "build-output":
+            show_error(step.output)
+        elif self._is_verbose:
+            show(step.output)
+        elif step.action == "output" and not _FRAMING.match(step.output):
+            self._hidden.setdefault((step.package, test), []).append(step.output)
+        elif step.action in ("pass", "skip") and test and test == step.test:
+            self._hidden.pop((step.package, test), None)
+        elif step.action in ("pass", "skip", "fail") and not test:
+            self._show_package(step)
+
+    def _show_package(self, step: Step) -> None:
+        own = self._hidden.pop((step.package, ""), [])
+        for key in [key for key in self._hidden if key[0] == step.package]:
+            lines = self._hidden.pop(key)
+            headings = [line for line in lines if line.lstrip().startswith("--- FAIL")]
+            show("".join([*reversed(headings), *(line for line in lines if line not in headings)]))
+        show("".join(own if step.action == "fail" else own[-1:]))
+
+
+def run_as_written(channel: Channel, go: str, words: list[str], arguments: Arguments) -> int:
+    try:
+        listing = Listing(go, arguments)
+    except CannotList:
+        return GoTest(channel, {}, arguments).run([go, "test", *words])
+    folders = {package.import_path: channel.relative(package.dir) for package in listing.tested()}
+    channel.tell("files", files=list(folders.values()))
+    folders |= {package.import_path: channel.relative(package.dir) for package in listing.untested()}
+    status = GoTest(channel, folders, arguments).run([go, "test", "-json", *words])
+    if status == 1 and arguments.packages and arguments.value("json") != "true":
+        show("FAIL\n")
+    return status
+
+
+def run_selected(channel: Channel, go: str, arguments: Arguments) -> None:
+    try:
+        listing = Listing(go, arguments)
+    except CannotList as error:
+        for folder in channel.files_asked_for(channel.orders.test_files):
+            channel.fail_file(folder, str(error))
+        return
+    chosen = _choose(channel, listing)
+    if not chosen or channel.stopping():
+        return
+    tests = {folder: listing.tests_of(package) for folder, package in chosen.items()}
+    (channel.folder / "go-tests").write_bytes(msgspec.json.encode(tests))
+    folders = {package.import_path: folder for folder, package in chosen.items()}
+    flags = [*arguments.flags_without(_ONLY_AS_WRITTEN), "-json", "-failfast=false", "-shuffle=off"]
+    flags.append(f"-exec={_write_starter(channel)} {arguments.value('exec') or ''}")
+    for_binary = [word for word in arguments.for_binary if not _REWRITES_SNAPSHOTS.fullmatch(word)]
+    GoTest(channel, folders, arguments).run([go, "test", *flags, *folders, *for_binary])
+
+
+def _choose(channel: Channel, listing: Listing) -> dict[str, Package]:
+    """Return the packages to give to Go, by folder, best first. One without tests is there to be compiled."""
+    orders = channel.orders
+    tested = {channel.relative(package.dir): package for package in listing.tested()}
+    untested = {channel.relative(package.dir): package for package in listing.untested()}
+    channel.tell("files", files=list(tested))
+    packages = tested | untested
+    if not packages:
+        channel.tell("problem", message="go test names no package.")
+    folders = channel.files_asked_for(list(packages))
+    changed = [os.path.join(orders.root, path) for path in orders.changed]
+    if changed:
+        folders += [folder for folder in untested if folder not in folders]
+    chosen = {}
+    for folder in folders:
+        is_reached = not changed or listing.is_reached(packages[folder], changed)
+        if is_reached:
+            chosen[folder] = packages[folder]
+        if not is_reached or folder in untested:
+            channel.tell("finished", id=folder)
+    return chosen
+
+
+def _write_starter(channel: Channel) -> str:
+    """Return the value of `-exec`, whose quoting is too simple for the whole command."""
+    starter = channel.folder / "go-binary"
+    starter.write_text(f'exec {shlex.join(argv_of(f"{__package__}.binary", channel.folder))} "$@"\n')
+    return f'/bin/sh "{starter}"'
+
+
+def main(folder: str, go: str, words: list[str]) -> int:
+    go = os.path.abspath(go)
+    position = words.index("test", 2 if words[0] == "-C" else 0)
+    own_words = words[:position] + words[position + 1 :]
+    arguments = Arguments.parse(own_words)
+    if arguments.flags_matching(_RUNS_NO_TESTS) or any(name.endswith(".go") for name in arguments.packages):
+        os.execv(go, [go, *words])
+    if directory := arguments.value("C"):
+        os.chdir(directory)
+        own_words = own_words[2 if own_words[0] == "-C" else 1 :]
+        arguments = Arguments.parse(own_words)
+    os.environ["PWD"] = os.getcwd()  # Go names folders by it, and the suite's root has no symbolic link in it
+    channel = Channel(folder)
+    status = 0
+    with channel.attached():
+        if channel.orders.as_written:
+            status = run_as_written(channel, go, own_words, arguments)
+        else:
+            run_selected(channel, go, arguments)
+    return channel.exit_status(status)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], sys.argv[2], sys.argv[3:]))
