@@ -22,41 +22,56 @@ _GONE = (
 
 
 def executable() -> str:
-    """This program's absolute path. A link is kept, since it is what outlives an upgrade."""
-    called = shutil.which(sys.argv[0]) if os.path.basename(sys.argv[0]) == PROGRAM else None
-    return os.path.abspath(called or os.path.join(sysconfig.get_path("scripts"), PROGRAM))
+    """Return this program's absolute path. A symlink is not resolved, since it is what outlives an upgrade."""
+    if os.path.basename(sys.argv[0]) == PROGRAM and (called := shutil.which(sys.argv[0])):
+        return os.path.abspath(called)
+    return os.path.abspath(os.path.join(sysconfig.get_path("scripts"), PROGRAM))
 
 
 def line(host: Host, event: str, *, by_name: bool) -> str:
-    """Each way of starting falls back on the next, and the last on an allow: a removed program must trap nobody."""
+    """Return the shell command for one of a host's events.
+
+    Each way of starting the hook falls back on the next, and the last prints a reply that allows the event. So a
+    program that has been removed traps no agent.
+    """
     kind = host.events[event]
-    if by_name:  # colleagues who share the settings and lack the program hear of it once a session
-        ways, notice = [[PROGRAM]], _NOT_ON_PATH if kind == "session-start" else ""
+    notice = ""
+    if by_name:
+        programs = [[PROGRAM]]
+        if kind == "session-start":  # colleagues who share the settings and lack the program hear of it only once
+            notice = _NOT_ON_PATH
     else:
-        ways = [[sys.executable, "-ESP", LAUNCHER], [executable()]]
-        notice = _GONE if kind in ("session-start", "stop") else ""
-    tries = (f"{shlex.join([*way, 'handle', '--host', host.name])} 2>/dev/null" for way in ways)
-    return " || ".join([*tries, shlex.join(["echo", json.dumps(host.render(event, Reply(to_user=notice)))])])
+        programs = [[sys.executable, "-ESP", LAUNCHER], [executable()]]
+        if kind in ("session-start", "stop"):
+            notice = _GONE
+    attempts = [shlex.join([*program, "handle", "--host", host.name]) + " 2>/dev/null" for program in programs]
+    # This text is committed with a project's settings, so it keeps the standard library's spacing.
+    reply = json.dumps(host.render(event, Reply(to_user=notice)))
+    return " || ".join([*attempts, shlex.join(["echo", reply])])
 
 
 def is_ours(command: str) -> bool:
-    """Whether it runs our hook and nothing else. One that does more is the user's, and is never removed."""
+    """Return whether a command runs our hook and nothing else. One that does more is the user's, and is kept."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars="&|;\n")
-    lexer.whitespace, lexer.whitespace_split = " \t", True
-    ways: list[list[str]] = [[]]
+    lexer.whitespace = " \t"
+    lexer.whitespace_split = True
+    attempts: list[list[str]] = [[]]
     try:
         for word in lexer:
             if word == "||":
-                ways.append([])
+                attempts.append([])
             elif word.strip(lexer.punctuation_chars):
-                ways[-1].append(word)
-            else:
+                attempts[-1].append(word)
+            else:  # another operator, such as && or a pipe
                 return False
     except ValueError:  # an open quote
         return False
-    return _runs_hook(ways[0]) and all(_runs_hook(way) or way[:1] == ["echo"] for way in ways)
+    first, *fallbacks = attempts
+    return _runs_hook(first) and all(_runs_hook(words) or words[:1] == ["echo"] for words in fallbacks)
 
 
 def _runs_hook(words: list[str]) -> bool:
-    programs = words[: words.index("handle")] if "handle" in words else []
-    return bool(programs) and programs[0] != "echo" and bool(_OURS.fullmatch(programs[-1]))
+    if "handle" not in words or words[0] in ("echo", "handle"):
+        return False
+    program = words[words.index("handle") - 1]
+    return bool(_OURS.fullmatch(program))

@@ -20,7 +20,7 @@ class Cursor(Host):
         "sessionEnd": "session-end",
     }
     reaches_agent = ("session-start", "after-tool")
-    can_ask = False  # it takes the word, and runs the tool
+    can_ask = False  # it accepts "ask", and runs the tool anyway
     shells = ("Shell",)
     editors = names("Write Delete")
     harmless = names("Glob Grep Read Task WebFetch WebSearch")
@@ -60,5 +60,7 @@ class Cursor(Host):
         return {key: value for key, value in answer.items() if value}
 
     def entry(self, kind: Kind, command: str, matcher: str) -> Settings:
-        # Its own limit on blocks counts over a whole conversation, and ours for each turn.
-        return super().entry(kind, command, matcher) | ({"loop_limit": None} if kind == "stop" else {})
+        entry = super().entry(kind, command, matcher)
+        if kind == "stop":
+            entry["loop_limit"] = None  # Cursor's limit on blocks counts a whole conversation, and ours each turn
+        return entry

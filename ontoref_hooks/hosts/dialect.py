@@ -1,4 +1,7 @@
-"""Payload in, reply out. Claude Code set the shape of the protocol, and each other host says where it differs."""
+"""Turning a host's JSON into an Event, and a Reply into its JSON.
+
+Most hosts follow Claude Code's protocol. `Dialect` implements that, and each host overrides what it does differently.
+"""
 
 import os
 import re
@@ -25,24 +28,27 @@ _PATCH_HEADING = re.compile(r"^[ \t]*\*\*\* (?:Add File|Update File|Move to|Dele
 
 
 class Dialect:
-    name: str
-    events: dict[str, Kind]
-    reaches_agent: tuple[Kind, ...] = ("session-start", "prompt", "before-tool")
-    halts: tuple[Kind, ...] = ()  # where `continue: false` ends the turn
-    can_ask = True  # the user, before a tool
-    usage: Reader | None = None  # of its transcripts
+    """How one host words its events and wants its replies."""
 
-    # Its tools. Any other is unknown, and may write.
+    name: str
+    events: dict[str, Kind]  # by the host's name for each
+    reaches_agent: tuple[Kind, ...] = ("session-start", "prompt", "before-tool")  # a reply to these can tell the agent
+    halts: tuple[Kind, ...] = ()  # the events at which `continue: false` ends the turn
+    can_ask = True  # whether a reply can have the user asked about a tool call
+    usage: Reader | None = None  # reads token counts from its transcripts
+
+    # Its tools, by name. Any other tool is unknown, and is assumed to write.
     shells: tuple[str, ...]
     editors: tuple[str, ...]
     harmless: tuple[str, ...]  # a subagent's calls are events of their own, so starting one is harmless
-    stoppers: tuple[str, ...] = ()  # which end background work
+    stoppers: tuple[str, ...] = ()  # these end background work
 
-    # The keys of a tool's arguments.
+    # The keys in a tool's arguments that hold an edited file, a patch, and a command's folder.
     path_keys: tuple[str, ...] = ("file_path",)
     patch_key = ""
     folder_key = ""
 
+    # The keys in the payload itself.
     prompt_id_key = "prompt_id"
     closing_message_key = "last_assistant_message"
 
@@ -51,18 +57,21 @@ class Dialect:
         return "before-tool" in self.halts
 
     def event(self, kind: Kind) -> str:
+        """Return the host's name for a kind of event. Of two after a tool, it is the one for success."""
         return next(name for name in self.events if self.events[name] == kind)
 
     def sent(self, payload: Payload, environment: Mapping[str, str]) -> bool:
-        """Whether an event that came through another host's settings is really from this one."""
+        """Return whether an event that came through another host's settings is really from this one."""
         return False
 
     def parse(self, payload: Any) -> Event | None:
-        """None for a shape that is not understood."""
+        """Return the event that a payload describes, or None if its shape is not understood."""
         if not isinstance(payload, dict):
             return None
         payload = self.usual(payload)
-        name, session, cwd = text(payload, "hook_event_name"), text(payload, "session_id"), _absolute(payload, "cwd")
+        name = text(payload, "hook_event_name")
+        session = text(payload, "session_id")
+        cwd = _absolute(payload, "cwd")
         if name not in self.events or not cwd or not session:
             return None
         event = Event(
@@ -89,18 +98,24 @@ class Dialect:
                 event.text = text(payload, self.closing_message_key)
                 self.read_tasks(payload, event)
             case _:
-                source = text(payload, "source")
-                event.text, event.source = text(payload, "compact_summary"), "resume" if source == "fork" else source
+                event.text = text(payload, "compact_summary")
+                event.source = text(payload, "source")
+                if event.source == "fork":  # it too starts with an earlier conversation
+                    event.source = "resume"
         return event
 
     def _read_call(self, payload: Payload, event: Event) -> None:
-        name, arguments = payload["tool_name"], payload.get("tool_input")
-        event.tool_name, event.ends_background = name, name in self.stoppers
+        name = payload["tool_name"]
+        arguments = payload.get("tool_input")
+        event.tool_name = name
+        event.ends_background = name in self.stoppers
         if name in self.editors:
-            event.paths = [path for named in self.edited(arguments, event.cwd) if (path := resolved(event.cwd, named))]
+            paths = [resolved(event.cwd, path) for path in self.edited(arguments, event.cwd)]
+            event.paths = [path for path in paths if path]
             event.tool = "edit" if event.paths else "unknown"
         elif name in self.shells and (command := text(arguments, "command")):
-            event.tool, event.command = "shell", command
+            event.tool = "shell"
+            event.command = command
             event.cwd = resolved(event.cwd, text(arguments, self.folder_key)) or event.cwd
             self.read_shell(payload, event)
             if event.name == self.event("after-tool") and not event.in_background:  # and not the event for a failure
@@ -110,17 +125,19 @@ class Dialect:
         event.call = text(payload, "tool_use_id") or codec.digest(name, event.command)
 
     def usual(self, payload: Payload) -> Payload:
-        """With the keys that `parse` reads."""
+        """Return the payload with its keys and values as Claude Code would send them."""
         return payload
 
     def is_from_person(self, prompt: str) -> bool:
         return not prompt.lstrip().startswith("<task-notification>")
 
     def edited(self, arguments: Any, cwd: str) -> list[str]:
-        return [*(text(arguments, key) for key in self.path_keys), *patched(text(arguments, self.patch_key))]
+        """Return the paths that an edit tool's arguments name. Some may be empty or relative."""
+        named = [text(arguments, key) for key in self.path_keys]
+        return named + patched(text(arguments, self.patch_key))
 
     def read_shell(self, payload: Payload, event: Event) -> None:
-        """Fill in where and for how long a command runs. `tool_input` is an object."""
+        """Fill in whether a command runs in the background, or in an unknown folder. `tool_input` is an object."""
 
     def shows_exit_zero(self, payload: Payload) -> bool:
         """Return whether the payload after a foreground command proves that the command exited 0."""
@@ -138,6 +155,7 @@ class Dialect:
         """Fill in what still runs at a Stop."""
 
     def render(self, event_name: str, reply: Reply) -> Payload:
+        """Return the JSON object that gives the host this reply."""
         kind = self.events.get(event_name)
         decision = self.possible(reply.decision, kind)
         answer: Payload = {}
@@ -157,20 +175,28 @@ class Dialect:
         return answer
 
     def possible(self, decision: Decision, kind: Kind | None) -> Decision:
-        """What is said of the tool or the Stop itself. A halt alone would let the tool run."""
+        """Return the nearest decision that the host can apply to the tool call or the Stop itself."""
+        if decision == "halt" and kind == "before-tool":  # a halt alone would let the tool run
+            return "deny"
         if decision == "halt":
-            return "deny" if kind == "before-tool" else "allow"
-        return "deny" if decision == "ask" and not self.can_ask else decision
+            return "allow"
+        if decision == "ask" and not self.can_ask:
+            return "deny"
+        return decision
 
 
 def text(table: Any, key: str) -> str:
-    value = table.get(key) if isinstance(table, dict) else None
-    return value if isinstance(value, str) else ""
+    """Return the string under a key of a JSON object, or "" if either is something else."""
+    if isinstance(table, dict) and isinstance(value := table.get(key), str):
+        return value
+    return ""
 
 
 def items(table: Any, key: str) -> list[Any]:
-    value = table.get(key) if isinstance(table, dict) else None
-    return value if isinstance(value, list) else []
+    """Return the list under a key of a JSON object, or [] if either is something else."""
+    if isinstance(table, dict) and isinstance(value := table.get(key), list):
+        return value
+    return []
 
 
 def events_but(*lacking: str) -> dict[str, Kind]:
@@ -182,18 +208,22 @@ def names(words: str) -> tuple[str, ...]:
 
 
 def patched(patch: str) -> list[str]:
-    """The files of a patch in the `apply_patch` format, which takes a heading with space around it."""
+    """Return the files that a patch in the `apply_patch` format names. That tool ignores space around a heading."""
     return [path.strip() for path in _PATCH_HEADING.findall(patch)]
 
 
 def _absolute(payload: Payload, key: str) -> str:
     path = text(payload, key)
-    return resolved("/", path) if path.startswith("/") else ""
+    if not path.startswith("/"):
+        return ""
+    return resolved("/", path)
 
 
 def resolved(folder: str, path: str) -> str:
-    """Empty for what is no path: nothing, too much, or text with a NUL or half a surrogate pair."""
+    """Return the real, absolute path, or "" for text that cannot be a path."""
+    if not path or len(path) > _LONGEST_PATH:
+        return ""
     try:
-        return os.path.realpath(os.path.join(folder, path)) if 0 < len(path) <= _LONGEST_PATH else ""
-    except ValueError:
+        return os.path.realpath(os.path.join(folder, path))
+    except ValueError:  # it holds a NUL, or half a surrogate pair
         return ""

@@ -87,7 +87,7 @@ class Gemini(Host):
     home = "~"
     home_variable = "GEMINI_CLI_HOME"
     allows_comments = True
-    second = 1000
+    units_per_second = 1000
     label = {"name": NAME}
     switch = "hooksConfig"
 
@@ -130,7 +130,7 @@ class Gemini(Host):
         return {"decision": "deny", "reason": reply.reason} | answer
 
     def turned_off_in(self, files: Mapping[str, Settings]) -> str:
-        """The last word on `enabled` holds, but the lists of disabled hooks add up."""
+        """The last file that sets `enabled` decides, but a hook that any file lists as disabled stays off."""
         off = ""
         for file, settings in files.items():
             config = settings.get(self.switch)

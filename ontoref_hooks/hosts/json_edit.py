@@ -1,6 +1,6 @@
-"""Changing a JSON text that belongs to someone else: what keeps its value keeps its spelling, and comments stay."""
+"""Editing a user's JSON file in place. Values that do not change keep their formatting, and comments are kept."""
 
-import json
+import json  # for raw_decode and any indent, which orjson lacks
 import re
 from typing import Any
 
@@ -12,14 +12,14 @@ _FILLER = re.compile(r"[\s\ufeff:]*")
 
 
 class _Member(Struct):
-    """Of an object or an array."""
+    """A member of an object or an array, with the text around it."""
 
-    key: str | None
+    key: str | None  # None in an array
     value: Any
     gap: str  # space and comments, after the comma or bracket before it
     head: str  # an object's key, up to its value
     text: str
-    trail: str = ""  # up to its comma
+    trail: str = ""  # space and comments, up to its comma
 
 
 class _Style(Struct):
@@ -28,77 +28,117 @@ class _Style(Struct):
 
 
 def without_comments(text: str) -> str:
-    """All else stays at its line and column."""
-    return _STRING_OR_COMMENT.sub(lambda found: re.sub(r"[^\n]", " ", found[1]) if found[1] else found[0], text)
+    """Return the text with each comment turned into spaces, so that all else stays at its line and column."""
+
+    def blanked(found: re.Match[str]) -> str:
+        if comment := found[1]:
+            return re.sub(r"[^\n]", " ", comment)
+        return found[0]
+
+    return _STRING_OR_COMMENT.sub(blanked, text)
 
 
 def edited(text: str, wanted: Any) -> str:
-    """`text`, which is valid JSON but for comments, with the fewest members rewritten that make it say `wanted`."""
+    """Return `text`, which is JSON with comments, with as few members rewritten as make its value `wanted`."""
     bare = without_comments(text)
-    indented = re.search(r'\n([ \t]+)["\[{]', bare)
-    style = _Style(indented[1] if indented else "  ", "\r\n" if "\r\n" in text else "\n")
+    style = _Style(indent="  ", newline="\n")
+    if indented := re.search(r'\n([ \t]+)["\[{]', bare):
+        style.indent = indented[1]
+    if "\r\n" in text:
+        style.newline = "\r\n"
     start = _skip(bare, 0)
     value, end = _DECODER.raw_decode(bare, start)
     return text[:start] + _edit(text[start:end], value, wanted, style, style.newline) + text[end:]
 
 
 def _edit(text: str, value: Any, wanted: Any, style: _Style, margin: str) -> str:
-    """`margin` starts a new line at this value's depth."""
+    """Return the `text` of `value`, changed to that of `wanted`. `margin` starts a new line at its depth."""
     if value == wanted:
         return text
     if not (isinstance(value, dict | list) and type(value) is type(wanted)):
         return _spell(wanted, style, margin)
-    (members, closing), inner = _members(text), margin + style.indent
-    added = dict(wanted) if isinstance(wanted, dict) else dict(enumerate(wanted))
-    parts, loose = [], ""  # comments that have lost their member, and go before the next
+    members, closing = _members(text)
+    inner = margin + style.indent
+    unwritten = dict(wanted) if isinstance(wanted, dict) else dict(enumerate(wanted))
+    parts = []
+    orphans = ""  # the comments of removed members, which go before the next one that stays
+
     for member in members:
-        # An array keeps its order, so there only the first of what is still wanted can be this member.
-        key = member.key if member.key is not None else next(iter(added), None)
-        if key in added and (member.key is not None or added[key] == member.value):
-            spelt = _edit(member.text, member.value, added.pop(key), style, inner)
-            parts.append(_joined(loose, member.gap, inner) + member.head + spelt + member.trail)
-            loose = ""
+        key = _key_among(unwritten, member)
+        if key is None:
+            orphans = _joined(orphans, member.gap, inner).rstrip() + _comments_within(member, inner)
         else:
-            within = _STRING_OR_COMMENT.findall(member.head + member.text + member.trail)
-            loose = _joined(loose, member.gap, inner).rstrip() + "".join(inner + each for each in within if each)
-    if added:  # a comment after the last member stays beside it
-        loose = _joined(loose, closing, inner).rstrip()
-        closing = closing[len(closing.rstrip()) :] if members or closing.strip() else margin
-    for key, item in added.items():
+            new_text = _edit(member.text, member.value, unwritten.pop(key), style, inner)
+            parts.append(_joined(orphans, member.gap, inner) + member.head + new_text + member.trail)
+            orphans = ""
+
+    if unwritten:
+        # A comment after the last member stays beside it, and only the space after that closes the bracket.
+        orphans = _joined(orphans, closing, inner).rstrip()
+        was_empty = not members and not closing.strip()
+        closing = margin if was_empty else closing.removeprefix(closing.rstrip())
+    for key, item in unwritten.items():
         head = f"{json.dumps(key)}: " if isinstance(key, str) else ""
-        parts.append(loose + inner + head + _spell(item, style, inner))
-        loose = ""
-    inside = ",".join(parts) + _joined(loose, closing, margin)
-    return text[0] + (inside if inside.strip() else "") + text[-1]
+        parts.append(orphans + inner + head + _spell(item, style, inner))
+        orphans = ""
+
+    inside = ",".join(parts) + _joined(orphans, closing, margin)
+    if not inside.strip():
+        inside = ""
+    return text[0] + inside + text[-1]
+
+
+def _key_among(unwritten: dict[Any, Any], member: _Member) -> str | int | None:
+    """Return the key or index under which a member is still wanted, or None if it is to be removed."""
+    if member.key is not None:
+        return member.key if member.key in unwritten else None
+    # An array keeps its order, so only the first item that is still unwritten can be this member.
+    index: int | None = next(iter(unwritten), None)
+    if index is not None and unwritten[index] == member.value:
+        return index
+    return None
+
+
+def _comments_within(member: _Member, margin: str) -> str:
+    found = _STRING_OR_COMMENT.findall(member.head + member.text + member.trail)
+    return "".join(margin + comment for comment in found if comment)
 
 
 def _joined(comments: str, gap: str, margin: str) -> str:
-    """A comment may run to the end of its line, so what follows starts a new one."""
-    runs_on = "//" in comments.rpartition("\n")[2] and not gap.lstrip(" \t").startswith(("\n", "\r"))
-    return comments + (margin if runs_on else "") + gap
+    """Return comments followed by a gap, with a new line between them if a // comment would swallow the gap."""
+    last_line = comments.rpartition("\n")[2]
+    starts_new_line = gap.lstrip(" \t").startswith(("\n", "\r"))
+    if "//" in last_line and not starts_new_line:
+        return comments + margin + gap
+    return comments + gap
 
 
 def _members(text: str) -> tuple[list[_Member], str]:
-    """With what stands before the closing bracket."""
+    """Return the members of an object or array, and the space and comments before its closing bracket."""
     bare = without_comments(text)
     members: list[_Member] = []
     end = 1
     while (start := _skip(bare, end)) < len(text) - 1:
-        if members:
-            members[-1].trail, end = text[end:start], start + 1
+        if members:  # `start` is at a comma
+            members[-1].trail = text[end:start]
+            end = start + 1
             start = _skip(bare, end)
-        gap, key, at = text[end:start], None, start
+        gap = text[end:start]
+        key = None
+        value_start = start
         if text[0] == "{":
             key, end = _DECODER.raw_decode(bare, start)
-            at = _skip(bare, end)
-        value, end = _DECODER.raw_decode(bare, at)
-        members.append(_Member(key, value, gap, text[start:at], text[at:end]))
+            value_start = _skip(bare, end)
+        value, end = _DECODER.raw_decode(bare, value_start)
+        members.append(_Member(key, value, gap, text[start:value_start], text[value_start:end]))
     return members, text[end:-1]
 
 
 def _skip(text: str, at: int) -> int:
+    """Return the first position from `at` that holds neither space nor a colon."""
     filler = _FILLER.match(text, at)
-    return filler.end() if filler else at
+    assert filler  # the pattern matches an empty string
+    return filler.end()
 
 
 def _spell(value: Any, style: _Style, margin: str) -> str:

@@ -17,11 +17,11 @@ from .base import NAME, Host, Settings
 from .dialect import items
 
 SCOPES = ("local", "project", "user")
-_UNTOUCHED = "It was left as it is; mend it and try again."
+_UNTOUCHED = "It was left as it is; fix it and try again."
 
 
 class Handler(Struct, kw_only=True):
-    """One of ours, as a settings file has it."""
+    """One of our handlers, as a settings file has it."""
 
     event: str
     command: str  # as a shell would be given it
@@ -41,17 +41,19 @@ class Handler(Struct, kw_only=True):
 
 
 def _text(file: str) -> str:
-    """With its byte-order mark. A file that is missing or blank is an empty object."""
+    """Return a file's text, with any byte-order mark. A file that is missing or blank reads as an empty object."""
     if not os.path.exists(file):
         return "{}\n"
     if not os.path.isfile(file):
         raise ValueError("is not a regular file")
     data = Path(file).read_bytes()
-    return data.decode() if documents.decode(data).strip() else "{}\n"
+    if not documents.decode(data).strip():
+        return "{}\n"
+    return data.decode()
 
 
 def read(host: Host, file: str) -> Settings:
-    """Raises Problem for a file that cannot be edited safely."""
+    """Return a file's settings. Raise Problem if the file could not be edited safely."""
     try:
         settings = documents.parse(host.json_in(_text(file)).encode(), ".json")
     except OSError as error:
@@ -62,13 +64,14 @@ def read(host: Host, file: str) -> Settings:
         raise Problem(f"{file} is not a JSON object", _UNTOUCHED)
     if not isinstance(hooks := settings.get("hooks", {}), dict):
         raise Problem(f"{file}: `hooks` is not an object", _UNTOUCHED)
-    if odd := next((event for event in host.events if not isinstance(hooks.get(event, []), list)), None):
-        raise Problem(f"{file}: `hooks.{odd}` is not a list", _UNTOUCHED)
+    for event in host.events:
+        if not isinstance(hooks.get(event, []), list):
+            raise Problem(f"{file}: `hooks.{event}` is not a list", _UNTOUCHED)
     return settings
 
 
 def write(host: Host, file: str, settings: Settings) -> bool:
-    """Say whether the file had to change."""
+    """Make the file hold these settings, and return whether it had to change."""
     before = _text(file)
     if (after := host.rewritten(before, settings)) == before:
         return False
@@ -86,42 +89,56 @@ def write(host: Host, file: str, settings: Settings) -> bool:
 
 
 def entries(host: Host, *, by_name: bool, every_tool: bool) -> dict[str, Settings]:
-    """What `install` adds to each event's list."""
-    matcher = "" if every_tool else host.matcher()
-    return {
-        event: host.entry(kind, command.line(host, event, by_name=by_name), matcher if kind.endswith("-tool") else "")
-        for event, kind in host.events.items()
-    }
+    """Return what `install` adds to each event's list."""
+    ours = {}
+    for event, kind in host.events.items():
+        matcher = ""
+        if kind in ("before-tool", "after-tool") and not every_tool:
+            matcher = host.matcher()
+        ours[event] = host.entry(kind, command.line(host, event, by_name=by_name), matcher)
+    return ours
 
 
 def handlers(host: Host, settings: Settings) -> list[Handler]:
+    """Return the handlers in these settings that run our hook."""
     hooks = settings.get("hooks", {})
-    return [
-        Handler(
-            event=event,
-            command=_command(handler),
-            matcher=str(entry.get("matcher") or ""),
-            timeout=timeout / host.second if isinstance(timeout := handler.get("timeout"), int | float) else None,
-            waited_for=not handler.get("async"),
-        )
-        for event in hooks
-        for entry in items(hooks, event)
-        for handler in items(entry, "hooks") or [entry]
-        if _is_ours(handler)
-    ]
+    found = []
+    for event in hooks:
+        for entry in items(hooks, event):
+            # An entry is a group of handlers on some hosts, and a single handler on others.
+            group = items(entry, "hooks") or [entry]
+            found += [_handler(host, event, entry, handler) for handler in group if _is_ours(handler)]
+    return found
+
+
+def _handler(host: Host, event: str, entry: Settings, handler: Settings) -> Handler:
+    seconds = None
+    if isinstance(handler.get("timeout"), int | float):
+        seconds = handler["timeout"] / host.units_per_second
+    return Handler(
+        event=event,
+        command=_command(handler),
+        matcher=str(entry.get("matcher") or ""),
+        timeout=seconds,
+        waited_for=not handler.get("async"),
+    )
 
 
 def with_ours(host: Host, settings: Settings, ours: dict[str, Settings]) -> Settings:
-    """Entries that are already as wanted keep their place."""
+    """Return the settings with `ours` in place of our old entries. An entry that is already right keeps its place."""
     hooks = dict(without_ours(settings, ["hooks", *ours]).get("hooks", {}))
-    for event, entry in ours.items():
-        listed, theirs = items(settings.get("hooks"), event), hooks.get(event, [])
-        hooks[event] = listed if [each for each in listed if each not in theirs] == [entry] else [*theirs, entry]
+    for event, wanted in ours.items():
+        present = items(settings.get("hooks"), event)
+        theirs = hooks.get(event, [])
+        if [entry for entry in present if entry not in theirs] == [wanted]:
+            hooks[event] = present
+        else:
+            hooks[event] = [*theirs, wanted]
     return host.blank | settings | {"hooks": hooks}
 
 
 def without_ours(settings: Settings, kept: Collection[str]) -> Settings:
-    """A list or object that this empties goes too, unless its key is among `kept`."""
+    """Return the settings without our entries. A list or object that this empties goes too, unless it is `kept`."""
     hooks = {}
     for event, listed in settings.get("hooks", {}).items():
         theirs = _theirs(listed) if isinstance(listed, list) else listed
@@ -133,12 +150,17 @@ def without_ours(settings: Settings, kept: Collection[str]) -> Settings:
 
 
 def empty_keys(settings: Settings) -> list[str]:
-    """For `without_ours`: once they hold our entries, nothing shows that these were there before."""
+    """Return the keys whose empty list or object is the user's own, and so should outlast our entries."""
     hooks = settings.get("hooks")
-    return ["hooks"] if hooks == {} else [event for event, listed in (hooks or {}).items() if listed == []]
+    if hooks is None:
+        return []
+    if not hooks:
+        return ["hooks"]
+    return [event for event, listed in hooks.items() if listed == []]
 
 
 def _theirs(listed: list[Any]) -> list[Any]:
+    """Return an event's entries without our handlers, and without the groups that held only ours."""
     theirs = []
     for entry in listed:
         grouped = items(entry, "hooks")

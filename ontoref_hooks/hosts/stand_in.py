@@ -1,4 +1,4 @@
-"""A host's side of the exchange, for the commands that play one: `demo` and `doctor`."""
+"""Making payloads and reading replies as a host would, for `demo`, `doctor` and the resident's rehearsal."""
 
 from .base import Host
 from .dialect import Payload, text
@@ -8,14 +8,15 @@ _PERMISSIONS: dict[str, Decision] = {"deny": "deny", "ask": "ask"}
 
 
 def payload(host: Host, event: Event) -> Payload:
-    """What `Host.parse` reads as this event."""
+    """Return a payload that `Host.parse` reads as this event."""
+    text_key = "prompt" if event.kind == "prompt" else host.closing_message_key
     fields: Payload = {
         "hook_event_name": host.event(event.kind),
         "session_id": event.session,
         "cwd": event.cwd,
         "transcript_path": event.transcript,
         host.prompt_id_key: event.prompt_id,
-        "prompt" if event.kind == "prompt" else host.closing_message_key: event.text,
+        text_key: event.text,
         "tool_use_id": event.call,
     }
     if event.paths:
@@ -26,16 +27,20 @@ def payload(host: Host, event: Event) -> Payload:
 
 
 def environment(root: str) -> dict[str, str]:
-    """What most hosts add to a hook's. A command that was written by hand may rely on it."""
+    """Return the variables that most hosts give a hook. A command that was written by hand may rely on them."""
     return {"CLAUDE_PROJECT_DIR": root}
 
 
 def reply(answer: Payload) -> Reply:
-    """What the default host makes of the hook's answer."""
+    """Return the reply that the hook's JSON stands for, in the default host's dialect."""
     specific = answer.get("hookSpecificOutput")
-    decision = "block" if answer.get("decision") else _PERMISSIONS.get(text(specific, "permissionDecision"), "allow")
+    decision = _PERMISSIONS.get(text(specific, "permissionDecision"), "allow")
+    if answer.get("decision"):
+        decision = "block"
+    if answer.get("continue") is False:
+        decision = "halt"
     return Reply(
-        decision="halt" if answer.get("continue") is False else decision,
+        decision=decision,
         reason=text(answer, "reason") or text(answer, "stopReason") or text(specific, "permissionDecisionReason"),
         to_user=text(answer, "systemMessage"),
         to_agent=text(specific, "additionalContext"),

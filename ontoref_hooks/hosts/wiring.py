@@ -17,6 +17,8 @@ from .settings import Handler
 
 
 class SettingsFile(Struct, kw_only=True):
+    """One file that a host reads, with those of its handlers that are ours."""
+
     file: str
     scope: str
     elsewhere: str  # the worktree in which `install` writes it, if that is another
@@ -29,12 +31,15 @@ class SettingsFile(Struct, kw_only=True):
 
 
 class Wiring(Struct, kw_only=True):
+    """All the settings files that one host reads in a worktree."""
+
     host: Host
     sources: list[SettingsFile]  # a later one overrules an earlier
     unreadable: list[Problem]
 
     @property
     def ours(self) -> list[SettingsFile]:
+        """The files that run our hook."""
         return [source for source in self.sources if source.handlers]
 
     def handlers(self, event: str) -> list[Handler]:
@@ -43,11 +48,13 @@ class Wiring(Struct, kw_only=True):
     @property
     def plugin(self) -> str:
         """The name under which our plugin is enabled, if it is."""
-        states = {name: on for source in self.sources for name, on in self.host.plugins(source.settings).items()}
+        states: dict[str, bool] = {}
+        for source in self.sources:
+            states |= self.host.plugins(source.settings)
         return next((name for name, on in states.items() if on), "")
 
     def obstacles(self) -> Iterator[Problem]:
-        """What keeps the host from running the hook at all."""
+        """Yield whatever keeps the host from running the hook at all."""
         if file := self.host.turned_off_in({source.file: source.settings for source in self.sources}):
             yield Problem(f"{file} turns the hook off", f"Change `{self.host.switch}` there.")
         for source in self.ours:
@@ -55,19 +62,26 @@ class Wiring(Struct, kw_only=True):
                 yield Problem(f"{self.host.title} ignores all of {source.file}", f"Remove its key {listing(keys)}.")
 
     def doubled(self) -> Problem | None:
+        """Return the problem if two files each make the host run the hook."""
         commands = [handler.command for handler in self.handlers(self.host.event("stop"))]
-        if len(set(commands) if self.host.runs_equal_once else commands) < 2 or len(self.ours) < 2:
+        if self.host.runs_equal_once:
+            commands = list(set(commands))
+        if len(commands) < 2 or len(self.ours) < 2:
             return None
-        spare = next((source for source in self.ours[::-1] if not source.calls_by_name), self.ours[-1])
+        # A file that calls the hook by name may be shared with a team, so another is the better one to give up.
+        personal = [source for source in self.ours if not source.calls_by_name]
+        spare = (personal or self.ours)[-1]
         return Problem(
             f"{self.host.title} runs the hook twice, from {listing([source.file for source in self.ours])}",
             f"Run `{self.command_for('uninstall', spare)}`.",
         )
 
     def command_for(self, verb: str, source: SettingsFile) -> str:
-        """The command that installs in that file, or uninstalls from it."""
+        """Return the command that would "install" in that file, or "uninstall" from it."""
         command = f"{PROGRAM} {verb} --host {self.host.name} --scope {source.scope}"
-        return f"cd {shlex.quote(source.elsewhere)} && {command}" if source.elsewhere else command
+        if source.elsewhere:
+            return f"cd {shlex.quote(source.elsewhere)} && {command}"
+        return command
 
 
 def read(host: Host, place: Worktree | None) -> Wiring:
@@ -87,7 +101,7 @@ def read(host: Host, place: Worktree | None) -> Wiring:
 
 
 def _files(host: Host, place: Worktree | None) -> dict[str, tuple[str, str]]:
-    """Each file, with its scope and any other worktree that holds it."""
+    """Return each file that the host reads, with its scope and the root of any other worktree that holds it."""
     found = {host.settings_file("user", ""): ("user", "")}
     if place:
         if host.local_file:
@@ -100,28 +114,36 @@ def _files(host: Host, place: Worktree | None) -> dict[str, tuple[str, str]]:
 
 
 def _first_working(names: Sequence[str], place: Worktree | None) -> Wiring | None:
-    wirings = (read(named(name), place) for name in names)
-    return next((wiring for wiring in wirings if wiring.ours and not any(wiring.obstacles())), None)
+    """Return the wiring of the first of these hosts whose settings would run the hook."""
+    for name in names:
+        wiring = read(named(name), place)
+        if wiring.ours and not any(wiring.obstacles()):
+            return wiring
+    return None
 
 
 def sender(name: str, payload: object) -> Host | None:
-    """The host behind an event that came through the settings of the host `name`, which others may borrow.
+    """Return the host that sent an event through the settings of the host `name`. Some hosts run another's hooks.
 
-    None if the same event also comes through settings that are closer to its sender's, so that it is handled once.
+    Return None if the event also arrives through settings closer to its sender's own, so that it is handled once.
     """
     if not isinstance(payload, dict):
         return named(name)
-    host = next((host for host in ALL if name in host.borrows and host.sent(payload, os.environ)), None)
-    if host is None or not (event := host.parse(payload)):
-        return host or named(name)
-    closer = (host.name, *host.borrows[: host.borrows.index(name)])
-    return None if _first_working(closer, worktree.holding(event.cwd)) else host
+    borrower = next((host for host in ALL if name in host.borrows and host.sent(payload, os.environ)), None)
+    if borrower is None:
+        return named(name)
+    event = borrower.parse(payload)
+    closer = (borrower.name, *borrower.borrows[: borrower.borrows.index(name)])
+    if event and _first_working(closer, worktree.holding(event.cwd)):
+        return None
+    return borrower
 
 
 def unmetered(host: Host, place: Worktree) -> Problem | None:
-    """What keeps the calls of some tools from the hook, and so from a limit on spend."""
+    """Return the problem if some tools' calls do not reach the hook, so that a limit on spend cannot stop them."""
     wiring = _first_working((host.name, *host.borrows), place) or read(host, place)
-    if not host.matcher() or any(each.takes_every_tool for each in wiring.handlers(wiring.host.event("before-tool"))):
+    before_tool = wiring.handlers(wiring.host.event("before-tool"))
+    if not host.matcher() or any(handler.takes_every_tool for handler in before_tool):
         return None
     what = f"A limit on spend is set, but {host.title} does not send every tool call to the hook"
     if wiring.ours:
