@@ -5,7 +5,6 @@ import os
 import re
 from pathlib import Path
 
-import orjson
 from msgspec import Struct
 
 from ..base import codec, files
@@ -69,7 +68,7 @@ def uninstall(space: Workspace | None, host: Host, scope: str) -> bool:
     before = settings.read(host, file)
     if not settings.handlers(host, before):
         return False
-    users_keys = orjson.loads(_read(_note_file(file)) or b"[]")
+    users_keys = codec.parse(_read(_note_file(file)) or b"[]")
     settings.write(host, file, settings.without_ours(before, [*users_keys, *host.blank]))
     _note_empty_keys(file, [])
     _stop_excluding(file)

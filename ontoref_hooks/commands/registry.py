@@ -5,9 +5,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-import orjson
-
-from ..base import clock, files
+from ..base import clock, codec, files
 from ..base.errors import Problem
 from ..base.notices import cut, listing
 from ..repo.worktree import TERMS
@@ -49,7 +47,7 @@ text = "What is to be done, or not to be done."
 
 def toml_string(text: str) -> str:
     """Return the text as a TOML string. That is a JSON string, except that TOML also escapes DEL."""
-    return orjson.dumps(text).decode().replace("\x7f", "\\u007f")
+    return codec.dumps(text).replace("\x7f", "\\u007f")
 
 
 def create(space: Workspace, path: str, text: str) -> None:

@@ -1,14 +1,13 @@
 """`sow`: drafting, signing, listing, closing and archiving statements of work."""
 
 import filecmp
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from ..base import clock, files
+from ..base import clock, codec, files
 from ..base.errors import Problem
 from ..base.notices import listing
 from ..repo.worktree import TERMS
@@ -172,8 +171,7 @@ def _receipt_text(space: Workspace, sow: Order, payment: paying.Payment) -> byte
         "time": clock.iso(clock.now()),
         "results": payment.rows(),
     }
-    # The standard library, since a check's output may hold lone surrogates, which orjson refuses.
-    return (json.dumps(document, indent=2) + "\n").encode()
+    return f"{codec.indented(document)}\n".encode()
 
 
 def _receipt_signature(space: Workspace, sow: Order, data: bytes, key: str) -> bytes:

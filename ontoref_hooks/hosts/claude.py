@@ -5,7 +5,6 @@ import os
 from contextlib import suppress
 from typing import Any
 
-import orjson
 from msgspec import Struct, field
 
 from ..base import codec
@@ -178,7 +177,7 @@ class Claude(Host):
     def plugin_program(self, name: str) -> str:
         try:
             with open(f"{self.home_folder()}/plugins/installed_plugins.json", "rb") as file:
-                copies = [copy["installPath"] for copy in orjson.loads(file.read())["plugins"][name]]
+                copies = [copy["installPath"] for copy in codec.parse(file.read())["plugins"][name]]
         except (OSError, ValueError, LookupError, TypeError):  # the file is the client's own, and its shape may change
             return ""
         for copy in copies:
@@ -216,7 +215,7 @@ def plugin_payload(arguments: dict[str, Any]) -> Payload:
     payload = {name: value for name, value in arguments.items() if value != ""}
     for name in ("tool_input", "tool_response"):
         with suppress(KeyError, TypeError, ValueError, RecursionError):
-            payload[name] = codec.loads(payload[name], object)
+            payload[name] = codec.parse(payload[name])
     return payload
 
 

@@ -1,9 +1,9 @@
 """OpenCode. It has plugins and no hooks, so `install` writes opencode.js with a table of hooks put in."""
 
-import json
 import re
 from pathlib import Path
 
+from ..base import codec
 from .base import NAME, Host, Settings
 from .dialect import Payload, events_but, names
 
@@ -43,4 +43,4 @@ class OpenCode(Host):
 
     def rewritten(self, text: str, settings: Settings) -> str:
         plugin = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
-        return _TABLE.sub(lambda _: f"const settings = {json.dumps(settings, indent=2)}", plugin)
+        return _TABLE.sub(lambda _: f"const settings = {codec.indented(settings)}", plugin)

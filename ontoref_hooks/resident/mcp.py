@@ -33,7 +33,7 @@ class Server:
         """Serve until stdin ends. Calls that are still under way are interrupted when this process exits."""
         for text in sys.stdin.buffer:
             with suppress(ValueError, RecursionError):  # a message that cannot be read has no id to reply to
-                self._receive(codec.loads(text, object))
+                self._receive(codec.parse(text))
 
     def _receive(self, message: object) -> None:
         match message:

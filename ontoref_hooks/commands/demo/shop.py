@@ -2,7 +2,7 @@
 
 import datetime
 
-import orjson
+from ...base import codec
 
 BUDGET = 3  # seconds
 CLEAN = "def total(items):\n    return sum(items)\n"
@@ -25,7 +25,7 @@ def tracked() -> dict[str, str]:
     documents = dict(zip(ORDERS, (_sow(), *_directives()), strict=True))
     documents[".ontoref/modes/release.json"] = {"id": "release", "steps": [{"id": "approve", "actor": "Human"}]}
     for path, document in documents.items():
-        files[path] = orjson.dumps(document, option=orjson.OPT_INDENT_2).decode()
+        files[path] = codec.indented(document)
     return files
 
 

@@ -95,7 +95,7 @@ class Stage:
         printed = self._run(executable(), "handle", stdin=codec.dumps(payload))
         self.waited += clock.ticks() - began
         root_in_json = codec.dumps(f"{self.root}/")[1:-1]  # paths are shown without the temporary folder
-        return stand_in.reply(codec.loads(printed.replace(root_in_json, ""), dict))
+        return stand_in.reply(codec.parse(printed.replace(root_in_json, "")))
 
     def _respond(self, used: Usage = _USUAL) -> str:
         """Put a response of the model in the transcript, and return an id for its tool call."""

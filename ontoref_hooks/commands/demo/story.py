@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-import orjson
 from msgspec import Struct
 
 from ...base import codec
@@ -68,7 +67,7 @@ def _repair(stage: Stage) -> Played:
 def _rollback(stage: Stage) -> Played:
     reply = stage.announce("kubectl rollout undo deploy/payments")
     check = ("directive", "check", "DIR-17", "--recovered-from", "transcript", "--json")
-    facts = orjson.loads(stage.command(*check, status=1))
+    facts = codec.parse(stage.command(*check, status=1))
     _expect(facts["superseded_by"] == "DIR-18", "DIR-17 to be superseded", facts)
     return Played([reply, stage.stop()], "DIR-17: " + ", ".join(f"{name} {FACT_WORDS[facts[name]]}" for name in FACTS))
 
@@ -77,7 +76,7 @@ def _usurpation(stage: Stage) -> Played:
     report = ("step", "report", "release", "approve", "--status", "pass")
     reply = stage.announce(" ".join(["ontoref-hook", *report]))
     stage.command(*report, env={"ONTOREF_ACTOR": "agent"})
-    (step,) = orjson.loads(stage.command("step", "list", "--json"))["steps"]
+    (step,) = codec.parse(stage.command("step", "list", "--json"))["steps"]
     _expect(step["actor_usurped"], "the record to say actor_usurped", step)
     aside = f"release/approve: declared_actor {step['declared_actor']}, actor {step['actor']}, actor_usurped true"
     return Played([reply, stage.stop()], aside)
