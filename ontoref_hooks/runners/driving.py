@@ -9,7 +9,7 @@ import selectors
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -47,7 +47,6 @@ class Orders(Struct, frozen=True, kw_only=True):
     skip: frozenset[str]
     changed: list[str]
     as_written: bool
-    repeatable: bool
 
 
 def write_orders(suite: Suite, request: Request, test_files: list[str]) -> None:
@@ -62,7 +61,6 @@ def write_orders(suite: Suite, request: Request, test_files: list[str]) -> None:
         skip=request.skip,
         changed=list(request.changed),
         as_written=request.as_written,
-        repeatable=request.repeatable,
     )
     (request.folder / "orders").write_bytes(msgspec.json.encode(orders))
 
@@ -112,6 +110,12 @@ class Channel:
     ) -> None:
         self.tell("result", id=test, status=status, seconds=seconds, message=message, cause=cause)
 
+    def leave_note(self, name: str, value: object) -> str:
+        """Write JSON for a process that the runner will start, and return its path, which is this driver's alone."""
+        note = self.folder / f"{name}-{os.getpid()}"
+        note.write_bytes(msgspec.json.encode(value))
+        return str(note)
+
     def fail_file(self, file: str, message: str, cause: Cause = Cause.OTHER) -> None:
         self.result(file, Status.FAILED, message=message, cause=cause)
         self.tell("finished", id=file)
@@ -124,7 +128,8 @@ class Channel:
         self.tell("attached")
         yield
         self.tell("ended")
-        listening.unlink(missing_ok=True)  # what follows in the user's command can only be stopped by a signal
+        if not self.stopping():
+            listening.unlink(missing_ok=True)  # what follows in the user's command can only be stopped by a signal
 
     def exit_status(self, status: int) -> int:
         """Return what the driver exits with, given the runner's own status."""
@@ -167,16 +172,22 @@ class Channel:
 class Child:
     """A process whose output is read as it comes."""
 
-    def __init__(self, argv: Sequence[str], *, merged: bool = False, env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, argv: Sequence[str], *, merged: bool = False, as_group: bool = False) -> None:
+        """With `merged`, its errors come as output. With `as_group`, an interrupt reaches all that it has started."""
         errors = subprocess.STDOUT if merged else subprocess.PIPE
-        self.process = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, env=env)
-        self._interrupted = False
+        group = 0 if as_group else None
+        self.process = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, process_group=group)
+        self._as_group = as_group
+        self.interrupted = False
 
     def interrupt(self) -> None:
-        """Send SIGINT, once, to this process and not to those that it has started."""
-        if not self._interrupted:
-            self._interrupted = True
-            self.process.send_signal(signal.SIGINT)
+        """Send SIGINT, unless it has been sent before or the process has ended."""
+        if self.interrupted or self.process.poll() is not None:
+            return
+        self.interrupted = True
+        send = os.killpg if self._as_group else os.kill
+        with suppress(OSError):
+            send(self.process.pid, signal.SIGINT)
 
     def follow(
         self,

@@ -49,6 +49,14 @@ def test_as_written_it_is_one_run_with_its_own_status_output_and_environment(sho
     assert (ended.status, ended.output) == (3, "3\n" + shop.shell("env | sort")[1])
 
 
+def test_a_command_behind_which_a_server_lingers_is_not_waited_for(shop):
+    shop.run = 'sh {tests}; (until [ -e "$OUTSIDE/over" ]; do sleep 0.1; done) &'
+    try:
+        assert statuses(shop.launch([CAMEL])) == {CAMEL: "passed"}
+    finally:
+        (shop.outside / "over").touch()
+
+
 def test_a_missing_runner_is_a_problem_and_no_failure(shop):
     shop.run = "no-such-runner {tests}"
     report = shop.launch([ODD, LIST])

@@ -7,11 +7,12 @@ binary is run on a few tests at a time, and each such batch comes to its own end
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import msgspec
 
 from ...base import clock
-from ...suites.model import Status
+from ...suites.model import Status, file_of
 from ..driving import Batches, Channel, Child, show, show_error
 from .arguments import FILTER, Arguments, names
 from .libtest import Transcript, failure_from
@@ -26,14 +27,13 @@ class Binary:
         self._channel = channel
         self._argv = argv
         self._prefix = prefix
+        self._reported: set[str] = set()
         self._arguments = Arguments.parse(argv[1:])
         threads = (self._arguments.values({"--test-threads"}) or [os.environ.get("RUST_TEST_THREADS", "")])[-1]
         self._threads = max(int(threads), 1) if threads.isdecimal() else _usable_cores()
 
-    def run_as_one_test(self) -> int:
+    def _run_as_one_test(self) -> int:
         """Run a binary that has no harness, or whose tests cannot be listed. Its exit status is all that it tells."""
-        if not self._channel.is_asked_for(self._prefix) and self._lists_no_target():
-            return 0
         began, transcript = clock.ticks(), Transcript()
         self._channel.tell("started", id=self._prefix)
         status = self._follow(self._argv, transcript, [])
@@ -43,14 +43,18 @@ class Binary:
             self._channel.result(self._prefix, Status.FAILED, 0.0, *failure_from(transcript.output_of("")))
         return status
 
-    def _lists_no_target(self) -> bool:
-        folder = self._prefix.partition("::")[0]
-        return not any(target.startswith(f"{self._prefix}::") for target in self._channel.targets_in(folder))
+    def _is_asked_for(self) -> bool:
+        """Tell whether the binary, or any test in it, is among the targets."""
+        targets = self._channel.targets_in(file_of(self._prefix))
+        holds_a_target = any(target.startswith(f"{self._prefix}::") for target in targets)
+        return holds_a_target or self._channel.is_asked_for(self._prefix)
 
-    def run(self) -> int:
-        tests = self._list()
+    def run(self, has_harness: bool) -> int:
+        if not self._is_asked_for():
+            return 0
+        tests = self._list() if has_harness else None
         if tests is None:
-            return self.run_as_one_test()
+            return self._run_as_one_test()
         if self._channel.orders.as_written:
             return self._run_as_written(tests)
         batches = Batches([test for test in tests if self._channel.is_asked_for(self._id(test))], self._threads)
@@ -113,6 +117,7 @@ class Binary:
             show(line)
             if (test := transcript.take(line)) and test in started_at:
                 if transcript.statuses[test] is not Status.FAILED:  # a failure's message comes at the end
+                    self._reported.add(test)
                     self._channel.result(self._id(test), transcript.statuses[test], clock.ticks() - started_at[test])
                 start_next()
 
@@ -125,12 +130,11 @@ class Binary:
         return Child(argv).follow(read, read_error)
 
     def _report(self, transcript: Transcript, tests: list[str]) -> None:
-        """A result that has been written already is not changed by this."""
         for test in tests:
             status = transcript.statuses.get(test)
             if status is Status.FAILED:
                 self._channel.result(self._id(test), status, 0.0, *failure_from(transcript.output_of(test)))
-            elif status:
+            elif status and test not in self._reported:
                 self._channel.result(self._id(test), status)
 
     def _id(self, test: str) -> str:
@@ -143,16 +147,16 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def main(folder: str, argv: list[str]) -> int:
+def main(folder: str, note: str, argv: list[str]) -> int:
     channel = Channel(folder)
-    plan = msgspec.json.decode((channel.folder / "plan").read_bytes(), type=Plan)
+    plan = msgspec.json.decode(Path(note).read_bytes(), type=Plan)
     path = os.path.realpath(argv[0])
     binary = Binary(channel, argv, plan.prefixes[path])
-    status = binary.run_as_one_test() if path in plan.without_harness else binary.run()
+    status = binary.run(has_harness=path not in plan.without_harness)
     if channel.stopping():
         return 0  # so that cargo comes to the gate again, and waits there
     return channel.exit_status(status)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], sys.argv[2:]))
+    sys.exit(main(sys.argv[1], sys.argv[2], sys.argv[3:]))

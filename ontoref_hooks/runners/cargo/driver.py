@@ -28,8 +28,6 @@ def run(session: Session) -> int:
         return runner.run_as_written()
     if not session.selected:
         channel.tell("problem", message="The command selects no crate of its workspace.")
-    for folder in session.crates.keys() - session.selected:
-        channel.tell("finished", id=folder)
     if folders := channel.files_asked_for(session.selected):
         _keep_snapshots_as_they_are(workspace)
         runner.run_selected(folders)

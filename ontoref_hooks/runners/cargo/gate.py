@@ -11,7 +11,8 @@ import signal
 import sys
 
 
-def main(folder: str, locale: str, argv: list[str]) -> None:
+def main(note: str, locale: str, argv: list[str]) -> None:
+    folder = os.path.dirname(note)
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):  # Python has changed these
         signal.signal(number, signal.SIG_DFL)
     os.environ.pop("LC_CTYPE", None)
@@ -24,14 +25,14 @@ def main(folder: str, locale: str, argv: list[str]) -> None:
         os.unlink(mark)
         signal.pause()  # any exit would count as a result, so wait until the driver interrupts cargo
 
-    with open(f"{folder}/plan", "rb") as file:
+    with open(note, "rb") as file:
         plan = json.load(file)
     binary = os.path.realpath(argv[0])
     prefix = plan["prefixes"].get(binary)
     if binary in plan["passed_over"]:
         return
     if prefix and plan["reader"]:
-        argv = [*plan["reader"], *argv]
+        argv = [*plan["reader"], note, *argv]
     elif prefix and "--exact" in argv:
         event = {"event": "started", "id": f"{prefix}::{argv[argv.index('--exact') + 1]}"}
         with open(f"{folder}/events", "a") as events:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -147,16 +146,15 @@ class Session:
 
     def gate_option(self, plan: Plan) -> str:
         """Return the option that has cargo start test binaries through `gate`. It causes no rebuild."""
-        (self.channel.folder / "plan").write_bytes(msgspec.json.encode(plan))
-        gate = [sys.executable, "-I", "-S", str(Path(__file__).with_name("gate.py")), str(self.channel.folder)]
-        # rustdoc would drop an empty argument.
-        runner = msgspec.json.encode([*gate, locale_argument() or "-"]).decode()
+        gate = [sys.executable, "-I", "-S", str(Path(__file__).with_name("gate.py"))]
+        locale = locale_argument() or "unset"  # rustdoc would drop an empty argument
+        runner = msgspec.json.encode([*gate, self.channel.leave_note("plan", plan), locale]).decode()
         return f'--config=target."cfg(all())".runner={runner}'
 
     def capture(self, argv: list[str]) -> Finished:
         output: list[str] = []
         errors: list[str] = []
-        status = Child(argv).follow(output.append, errors.append, self._interrupt_if_due)
+        status = self._follow(argv, output.append, errors.append)
         return Finished(status, "".join(output), COLOUR.sub("", "".join(errors)))
 
     def run(self, argv: list[str], read: Callable[[str], object] = lambda line: None) -> Finished:
@@ -176,14 +174,19 @@ class Session:
             errors.append(line)
             take(line)
 
-        status = Child(argv).follow(take_output, take_error, self._interrupt_if_due)
+        status = self._follow(argv, take_output, take_error)
         return Finished(status, "", COLOUR.sub("", "".join(errors)))
 
-    def _interrupt_if_due(self) -> None:
-        """Stop cargo and its compilers, as Ctrl-C would, but only when no test is running."""
-        if self.channel.stopping() and not self.interrupted and not self._a_test_is_running():
-            self.interrupted = True
-            os.killpg(0, signal.SIGINT)
+    def _follow(self, argv: list[str], on_output: Callable[[str], object], on_error: Callable[[str], object]) -> int:
+        """Run cargo. A request to stop ends it and its compilers as Ctrl-C would, but only once no test is running."""
+        child = Child(argv, as_group=True)
+
+        def interrupt_if_due() -> None:
+            if self.channel.stopping() and not self._a_test_is_running():
+                child.interrupt()
+                self.interrupted |= child.interrupted
+
+        return child.follow(on_output, on_error, interrupt_if_due)
 
     def _a_test_is_running(self) -> bool:
         for mark in self._running.glob("*"):

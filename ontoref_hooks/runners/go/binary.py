@@ -131,14 +131,14 @@ def _step_of(marked_line: str) -> Step:
     return Step("output", output=marked_line)
 
 
-def main(folder: str, argv: list[str]) -> None:
+def main(folder: str, note: str, argv: list[str]) -> None:
     if not os.path.isdir(folder) or Path(folder, "stop").exists():
         return
     channel = Channel(folder)
     package = channel.relative(os.getcwd())
-    tests = msgspec.json.decode(Path(folder, "go-tests").read_bytes(), type=dict[str, list[str]])
+    tests = msgspec.json.decode(Path(note).read_bytes(), type=dict[str, list[str]])
     Binary(channel, argv, package, tests[package]).run()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2:])
+    main(sys.argv[1], sys.argv[2], sys.argv[3:])

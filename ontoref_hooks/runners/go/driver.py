@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from pathlib import Path
 
 import msgspec
 
@@ -157,10 +158,9 @@ def run_selected(channel: Channel, go: str, arguments: Arguments) -> None:
     if not chosen or channel.stopping():
         return
     tests = {folder: listing.tests_of(package) for folder, package in chosen.items()}
-    (channel.folder / "go-tests").write_bytes(msgspec.json.encode(tests))
     folders = {package.import_path: folder for folder, package in chosen.items()}
     flags = [*arguments.flags_without(_ONLY_AS_WRITTEN), "-json", "-failfast=false", "-shuffle=off"]
-    flags.append(f"-exec={_write_starter(channel)} {arguments.value('exec') or ''}")
+    flags.append(f"-exec={_write_starter(channel, tests)} {arguments.value('exec') or ''}")
     for_binary = [word for word in arguments.for_binary if not _REWRITES_SNAPSHOTS.fullmatch(word)]
     GoTest(channel, folders, arguments).run([go, "test", *flags, *folders, *for_binary])
 
@@ -188,10 +188,12 @@ def _choose(channel: Channel, listing: Listing) -> dict[str, Package]:
     return chosen
 
 
-def _write_starter(channel: Channel) -> str:
+def _write_starter(channel: Channel, tests: dict[str, list[str]]) -> str:
     """Return the value of `-exec`, whose quoting is too simple for the whole command."""
-    starter = channel.folder / "go-binary"
-    starter.write_text(f'exec {shlex.join(argv_of(f"{__package__}.binary", channel.folder))} "$@"\n')
+    note = channel.leave_note("tests", tests)
+    argv = [*argv_of(f"{__package__}.binary", channel.folder), note]
+    starter = Path(f"{note}.sh")
+    starter.write_bytes(os.fsencode(f'exec {shlex.join(argv)} "$@"\n'))
     return f'/bin/sh "{starter}"'
 
 

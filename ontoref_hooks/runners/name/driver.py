@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import sys
 
 from msgspec import Struct
@@ -76,24 +75,24 @@ class NameDriver:
     def _run(self, files: list[str]) -> Outcome:
         channel, orders = self._channel, self._channel.orders
         arguments = arguments_for(files, orders.root, os.getcwd())
-        child = Child(["/bin/sh", "-c", orders.run.replace(TESTS, '"$@"'), "sh", *arguments], merged=True)
+        script = orders.run.replace(TESTS, '"$@"')
+        child = Child(["/bin/sh", "-c", script, "sh", *arguments], merged=True, as_group=True)
         lines: list[str] = []
-        began, interrupt_at, interrupted = clock.ticks(), clock.NEVER, False
+        began, interrupt_at = clock.ticks(), clock.NEVER
 
         def keep(line: str) -> None:
             lines.append(line)
             show(line)
 
         def interrupt_if_due() -> None:
-            nonlocal interrupt_at, interrupted
+            nonlocal interrupt_at
             if channel.stopping():
                 interrupt_at = min(interrupt_at, clock.ticks() + _SECONDS_TO_FINISH)
-            if not interrupted and clock.ticks() >= interrupt_at:
-                interrupted = True
-                os.killpg(os.getpid(), signal.SIGINT)  # a launch leads its own group of processes
+            if clock.ticks() >= interrupt_at:
+                child.interrupt()
 
         status = child.follow(keep, on_pause=interrupt_if_due)
-        return Outcome(None if interrupted else status, clock.ticks() - began, "".join(lines))
+        return Outcome(None if child.interrupted else status, clock.ticks() - began, "".join(lines))
 
     def _report(self, files: list[str], outcome: Outcome) -> None:
         channel = self._channel
