@@ -6,24 +6,25 @@ import errno
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 
-from ..base import clock, codec, files
+from ..base import clock
 from ..base.errors import Problem
 from ..repo import worktree as worktrees
 from ..repo.worktree import Worktree
 from ..system.process import GIT_VARIABLES
-from . import environment, stamps, storage
+from . import environment, ledger, siblings, storage
 from .content import Content, ancestors
-from .mirror import Ledger, Mirror
+from .ledger import Ledger
+from .mirror import Mirror
 from .relocation import Relocation
 from .repository import Repository
-from .rules import Treatment, is_cache
+from .rules import is_cache
 from .storage import CopyError
 
-_LEDGER = "ledger-1.json"  # A ledger of another format has another name, and its copy is made anew.
+_NOTES = "cache"
 _LEVELS = 3  # The copy's path ends in this many names of the worktree's, so that "../../lib" has a place too.
 _NEARLY_FULL = 1 << 20  # With fewer bytes free, a run has probably failed to write.
 
@@ -50,7 +51,7 @@ class PrivateCopy:
     @property
     def cache(self) -> str:
         """A private folder for notes about the copy, which is deleted with it."""
-        folder = f"{self._home}/cache"
+        folder = f"{self._home}/{_NOTES}"
         with self._explaining_errors():
             storage.furnish(self._home, self._worktree)
             os.makedirs(folder, 0o700, exist_ok=True)
@@ -83,19 +84,21 @@ class PrivateCopy:
             try:
                 Mirror(self._worktree, self._home, self.root, self._ledger, deadline).update(content)
                 self._update_repositories(content, deadline)
+                for paths in self._ledger.siblings.values():
+                    siblings.link(paths, self._worktree.root, self.root, f"{self._home}/tree")
             except clock.OutOfTime:
-                self._save_ledger()
+                self._ledger.save(self._home)
                 raise
             except (Problem, OSError):
                 # The next update starts afresh, and a disk that the copy has filled is free again.
-                storage.empty(self._home)
+                storage.empty(self._home, keep=_NOTES)
                 raise
-            self._save_ledger()
-        self._seal = self._stamps_of_records()
+            self._ledger.save(self._home)
+        self._seal = ledger.seal(self._home)
 
     def is_intact(self) -> bool:
         """Return False if the copy was deleted or damaged since the last update, or its disk has filled up."""
-        if self._seal != self._stamps_of_records() or not os.path.exists(f"{self.root}/.git/HEAD"):
+        if self._seal is None or self._seal != ledger.seal(self._home) or not os.path.exists(f"{self.root}/.git/HEAD"):
             return False
         try:
             if shutil.disk_usage(self.root).free < _NEARLY_FULL:
@@ -124,14 +127,11 @@ class PrivateCopy:
         return Relocation(moves).text(text.replace(f"{environment.STARTUP}:", ""), anywhere=True)
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Return the variables for a check that runs in the copy. Call it after an update."""
+        """Return the variables for a check that runs in the copy."""
         kept = {name: value for name, value in env.items() if name not in GIT_VARIABLES}
-        moved = environment.for_copy(self._worktree, self.root, self.cache, kept)
+        moved = environment.for_copy(self._worktree, self.root, f"{self._home}/outputs", kept)
         if "PATH" in moved:
             moved["PATH"] = os.pathsep.join(self._search_path(moved["PATH"]))
-        if any(folder.treatment is Treatment.VENV for folder in self._ledger.folders.values()):
-            # Python would write its bytecode through the links, into the user's packages.
-            moved.setdefault("PYTHONPYCACHEPREFIX", f"{self.cache}/bytecode")
         return moved
 
     def remove(self) -> None:
@@ -142,47 +142,45 @@ class PrivateCopy:
 
     def _search_path(self, path: str) -> Iterator[str]:
         """Yield the folders of PATH, and the user's own for programs that were too large to copy."""
-        left_out = self._ledger.left_out
         for folder in path.split(os.pathsep):
             yield folder
-            if folder.startswith(f"{self.root}/"):
-                inside = os.path.relpath(folder, self.root)
-                lacks_programs = any(
-                    os.path.dirname(path) == inside and not is_cache(os.path.basename(path)) for path in left_out
-                )
-                if lacks_programs or not left_out.isdisjoint([inside, *ancestors(inside)]):
-                    yield self._worktree.path(inside)
+            inside = folder.removeprefix(f"{self.root}/")
+            if inside != folder and self._lacks_programs(os.path.normpath(inside)):
+                yield self._worktree.path(inside)
+
+    def _lacks_programs(self, folder: str) -> bool:
+        left_out = self._ledger.left_out
+        if not left_out.isdisjoint([folder, *ancestors(folder)]):
+            return True
+        names = [os.path.basename(path) for path in left_out if os.path.dirname(path) == folder]
+        return not all(map(is_cache, names))
 
     def _update_repositories(self, content: Content, deadline: clock.Deadline) -> None:
-        ledger = self._ledger
-        folders = [path for path, folder in ledger.folders.items() if folder.is_repository]
+        known = self._ledger.repositories
+        folders = {path for path, folder in self._ledger.folders.items() if folder.is_repository} | {""}
         restored = [path for path in content.files if not os.path.lexists(self._worktree.path(path))]
         for folder in folders:
-            if original := worktrees.at(self._worktree.path(folder)):
-                repository = Repository(original, os.path.join(self.root, folder).rstrip("/"), deadline)
-                known = ledger.repositories.pop(folder, [])
-                removed_here = _within(folder, folders, list(content.absent))
-                ledger.repositories[folder] = repository.update(known, removed_here, _within(folder, folders, restored))
+            original = worktrees.at(self._worktree.path(folder))
+            if original is None:
+                continue
+            repository = Repository(original, os.path.normpath(f"{self.root}/{folder}"), deadline)
+            try:
+                known[folder] = repository.update(
+                    known.pop(folder, []), _within(folder, folders, content.absent), _within(folder, folders, restored)
+                )
+            except Problem:
+                if not folder:  # A repository inside the project may be a test's fixture, and broken on purpose.
+                    raise
 
     def _load_ledger(self) -> Ledger:
         """Return the ledger. If it or the copy is damaged, delete both and return an empty one."""
-        with suppress(OSError, ValueError), open(f"{self._home}/{_LEDGER}", "rb") as file:
-            ledger = codec.loads(file.read(), Ledger)
-            if (
-                ledger.indexes == self._stamps_of_records()[1:]
-                and os.path.realpath(self.root, strict=True) == self.root
-            ):
-                return ledger
-        storage.empty(self._home)
+        found = ledger.load(self._home)
+        if found and os.path.isdir(self.root) and os.path.realpath(self.root) == self.root:
+            return found
+        storage.empty(self._home, keep=_NOTES)
         os.makedirs(self.root)
+        os.mkdir(f"{self._home}/outputs")
         return Ledger()
-
-    def _save_ledger(self) -> None:
-        self._ledger.indexes = self._stamps_of_records()[1:]
-        files.write(f"{self._home}/{_LEDGER}", codec.dumps(self._ledger).encode(), 0o600, durably=False)
-
-    def _stamps_of_records(self) -> list[str]:
-        return [stamps.stamp(f"{self._home}/{name}") for name in (_LEDGER, "origin-stamps/index", "copy-stamps/index")]
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
@@ -201,7 +199,7 @@ class PrivateCopy:
             ) from error
 
 
-def _within(repository: str, repositories: list[str], paths: list[str]) -> list[str]:
+def _within(repository: str, repositories: set[str], paths: Iterable[str]) -> list[str]:
     """Return those of `paths` that belong to the repository and to no submodule of it, relative to its top."""
     found = []
     for path in paths:

@@ -8,73 +8,22 @@ progress in the ledger, so an update that runs out of time is continued by the n
 from __future__ import annotations
 
 import heapq
-import io
 import os
 import shutil
 import stat
-from typing import BinaryIO
-
-from msgspec import Struct
+from collections import Counter
 
 from ..base import clock, files
 from ..repo.worktree import Worktree
-from . import rules, stamps, storage, writing
-from .content import Content, is_dependency_folder
-from .relocation import Relocation
+from . import rules, siblings, stamps, storage, writing
+from .content import Content, ancestors, is_dependency_folder
+from .ledger import COPY_STAMPS, ORIGIN_STAMPS, Folder, Ledger, Write
 from .rules import Rules, Treatment
 from .stamps import Stamps
 from .storage import CopyError
 
 MOST_FILES = 500_000
 MOST_BYTES = 4 << 30
-
-
-class Folder(Struct, array_like=True):
-    """A folder of the copy, as it was when it was last visited."""
-
-    treatment: Treatment
-    origin: str  # The user's folder, or "" if only replaced files lie in it.
-    origin_stamp: str = ""
-    copy_stamp: str = ""
-    joined_names: str = ""  # One string loads many times faster than a list.
-    is_repository: bool = False
-
-    @property
-    def names(self) -> set[str]:
-        return set(filter(None, self.joined_names.split("/")))
-
-
-class Write(Struct, array_like=True):
-    """A file that is still to be written."""
-
-    modified: int
-    size: int
-    undoes_a_run: bool = False  # The user's file is as it was, and only the copy's was touched.
-
-
-class Ledger(Struct, kw_only=True):
-    """All that one update leaves for the next. Paths are relative to the root."""
-
-    folders: dict[str, Folder] = {}
-    origin_stamps: dict[str, str] = {}
-    copy_stamps: dict[str, str] = {}
-    left_out: set[str] = set()
-    departures: set[str] = set()  # Where the copy was made to differ from the worktree.
-    versions: dict[str, list[tuple[int, int]]] = {}
-    to_visit: list[str] = []  # A heap, so that a folder comes before what it holds.
-    to_write: dict[str, Write] = {}
-    was_complete: bool = False  # Until then nothing has run in the copy, and so nothing was built there.
-    indexes: list[str] = []  # The stamps of the two files that hold the older stamps.
-    repositories: dict[str, list[str]] = {}
-    siblings: dict[str, list[str]] = {}  # For each manifest, the paths outside the project that it names.
-
-
-class TooLarge(CopyError):
-    def __init__(self) -> None:
-        super().__init__(
-            f"The worktree is too large for a private copy: the limit is {MOST_FILES:,} files and {MOST_BYTES >> 30} GB",
-            "Have git ignore the large data that the checks do not need, or use a sparse checkout.",
-        )
 
 
 class Mirror:
@@ -86,30 +35,32 @@ class Mirror:
         self._ledger = ledger
         self._deadline = deadline
         self._rules = Rules(worktree.root, deadline)
-        self._times = writing.Times(ledger.versions)
-        self._origins = Stamps(worktree.root, f"{home}/origin-stamps", ledger.origin_stamps)
-        self._copies = Stamps(root, f"{home}/copy-stamps", ledger.copy_stamps)
-        self._inward = Relocation({worktree.root: root, root: root})
-        # Dependencies that a linked worktree borrows were installed for the main checkout's code.
-        self._dependencies_inward = Relocation({worktree.main: root, worktree.root: root, root: root})
+        self._writer = writing.Writer(worktree, root, ledger, self._rules)
+        self._origins = Stamps(worktree.root, f"{home}/{ORIGIN_STAMPS}", ledger.origin_stamps)
+        self._copies = Stamps(root, f"{home}/{COPY_STAMPS}", ledger.copy_stamps)
         self._content = Content(worktree, {})
         self._touched_by_runs: set[str] = set()
+        self._entered: set[str] = set()  # The folders of the copy that this update may have written in.
 
     def update(self, content: Content) -> None:
-        self._content = content
         ledger = self._ledger
+        self._content = content
+        departures = content.departures()
+        ledger.departures |= departures
+        if ledger.folders and not ledger.was_complete:
+            # Looking for changes could take all of a short time, and the first copy would never be finished.
+            self._do_pending_work()
         self._find_touched()
-        while ledger.to_visit:
-            self._deadline.check()
-            path = heapq.heappop(ledger.to_visit)
-            try:
-                self._visit(path)
-            except BaseException:
-                self._queue(path)
-                raise
+        ledger.departures = departures
+        self._do_pending_work()
+        ledger.was_complete = True
+
+    def _do_pending_work(self) -> None:
+        self._visit_queued()
+        self._reconsider_grown_folders()
         self._check_room()
         self._write_files()
-        ledger.was_complete = True
+        self._stamp_entered_folders()
         self._origins.compact(self._deadline)
         self._copies.compact(self._deadline)
 
@@ -127,9 +78,8 @@ class Mirror:
         ledger = self._ledger
         by_user = {self._relative(key) for key in self._origins.touched(self._deadline)}
         by_runs = self._copies.touched(self._deadline)
-        departures = self._content.departures()
-        self._touched_by_runs = by_runs - by_user - departures - ledger.departures
-        touched = by_user | by_runs | departures | ledger.departures
+        self._touched_by_runs = by_runs - by_user - ledger.departures
+        touched = by_user | by_runs | ledger.departures
         if any(os.path.basename(path) == ".gitignore" for path in by_user):
             touched |= ledger.left_out
         for path, folder in ledger.folders.items():
@@ -139,7 +89,6 @@ class Mirror:
         if "" not in ledger.folders or self._worktree.root != self._worktree.main:
             touched.add("")  # The main checkout may have new dependencies to lend.
         ledger.to_visit = sorted(touched.union(ledger.to_visit))
-        ledger.departures = departures
 
     def _relative(self, key: str) -> str:
         return key.removeprefix(f"{self._worktree.main}/")
@@ -157,7 +106,19 @@ class Mirror:
 
     # Visiting paths
 
+    def _visit_queued(self) -> None:
+        queue = self._ledger.to_visit
+        while queue:
+            self._deadline.check()
+            path = heapq.heappop(queue)
+            try:
+                self._visit(path)
+            except clock.OutOfTime:
+                self._queue(path)
+                raise
+
     def _visit(self, path: str) -> None:
+        self._entered.add(os.path.dirname(path))
         if not path:
             self._visit_folder("", Treatment.PROJECT, self._worktree.root)
             return
@@ -236,12 +197,13 @@ class Mirror:
         for name in (known | present) - names:
             if name in known or not self._is_the_copys_own(folder, in_copy, name):
                 self._remove(os.path.join(path, name))
-        if before and not is_new and (before.treatment, before.origin) == (treatment, origin):
+        if before and not is_new and _has_same_entries(before, folder):
             # A dependency folder may now come from another place.
             names = names.difference(known.difference(rules.DEPENDENCY_FOLDERS))
         for name in names:
             self._queue(os.path.join(path, name))
         folder.copy_stamp = stamps.settled_stamp(os.lstat(in_copy))
+        self._entered.add(path)
         ledger.folders[path] = folder
 
     def _is_the_copys_own(self, folder: Folder, in_copy: str, name: str) -> bool:
@@ -259,14 +221,13 @@ class Mirror:
 
     def _remove(self, path: str) -> None:
         self._forget(path)
-        if status := writing.status_of(self._in_copy(path)):
-            self._times.retire(path, status)
-            storage.delete(self._in_copy(path))
+        self._writer.delete(path)
 
     def _forget(self, path: str) -> None:
         ledger = self._ledger
         ledger.to_write.pop(path, None)
         ledger.left_out.discard(path)
+        ledger.siblings.pop(path, None)
         self._copies.forget(path)
         self._origins.forget(path)
         ledger.origin_stamps.pop(f"{self._worktree.main}/{path}", None)
@@ -274,95 +235,74 @@ class Mirror:
             for name in folder.names:
                 self._forget(f"{path}/{name}")
 
+    def _reconsider_grown_folders(self) -> None:
+        """Measure an ignored folder again before much is added to it, as it may no longer be small."""
+        ledger = self._ledger
+        if not ledger.was_complete:
+            return
+        growth: Counter[str] = Counter()
+        for path, write in ledger.to_write.items():
+            ignored = [each for each in ancestors(path) if ledger.folders[each].treatment is Treatment.IGNORED]
+            if ignored:
+                growth[ignored[-1]] += write.size + rules.LARGE_FOLDER // rules.LARGE_FOLDER_FILES
+        for folder, size in growth.items():
+            if size > rules.LARGE_FOLDER // 10 and not rules.is_small(ledger.folders[folder].origin):
+                self._remove(folder)
+                self._queue(folder)
+        self._visit_queued()
+
     # Writing files
 
     def _check_room(self) -> None:
         writes = self._ledger.to_write
         size = sum(write.size for write in writes.values())
         if len(writes) > MOST_FILES or size > MOST_BYTES:
-            raise TooLarge
+            raise CopyError(
+                "The worktree is too large for a private copy: "
+                f"the limit is {MOST_FILES:,} files and {MOST_BYTES >> 30} GB",
+                "Have git ignore the large data that the checks do not need, or use a sparse checkout.",
+            )
         if size >= shutil.disk_usage(self._root).free:
             raise storage.full_disk(self._root)
 
     def _write_files(self) -> None:
-        """Write them oldest first and the replaced ones last, so that `make` sees what is out of date."""
         writes = self._ledger.to_write
-        newest_output = 0
         for path in sorted(writes, key=lambda path: (path in self._content.files, writes[path].modified)):
             self._deadline.check()
-            written = self._write(path, writes[path], newest_output)
-            if written and self._content.files and path not in self._content.files and self._rules.is_ignored(path):
-                newest_output = max(newest_output, written)
-            del writes[path]
+            self._write(path, writes[path])
+            writes.pop(path, None)
 
-    def _write(self, path: str, write: Write, newest_output: int) -> int:
-        """Return the modification time that the file was given, or 0 if it was left as it is."""
+    def _write(self, path: str, write: Write) -> None:
+        self._entered.add(os.path.dirname(path))
         parent = self._ledger.folders[os.path.dirname(path)]
         origin = self._content.origin(path, parent.origin)
         status = writing.status_of(origin)
         if status is None or not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
-            # The user changed it a moment ago. The stamp of its folder brings the next update here.
+            # It has changed since it was visited, so the next update must visit it again.
             self._require_replacement(path)
             self._remove(path)
             self._origins.note(path, stamps.UNSURE)
-            return 0
+            return
         seen = stamps.settled_stamp(status)
-        inward = self._inward
-        if parent.treatment is not Treatment.PROJECT:
-            inward = self._dependencies_inward
-        written = 0
-        if stat.S_ISLNK(status.st_mode):
-            folder = parent.origin or self._worktree.path(os.path.dirname(path))
-            writing.put_link(self._in_copy(path), inward.link_target(os.readlink(origin), path, folder))
-        else:
-            try:
-                source = self._open(path, origin, status, inward, parent)
-            except (FileNotFoundError, PermissionError):  # A check in the user's tree could not read it either.
-                storage.delete(self._in_copy(path))
-            else:
-                with source:
-                    written = self._put_file(path, source, status, write, newest_output)
-        self._copies.note(path, stamps.stamp(self._in_copy(path)))
-        if path not in self._content.files:
-            self._origins.note(self._key(origin), seen)
-        return written
-
-    def _open(self, path: str, origin: str, status: os.stat_result, inward: Relocation, parent: Folder) -> BinaryIO:
-        """Open a file's bytes. In text that is local to this machine, the project's path becomes the copy's."""
-        if status.st_size > writing.CHUNK:
-            return open(origin, "rb")
-        with open(origin, "rb", buffering=0) as file:
-            data = file.readall()
-        names_project = inward.is_named_in(data) and b"\0" not in data
-        if names_project and (parent.treatment is not Treatment.PROJECT or self._rules.is_ignored(path)):
-            data = os.fsencode(inward.text(os.fsdecode(data)))
-        return io.BytesIO(data)
-
-    def _put_file(self, path: str, source: BinaryIO, status: os.stat_result, write: Write, newest_output: int) -> int:
-        in_copy = self._in_copy(path)
         is_replaced = path in self._content.files
-        mode = status.st_mode & 0o777 | stat.S_IRUSR
-        if is_replaced:
-            mode = _mode_of_replacement(mode, self._worktree.path(path))
-        if present := writing.status_of(in_copy):
-            # What the user built from the present text of a replaced file must not pass for up to date.
-            looks_built = is_replaced and present.st_mtime_ns <= newest_output
-            if not looks_built and writing.holds(in_copy, present, source, mode):
-                return 0
-            self._times.retire(path, present)
-            storage.delete(in_copy)
-        time_ns = self._times.now()
-        if not is_replaced and self._keeps_its_time(path, write):
-            time_ns = min(time_ns, status.st_mtime_ns)
-        time_ns = self._times.distinct(path, time_ns, source.seek(0, os.SEEK_END))
-        writing.create(in_copy, source, mode, time_ns)
-        return time_ns
+        is_local = parent.treatment is not Treatment.PROJECT and not is_replaced
+        if stat.S_ISLNK(status.st_mode):
+            self._writer.copy_link(path, origin, is_local=is_local)
+        elif is_replaced:
+            self._writer.copy_replacement(path, origin, status)
+        else:
+            self._writer.copy_file(path, origin, status, is_local=is_local, undoes_a_run=write.undoes_a_run)
+        self._copies.note(path, stamps.stamp(self._in_copy(path)))
+        if not is_replaced:
+            self._origins.note(self._key(origin), seen)
+        if siblings.is_manifest(path) and not is_local:
+            self._ledger.siblings[path] = siblings.named_in(self._root, path)
 
-    def _keeps_its_time(self, path: str, write: Write) -> bool:
-        if not self._ledger.was_complete:
-            return True
-        # If a run rebuilt an output of the user's, that output is out of date, and must look so when it is put back.
-        return write.undoes_a_run and self._rules.is_ignored(path)
+    def _stamp_entered_folders(self) -> None:
+        """Take their stamps now that the writing is done, so that the next update need not list them again."""
+        for path in self._entered.intersection(self._ledger.folders):
+            self._ledger.folders[path].copy_stamp = stamps.settle(self._in_copy(path))
+        self._entered.clear()
 
 
 def _status_of_origin(origin: str) -> os.stat_result | None:
@@ -382,12 +322,9 @@ def _is_still(folder: Folder) -> bool:
     return has_git == folder.is_repository and not is_special
 
 
-def _mode_of_replacement(mode: int, in_worktree: str) -> int:
-    """Return the permissions of the user's file, with the executable bit of its replacement."""
-    status = writing.status_of(in_worktree)
-    permissions = mode | stat.S_IWUSR
-    if status and stat.S_ISREG(status.st_mode):
-        permissions = status.st_mode & 0o777 | stat.S_IRUSR
-    if not mode & stat.S_IXUSR:
-        return permissions & ~0o111
-    return permissions | (permissions & 0o444) >> 2
+def _has_same_entries(before: Folder, now: Folder) -> bool:
+    """Return whether a name that the folder had before still stands for the same kind of thing."""
+    if (before.treatment, before.origin) != (now.treatment, now.origin):
+        return False
+    # A package that is linked has no stamp of its own, and an installer may have put a link in its place.
+    return now.treatment not in rules.DEPENDENCIES or before.origin_stamp == now.origin_stamp != stamps.UNSURE

@@ -104,10 +104,11 @@ class Repository:
             with suppress(FileNotFoundError):
                 shutil.copyfile(path, f"{self._folder}/{os.path.basename(path)}")
         git = Git(self._root, self._deadline)
+        refused = (0, 1, 128)  # A path that git will not take, as in a sparse checkout, is no reason to have no copy.
         if removed:
-            git.ask("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed))
+            git.ask("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed), fine=refused)
         if restored:
-            git.ask("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(restored))
+            git.ask("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(restored), fine=refused)
 
     def _write(self, name: str, text: str) -> None:
         files.write(f"{self._folder}/{name}", os.fsencode(text), durably=False)

@@ -20,6 +20,7 @@ DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv")
 _VENDOR_FOLDERS = frozenset({"vendor", "deps", "Pods", "bower_components", ".yarn", ".bundle", ".pixi", ".terraform"})
 _TOOL_CACHES = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
 # A project may keep sources under one of these names, so they count as caches only where git ignores them.
+# A .tsbuildinfo file is not among them: it describes outputs that are copied, and so is copied with them.
 _CACHE_NAMES = frozenset(
     {
         *("target", "_build", ".build", ".gradle", ".zig-cache", "dist-newstyle", ".stack-work"),
@@ -28,7 +29,6 @@ _CACHE_NAMES = frozenset(
         *(".eslintcache", ".stylelintcache"),
     }
 )
-_CACHE_ENDINGS = (".tsbuildinfo",)
 # A folder with one of these files is a build folder, and often holds the absolute path of its sources.
 _BUILD_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja")
 
@@ -49,7 +49,7 @@ DEPENDENCIES = (Treatment.NODE_MODULES, Treatment.VENV, Treatment.SITE_PACKAGES)
 
 
 def is_cache(name: str) -> bool:
-    return name in _TOOL_CACHES or name in _CACHE_NAMES or name.endswith(_CACHE_ENDINGS)
+    return name in _TOOL_CACHES or name in _CACHE_NAMES
 
 
 def is_venv(folder: str) -> bool:
@@ -78,12 +78,13 @@ class Rules:
             return Treatment.LEAVE
         if parent in DEPENDENCIES:
             return _among_dependencies(name, origin, status, parent)
-        if name in _TOOL_CACHES or (is_cache(name) and self.is_ignored(path)):
+        if name in _TOOL_CACHES:
+            return Treatment.LEAVE
+        is_unwanted = is_cache(name) or status.st_size > LARGE_FILE
+        if is_unwanted and (parent is Treatment.IGNORED or self.is_ignored(path)):
             return Treatment.LEAVE
         if is_folder:
             return self._of_folder(path, origin, parent)
-        if status.st_size > LARGE_FILE and self.is_ignored(path):
-            return Treatment.LEAVE
         return Treatment.FILE
 
     def _of_folder(self, path: str, origin: str, parent: Treatment) -> Treatment:
@@ -93,7 +94,7 @@ class Rules:
         if _is_linked_worktree(origin):
             return Treatment.LEAVE
         is_borrowed = origin != f"{self._root}/{path}" or os.path.islink(origin)
-        if name == "node_modules" and (is_borrowed or self.is_ignored(path)):
+        if name == "node_modules" and (is_borrowed or parent is Treatment.IGNORED or self.is_ignored(path)):
             return Treatment.NODE_MODULES
         if parent is Treatment.PROJECT and not self.is_ignored(path):
             return Treatment.PROJECT
@@ -101,7 +102,7 @@ class Rules:
             return Treatment.LEAVE
         if os.path.isdir(f"{origin}/conda-meta"):
             return Treatment.LINK
-        if parent is Treatment.IGNORED or _is_small(origin):
+        if parent is Treatment.IGNORED or is_small(origin):
             return Treatment.IGNORED
         if name in _VENDOR_FOLDERS:
             return Treatment.LINK
@@ -162,7 +163,7 @@ def _in_node_modules(name: str, origin: str) -> Treatment:
     if not name.startswith("."):
         return Treatment.LINK
     # No package has such a name, so a tool generated this folder and may write to it again.
-    if _is_small(origin):
+    if is_small(origin):
         return Treatment.IGNORED
     return Treatment.LEAVE
 
@@ -190,7 +191,7 @@ def _is_linked_worktree(folder: str) -> bool:
     return found is not None and found.private != found.common
 
 
-def _is_small(folder: str) -> bool:
+def is_small(folder: str) -> bool:
     """Measure what would be copied of an ignored folder, and stop as soon as it is too much."""
     size = count = 0
     waiting = [folder]

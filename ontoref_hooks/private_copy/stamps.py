@@ -41,6 +41,17 @@ def settled_stamp(status: os.stat_result) -> str:
     return UNSURE
 
 
+def settle(folder: str) -> str:
+    """Return a stamp of one of the copy's folders that any later write in it will change."""
+    if settled_stamp(os.lstat(folder)) == UNSURE:
+        # The kernel's clock for files moves in coarse steps, so it will not come up with this exact time again.
+        exactly_now = clock.now_ns() | 1
+        os.utime(folder, ns=(exactly_now, exactly_now))
+        if os.lstat(folder).st_mtime_ns != exactly_now:
+            return UNSURE
+    return stamp(folder)
+
+
 class Stamps:
     """The stamps of one tree's files. A path is relative to the tree, or absolute if the file lies elsewhere."""
 

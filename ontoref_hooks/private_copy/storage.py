@@ -154,11 +154,11 @@ def delete(path: str) -> None:
         os.rmdir(path)
 
 
-def empty(home: str) -> None:
-    """Delete all that a home holds, except what its lock needs."""
+def empty(home: str, keep: str = "") -> None:
+    """Delete all that a home holds, except what its lock needs and the name `keep`."""
     with suppress(FileNotFoundError):
         for name in sorted(os.listdir(home)):
-            if name not in (LOCK, OWNER):
+            if name not in (LOCK, OWNER, keep):
                 delete(f"{home}/{name}")
 
 

@@ -1,16 +1,21 @@
-"""Writing one file of the copy, with a modification time that no build cache can mistake for an earlier one."""
+"""Writing the copy's files, with modification times that no build cache can mistake for earlier ones."""
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import stat
 from typing import BinaryIO
 
 from ..base import clock, files
+from ..repo.worktree import Worktree
 from . import storage
+from .ledger import Ledger
+from .relocation import Relocation
+from .rules import Rules
 
-CHUNK = 1 << 20
+_CHUNK = 1 << 20
 
 
 def status_of(path: str) -> os.stat_result | None:
@@ -54,6 +59,88 @@ class Times:
         return max(time_ns, second * files.SECOND_NS)
 
 
+class Writer:
+    """Writes the files of one update: the user's from the oldest to the newest, and then the replacements.
+
+    In that order, `make` finds the same files out of date as it would in the user's tree.
+    """
+
+    def __init__(self, worktree: Worktree, root: str, ledger: Ledger, rules: Rules) -> None:
+        self._worktree = worktree
+        self._root = root
+        self._rules = rules
+        self._ledger = ledger
+        self._times = Times(ledger.versions)
+        self._written: dict[str, int] = {}  # The time that each of the user's files was given.
+        self._inward = Relocation({worktree.root: root, root: root})
+        # Dependencies that a linked worktree borrows were installed for the main checkout's code.
+        self._dependencies_inward = Relocation({worktree.main: root, worktree.root: root, root: root})
+
+    def delete(self, path: str) -> None:
+        if status := status_of(f"{self._root}/{path}"):
+            self._times.retire(path, status)
+            storage.delete(f"{self._root}/{path}")
+
+    def copy_link(self, path: str, origin: str, *, is_local: bool) -> None:
+        inward = self._dependencies_inward if is_local else self._inward
+        folder = self._worktree.path(os.path.dirname(path))
+        if is_local:
+            folder = os.path.dirname(origin)
+        target = inward.link_target(os.readlink(origin), path, folder)
+        if not os.path.islink(f"{self._root}/{path}"):
+            self.delete(path)
+        put_link(f"{self._root}/{path}", target)
+
+    def copy_file(self, path: str, origin: str, status: os.stat_result, *, is_local: bool, undoes_a_run: bool) -> None:
+        """Copy one of the user's files. It `is_local` if it lies among dependencies or in an ignored folder."""
+        try:
+            source = self._open(path, origin, status, is_local)
+        except (FileNotFoundError, PermissionError):  # A check in the user's tree could not read it either.
+            self.delete(path)
+            return
+        with source:
+            if self._is_current(path, source, _mode_of(status)):
+                return
+            time_ns = self._times.now()
+            # If a run has rebuilt one of the user's outputs, that was out of date, and must look so when it is back.
+            if not self._ledger.was_complete or (undoes_a_run and self._rules.is_ignored(path)):
+                time_ns = min(time_ns, status.st_mtime_ns)
+            self._written[path] = self._rewrite(path, source, _mode_of(status), time_ns)
+
+    def copy_replacement(self, path: str, origin: str, status: os.stat_result) -> None:
+        mode = _mode_of_replacement(_mode_of(status), self._worktree.path(path))
+        with self._open(path, origin, status, is_local=False) as source:
+            if not self._is_current(path, source, mode) or self._has_newer_outputs(path):
+                self._rewrite(path, source, mode, self._times.now())
+
+    def _has_newer_outputs(self, path: str) -> bool:
+        """Return whether something that the user built from the present text would pass for built from this one."""
+        modified = os.lstat(f"{self._root}/{path}").st_mtime_ns
+        return any(time_ns >= modified and self._rules.is_ignored(other) for other, time_ns in self._written.items())
+
+    def _open(self, path: str, origin: str, status: os.stat_result, is_local: bool) -> BinaryIO:
+        """Open a file's bytes. In text that git does not keep, the project's path becomes the copy's."""
+        if status.st_size > _CHUNK:
+            return open(origin, "rb")
+        with open(origin, "rb", buffering=0) as file:
+            data = file.readall()
+        inward = self._dependencies_inward if is_local else self._inward
+        names_project = inward.is_named_in(data) and b"\0" not in data
+        if names_project and (is_local or self._rules.is_ignored(path)):
+            data = os.fsencode(inward.text(os.fsdecode(data)))
+        return io.BytesIO(data)
+
+    def _is_current(self, path: str, source: BinaryIO, mode: int) -> bool:
+        present = status_of(f"{self._root}/{path}")
+        return present is not None and _holds(f"{self._root}/{path}", present, source, mode)
+
+    def _rewrite(self, path: str, source: BinaryIO, mode: int, time_ns: int) -> int:
+        self.delete(path)
+        time_ns = self._times.distinct(path, time_ns, source.seek(0, os.SEEK_END))
+        _create(f"{self._root}/{path}", source, mode, time_ns)
+        return time_ns
+
+
 def put_link(path: str, target: str) -> None:
     if os.path.islink(path) and os.readlink(path) == target:
         return
@@ -73,26 +160,43 @@ def put_folder(path: str) -> bool:
     return True
 
 
-def holds(path: str, present: os.stat_result, source: BinaryIO, mode: int) -> bool:
+def _holds(path: str, present: os.stat_result, source: BinaryIO, mode: int) -> bool:
     """Return whether the file at `path` has this mode and the bytes of `source` already."""
     size = source.seek(0, os.SEEK_END)
     if present.st_mode != stat.S_IFREG | mode or present.st_size != size or present.st_nlink > 1:
         return False
     source.seek(0)
     with open(path, "rb") as file:
-        while chunk := source.read(CHUNK):
-            if file.read(CHUNK) != chunk:
+        while chunk := source.read(_CHUNK):
+            if file.read(_CHUNK) != chunk:
                 return False
     return True
 
 
-def create(path: str, source: BinaryIO, mode: int, time_ns: int) -> os.stat_result:
+def _create(path: str, source: BinaryIO, mode: int, time_ns: int) -> None:
     """Write a file that does not exist. An old one is never written into, as it could be a link to the user's."""
     source.seek(0)
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     with open(descriptor, "wb") as file:
-        shutil.copyfileobj(source, file, CHUNK)
+        shutil.copyfileobj(source, file, _CHUNK)
         file.flush()
         os.fchmod(descriptor, mode)
         os.utime(descriptor, ns=(time_ns, time_ns))
-        return os.fstat(descriptor)
+
+
+def _mode_of_replacement(mode: int, in_worktree: str) -> int:
+    """Return the permissions of the user's file, with the executable bit of its replacement."""
+    status = status_of(in_worktree)
+    permissions = mode | stat.S_IWUSR
+    if status and stat.S_ISREG(status.st_mode):
+        permissions = _mode_of(status)
+    if not mode & stat.S_IXUSR:
+        return permissions & ~0o111
+    if permissions & stat.S_IXUSR:
+        return permissions
+    executable_by_readers = (permissions & 0o444) >> 2
+    return permissions | executable_by_readers
+
+
+def _mode_of(status: os.stat_result) -> int:
+    return status.st_mode & 0o777 | stat.S_IRUSR

@@ -155,7 +155,7 @@ def _family(pid: int) -> list[psutil.Process]:
 def _listening_ports() -> set[int] | None:
     """Return the TCP ports that something listens on, or None if the system does not tell."""
     with suppress(OSError):
-        ports = set()
+        ports: set[int] = set()
         for family in (socket.AF_INET, socket.AF_INET6):
             request = struct.pack("=BBxxI48x", family, socket.IPPROTO_TCP, _LISTENING)
             ports.update(int.from_bytes(answer[4:6], "big") for answer in _ask_kernel(request))

@@ -1,15 +1,32 @@
-"""Makes editable installs lead to the code that is being checked.
+"""Makes editable installs lead to the code that is being checked, and keeps a run in the copy out of the user's files.
 
 Python imports this at its start, because its folder is on PYTHONPATH. It runs in the project's interpreter, so it
 imports nothing of ontoref-hooks, and keeps to syntax that old versions of Python 3 understand.
 """
 
+import errno
 import os
 import sys
 
 _MAIN_CHECKOUT = os.environ.get("ONTOREF_MAIN_CHECKOUT", "")
 _WORKTREE = os.environ.get("ONTOREF_WORKTREE", "")
 _COPY = os.environ.get("ONTOREF_PRIVATE_COPY", "")
+
+_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+# For each audit event that may write: which arguments are paths, and whether a link at their end is followed.
+_WRITES = {
+    "open": ((0,), True),
+    "os.chmod": ((0,), True),
+    "os.truncate": ((0,), True),
+    "os.utime": ((0,), True),
+    "os.link": ((1,), False),
+    "os.mkdir": ((0,), False),
+    "os.remove": ((0,), False),
+    "os.rename": ((0, 1), False),
+    "os.rmdir": ((0,), False),
+    "os.symlink": ((1,), False),
+    "shutil.rmtree": ((0,), False),
+}
 
 
 def _is_under(path: str, folder: str) -> bool:
@@ -52,6 +69,29 @@ def _move_values(paths: "dict[str, str]") -> None:
         paths[name] = _moved(path)
 
 
+def _refuse_writes_to_the_project(event: str, arguments: "tuple[object, ...]") -> None:
+    """Without this, Python would write bytecode, and pip whole packages, through the links to the user's packages."""
+    if event not in _WRITES:
+        return
+    if event == "open" and not (isinstance(arguments[2], int) and arguments[2] & _WRITE_FLAGS):
+        return
+    positions, follows_link = _WRITES[event]
+    for position in positions:
+        path = arguments[position]
+        if isinstance(path, (str, bytes, os.PathLike)) and _is_the_users(os.fsdecode(path), follows_link):
+            raise PermissionError(errno.EACCES, "A run in the private copy may not write to the project", path)
+
+
+def _is_the_users(path: str, follows_link: bool) -> bool:
+    try:
+        real = os.path.realpath(path if follows_link else os.path.dirname(path))
+    except (OSError, ValueError):  # The working folder is gone, or the path is none. The write will say so itself.
+        return False
+    if "/.git/" in real + "/":  # The hook keeps its own records there.
+        return False
+    return _is_under(real, _WORKTREE) or _is_under(real, _MAIN_CHECKOUT)
+
+
 def _import_the_hidden_sitecustomize() -> None:
     """Import the module of this name that Python would have found without this one."""
     here = os.path.dirname(__file__)
@@ -68,4 +108,6 @@ def _import_the_hidden_sitecustomize() -> None:
 
 if __name__ == "sitecustomize":
     _redirect_editable_installs()
+    if _COPY and hasattr(sys, "addaudithook"):
+        sys.addaudithook(_refuse_writes_to_the_project)
     _import_the_hidden_sitecustomize()
