@@ -16,7 +16,7 @@ ORIGIN_STAMPS = "origin-stamps"
 COPY_STAMPS = "copy-stamps"
 
 
-class Folder(Struct, array_like=True):
+class Folder(Struct):
     """A folder of the copy, as it was when it was last visited."""
 
     treatment: Treatment
@@ -31,7 +31,7 @@ class Folder(Struct, array_like=True):
         return set(filter(None, self.joined_names.split("/")))
 
 
-class Write(Struct, array_like=True):
+class Write(Struct):
     """A file that is still to be written."""
 
     modified: int
@@ -49,6 +49,7 @@ class Ledger(Struct, kw_only=True):
     copy_stamps: dict[str, str] = {}
     indexes: list[str] = []  # The stamps of the two files that hold the older stamps.
     versions: dict[str, list[tuple[int, int]]] = {}  # See `Times`.
+    latest_time: int = 0
     repositories: dict[str, list[str]] = {}  # See `Repository.update`.
     siblings: dict[str, list[str]] = {}  # For each manifest, the dependencies outside the project that it names.
     to_visit: list[str] = []  # A heap, so that a folder comes before what it holds.

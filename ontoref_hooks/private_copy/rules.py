@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from enum import Enum
+from enum import StrEnum
 
 from ..base import clock
 from ..repo import worktree as worktrees
@@ -33,7 +33,7 @@ _CACHE_NAMES = frozenset(
 _BUILD_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja")
 
 
-class Treatment(Enum):
+class Treatment(StrEnum):
     FILE = "file"  # A file or symbolic link that is copied.
     LINK = "link"  # The copy has a symbolic link to the user's.
     LEAVE = "leave"  # It is not copied. What a run puts in its place stays there.

@@ -23,6 +23,7 @@ LOCK = "lock"  # Its modification time is when the copy was last used.
 OWNER = "owner"  # It holds the worktree's path.
 KEPT_FOR = 7 * clock.DAY
 _LOCK_POLL_SECONDS = 0.01
+_LAST_RESORT = "/tmp"
 
 
 class CopyError(Problem):
@@ -73,7 +74,7 @@ def _places() -> list[str]:
     places = []
     if os.path.isabs(cache):
         places.append(os.path.join(os.path.realpath(cache), "ontoref-hooks", "copies"))
-    for temp in (os.environ.get("TMPDIR", ""), "/tmp"):
+    for temp in (os.environ.get("TMPDIR", ""), _LAST_RESORT):
         if os.path.isabs(temp):
             places.append(os.path.join(os.path.realpath(temp), f"ontoref-hooks-copies-{os.getuid()}"))
     return list(dict.fromkeys(places))

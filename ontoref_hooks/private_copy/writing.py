@@ -29,21 +29,20 @@ class Times:
     """Hands out modification times.
 
     Python's bytecode and mypy's cache take a file for unchanged if it has the same size and the same whole second.
-    So `used` remembers both for each recent version of a file, and a new version never repeats them.
+    So the ledger remembers both for each recent version of a file, and a new version never repeats them.
     """
 
-    def __init__(self, used: dict[str, list[tuple[int, int]]]) -> None:
-        self._used = used
-        self._latest = 0
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._used = ledger.versions
         this_second = int(clock.now())
-        for path, versions in list(used.items()):
+        for path, versions in list(self._used.items()):
             if max(versions)[0] < this_second:
-                del used[path]
+                del self._used[path]
 
     def now(self) -> int:
-        """Return the present time, later than any that was returned before."""
-        self._latest = max(self._latest + 1000, clock.now_ns())
-        return self._latest
+        """Return the present time, or just after the latest that a file was given, which may lie a little ahead."""
+        return max(self._ledger.latest_time + 1000, clock.now_ns())
 
     def retire(self, path: str, version: os.stat_result) -> None:
         """Remember a version that is about to be overwritten or deleted."""
@@ -56,7 +55,9 @@ class Times:
             second += 1
         if second >= int(clock.now()):
             self._used.setdefault(path, []).append((second, size))
-        return max(time_ns, second * files.SECOND_NS)
+        time_ns = max(time_ns, second * files.SECOND_NS)
+        self._ledger.latest_time = max(self._ledger.latest_time, time_ns)
+        return time_ns
 
 
 class Writer:
@@ -70,7 +71,7 @@ class Writer:
         self._root = root
         self._rules = rules
         self._ledger = ledger
-        self._times = Times(ledger.versions)
+        self._times = Times(ledger)
         self._written: dict[str, int] = {}  # The time that each of the user's files was given.
         self._inward = Relocation({worktree.root: root, root: root})
         # Dependencies that a linked worktree borrows were installed for the main checkout's code.

@@ -1,0 +1,7 @@
+import pytest
+from copies import CopiedProject
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    return CopiedProject(tmp_path, monkeypatch)
