@@ -1,1 +1,29 @@
-"""Test suites, in no language: which tests a change reaches, in what order they run, and for how long."""
+"""Test suites, in no language: which tests a change reaches, in what order they run, and for how long.
+
+A Stop calls `choose` and then `search`, a proof calls `repeat`, and the background searches through `rest`. Each is
+called in a worker thread. `content` is a key of the files that the tests run on; under an empty one, no result is
+saved or reused.
+"""
+
+from .history import count_tests, known, rest, tests_in, usual_seconds, whole_seconds
+from .model import Choice
+from .ranking import choose, untested
+from .running import repeat, run_as_written
+from .saving import note_old
+from .searching import search
+
+__all__ = [
+    "Choice",
+    "choose",
+    "count_tests",
+    "known",
+    "note_old",
+    "repeat",
+    "rest",
+    "run_as_written",
+    "search",
+    "tests_in",
+    "untested",
+    "usual_seconds",
+    "whole_seconds",
+]

@@ -4,6 +4,7 @@ A test's id is `FILE::NAME`, with FILE relative to the suite's root. Parameters 
 *target* is an id, an id without its parameters, or a file, and stands for all the tests that it covers.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, StrEnum
 from pathlib import Path
@@ -13,10 +14,28 @@ from msgspec import Struct
 
 from ..base import clock
 
+WHOLE_SUITE = "*"  # the target that is left of a whole run which was stopped before any test file was known
+_SEPARATOR = re.compile(r"::|\[")
+
 
 def file_of(target: str) -> str:
     """Return the file that holds a test."""
     return target.partition("::")[0]
+
+
+def is_file(target: str) -> bool:
+    return "::" not in target
+
+
+def covers(target: str, test: str) -> bool:
+    """Tell whether a target stands for a test."""
+    return target in targets_covering(test)
+
+
+def targets_covering(test: str) -> list[str]:
+    """Return each target that stands for a test, from its file to its own id."""
+    separators = _SEPARATOR.finditer(test, len(file_of(test)))
+    return [*(test[: separator.start()] for separator in separators), test]
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -85,6 +104,13 @@ class Candidate(Struct, frozen=True):
     odds: float  # that it fails, compared with the other candidates; 1 for a test that entered a changed function
 
 
+class Choice(Struct, frozen=True):
+    """The tests that a change reaches."""
+
+    targets: list[str]  # the likeliest to fail first
+    seconds: float | None  # what those with a time on record take, with start-up; None if none has one
+
+
 class Request(Struct, frozen=True, kw_only=True):
     """What one launch of a runner is to do.
 
@@ -149,6 +175,12 @@ class Report(Struct, kw_only=True):
     parallel: bool = False  # the command runs its tests side by side, so launches of it may run side by side too
     problem: str = ""  # one sentence on why the runner cannot do what was asked
     ended: Ended | None = None  # of the last launch
+
+    @property
+    def tests_run(self) -> int:
+        """How many tests passed or failed. A file that failed counts as one, and a file that passed as none."""
+        passed = [result for result in self.with_status(Status.PASSED) if not is_file(result.id)]
+        return len(passed) + len(self.with_status(Status.FAILED))
 
     def with_status(self, status: Status) -> list[TestResult]:
         return [result for result in self.results.values() if result.status is status]

@@ -2,10 +2,12 @@
 
 import os
 from array import array
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from zlib import crc32
 
 from msgspec import Struct
+
+_FEW_KEYS = 12  # up to so many, a search of the bytes for each is quicker than unpacking them
 
 
 def key(path: str, function: str = "") -> int:
@@ -28,6 +30,20 @@ def unpack(reach: bytes) -> memoryview:
     return memoryview(reach).cast("I")
 
 
+class Keys:
+    """A set of keys to look for in the reach of many tests."""
+
+    def __init__(self, keys: Collection[int]) -> None:
+        self._keys = frozenset(keys)
+        self._packed = [pack([key]) for key in keys]
+
+    def are_in(self, reach: bytes) -> bool:
+        """Tell whether a reach has any of the keys."""
+        if len(self._packed) <= _FEW_KEYS and not any(packed in reach for packed in self._packed):
+            return False
+        return not self._keys.isdisjoint(unpack(reach))
+
+
 class Entry(Struct, frozen=True, array_like=True):
     """What is known of one test. A runner that records by file has an entry whose id is the file."""
 
@@ -35,9 +51,11 @@ class Entry(Struct, frozen=True, array_like=True):
     seconds: float | None = None
     reach: bytes | None = None  # None if it is not known, as for a test that was skipped
     stale: bool = False  # code that it used has changed since it was recorded, so it may now go further
+    version: int = 0  # of the sources on which its reach was recorded
 
 
 class Record(Struct, kw_only=True):
     entries: dict[str, list[Entry]] = {}  # by test file
     startup_reach: bytes = b""  # what was used outside any test
     test_files: list[str] | None = None  # all of the command's own, when it last told them
+    changed_since: dict[int, frozenset[int]] = {}  # for a version of the sources: the keys that differ now

@@ -14,6 +14,7 @@ class Runner(ABC):
     """
 
     name: str  # the value of `select`
+    loads_files_first = False  # it loads every file that it is given before its first test, so it gets few at first
 
     @abstractmethod
     def test_files(self, suite: Suite) -> list[str]:
@@ -31,6 +32,10 @@ class Runner(ABC):
         """Return the targets that the edits reach. What cannot be shown to be unreached is reached."""
         return [Candidate(file, 1.0) for file in self.test_files(suite)]
 
+    def holds_tests(self, path: str) -> bool:
+        """Tell whether a path holds tests or their data, though `test_files` does not return it."""
+        return False
+
     def definition(self, test: str) -> str:
         """Return the target that covers a test with all of its parameters, whatever those are in another run."""
         file, separator, name = test.partition("::")
@@ -39,12 +44,17 @@ class Runner(ABC):
     def outline(self, path: str, text: bytes) -> Mapping[int, int]:
         """Return a checksum for each key of reach that a source file defines.
 
-        When a checksum changes, the reach of the tests that have its key is marked as stale.
+        When a checksum changes, the reach of the tests that have its key is marked as stale. A file with no outline
+        has one checksum, of all its bytes, under the key of its path.
         """
         return {}
 
     def test_texts(self, suite: Suite, file: str) -> Mapping[str, str]:
         """Return the source text of each test in a file, by its definition. Ranking compares it with the change."""
+        return {}
+
+    def changed_names(self, suite: Suite, edits: Sequence[Edit]) -> Mapping[str, float]:
+        """Return the names of what the edits change, each with a weight up to 1. Ranking looks for them in tests."""
         return {}
 
     def untested(self, suite: Suite, edits: Sequence[Edit], record: Record) -> list[tuple[str, str]]:

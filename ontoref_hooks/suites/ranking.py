@@ -1,0 +1,209 @@
+"""Orders the tests that a change reaches so that a failure, if there is one, shows soon. It knows no language."""
+
+import math
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from . import history, words
+from .events import tests_by_target
+from .model import Candidate, Choice, Edit, Suite, file_of, is_file, targets_covering
+from .record import Record
+from .runner import Runner
+from .words import Words
+
+_MOST_EDITS = 20  # whose text is compared
+_MOST_FILES = 300  # that are ranked test by test
+_MOST_CHARACTERS = 1_000_000  # that are read of a file
+_USUAL_SECONDS = 0.02
+_USUAL_LENGTH = 500  # characters of a test that takes that long
+_TEST_MARK = re.compile(r"^(tests?[_-]|Test(?=[A-Z]))|([._-](tests?|spec)|(?<=[a-z\d])(Tests?|Spec))$")
+_STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod", "lib", "main", "tests", "test")
+_RELATIVE_PATH = re.compile(r"""(?<=["'])\.\.?/[^"'\s]+""")
+
+
+class Clues(Struct):
+    """What a change is about."""
+
+    text: Words  # of the changed lines
+    names: Words  # of the functions and classes that they lie in
+    places: Words  # of the changed files' paths
+    subjects: set[str]  # of the changed files, and of those that a changed line names
+    paths: list[str]
+
+
+class Signs(Struct, kw_only=True):
+    """What speaks for running a target early. Each likeness to the change runs from 0 to 1."""
+
+    odds: float
+    text_likeness: float
+    name_likeness: float
+    file_likeness: float
+    seconds: float
+
+    def score(self) -> float:
+        """The weights were fitted to real edits of published projects, and rounded."""
+        likeness = 4 * self.text_likeness + 4 * self.name_likeness + 4 * self.file_likeness
+        return 1.2 * math.log(max(self.odds, 1e-9)) + likeness - 0.4 * math.log(_USUAL_SECONDS + self.seconds)
+
+
+def choose(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Choice:
+    """Return the targets that the edits reach, the likeliest to fail first."""
+    record = history.load(runner, suite)
+    odds = _best_odds(runner.reached(suite, edits, record))
+    if not odds:
+        return Choice([], 0.0)
+    suite.deadline.check()
+    times = _times(record)
+    signs = _signs(runner, suite, _clues(runner, suite, edits), odds, times)
+    targets = sorted(signs, key=lambda target: (-signs[target].score(), target))
+    return Choice(targets, _seconds(suite, odds, times))
+
+
+def untested(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> list[tuple[str, str]]:
+    """Return the path and name of each changed function that no test enters, where the record can tell."""
+    return runner.untested(suite, edits, history.load(runner, suite))
+
+
+def _best_odds(candidates: Sequence[Candidate]) -> dict[str, float]:
+    odds: dict[str, float] = {}
+    for candidate in candidates:
+        odds[candidate.target] = max(odds.get(candidate.target, 0), candidate.odds)
+    return odds
+
+
+def _times(record: Record) -> dict[str, float]:
+    """Return the time of each target that covers a test with a time on record."""
+    entries = (entry for entries in record.entries.values() for entry in entries)
+    seconds = {entry.id: entry.seconds for entry in entries if entry.seconds is not None}
+    by_target = tests_by_target(test for test in seconds if not is_file(test))
+    return {target: sum(seconds[test] for test in tests) for target, tests in by_target.items()} | seconds
+
+
+def _seconds(suite: Suite, odds: Mapping[str, float], times: Mapping[str, float]) -> float | None:
+    outermost = [target for target in odds if odds.keys().isdisjoint(targets_covering(target)[:-1])]
+    known = [times[target] for target in outermost if target in times]
+    if not known:
+        return None
+    return sum(known) + (history.of_suite(suite).startup_seconds or 0)
+
+
+def _signs(
+    runner: Runner, suite: Suite, clues: Clues, odds: Mapping[str, float], times: Mapping[str, float]
+) -> dict[str, Signs]:
+    """Weigh each target. The tests in the likeliest whole files become targets too, so that the best come early."""
+    wanted = words.merged(clues.text, {word: 2 * weight for word, weight in clues.names.items()})
+    file_texts = {file: _text_of(suite, file) for file in dict.fromkeys(map(file_of, odds))}
+    by_file_text = words.likeness(wanted, file_texts)
+    by_place = _likeness_of_place(clues, list(file_texts))
+    file_odds = _best_odds([Candidate(file_of(target), chance) for target, chance in odds.items()])
+
+    def promise(file: str) -> float:
+        return 4 * by_file_text[file] + 4 * by_place[file] + 1.2 * math.log(max(file_odds[file], 1e-9))
+
+    test_texts: dict[str, str] = {}
+    for file in sorted(file_texts, key=promise, reverse=True)[:_MOST_FILES]:
+        suite.deadline.check()
+        test_texts |= runner.test_texts(suite, file)
+    named = {runner.definition(target) for target in odds}
+    inner = {test: odds[file_of(test)] for test in test_texts if file_of(test) in odds and test not in named}
+    odds = {**odds, **inner}
+
+    definitions = {target: runner.definition(target) for target in odds}
+    tests = [test for test in dict.fromkeys(definitions.values()) if not is_file(test)]
+    by_text = words.likeness(wanted, {test: test + test_texts.get(test, "") for test in tests})
+    suite.deadline.check()
+    by_name = words.likeness(wanted, {test: test.partition("::")[2] for test in tests})
+    split_files = set(map(file_of, test_texts))
+    if not split_files:
+        by_text |= by_file_text
+        by_name |= words.likeness(wanted, {file: posixpath.basename(file) for file in file_texts})
+
+    def signs_of(target: str) -> Signs:
+        definition = definitions[target]
+        length = len(test_texts.get(definition) or file_texts.get(definition, ""))
+        return Signs(
+            odds=odds[target],
+            text_likeness=by_text.get(definition, 0),
+            name_likeness=by_name.get(definition, 0),
+            file_likeness=by_place[file_of(target)],
+            seconds=times.get(target, _USUAL_SECONDS * length / _USUAL_LENGTH),
+        )
+
+    return {target: signs_of(target) for target in odds}
+
+
+def _likeness_of_place(clues: Clues, files: Sequence[str]) -> dict[str, float]:
+    """Score test files by their paths: named after a changed file, sharing its words, or lying near it."""
+    by_words = words.likeness(clues.places, {file: file for file in files})
+    scores = {}
+    for file in files:
+        nearness = max((_nearness(file, path) for path in clues.paths), default=0)
+        is_namesake = _subject(file) in clues.subjects
+        scores[file] = 0.5 * by_words[file] + 0.35 * is_namesake + 0.15 * nearness
+    return scores
+
+
+def _nearness(test_file: str, path: str) -> float:
+    """Return the share of a path's folders that the test file lies in too."""
+    folders = path.split("/")[:-1]
+    shared = posixpath.commonprefix([folders, test_file.split("/")[:-1]])
+    return len(shared) / max(len(folders), 1)
+
+
+def _stem(path: str) -> str:
+    folder, name = posixpath.split(path)
+    stem = posixpath.splitext(name)[0]
+    if _TEST_MARK.sub("", stem) in _STANDS_FOR_ITS_FOLDER and folder:
+        return posixpath.basename(folder)
+    return stem
+
+
+def _subject(path: str) -> str:
+    """Return what is the same for user_list.rb, test_user_lists.py, UserListTest.java and user-list.spec.ts."""
+    return re.sub(r"[\W_]", "", _TEST_MARK.sub("", _stem(path))).lower().removesuffix("s")
+
+
+def _clues(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Clues:
+    clues = Clues({}, {}, {}, {_subject(edit.path) for edit in edits}, [])
+    headings: Words = {}
+    for edit in edits[:_MOST_EDITS]:
+        suite.deadline.check()
+        before, after = "", _text_of(suite, edit.path)
+        if isinstance(edit.before, bytes):
+            before = edit.before[:_MOST_CHARACTERS].decode(errors="replace")
+        changed_lines = set(before.splitlines()) ^ set(after.splitlines())
+        folder = posixpath.basename(posixpath.dirname(edit.path))
+        clues.text = words.merged(clues.text, words.of_change(before, after), words.of_text(_stem(edit.path), 0.5))
+        clues.places = words.merged(clues.places, words.of_text(_stem(edit.path)), words.of_text(folder, 0.5))
+        clues.subjects.update(map(_subject, _RELATIVE_PATH.findall("\n".join(changed_lines))))
+        clues.paths.append(edit.path)
+        above = [*_headings(before, changed_lines), *_headings(after, changed_lines)]
+        headings = words.merged(headings, words.of_text("\n".join(above), 0.5))
+    names = runner.changed_names(suite, edits)
+    clues.names = words.merged(*(words.of_text(name, weight) for name, weight in names.items())) or headings
+    return clues
+
+
+def _headings(text: str, changed_lines: set[str]) -> Iterator[str]:
+    """Yield the unindented line above each changed one, which in most languages names what it is part of."""
+    heading = ""
+    for line in text.splitlines():
+        if line[:1].isalpha():
+            heading = line
+        if heading and line in changed_lines:
+            yield heading
+            heading = ""
+
+
+def _text_of(suite: Suite, path: str) -> str:
+    location = suite.root / path
+    try:
+        if not location.is_file():
+            return ""
+        with location.open(encoding="utf-8", errors="replace") as file:
+            return file.read(_MOST_CHARACTERS)
+    except OSError:
+        return ""
