@@ -5,17 +5,19 @@ called in a worker thread. `content` is a key of the files that the tests run on
 saved or reused.
 """
 
-from .history import count_tests, known, rest, tests_in, usual_seconds, whole_seconds
+from .history import count, count_tests, known, rest, tests_in, usual_seconds, whole_seconds
 from .model import Choice
 from .ranking import choose, untested
 from .running import repeat, run_as_written
-from .saving import note_old
+from .saving import forget, note_old
 from .searching import search
 
 __all__ = [
     "Choice",
     "choose",
+    "count",
     "count_tests",
+    "forget",
     "known",
     "note_old",
     "repeat",

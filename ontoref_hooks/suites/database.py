@@ -76,6 +76,9 @@ class Table(Generic[T]):
     def delete(self, db: Connection, name: str) -> None:
         db.execute("DELETE FROM items WHERE kind = ? AND content = '' AND name = ?", (self._kind, os.fsencode(name)))
 
+    def delete_content(self, db: Connection, content: str) -> None:
+        db.execute("DELETE FROM items WHERE kind = ? AND content = ?", (self._kind, content))
+
     def prune(self, db: Connection, saved_before: float, most_contents: int) -> None:
         """Delete the values that are old, and for each name all but those of its latest contents."""
         db.execute(

@@ -163,6 +163,13 @@ def count_tests(suite: Suite, targets: Collection[str]) -> int:
     return len(tests - files_with_named_tests - files_known_to_be_empty)
 
 
+def count(suite: Suite) -> int | None:
+    """Return how many tests the whole suite has; or None if some of it has never run."""
+    if of_suite(suite).overhead_seconds is None:
+        return None
+    return count_tests(suite, database.read(suite.record, FILES.names))
+
+
 def whole_seconds(suite: Suite) -> float | None:
     """Return the time of the whole suite, with start-up; or None if some of it has never run."""
     history = of_suite(suite)

@@ -178,8 +178,9 @@ class Report(Struct, kw_only=True):
 
     @property
     def tests_run(self) -> int:
-        """How many tests passed or failed. A file that failed counts as one, and a file that passed as none."""
-        passed = [result for result in self.with_status(Status.PASSED) if not is_file(result.id)]
+        """How many tests passed or failed. A file counts if it failed, or if its runner names no tests within files."""
+        containers = {file_of(test) for test in self.results if not is_file(test)}.union(self.listed)
+        passed = [result for result in self.with_status(Status.PASSED) if result.id not in containers]
         return len(passed) + len(self.with_status(Status.FAILED))
 
     def with_status(self, status: Status) -> list[TestResult]:

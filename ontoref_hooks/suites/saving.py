@@ -55,6 +55,12 @@ def save_results(suite: Suite, run: Run, content: str) -> None:
         database.write(suite.record, lambda db: _save_results(db, run, _by_file(run), content))
 
 
+def forget(suite: Suite, content: str) -> None:
+    """Drop the results that were saved under a content, because the files changed while the tests ran."""
+    if content:
+        database.write(suite.record, lambda db: history.RESULTS.delete_content(db, content))
+
+
 def note_old(suite: Suite, tests: Collection[str]) -> None:
     """Note that the last failures of these tests are not the turn's, so that a search does not stop for them again."""
 
@@ -96,7 +102,9 @@ def _by_file(run: Run) -> dict[str, FileRun]:
     report, request = run.report, run.request
     file_runs: dict[str, FileRun] = defaultdict(FileRun)
     for result in report.results.values():
-        file_runs[file_of(result.id)].results.append(result)
+        is_empty_file = result.status is Status.PASSED and report.listed.get(result.id) == []
+        if not is_empty_file:
+            file_runs[file_of(result.id)].results.append(result)
     for file, tests in report.listed.items():
         file_runs[file].listed = tests
 
