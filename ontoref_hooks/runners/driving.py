@@ -17,8 +17,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ..suites.events import covers
-from ..suites.model import Cause, Request, Status, Suite, file_of
+from ..suites.model import Cause, Request, Status, Suite, covers, file_of
 
 STOPPED = 130  # the exit status of a driver that was asked to stop
 BATCH_SECONDS = 2.0
