@@ -1,0 +1,230 @@
+// Follows each test file in the process that runs it: one of jest's workers, or jest's main process.
+const { inspect } = require("node:util");
+const { adapt, replaceModule } = require("./modules.cjs");
+const { request, fileId, testId, isWanted, emit, emitResult } = require("./request.cjs");
+const stopping = require("./stopping.cjs");
+const usage = require("./usage.cjs");
+
+const now = performance.now.bind(performance);
+const WRAPPER_END = "\n}});";
+const files = new WeakMap(); // by jest's environment
+
+const testsIn = (block) => block.children.flatMap((child) => (child.type === "test" ? [child] : testsIn(child)));
+
+function namesOf(item) {
+  return item.parent ? [...namesOf(item.parent), item.name] : [];
+}
+
+function failureOf(test) {
+  // An entry is an error, or a pair of what was thrown and the place where the test was defined.
+  const errors = test.errors.map((entry) => (Array.isArray(entry) ? (entry[0] ?? entry[1]) : entry));
+  const isAssertion = Boolean(errors[0]?.matcherResult) || /Assertion/.test(errors[0]?.name);
+  return { text: errors.map(textOf).join("\n"), isAssertion };
+}
+
+function textOf(error) {
+  if (typeof error === "string") return error;
+  if (typeof error?.stack !== "string") return inspect(error);
+  return error.stack.includes(error.message) ? error.stack : `${error.message}\n${error.stack}`;
+}
+
+class TestFile {
+  #path;
+  #environment;
+  #usage = null;
+  #doneLoading = () => {};
+  #comingTimeouts = []; // the tests and hooks for which jest-circus is about to set a timer
+  #whenDone = new Map(); // for each test and hook that could be broken off
+  #startedAt = new Map();
+  #brokenOff = new Set();
+  #mayBeRetried = new Set();
+  #ranWhole = false;
+  #allPassed = true;
+
+  constructor(path, environment, transformer, { collectCoverage, coverageProvider }) {
+    this.#path = path;
+    this.#environment = environment;
+    emit("started", { id: fileId(path) });
+    if (request.record) {
+      const hasOwnCoverage = collectCoverage && coverageProvider === "v8";
+      this.#usage = new usage.Usage(path, { hasOwnCoverage, wrapperEnd: WRAPPER_END });
+    }
+    this.#watchTransforms(transformer);
+    const usersHandler = environment.handleTestEvent?.bind(environment);
+    environment.handleTestEvent = (event, state) => {
+      const outcome = usersHandler?.(event, state);
+      if (outcome?.then) return outcome.then(() => this.#handle(event, state));
+      this.#handle(event, state);
+    };
+  }
+
+  #watchTransforms(transformer) {
+    const { transform, transformAsync, transformJson } = transformer;
+    const noted = (file, result) => {
+      this.#usage?.noteModule(file, { code: result.code, mapFile: result.sourceMapPath });
+      return result;
+    };
+    transformer.transform = (file, ...rest) =>
+      stopping.shielded(() => noted(file, transform.call(transformer, file, ...rest)));
+    transformer.transformAsync = async (file, ...rest) =>
+      noted(file, await transformAsync.call(transformer, file, ...rest));
+    transformer.transformJson = (file, ...rest) => {
+      this.#usage?.noteModule(file);
+      return transformJson.call(transformer, file, ...rest);
+    };
+  }
+
+  /** Runs the file through jest-circus, whose timeouts are the way to end a test and still have its hooks run. */
+  run(startCircus) {
+    const { global } = this.#environment;
+    const { setTimeout } = global;
+    const watchedTimeout = (expire, ...rest) => {
+      const item = this.#comingTimeouts.shift();
+      if (item) this.#allowBreaking(item, expire);
+      return setTimeout(expire, ...rest);
+    };
+    return new Promise((resolve, reject) => {
+      this.#doneLoading = stopping.begin(() => reject(stopping.stopped()));
+      // jest-circus takes its own reference as it loads, which is before this call returns and any test's code runs.
+      global.setTimeout = watchedTimeout;
+      try {
+        startCircus().then(resolve, reject);
+      } finally {
+        global.setTimeout = setTimeout;
+      }
+    }).finally(() => this.#doneLoading());
+  }
+
+  #allowBreaking(item, expire) {
+    if (item.type.startsWith("after")) return;
+    const breakOff = () => {
+      const affected = item.type === "test" ? [item] : [...this.#startedAt.keys(), ...testsIn(item.parent)];
+      for (const test of affected) this.#brokenOff.add(test);
+      expire();
+    };
+    this.#whenDone.set(item, stopping.begin(breakOff, { isSetup: item.type !== "test" }));
+  }
+
+  #idOf(test) {
+    return testId(this.#path, namesOf(test));
+  }
+
+  #handle({ name, test, hook, describeBlock }, state) {
+    switch (name) {
+      case "run_start":
+        return this.#list(testsIn(state.rootDescribeBlock));
+      case "run_describe_start":
+        // The hooks of the file itself still run, since they may undo what loading it did.
+        if (describeBlock.parent && stopping.isAsked()) for (const each of testsIn(describeBlock)) each.mode = "skip";
+        return;
+      case "test_start":
+        if (stopping.isAsked()) test.mode = "skip";
+        return;
+      case "test_started":
+        this.#startedAt.set(test, now());
+        return emit("started", { id: this.#idOf(test) });
+      case "hook_start":
+        return this.#comingTimeouts.push(hook);
+      case "test_fn_start":
+        return test.errors.length || this.#comingTimeouts.push(test);
+      case "hook_success":
+      case "hook_failure":
+      case "test_fn_success":
+      case "test_fn_failure":
+        return this.#whenDone.get(hook ?? test)?.();
+      case "test_skip":
+      case "test_todo":
+        return this.#skipped(test);
+      case "test_done":
+        return this.#done(test, state);
+      case "run_finish":
+        return this.#finish(testsIn(state.rootDescribeBlock));
+    }
+  }
+
+  #list(tests) {
+    this.#doneLoading();
+    const id = fileId(this.#path);
+    emit("listed", { id, tests: tests.map((test) => this.#idOf(test)) });
+    emit("started", { id }); // a crash in a hook is the file's
+    for (const test of tests) if (!isWanted(this.#idOf(test))) test.mode = "skip";
+    if (!request.asWritten || !tests.every((test) => isWanted(this.#idOf(test)))) this.#holdBackSnapshots();
+  }
+
+  #holdBackSnapshots() {
+    const { snapshotState } = this.#environment.global[Symbol.for("$$jest-matchers-object")].state;
+    snapshotState.save = () => ({ deleted: false, saved: false });
+  }
+
+  #skipped(test) {
+    if (test.mode !== "todo") this.#allPassed = false;
+    if (stopping.isAsked()) this.#brokenOff.add(test);
+    else if (isWanted(this.#idOf(test))) emitResult(this.#idOf(test), "skipped");
+  }
+
+  #done(test, state) {
+    const hasRetries = this.#environment.global[Symbol.for("RETRY_TIMES")] > 0;
+    const inRetriedBlock = (block) => block && (state.describeRetryOptions?.has(block) || inRetriedBlock(block.parent));
+    if (test.errors.length && (hasRetries || inRetriedBlock(test.parent))) this.#mayBeRetried.add(test);
+    else this.#tell(test);
+  }
+
+  #tell(test) {
+    const milliseconds = now() - this.#startedAt.get(test);
+    this.#mayBeRetried.delete(test);
+    this.#startedAt.delete(test);
+    if (this.#brokenOff.has(test)) return;
+    if (test.errors.length || test.failing) this.#allPassed = false;
+    if (test.errors.length) emitResult(this.#idOf(test), "failed", milliseconds, failureOf(test));
+    else emitResult(this.#idOf(test), test.failing ? "skipped" : "passed", milliseconds);
+  }
+
+  #finish(tests) {
+    for (const test of this.#mayBeRetried) this.#tell(test);
+    this.#ranWhole = this.#brokenOff.size === 0 && tests.every((test) => isWanted(this.#idOf(test)));
+    if (stopping.isAsked()) this.#holdBackSnapshots();
+  }
+
+  close() {
+    if (this.#ranWhole) this.#usage?.write({ isComplete: this.#allPassed });
+    else this.#usage?.discard();
+    this.#usage = null;
+  }
+}
+
+function withTestFiles(Runtime) {
+  return class extends Runtime {
+    #file;
+
+    constructor(...args) {
+      if (stopping.isAsked()) throw stopping.stopped();
+      super(...args);
+      const [, environment, , transformer, , coverage, path] = args;
+      stopping.watch();
+      usage.watch();
+      this.#file = new TestFile(path, environment, transformer, coverage);
+      files.set(environment, this.#file);
+    }
+
+    teardown() {
+      this.#file.close();
+      return super.teardown();
+    }
+  };
+}
+
+function install() {
+  adapt("jest-runtime", (runtime) => ({ default: withTestFiles(runtime.default) }));
+  replaceModule(
+    (name) => /jest-circus.(build.)?runner\.js$/.test(name),
+    (exported) => {
+      const circus = exported.default ?? exported;
+      return (...args) => {
+        const file = files.get(args[2]);
+        return file ? file.run(() => circus(...args)) : circus(...args);
+      };
+    },
+  );
+}
+
+module.exports = { install };

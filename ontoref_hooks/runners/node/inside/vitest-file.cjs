@@ -1,0 +1,177 @@
+// Follows each test file in the vitest worker that runs it.
+const { request, open, fileId, testId, isWanted, emit, emitResult } = require("./request.cjs");
+const stopping = require("./stopping.cjs");
+const usage = require("./usage.cjs");
+const { failureOf, namesOf, statusOf, testsIn } = require("./vitest-tasks.cjs");
+
+const WRAPPER_END = "\n}}";
+
+const idOf = (test) => testId(test.file.filepath, namesOf(test));
+
+let currentUsage = null;
+const watchedEvaluators = new WeakSet();
+
+/** Learns the code of each module as vitest evaluates it. */
+function watchModules(runner) {
+  const evaluator = runner.moduleRunner?.evaluator ?? runner.__vitest_executor;
+  if (!evaluator || watchedEvaluators.has(evaluator)) return;
+  watchedEvaluators.add(evaluator);
+  const method = evaluator.runInlinedModule ? "runInlinedModule" : "runModule";
+  const evaluate = evaluator[method].bind(evaluator);
+  evaluator[method] = (context, code, module) => {
+    const file = module?.id ?? context.__filename;
+    if (file?.startsWith("/")) currentUsage?.noteModule(file, { code });
+    return evaluate(context, code, module);
+  };
+}
+
+/** Without isolation a module is loaded once for many files, so what each of them uses cannot be told. */
+function isIsolated({ pool, isolate, poolOptions }) {
+  const options = poolOptions?.[pool];
+  return pool?.startsWith("vm") || (options?.isolate ?? isolate) !== false;
+}
+
+/** Returns the outcome of `work`, or fails if it is broken off, even in the middle of a synchronous loop. */
+function breakable(work, onBreak) {
+  return new Promise((resolve, reject) => {
+    const done = stopping.begin(() => {
+      onBreak();
+      reject(stopping.stopped());
+    });
+    Promise.resolve().then(work).finally(done).then(resolve, reject);
+  });
+}
+
+/** Returns a subclass of vitest's test runner. `getFn` is vitest's way to a test's function. */
+function extend(TestRunner, getFn, folder) {
+  open(folder);
+  stopping.watch();
+  usage.watch();
+
+  return class extends TestRunner {
+    #wasCutShort = false;
+    #brokenOff = new Set();
+    #whenSetUp = new Map();
+
+    constructor(config) {
+      super(config);
+      // Vitest's own way to cancel aborts the running test at once, and so would lose its result.
+      let cancel = super.cancel.bind(this);
+      Object.defineProperty(this, "cancel", {
+        get: () => (stopping.isAsked() ? () => {} : cancel),
+        set: (replacement) => (cancel = replacement),
+      });
+    }
+
+    onCollectStart(file) {
+      this.#wasCutShort = false;
+      emit("started", { id: fileId(file.filepath) });
+      if (request.record && isIsolated(this.config)) {
+        const hasOwnCoverage = this.config.coverage.enabled && this.config.coverage.provider !== "istanbul";
+        currentUsage = new usage.Usage(file.filepath, { hasOwnCoverage, wrapperEnd: WRAPPER_END });
+        watchModules(this);
+      }
+      return super.onCollectStart?.(file);
+    }
+
+    importFile(file, source) {
+      if (stopping.isAsked()) throw stopping.stopped();
+      return breakable(
+        () => super.importFile(file, source),
+        () => (this.#wasCutShort = true),
+      );
+    }
+
+    onBeforeRunFiles(files) {
+      for (const file of files.filter(({ result }) => result?.state !== "fail")) {
+        const id = fileId(file.filepath);
+        emit("listed", { id, tests: testsIn(file).map(idOf) });
+        emit("started", { id }); // a crash in a hook is the file's
+        this.#leaveOutUnwanted(file);
+      }
+      return super.onBeforeRunFiles?.(files);
+    }
+
+    #leaveOutUnwanted(suite) {
+      for (const task of suite.tasks) {
+        if (task.tasks) this.#leaveOutUnwanted(task);
+        const tests = task.tasks ? testsIn(task) : [task];
+        if (tests.length && !tests.some((test) => isWanted(idOf(test)))) this.#leaveOut(task);
+      }
+    }
+
+    #leaveOut(task) {
+      this.#wasCutShort = true;
+      task.mode = "skip";
+      for (const child of task.tasks ?? []) this.#leaveOut(child);
+    }
+
+    async onBeforeRunSuite(suite) {
+      // The hooks of the file itself still run, since they may undo what loading it did.
+      if (suite !== suite.file && stopping.isAsked()) this.#leaveOut(suite);
+      await super.onBeforeRunSuite(suite);
+    }
+
+    async onAfterRunSuite(suite) {
+      if (suite === suite.file && (!request.asWritten || this.#wasCutShort)) {
+        this.snapshotClient.getSnapshotState(suite.filepath).save = async () => ({ deleted: false, saved: false });
+      }
+      await super.onAfterRunSuite(suite);
+    }
+
+    async onBeforeRunTask(test) {
+      if (stopping.isAsked()) this.#leaveOut(test);
+      await super.onBeforeRunTask(test);
+      const isToRun = ["run", "queued"].includes(test.mode) && test.result?.state !== "fail";
+      if (isToRun) emit("started", { id: idOf(test) });
+    }
+
+    onBeforeTryTask(test, options) {
+      // Once a loop in a `beforeEach` has been ended, the hook's own timeout leads on to the teardown.
+      this.#whenSetUp.set(
+        test,
+        stopping.begin(() => this.#breakOff(test), { isSetup: true }),
+      );
+      return super.onBeforeTryTask(test, options);
+    }
+
+    runTask(test) {
+      this.#whenSetUp.get(test)();
+      if (this.#brokenOff.has(test)) throw stopping.stopped(); // it is being retried
+      return breakable(getFn(test), () => this.#breakOff(test));
+    }
+
+    #breakOff(test) {
+      this.#wasCutShort = true;
+      this.#brokenOff.add(test);
+    }
+
+    onTaskFinished(test) {
+      this.#whenSetUp.get(test)?.();
+      return super.onTaskFinished?.(test);
+    }
+
+    // A test that skips itself never comes to `onAfterRunTask`.
+    onAfterRetryTask(test, options) {
+      if (test.result.pending) emitResult(idOf(test), "skipped");
+      return super.onAfterRetryTask?.(test, options);
+    }
+
+    onAfterRunTask(test) {
+      const { duration, errors } = test.result;
+      if (!this.#brokenOff.has(test)) emitResult(idOf(test), statusOf(test), duration, failureOf(errors));
+      return super.onAfterRunTask(test);
+    }
+
+    onAfterRunFiles(files) {
+      const tests = files.flatMap(testsIn);
+      const isComplete = tests.every((test) => statusOf(test) === "passed" || test.mode === "todo");
+      if (this.#wasCutShort || !tests.length) currentUsage?.discard();
+      else currentUsage?.write({ isComplete });
+      currentUsage = null;
+      return super.onAfterRunFiles(files);
+    }
+  };
+}
+
+module.exports = { extend };

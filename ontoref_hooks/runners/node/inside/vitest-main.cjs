@@ -1,0 +1,2 @@
+// Takes the place of vitest's entry point.
+require("./vitest.cjs").main();

@@ -1,0 +1,191 @@
+"""The functions of a JavaScript or TypeScript file, and the branches and statements in them.
+
+Offsets count UTF-16 code units from after any byte order mark, as V8 and source maps do.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node, Query
+
+_SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
+_WITHOUT_JSX = re.compile(r"\.[cm]?ts$")
+_LARGEST_FILE = 2_000_000  # bytes
+# A comment that a compiler or a runner reads counts as code.
+_DIRECTIVE = re.compile(r"@(ts-|jsx|jest|vite|flow)|^///|[@#]__")
+_QUERY = """
+[
+  (function_declaration) (function_expression) (generator_function_declaration) (generator_function)
+  (arrow_function) (method_definition)
+] @function
+(comment) @comment
+(template_string (string_fragment) @literal)
+(statement_block [(expression_statement) (lexical_declaration) (variable_declaration) (if_statement)
+  (return_statement) (throw_statement) (switch_statement) (for_statement) (for_in_statement)] @block)
+(if_statement consequence: (_) @block)
+(else_clause (_) @block)
+(switch_case body: (_) @block)
+(catch_clause body: (_) @block)
+(ternary_expression consequence: (_) @block alternative: (_) @block)
+(binary_expression operator: ["&&" "||" "??"] right: (_) @block)
+"""
+_FIELDS_THAT_NAME = {"variable_declarator": "name", "pair": "key", "public_field_definition": "name"}
+
+
+class Block(Struct, frozen=True):
+    """A statement or a branch, which a test may pass by although it enters the function."""
+
+    name: str  # the same wherever the block moves within its function
+    start: int
+    end: int
+
+
+class Function(Struct, kw_only=True):
+    """A function's body, or the whole file under the name ""."""
+
+    name: str  # with those of the functions around it; one that has no name is numbered
+    start: int
+    end: int
+    checksum: int = 0  # of its text, less comments and the bodies of the functions in it
+    blocks: list[Block] = []
+    parent: str | None = None
+    label: str = ""  # what a person would call it; empty if it has no name
+
+
+class Outline(Struct):
+    text: str
+    functions: dict[str, Function]  # by name, with each before those in it
+
+
+@cache
+def _grammar(has_jsx: bool) -> "tuple[Language, Query]":
+    import tree_sitter
+    import tree_sitter_typescript
+
+    grammar = tree_sitter_typescript.language_tsx if has_jsx else tree_sitter_typescript.language_typescript
+    language = tree_sitter.Language(grammar())
+    return language, tree_sitter.Query(language, _QUERY)
+
+
+@lru_cache(maxsize=1024)
+def outline(path: str, data: bytes) -> Outline | None:
+    """Return the outline of a file, or None if it is not a script or cannot be parsed."""
+    if not _SCRIPT.search(path) or len(data) > _LARGEST_FILE:
+        return None
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+    import tree_sitter
+
+    # Two characters stand in for each one beyond 16 bits, so that an index into the text is an offset.
+    text = re.sub("[\U00010000-\U0010ffff]", _two_characters, text)
+    language, query = _grammar(not _WITHOUT_JSX.search(path))
+    root = tree_sitter.Parser(language).parse(text.encode("utf-16-le"), encoding="utf16le").root_node
+    if root.has_error:
+        return None
+    captures = tree_sitter.QueryCursor(query).captures(root)
+    return _Builder(text).build(captures)
+
+
+def _two_characters(found: re.Match[str]) -> str:
+    high, low = divmod(ord(found[0]) - 0x10000, 0x400)
+    return chr(0x4E00 + high) + chr(0x5200 + low)
+
+
+def _span(node: "Node") -> tuple[int, int]:
+    return node.start_byte // 2, node.end_byte // 2
+
+
+class _Open(Struct):
+    """A function whose end the builder has not come to."""
+
+    function: Function
+    read_to: int
+    pieces: list[str] = []
+
+
+class _Builder:
+    """Goes once through the captured nodes, in the order of the text."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        module = Function(name="", start=0, end=len(text))
+        self._functions = {"": module}
+        self._open = [_Open(module, 0)]
+        self._names: Counter[str] = Counter()
+
+    def build(self, captures: "dict[str, list[Node]]") -> Outline:
+        for start, end, kind, node in sorted(self._items(captures), key=lambda item: (item[0], -item[1])):
+            while start >= self._open[-1].function.end:
+                self._close()
+            if kind == "function":
+                self._enter(node, start, end)
+            elif kind == "block":
+                self._add_block(start, end)
+            elif kind == "literal":
+                self._replace(start, end, repr(self._text[start:end].replace("\r\n", "\n")))
+            elif not _DIRECTIVE.search(self._text[start:end]):
+                self._replace(start, end, "\n" if "\n" in self._text[start:end] else " ")
+        while self._open:
+            self._close()
+        return Outline(self._text, self._functions)
+
+    @staticmethod
+    def _items(captures: "dict[str, list[Node]]") -> "Iterator[tuple[int, int, str, Node]]":
+        for node in captures.get("function", ()):
+            body = node.child_by_field_name("body")
+            if body is not None:
+                yield *_span(body), "function", node
+        for kind in ("block", "comment", "literal"):
+            for node in captures.get(kind, ()):
+                if kind == "comment" or node.type != "comment":
+                    yield *_span(node), kind, node
+
+    def _replace(self, start: int, end: int, replacement: str) -> None:
+        """Put other text in place of a part of the innermost function, for its checksum."""
+        innermost = self._open[-1]
+        innermost.pieces += [self._text[innermost.read_to : start], replacement]
+        innermost.read_to = end
+
+    def _enter(self, node: "Node", start: int, end: int) -> None:
+        parent = self._open[-1].function
+        label = self._label(node)
+        self._replace(start, end, "{}")
+        name = self._numbered(f"{parent.name}/{label}")
+        function = Function(name=name, start=start, end=end, parent=parent.name, label=label)
+        self._functions[name] = function
+        self._open.append(_Open(function, start))
+
+    def _label(self, function: "Node") -> str:
+        name = function.child_by_field_name("name")
+        holder = function.parent
+        if name is None and holder is not None:
+            name = holder.child_by_field_name(_FIELDS_THAT_NAME.get(holder.type, "left"))
+        if name is None:
+            return ""
+        start, end = _span(name)
+        return self._text[start:end]
+
+    def _add_block(self, start: int, end: int) -> None:
+        function = self._open[-1].function
+        opening = self._text[start : min(end, start + 40)].partition("\n")[0].strip()
+        function.blocks.append(Block(self._numbered(f"{function.name} {opening}"), start, end))
+
+    def _numbered(self, name: str) -> str:
+        self._names[name] += 1
+        return f"{name}#{self._names[name]}"
+
+    def _close(self) -> None:
+        function = self._open[-1].function
+        self._replace(function.end, function.end, "")
+        own_text = "".join(self._open.pop().pieces)
+        lines = [line.strip() for line in own_text.split("\n")]
+        function.checksum = crc32("\n".join(filter(None, lines)).encode())
