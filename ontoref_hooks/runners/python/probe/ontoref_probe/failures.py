@@ -1,0 +1,68 @@
+"""Turns an exception into the message and the cause of a failure."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from typing import NamedTuple
+
+from .plan import Plan
+
+# Classes of pytest, doctest and Django are known by name, so that none of those has to be imported.
+_UNMET_EXPECTATIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
+_MISSING_NAMES = {"AttributeError", "FieldError", "FixtureLookupError", "ImportError", "NameError"}
+_WRONG_CALL = re.compile(r"unexpected keyword|positional arguments?|required keyword-only|multiple values for")
+_TEST_CODE = re.compile(r"(^|/)(test[^/]*|conftest\.py|[^/]*_test\.py)(/|$)")
+
+
+class Outcome(NamedTuple):
+    status: str
+    message: str = ""
+    cause: str = "other"
+
+
+PASSED = Outcome("passed")
+SKIPPED = Outcome("skipped")
+
+
+def failure(error: BaseException, plan: Plan) -> Outcome:
+    return Outcome("failed", describe(error), cause_of(error, plan))
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"SystemExit: the code called sys.exit({error.code!r})"
+    lines = traceback.format_exception_only(type(error), error)
+    if isinstance(error, SyntaxError):  # Python puts the place first, and what is wrong last.
+        lines.insert(0, lines.pop())
+    return without_doctest_heading("".join(lines))
+
+
+def without_doctest_heading(message: str) -> str:
+    _, heading, example = message.partition("Failed example:")
+    if heading:
+        return heading + example
+    return message
+
+
+def cause_of(error: BaseException, plan: Plan) -> str:
+    classes = {base.__name__ for base in type(error).__mro__}
+    text = describe(error)
+    if classes & _UNMET_EXPECTATIONS and "Failed: Timeout" not in text:
+        return "assertion"
+    is_wrong_call = isinstance(error, TypeError) and _WRONG_CALL.search(text)
+    lacks_name = classes & _MISSING_NAMES and "'NoneType' object" not in text
+    if is_wrong_call or lacks_name:
+        files = own_files_in(error, plan)
+        if not files or _TEST_CODE.search(files[-1]):
+            return "missing-name"
+    return "other"
+
+
+def own_files_in(error: BaseException, plan: Plan) -> list[str]:
+    """Return the project's files that an exception passed through, the innermost last."""
+    names = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        names.append(error.filename)
+    paths = [plan.own_path(name) for name in names if not name.startswith("<")]
+    return [path for path in paths if path]

@@ -1,0 +1,85 @@
+"""Patches Django's test command and its runner. The tests themselves are followed by `for_unittest`."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from . import labels
+from .for_unittest import flatten
+from .patching import wrap
+from .session import Session
+
+
+def attach_to_commands(session: Session, management: Any) -> None:
+    """Attach before the settings are loaded, so that an error in them is a failure of the tests."""
+
+    def execute(usual: Any, utility: Any) -> Any:
+        if utility.argv[1:2] == ["test"]:
+            session.attach()
+        return usual(utility)
+
+    wrap(management.ManagementUtility, "execute", execute)
+
+
+def attach_to_runner(session: Session, module: Any) -> None:
+    is_running = False
+
+    def run_tests(usual: Any, runner: Any, test_labels: Any = None, *arguments: Any, **options: Any) -> Any:
+        nonlocal is_running
+        if is_running or session.running:
+            return usual(runner, test_labels, *arguments, **options)
+        session.attach()
+        _adjust(session, runner)
+        test_labels = labels.confirm(test_labels)
+        is_running = True
+        try:
+            return usual(runner, test_labels, *arguments, **options)
+        except Exception as error:  # such as a system check that fails, or a migration
+            session.failed_to_start(error)
+            raise
+        finally:
+            is_running = False
+
+    def get_databases(usual: Any, runner: Any, suite: Any) -> Any:
+        aliases = usual(runner, suite)
+        if session.plan.targets is None or session.running or "default" in aliases:
+            return aliases
+        if not aliases and not _may_use_database_undeclared(suite):
+            return aliases
+        if isinstance(aliases, dict):
+            return {"default": False, **aliases}
+        return {"default", *aliases}  # before Django 4.0
+
+    wrap(module.DiscoverRunner, "run_tests", run_tests)
+    wrap(module.DiscoverRunner, "get_databases", get_databases)
+
+
+def _adjust(session: Session, runner: Any) -> None:
+    if (runner.parallel or 0) > 1:
+        session.say_parallel()
+    if not session.plan.as_written:
+        runner.parallel = min(runner.parallel or 0, 1)
+        runner.failfast = False
+        runner.pdb = False
+        runner.shuffle = False
+
+
+def _may_use_database_undeclared(suite: Any) -> bool:
+    """Tell whether a part of the suite needs a test database that it does not ask for.
+
+    Django does not keep a plain `unittest.TestCase` from the database. In the whole suite it finds the test database
+    that other tests asked for, but alone it would write to the user's real one.
+    """
+    simple_test_case = sys.modules["django.test"].SimpleTestCase
+    tests = [test for test in flatten(suite) if type(test).__module__ != "unittest.loader"]
+    if all(isinstance(test, simple_test_case) for test in tests):
+        return False
+    connection = sys.modules["django.db"].connections["default"]
+    if connection.vendor == "sqlite":
+        return True
+    try:
+        with connection._nodb_cursor():
+            return True
+    except Exception:  # No database is configured or can be reached, so none can be harmed.
+        return False

@@ -1,0 +1,42 @@
+"""Adds the probe's plugins to each run of pytest that is not itself part of a test."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from .patching import wrap
+from .session import Session
+
+_OLDEST = 7
+
+
+def attach(session: Session, config_module: Any) -> None:
+    def get_config(usual: Any, *arguments: Any, **options: Any) -> Any:
+        config = usual(*arguments, **options)
+        if not session.is_attached:
+            session.attach()
+            _add_plugins(session, config)
+        return config
+
+    wrap(config_module, "get_config", get_config)
+
+
+def _add_plugins(session: Session, config: Any) -> None:
+    version = importlib.import_module("pytest").__version__
+    if int(version.partition(".")[0]) < _OLDEST:
+        session.problem(f"pytest {version} is too old to select tests; version {_OLDEST} or later is needed.")
+        if not session.plan.as_written:
+            raise SystemExit(1)
+        return
+
+    # These import pytest, which is not whole yet when this module is imported.
+    from .pytest_loading import Loader
+    from .pytest_options import Options
+    from .pytest_results import Results
+
+    loader = Loader(session)
+    config.pluginmanager.register(loader)
+    config.pluginmanager.register(Results(session, loader))
+    if not session.plan.as_written:
+        config.pluginmanager.register(Options(session))

@@ -1,0 +1,408 @@
+"""Patches unittest's loader and suites, which Django's test command and most scripts that run tests use too.
+
+A test may load and run tests of its own. Each patch then does only what unittest would.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from .failures import PASSED, SKIPPED, Outcome, failure
+from .patching import wrap
+from .session import Session, Test
+
+# A test carries its file with it, since Django's --parallel sends it to another process.
+_FILE = "_ontoref_file"
+
+
+def attach(session: Session, module: Any) -> None:
+    loader = Loader(session)
+    wrap(unittest.TestProgram, "parseArgs", loader.parse_arguments)
+    wrap(unittest.TestLoader, "_find_test_path", loader.find_in_path)
+    wrap(unittest.TestLoader, "loadTestsFromName", loader.load_name)
+    wrap(unittest.TestLoader, "loadTestsFromModule", loader.load_module)
+    wrap(unittest.loader, "_make_failed_test", loader.note_error)
+    runner = SuiteRunner(session, loader)
+    wrap(unittest.BaseTestSuite, "__call__", runner.run)
+    wrap(unittest.TestSuite, "_tearDownPreviousClass", runner.between_tests)
+    wrap(unittest.TestSuite, "_handleModuleFixture", runner.set_up_module)
+    wrap(unittest.TestSuite, "_handleClassSetUp", runner.set_up_class)
+
+
+def flatten(test: Any) -> Iterator[Any]:
+    if isinstance(test, unittest.BaseTestSuite):
+        for member in test:
+            yield from flatten(member)
+    elif test is not None:
+        yield test
+
+
+def _is_stand_in(test: Any) -> bool:
+    """Tell whether the loader has made a test up, for a module that failed or was skipped as it was imported."""
+    return type(test).__module__ == "unittest.loader"
+
+
+class Loader:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._plan = session.plan
+        self._error: BaseException | None = None  # the last that the loader turned into a stand-in
+        self.files: list[str] = []
+        self.depth = 0  # of files that are being loaded
+        self.is_idle = False  # the tests are running
+
+    def id_of(self, test: Any) -> str:
+        module = type(test).__module__
+        file = getattr(test, _FILE, None)
+        if file is None:
+            file = self._plan.test_path(getattr(sys.modules.get(module), "__file__", module))
+        name = test.id()
+        if name.startswith(module + "."):
+            name = name.removeprefix(module + ".").replace(".", "::", type(test).__qualname__.count(".") + 1)
+        return f"{file}::{name}"
+
+    def parse_arguments(self, usual: Any, *arguments: Any) -> Any:
+        self._session.attach()
+        return usual(*arguments)
+
+    def find_in_path(self, usual: Any, loader: Any, path: str, pattern: str, *more: Any, **options: Any) -> Any:
+        """Discovery calls this for each file and folder. It returns the tests there, and whether to look inside."""
+        if self.is_idle:
+            return usual(loader, path, pattern, *more, **options)
+        self._session.attach()
+        if self._session.stopper.is_asked():
+            return None, False
+        file = self._plan.test_path(path)
+        if os.path.isfile(path):
+            is_module = path.endswith(".py") and os.path.basename(path)[:-3].isidentifier()
+            if not is_module or not loader._match_path(os.path.basename(path), path, pattern):
+                return None, False
+            if not self._plan.wants_file(file) and not _supplies_other_tests(path):
+                return None, False
+        with self._loading(file):
+            tests, looks_inside = usual(loader, path, pattern, *more, **options)
+        self._note_if_not_loaded(file, tests)
+        return tests, looks_inside
+
+    def load_name(self, usual: Any, loader: Any, name: str, module: Any = None) -> Any:
+        if self.is_idle:
+            return usual(loader, name, module)
+        self._session.attach()
+        path = getattr(module, "__file__", None) or _path_of_name(name)
+        if path is None:
+            return self._load_foreign_name(usual, loader, name)
+        file = self._plan.test_path(path)
+        try:
+            with self._loading(file):
+                tests = usual(loader, name, module)
+        except (Exception, SystemExit) as error:  # Unlike discovery, this lets all but an ImportError through.
+            if self._plan.as_written:
+                self._not_loaded(file, failure(error, self._plan))
+                self._session.is_complete = True
+                raise
+            tests, _ = unittest.loader._make_failed_test(name, error, loader.suiteClass, "")  # type: ignore[attr-defined]
+        if not self._note_if_not_loaded(file, tests) and os.path.isfile(path):
+            self._own(file, tests)
+        return tests
+
+    def _load_foreign_name(self, usual: Any, loader: Any, name: str) -> Any:
+        tests = usual(loader, name)
+        if any(map(_is_stand_in, flatten(tests))):
+            self._session.problem(f"The command names the tests {name}, which cannot be imported.")
+        return tests
+
+    def load_module(self, usual: Any, loader: Any, module: Any, *arguments: Any, **options: Any) -> Any:
+        if self.is_idle or not getattr(module, "__file__", None):
+            return usual(loader, module, *arguments, **options)
+        self._session.attach()
+        tests = usual(loader, module, *arguments, **options)
+        self._own(self._plan.test_path(module.__file__), tests)
+        return tests
+
+    def _own(self, file: str, tests: Any) -> None:
+        """A test belongs to the file that supplies it, which for a doctest is not where it is written."""
+        ids = []
+        for test in flatten(tests):
+            if not _is_stand_in(test) and vars(test).setdefault(_FILE, file) == file:
+                ids.append(self.id_of(test))
+        self.files.append(file)
+        self._session.file_loaded(file, ids)
+
+    def note_error(self, usual: Any, name: str, error: BaseException, *arguments: Any) -> Any:
+        """The loader keeps only the text of an error in an import, so the error itself is taken while it is handled."""
+        if not self.is_idle:
+            self._error = sys.exc_info()[1] or error
+        return usual(name, error, *arguments)
+
+    @contextmanager
+    def _loading(self, file: str) -> Iterator[None]:
+        if file.endswith(".py") and self._plan.wants_file(file):
+            self._session.emit("started", id=file)
+        self.depth += 1
+        try:
+            yield
+        finally:
+            self.depth -= 1
+
+    def _note_if_not_loaded(self, file: str, tests: Any) -> bool:
+        error, self._error = self._error, None
+        found = list(flatten(tests))
+        if len(found) != 1 or not _is_stand_in(found[0]):
+            return False
+        if type(found[0]).__name__ == "ModuleSkipped" or isinstance(error, unittest.SkipTest):
+            self._not_loaded(file, SKIPPED)
+        elif error is not None:
+            self._not_loaded(file, failure(error, self._plan))
+        return True
+
+    def _not_loaded(self, path: str, outcome: Outcome) -> None:
+        if path.endswith(".py"):
+            self._session.file_not_loaded(path, outcome)
+        else:
+            self._session.folder_failed(path, outcome)
+
+
+def _supplies_other_tests(path: str) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        return b"load_tests" in file.read()
+    return False
+
+
+def _path_of_name(name: str) -> str | None:
+    """Return the module or package that a dotted name starts with, without importing it."""
+    parts = name.split(".")
+    for count in range(len(parts), 0, -1):
+        for top in sys.path:
+            path = os.path.join(top, *parts[:count])
+            if os.path.isfile(path + ".py"):
+                return path + ".py"
+            if os.path.isdir(path):
+                return path
+    return None
+
+
+class SuiteRunner:
+    """A test lasts from the set-up of its class to the next test, since Django works outside `startTest` too."""
+
+    def __init__(self, session: Session, loader: Loader) -> None:
+        self._session = session
+        self._loader = loader
+        self._result: Any = None  # the runner's own, while the tests run
+        self._is_parallel = False
+        self._test: Any = None
+        self._previous = ""
+        self._outcome: Outcome | None = None
+        self._set_up_outcomes: dict[object, Outcome] = {}  # of the classes and modules whose set-up did not pass
+
+    def run(self, usual: Any, suite: Any, result: Any, *more: Any) -> Any:
+        if self._is_parallel or self._session.plan.is_worker:
+            return self._run_in_worker(usual, suite, result)
+        if self._result is not None or self._loader.depth:
+            return usual(suite, result, *more)
+        session = self._session
+        session.attach()
+        chosen = self._choose(suite)
+        session.begin_tests()
+        if hasattr(suite, "subsuites"):
+            self._run_in_parallel(usual, suite, result, chosen)
+        else:
+            if session.plan.targets is not None or session.plan.skip:
+                suite = unittest.TestSuite(chosen)
+            del chosen  # unittest frees each test once it has run.
+            self._run_here(usual, suite, result)
+        session.is_complete = not result.shouldStop or session.plan.as_written
+        if not session.plan.as_written:
+            _make_successful(result)
+        return result
+
+    def _choose(self, suite: Any) -> list[Any]:
+        session = self._session
+        tests = []
+        for test in flatten(suite):
+            if not _is_stand_in(test):
+                source = getattr(test, "_dt_test", None) or getattr(type(test), test._testMethodName, None)
+                tests.append(Test(self._loader.id_of(test), session.definition(source), test))
+        chosen = session.choose(tests, self._loader.files)
+        self._loader.files = []
+        session.report_test_files()
+        chosen.sort(key=lambda entry: (_django_stage(entry[1].native), entry[0]))
+        return [test.native for _, test in chosen]
+
+    def _run_in_parallel(self, usual: Any, suite: Any, result: Any, chosen: list[Any]) -> None:
+        """Django's workers write their own events. Its pool is never told to stop, since it would kill them."""
+        wanted = set(map(id, chosen))
+        for part in suite.subsuites:
+            part._tests = [test for test in part if id(test) in wanted or _is_stand_in(test)]
+        self._is_parallel = True
+        self._session.plan.pass_to_workers()
+        self._session.recorder.begin(wanted=False)  # To start the workers is no part of any test's reach.
+        try:
+            usual(suite, result)
+        finally:
+            self._session.recorder.end()
+            self._session.plan.hide_variables()
+            self._is_parallel = False
+
+    def _run_in_worker(self, usual: Any, suite: Any, result: Any) -> Any:
+        if self._result is not None:
+            return usual(suite, result)
+        self._session.stopper.is_loading = False
+        self._session.attach()
+        self._session.become_worker()
+        self._run_here(usual, suite, result)
+        return result
+
+    def _run_here(self, usual: Any, suite: Any, result: Any) -> None:
+        self._listen_to(result)
+        if self._session.stopper.is_asked():
+            result.shouldStop = True
+        self._result = result
+        self._loader.is_idle = True
+        try:
+            usual(suite, result)
+            self._end_test()
+        finally:
+            self._result = None
+            self._loader.is_idle = False
+
+    # The steps of TestSuite.run
+
+    def between_tests(self, usual: Any, suite: Any, test: Any, result: Any) -> None:
+        if result is not self._result:
+            usual(suite, test, result)
+            return
+        self._end_test()
+        usual(suite, test, result)
+        if test is not None:
+            self._start_test(test)
+
+    def set_up_module(self, usual: Any, suite: Any, test: Any, result: Any) -> None:
+        is_new = getattr(result._previousTestClass, "__module__", None) != type(test).__module__
+        self._set_up(type(test).__module__, is_new, usual, suite, test, result)
+
+    def set_up_class(self, usual: Any, suite: Any, test: Any, result: Any) -> None:
+        self._set_up(type(test), result._previousTestClass is not type(test), usual, suite, test, result)
+
+    def _set_up(self, owner: object, is_new: bool, usual: Any, suite: Any, test: Any, result: Any) -> None:
+        """A set-up that fails or skips does so for each test that it keeps from running."""
+        if result is not self._result or not is_new:
+            usual(suite, test, result)
+            return
+        self._set_up_outcomes.pop(owner, None)
+        with self._session.sharing(owner):
+            usual(suite, test, result)
+        if self._outcome is not None:
+            self._set_up_outcomes[owner] = self._outcome
+
+    def _start_test(self, test: Any) -> None:
+        self._outcome = None
+        if not _is_stand_in(test):
+            self._test = test
+            self._session.start_test(self._loader.id_of(test))
+
+    def _end_test(self) -> None:
+        test, self._test = self._test, None
+        if test is None:
+            return
+        owners = [type(test).__module__, type(test)]
+        outcomes = [self._outcome, *map(self._set_up_outcomes.get, owners)]
+        self._previous = self._session.running
+        self._session.end_test(next(filter(None, outcomes), None), owners)
+
+    # What the runner's own result is told
+
+    def _listen_to(self, result: Any) -> None:
+        if not self._session.plan.as_written:
+            result.failfast = False
+
+        def end_subtests_too() -> None:
+            result.failfast = True
+
+        self._session.stopper.before_breaking_off = end_subtests_too
+        wrap(result, "startTest", self._on_start)
+        wrap(result, "stopTest", self._on_stop)
+        wrap(result, "addSuccess", self._on_success)
+        wrap(result, "addSkip", self._on_skip)
+        wrap(result, "addExpectedFailure", self._on_skip)
+        wrap(result, "addUnexpectedSuccess", self._on_unexpected_success)
+        wrap(result, "addFailure", self._on_error)
+        wrap(result, "addError", self._on_error)
+        wrap(result, "addSubTest", self._on_subtest)
+
+    def _on_start(self, usual: Any, test: Any) -> None:
+        if test is not self._test:  # The project's own kind of suite may take none of the usual steps.
+            self._end_test()
+            self._start_test(test)
+        usual(test)
+
+    def _on_stop(self, usual: Any, test: Any) -> None:
+        usual(test)
+        if self._outcome is None:  # Only subtests were reported, and those were skipped.
+            self._outcome = SKIPPED
+        self._stop_if_asked()
+
+    def _stop_if_asked(self) -> None:
+        if self._session.stopper.is_asked():
+            self._result.shouldStop = True
+
+    def _on_success(self, usual: Any, test: Any) -> None:
+        self._note(PASSED)
+        usual(test)
+
+    def _on_skip(self, usual: Any, test: Any, detail: object) -> None:
+        self._note(SKIPPED)
+        usual(test, detail)
+
+    def _on_unexpected_success(self, usual: Any, test: Any) -> None:
+        self._note(Outcome("failed", "The test is marked as an expected failure, and it passed.", "assertion"))
+        usual(test)
+
+    def _on_error(self, usual: Any, test: Any, raised: Any) -> None:
+        self._stop_if_asked()
+        if self._session.stopper.broke_off:
+            return
+        outcome = failure(raised[1], self._session.plan)
+        is_shared_teardown = not isinstance(test, unittest.TestCase) and test.id().startswith("tearDown")
+        if is_shared_teardown and self._previous:
+            self._session.result(self._previous, outcome)
+        else:
+            self._note(outcome)
+        usual(test, raised)
+
+    def _on_subtest(self, usual: Any, test: Any, subtest: Any, raised: Any) -> None:
+        if self._session.stopper.broke_off:
+            return
+        if raised:
+            outcome = failure(raised[1], self._session.plan)
+            which = subtest.id().removeprefix(test.id()).strip()
+            self._note(outcome._replace(message=f"{outcome.message.strip()}\nin the subtest {which}"))
+        usual(test, subtest, raised)
+
+    def _note(self, outcome: Outcome) -> None:
+        if self._outcome is None or self._outcome.status != "failed":
+            self._outcome = outcome
+
+
+def _django_stage(test: Any) -> int:
+    """Django runs a test that may leave the database changed after all those that roll their changes back."""
+    django_test = sys.modules.get("django.test")
+    if django_test is None or isinstance(test, django_test.TestCase):
+        return 0
+    if isinstance(test, django_test.TransactionTestCase):
+        return 1
+    if isinstance(test, django_test.SimpleTestCase):
+        return 0
+    return 2
+
+
+def _make_successful(result: Any) -> None:
+    """Have the runner exit with 0, so that what follows it in the command still runs."""
+    result.failures.clear()
+    result.errors.clear()
+    result.unexpectedSuccesses.clear()
+    result.testsRun = max(result.testsRun, 1)
