@@ -21,7 +21,8 @@ Reach = Optional[set[int]]  # noqa: UP045 (Python 3.9 evaluates it); None if it 
 _MONITORING: Any = getattr(sys, "monitoring", None)
 _PROCESS_EVENTS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.exec", "os.fork", "os.forkpty"}
 _PROCESS_FUNCTIONS = {"spawnv_passfds", "connect_to_new_process"}  # of multiprocessing, which raise no audit event
-_SEARCH_FOR_MODULES = ("importlib", "pkg_resources", "_pytest", "unittest.loader", "ontoref_probe")
+_SEARCH_FOR_MODULES = ("importlib", "_frozen_importlib", "pkg_resources", "_pytest", "unittest.loader", "ontoref_probe")
+_LIST_FOR_OTHERS = {"glob", "os", "pathlib"}
 
 
 def key(path: str, function: str = "") -> int:
@@ -209,8 +210,7 @@ class Recorder:
         if event in ("open", "sqlite3.connect"):
             self._note_read(arguments[0])
         elif event in ("os.listdir", "os.scandir"):
-            caller = sys._getframe().f_back
-            if caller and not str(caller.f_globals.get("__name__")).startswith(_SEARCH_FOR_MODULES):
+            if not _searches_for_modules(sys._getframe().f_back):
                 self._note_read(arguments[0] or ".")
         elif event in _PROCESS_EVENTS:
             self._started_process = True
@@ -228,3 +228,13 @@ class Recorder:
             if not name.startswith("/"):
                 name = f"{real.getcwd()}/{name}"
             self._read.add(name)
+
+
+def _searches_for_modules(frame: FrameType | None) -> bool:
+    """Tell whether a folder is being listed only to import modules or to find test files."""
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__"))
+        if module.partition(".")[0] not in _LIST_FOR_OTHERS:
+            return module.startswith(_SEARCH_FOR_MODULES)
+        frame = frame.f_back
+    return False
