@@ -1,15 +1,18 @@
-"""Matching the commands of a script against a line of the terms, such as `docker push *`."""
+"""Matches the commands of a script against a pattern of the terms, such as `docker push *`."""
 
-from .git import GLOBAL_VALUED
+import os
+
+from .effects import GIT_GLOBAL_VALUED
 from .reader import read_pattern
 from .script import Script
 from .words import names
 
-_SETTING_UP = names("cd pushd popd export set unset true : exit")
+# In a pattern that has other commands, these are not required: `cd web && deploy` is matched by `deploy`.
+_PREPARATIONS = names("cd pushd popd export set unset true : exit")
 
-# Programs whose options may stand before a subcommand, with those of them that take a value.
+# Programs whose options may stand before a subcommand, each with its options that take a value.
 _VALUED = {
-    "git": GLOBAL_VALUED,
+    "git": GIT_GLOBAL_VALUED,
     "kubectl": "-n --namespace --context --kubeconfig --cluster --user -s --server --token --as -v --request-timeout",
     "helm": "-n --namespace --kube-context --kubeconfig",
     "docker": "-c --context -H --host -l --log-level --config -f --file -p --project-name --profile --env-file",
@@ -34,66 +37,82 @@ _VALUED = {
 
 
 def matches(script: Script, pattern: str) -> bool:
-    """Whether each command of the pattern, which may hold globs, starts one that would really run."""
-    spelled = [argv for spellings in script.spellings for argv in spellings]
-    wanted = [_plainest(spellings) for spellings in read_pattern(pattern).spellings]
-    wanted = [words for words in wanted if words[0] not in _SETTING_UP] or wanted
-    return bool(wanted) and all(any(_starts_with(argv, words) for argv in spelled) for words in wanted)
+    """Return whether each command of the pattern, which may hold globs, is the start of one that the script runs."""
+    required = [_innermost(spellings) for spellings in read_pattern(pattern).spellings]
+    if not required:
+        return False
+    if any(words[0] not in _PREPARATIONS for words in required):
+        required = [words for words in required if words[0] not in _PREPARATIONS]
+    running = [argv for spellings in script.spellings for argv in spellings]
+    return all(any(_starts_with(argv, words) for argv in running) for words in required)
 
 
 def parts_matching(script: Script, patterns: list[str]) -> list[Script]:
-    """For a script that matches: each command that does so alone, or else the whole."""
-    singly = (Script(spellings=[spellings]) for spellings in script.spellings)
-    return [part for part in singly if any(matches(part, pattern) for pattern in patterns)] or [script]
+    """Split a script that matches: return each command that matches by itself, or else the whole script."""
+    parts = []
+    for spellings in script.spellings:
+        part = Script(spellings=[spellings])
+        if any(matches(part, pattern) for pattern in patterns):
+            parts.append(part)
+    return parts or [script]
 
 
-def _plainest(spellings: list[list[str]]) -> list[str]:
-    """The innermost spelling that still names a program: `sudo *` does not mean every command."""
-    return next((words for words in reversed(spellings) if not words[0].startswith("*")), spellings[0])
+def _innermost(spellings: list[list[str]]) -> list[str]:
+    """Return the innermost spelling that still names a program, since `sudo *` does not mean every command."""
+    for words in reversed(spellings):
+        if not words[0].startswith("*"):
+            return words
+    return spellings[0]
 
 
-def _starts_with(argv: list[str], words: list[str]) -> bool:
-    program = argv[0].rpartition("/")[2]
-    if not _fits(program, words[0].rpartition("/")[2]):
+def _starts_with(argv: list[str], pattern: list[str]) -> bool:
+    program = os.path.basename(argv[0])
+    if not _glob_matches(os.path.basename(pattern[0]), program):
         return False
-    if "--help" in argv and "--help" not in words:  # reading about an act is not taking it
+    if "--help" in argv and "--help" not in pattern:  # reading about an action is not taking it
         return False
-    positions = {1}  # in argv, where the next word of the pattern may stand
-    for index, word in enumerate(words[1:]):
+    positions = {1}  # the places in argv where the pattern's next word may stand
+    for index, word in enumerate(pattern[1:]):
         if word == "*":
             positions = set(range(min(positions), len(argv) + 1))
             continue
-        positions = _past_options(program, argv, positions, is_first=index == 0)
-        positions = {at + 1 for at in positions if at < len(argv) and _fits(argv[at], word)}
+        positions = _skip_options(program, argv, positions, before_subcommand=index == 0)
+        positions = {at + 1 for at in positions if at < len(argv) and _glob_matches(word, argv[at])}
         if not positions:
             return False
     return True
 
 
-def _past_options(program: str, argv: list[str], positions: set[int], *, is_first: bool) -> set[int]:
-    """The positions, and those that skipping options leads to. After a subcommand only known options are skipped."""
-    if program not in _VALUED or (program == "git" and not is_first):
+def _skip_options(program: str, argv: list[str], positions: set[int], *, before_subcommand: bool) -> set[int]:
+    """Add the positions that are reached by skipping options. After the subcommand, only known options are skipped."""
+    if program not in _VALUED or (program == "git" and not before_subcommand):
         return positions
-    valued, reached = _VALUED[program].split(), set(positions)
+    valued = _VALUED[program].split()
+    reached = set(positions)
     for at in range(min(positions), len(argv)):
         word = argv[at]
-        if at not in reached or word in ("-h", "--help") or (program, word) == ("make", "-n"):
+        runs_nothing = word in ("-h", "--help") or (program == "make" and word == "-n")
+        if at not in reached or runs_nothing:
             continue
-        if word in valued:
-            lacks_value = (
-                program == "make" and word in ("-j", "--jobs") and not "".join(argv[at + 1 : at + 2]).isdigit()
-            )
-            reached.add(at + (1 if lacks_value else 2))
-        elif word.partition("=")[0] in valued or (is_first and (word.startswith(("-", "+")) or "=" in word)):
+        looks_like_an_option = word.startswith(("-", "+")) or "=" in word
+        if word in valued and _value_follows(program, argv, at):
+            reached.add(at + 2)
+        elif word.partition("=")[0] in valued or (before_subcommand and looks_like_an_option):
             reached.add(at + 1)
     return reached
 
 
-def _fits(text: str, glob: str) -> bool:
-    """Whether `glob`, in which only `*` and `?` are special, is the whole of `text`."""
+def _value_follows(program: str, argv: list[str], at: int) -> bool:
+    if program == "make" and argv[at] in ("-j", "--jobs"):  # its number is optional
+        return at + 1 < len(argv) and argv[at + 1].isdigit()
+    return True
+
+
+def _glob_matches(glob: str, text: str) -> bool:
+    """Return whether `glob`, in which only `*` and `?` are special, matches the whole text. It never backtracks."""
     if "*" not in glob and "?" not in glob:
         return text == glob
-    ends = {0}
+    ends = {0}  # the places in the text where the part of the glob that is read so far may end
     for character in glob:
         if character == "*":
             ends = set(range(min(ends), len(text) + 1))

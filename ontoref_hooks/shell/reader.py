@@ -1,41 +1,44 @@
-"""Follows statements as a shell would, without running anything, and notes in a Script what they would do."""
+"""Follows statements as a shell would, without running anything, and records in a Script what they would do."""
 
+from __future__ import annotations
+
+import os
 import time
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from . import effects, paths, wrappers
-from .memory import Memory
 from .parse import parse
-from .script import Command, Script
-from .statements import Form, Statement
-from .words import (
-    ANYWHERE,
-    GAP,
+from .script import (
     MAX_COMMANDS,
     MAX_DEPTH,
     MAX_SECONDS,
+    MAX_TEXT,
     MAX_WORDS,
     TOO_DEEP,
+    TOO_LONG,
     TOO_MANY,
     TOO_SLOW,
     TOO_WIDE,
+    Command,
+    Effect,
+    Form,
     LimitReached,
-    cleaned,
-    is_assignment,
-    is_exact,
-    locate,
-    shown,
-    unknown,
+    Script,
+    Statement,
 )
+from .words import ANYWHERE, GAP, LIVE, Options, cleaned, is_assignment, is_exact, locate, shown, unknown, unquoted
 
-MAX_ROUNDS = 16  # a loop over more values is followed once for each glob, or else once
-_STAND_INS = 0xF0000  # private-use characters
+MAX_ROUNDS = 16  # of a loop that is followed once for each value
+_FIRST_PLACEHOLDER = 0xF0000  # the start of a range of private-use characters
+_CURRENT_FOLDER = ("$PWD", "${PWD}", "$(pwd)", "`pwd`")
+_ALL_ARGUMENTS = (unknown("$@"), unknown("${@}"), unknown(LIVE + "$@"), unknown(LIVE + "$*"))
 
 
 def read(text: str, cwd: str) -> Script:
-    """What `text` would do if run in the absolute folder `cwd`. Never raises: `limit` says why reading stopped."""
-    reader = Reader()
+    """Return what `text` would do in the absolute folder `cwd`. It never raises: `limit` says why reading stopped."""
+    reader = _Reader()
     try:
         reader.read(text, cwd)
     except LimitReached as limit:
@@ -46,153 +49,324 @@ def read(text: str, cwd: str) -> Script:
 
 
 def read_pattern(pattern: str) -> Script:
-    """A line of the terms, read in a folder under which nothing lies, so that its globs stay as they are."""
+    """Read a command of the terms in a folder that holds nothing, so that its globs stay as they are."""
     return read(pattern, "/dev/null")
 
 
 def parse_text(text: str) -> list[Statement]:
-    """For a caller that follows them itself. Past a limit, the text is one unreadable statement."""
+    """Return the statements without following them. Past a limit, the text is one UNREADABLE statement."""
     try:
         return parse(cleaned(text), time.monotonic() + MAX_SECONDS)
     except LimitReached:
         return [Statement(Form.UNREADABLE)]
 
 
-class Reader:
+class _Shell:
+    """What a shell remembers from one command to the next: its folder, variables, arguments and functions."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder  # a marked word, so that a folder that is only partly known still bounds a write
+        self.folder_stack: list[str] = []  # of pushd and popd
+        self.variables = {"HOME": os.path.expanduser("~")}
+        self.arguments: list[str] | None = None  # None if they are unknown
+        self.functions: dict[str, list[Statement]] = {}
+
+    def copy(self, folder: str = "") -> _Shell:
+        other = _Shell(folder or self.folder)
+        other.folder_stack = list(self.folder_stack)
+        other.variables = dict(self.variables)
+        other.arguments = self.arguments
+        other.functions = dict(self.functions)
+        return other
+
+    def merge(self, branch: _Shell) -> None:
+        """Forget whatever depends on whether a branch was taken."""
+        if branch.folder != self.folder:
+            self.folder = ANYWHERE
+        self.variables = {name: value for name, value in self.variables.items() if branch.variables.get(name) == value}
+        self.functions = branch.functions
+
+    def run_builtin(self, builtin: str, arguments: list[str]) -> None:
+        """Follow one of `effects.STATEFUL_BUILTINS`. A `cd` is assumed to succeed."""
+        operands = Options(arguments).operands
+        if builtin == "cd":
+            self._change_folder(operands)
+        elif builtin == "pushd":
+            self.folder_stack.append(self.folder)
+            self._change_folder(operands)
+        elif builtin == "popd" and self.folder_stack:
+            self.folder = self.folder_stack.pop()
+        elif builtin == "popd":
+            self.folder = ANYWHERE
+        elif builtin == "shift" or (builtin == "set" and "--" in arguments):
+            self.arguments = None
+        else:
+            self._declare(builtin, operands)
+
+    def _change_folder(self, operands: list[str]) -> None:
+        if not operands:
+            target = self.variables.get("HOME", ANYWHERE)
+        elif operands[0] == "-":
+            target = self.variables.get("OLDPWD", ANYWHERE)
+        else:
+            target = operands[0]
+        self.variables["OLDPWD"] = self.folder
+        self.folder = locate(target, self.folder)
+
+    def _declare(self, builtin: str, operands: list[str]) -> None:
+        for word in operands:
+            if is_assignment(word):
+                self.assign(word)
+            elif builtin in ("read", "unset", "local"):
+                self.variables.pop(word, None)
+
+    def assign(self, word: str) -> None:
+        """Follow `name=value`. After `name+=value`, the variable is unknown."""
+        name, _, value = word.partition("=")
+        if name.endswith("+"):
+            self.variables.pop(name[:-1], None)
+        else:
+            self.variables[name] = _expand_tilde(value)
+
+    def expand(self, words: list[str]) -> list[str]:
+        """Fill in the known variables, and split the unquoted ones. Globs and braces wait until a word is a path."""
+        expanded = []
+        for word in words:
+            if word in _ALL_ARGUMENTS and self.arguments is not None:
+                expanded += self.arguments
+                continue
+            value = self.fill(word)
+            is_unquoted_variable = word.startswith(GAP + LIVE) and word.count(GAP) == 2
+            if is_unquoted_variable and GAP not in value:
+                expanded += [unquoted(part.replace(LIVE, "")) for part in value.split()]
+            else:
+                expanded.append(value)
+        return expanded
+
+    def fill(self, word: str) -> str:
+        """Fill in the known variables of one word."""
+        parts = _expand_tilde(word).split(GAP)
+        size = len(word)
+        for index in range(1, len(parts), 2):
+            parts[index] = self._value_of(parts[index].removeprefix(LIVE))
+            size += len(parts[index])
+            if size > 2 * MAX_TEXT:
+                raise LimitReached(TOO_LONG)
+        return "".join(parts)
+
+    def _value_of(self, source: str) -> str:
+        if source in _CURRENT_FOLDER:
+            return self.folder
+        if not source.startswith("$"):
+            return unknown(source)
+        name = source[1:]
+        if name.startswith("{"):
+            name = name[1:-1]
+        for number, argument in enumerate((self.arguments or [])[:9], 1):
+            if name == str(number):
+                return argument
+        return self.variables.get(name, unknown(source))
+
+
+def _expand_tilde(word: str) -> str:
+    if not word.startswith(LIVE + "~"):
+        return word
+    user, slash, rest = word[1:].partition("/")
+    if GAP in user:
+        return word
+    return os.path.expanduser(user) + slash + rest
+
+
+class _Reader:
+    """One reading of one text. What it has found so far stays in `script` if a limit stops it."""
+
     def __init__(self) -> None:
         self.script = Script()
-        self.deadline = time.monotonic() + MAX_SECONDS
-        self.depth = 0
-        self.count = 0
-        self.written: set[str] = set()
-        self.stand_ins: dict[int, str] = {}
+        self._deadline = time.monotonic() + MAX_SECONDS
+        self._depth = 0
+        self._statements_followed = 0
+        self._written: set[str] = set()
+        self._placeholders: dict[int, str] = {}  # the unknown part that each placeholder character stands for
 
     def read(self, text: str, cwd: str) -> None:
-        self.follow(parse(cleaned(text), self.deadline), Memory(locate(cwd, "/")))
+        self._follow(parse(cleaned(text), self._deadline), _Shell(locate(cwd, "/")))
 
-    def follow(self, statements: list[Statement], memory: Memory, stdin: str | None = None) -> None:
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
+    def _follow(self, statements: list[Statement], shell: _Shell, stdin: str | None = None) -> None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
             raise LimitReached(TOO_DEEP)
-        before, printed = ";", None
+        previous_joint = ";"
+        printed = None
         for statement in statements:
-            is_apart = before == "|" or statement.joint in ("|", "&")
-            inner = memory.copy() if is_apart or before == "||" else memory
-            printed = self.statement(statement, inner, printed if before == "|" else stdin)
-            if before == "||" and not is_apart:
-                memory.merge(inner)
-            before = statement.joint
-        self.depth -= 1
+            if previous_joint == "|":
+                printed = self._follow_one(statement, shell.copy(), printed)
+            elif statement.joint in ("|", "&"):
+                printed = self._follow_one(statement, shell.copy(), stdin)
+            elif previous_joint == "||":
+                branch = shell.copy()
+                printed = self._follow_one(statement, branch, stdin)
+                shell.merge(branch)
+            else:
+                printed = self._follow_one(statement, shell, stdin)
+            previous_joint = statement.joint
+        self._depth -= 1
 
-    def statement(self, statement: Statement, memory: Memory, stdin: str | None) -> str | None:
-        """Follow one statement, and give what it prints where that is plain to see."""
-        self.count += 1
-        if self.count > MAX_COMMANDS:
+    def _follow_one(self, statement: Statement, shell: _Shell, stdin: str | None) -> str | None:
+        """Follow one statement. Return what it prints, if that can be told."""
+        self._statements_followed += 1
+        if self._statements_followed > MAX_COMMANDS:
             raise LimitReached(TOO_MANY)
-        for statements in statement.substitutions:
-            self.follow(statements, memory.copy())
-        self.write([memory.fill(self.restored(word)) for word in statement.outputs], memory.folder)
+        for substitution in statement.substitutions:
+            self._follow(substitution, shell.copy())
+        outputs = [shell.fill(self._without_placeholders(word)) for word in statement.outputs]
+        self._record_writes(outputs, shell.folder)
         if statement.stdin is not None:
-            stdin = memory.fill(self.restored(statement.stdin))
-        words = [self.restored(word) for word in statement.words]
+            stdin = shell.fill(self._without_placeholders(statement.stdin))
+        words = [self._without_placeholders(word) for word in statement.words]
         if statement.form == Form.SIMPLE:
-            return self.simple(words, memory, stdin)
-        if statement.form == Form.FUNCTION:
-            memory.functions["".join(words)] = statement.body
-        elif statement.form in (Form.GROUP, Form.SUBSHELL):
-            self.follow(statement.body, memory if statement.form == Form.GROUP else memory.copy(), stdin)
-        elif statement.form == Form.BRANCH:
-            self.follow(statement.body, branch := memory.copy())
-            memory.merge(branch)
-        elif statement.form == Form.LOOP and words:
-            self.loop(words[0], memory.expand(words[1:]), statement.body, memory)
-        else:
-            self.script.opaque = True
+            return self._follow_simple(words, shell, stdin)
+        self._follow_compound(statement, words, shell, stdin)
         return None
 
-    def loop(self, name: str, words: list[str], body: list[Statement], memory: Memory) -> None:
-        values = paths.expand_all(words, memory.folder)
-        rounds = next((few for few in (values, words) if 0 < len(few) <= MAX_ROUNDS), [unknown("$" + name)])
-        for value in rounds:
-            memory.variables[name] = value
-            self.follow(body, memory)
-
-    def simple(self, words: list[str], memory: Memory, stdin: str | None) -> str | None:
-        start = next((index for index, word in enumerate(words) if not is_assignment(word)), len(words))
-        argv = memory.expand(words[start:])
-        if not argv:
-            for word in words[:start]:
-                memory.assign(memory.fill(word))
-        elif argv[0] in memory.functions:
-            outer, memory.arguments = memory.arguments, argv[1:]
-            self.follow(memory.functions[argv[0]], memory, stdin)
-            memory.arguments = outer
+    def _follow_compound(self, statement: Statement, words: list[str], shell: _Shell, stdin: str | None) -> None:
+        if statement.form == Form.FUNCTION:
+            shell.functions["".join(words)] = statement.body
+        elif statement.form == Form.GROUP:
+            self._follow(statement.body, shell, stdin)
+        elif statement.form == Form.SUBSHELL:
+            self._follow(statement.body, shell.copy(), stdin)
+        elif statement.form == Form.BRANCH:
+            branch = shell.copy()
+            self._follow(statement.body, branch)
+            shell.merge(branch)
+        elif statement.form == Form.LOOP and words:
+            variable = words[0]
+            for value in _loop_values(variable, shell.expand(words[1:]), shell.folder):
+                shell.variables[variable] = value
+                self._follow(statement.body, shell)
         else:
-            self.run(argv, memory, memory.folder, stdin)
-        if argv[:1] == ["echo"]:
-            return " ".join(argv[1:])
-        return stdin if argv == ["cat"] else None
+            self.script.opaque = True
 
-    def run(self, argv: list[str], memory: Memory, folder: str, stdin: str | None) -> None:
-        if len(argv) > MAX_WORDS:
+    def _follow_simple(self, words: list[str], shell: _Shell, stdin: str | None) -> str | None:
+        assignments = list(takewhile(is_assignment, words))
+        argv = shell.expand(words[len(assignments) :])
+        if not argv:
+            for assignment in assignments:
+                shell.assign(shell.fill(assignment))
+            return None
+
+        if argv[0] in shell.functions:
+            outer_arguments = shell.arguments
+            shell.arguments = argv[1:]
+            self._follow(shell.functions[argv[0]], shell, stdin)
+            shell.arguments = outer_arguments
+        else:
+            self._follow_program(argv, shell, stdin)
+
+        if argv[0] == "echo":
+            return " ".join(argv[1:])
+        if argv == ["cat"]:
+            return stdin
+        return None
+
+    def _follow_program(self, wrapped_argv: list[str], shell: _Shell, stdin: str | None) -> None:
+        if len(wrapped_argv) > MAX_WORDS:
             raise LimitReached(TOO_WIDE)
-        layers, folder, installs = wrappers.unwrap(argv, folder)
+        layers, folder, wrapper_may_write = wrappers.unwrap(wrapped_argv, shell.folder)
         argv = layers[-1]
         effect = effects.of(argv, folder, stdin)
-        self.script.brings |= effect.brings
-        self.script.opaque |= effect.opaque or installs
-        self.script.entered += filter(is_exact, (folder, effect.folder or folder))
-        self.write(effect.writes, effect.folder or folder)
-        self.note_programs(layers, effect.script, folder)
+        self.script.opaque |= wrapper_may_write
+        self._record_effect(effect, folder)
+        self._record_programs(layers, effect.script, folder)
+
         if effect.code is not None:
-            inner = memory if argv[0] == "eval" else memory.copy(folder)
+            inner = shell
+            if argv[0] != "eval":
+                inner = shell.copy(folder)
             if effect.arguments is not None:
                 inner.arguments = effect.arguments
-            self.follow(parse(self.with_stand_ins(effect.code), self.deadline), inner)
+            self._follow(parse(self._with_placeholders(effect.code), self._deadline), inner)
             return
-        spellings = [[shown(word) for word in layer if word != ANYWHERE] or [""] for layer in layers]
-        words, known = spellings[-1], folder if is_exact(folder) else None
-        self.script.commands.append(
-            Command(argv=words, program=words[0].rpartition("/")[2], folder=known, opaque=effect.opaque)
-        )
-        self.script.spellings.append([*spellings, list(map(shown, effect.script))] if effect.script else spellings)
-        if argv[0] in effects.MEMORY_BUILTINS:
-            memory.obey(argv[0], argv[1:])
+
+        self._record_command(layers, effect, folder)
+        if argv[0] in effects.STATEFUL_BUILTINS:
+            shell.run_builtin(argv[0], argv[1:])
         for command in effect.commands:
-            self.follow([Statement(words=command)], memory.copy(folder))
+            self._follow([Statement(words=command)], shell.copy(folder))
 
-    def note_programs(self, layers: list[list[str]], script: list[str], folder: str) -> None:
-        programs = [layer[0] for layer in layers]
+    def _record_effect(self, effect: Effect, folder: str) -> None:
+        self.script.brings |= effect.brings
+        self.script.opaque |= effect.opaque
+        own_folder = effect.folder or folder
+        self.script.entered += filter(is_exact, (folder, own_folder))
+        self._record_writes(effect.writes, own_folder)
+
+    def _record_programs(self, layers: list[list[str]], interpreted: list[str], folder: str) -> None:
+        programs = [argv[0] for argv in layers]
         self.script.started += [shown(program) for program in programs if program not in effects.BUILTINS]
-        files = [program for program in programs if "/" in program or program.endswith(".py")] + script[:1]
-        self.script.executed += filter(is_exact, (locate(file, folder) for file in files))
+        files = [program for program in programs if "/" in program or program.endswith(".py")]
+        for file in files + interpreted[:1]:
+            path = locate(file, folder)
+            if is_exact(path):
+                self.script.executed.append(path)
 
-    def write(self, words: list[str], folder: str) -> None:
-        self.check_time()
+    def _record_command(self, layers: list[list[str]], effect: Effect, folder: str) -> None:
+        spellings = [_shown_argv(argv) for argv in layers]
+        argv = spellings[-1]
+        command = Command(argv=argv, program=os.path.basename(argv[0]), folder=None, opaque=effect.opaque)
+        if is_exact(folder):
+            command.folder = folder
+        if effect.script:
+            spellings.append([shown(word) for word in effect.script])
+        self.script.commands.append(command)
+        self.script.spellings.append(spellings)
+
+    def _record_writes(self, words: list[str], folder: str) -> None:
+        self._check_time()
         for word in words:
-            if not word or word.startswith(("/dev/", GAP + ">(")):
+            is_device_or_pipe = word.startswith(("/dev/", GAP + ">("))
+            if not word or is_device_or_pipe:
                 continue
-            self.check_time()
+            self._check_time()
             for path in paths.written(word, folder):
                 if path == ANYWHERE:
                     self.script.writes_anywhere = True
-                elif path not in self.written:
-                    self.written.add(path)
+                elif path not in self._written:
+                    self._written.add(path)
                     self.script.writes.append(path)
 
-    def check_time(self) -> None:
-        if time.monotonic() > self.deadline:
+    def _check_time(self) -> None:
+        if time.monotonic() > self._deadline:
             raise LimitReached(TOO_SLOW)
 
-    def with_stand_ins(self, code: str) -> str:
-        """Code for an inner shell. Each unknown part becomes one character, so that it is not read a second time."""
+    def _with_placeholders(self, code: str) -> str:
+        """Prepare code for an inner shell. Each unknown part becomes one character, so that it is not read twice."""
         parts = code.split(GAP)
         for index in range(1, len(parts), 2):
-            if len(self.stand_ins) >= MAX_COMMANDS:
+            if len(self._placeholders) >= MAX_COMMANDS:
                 raise LimitReached(TOO_MANY)
-            self.stand_ins[stand_in := _STAND_INS + len(self.stand_ins)] = unknown(parts[index])
-            parts[index] = chr(stand_in)
+            placeholder = _FIRST_PLACEHOLDER + len(self._placeholders)
+            self._placeholders[placeholder] = unknown(parts[index])
+            parts[index] = chr(placeholder)
         return shown("".join(parts))
 
-    def restored(self, word: str) -> str:
-        return word.translate(self.stand_ins) if self.stand_ins else word
+    def _without_placeholders(self, word: str) -> str:
+        if not self._placeholders:
+            return word
+        return word.translate(self._placeholders)
+
+
+def _loop_values(variable: str, words: list[str], folder: str) -> list[str]:
+    """Return the values to follow a loop with: each value if they are few, else each glob, else one unknown value."""
+    values = paths.expand_all(words, folder)
+    if 0 < len(values) <= MAX_ROUNDS:
+        return values
+    if 0 < len(words) <= MAX_ROUNDS:
+        return words
+    return [unknown(f"${variable}")]
+
+
+def _shown_argv(argv: list[str]) -> list[str]:
+    """Return an argv without marks. It always has a first word."""
+    words = [shown(word) for word in argv if word != ANYWHERE]
+    return words or [""]

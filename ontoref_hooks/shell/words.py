@@ -1,74 +1,54 @@
-"""Words after quote removal, the options among them, and the limits of reading.
+"""Shell words: removing their quotes, spelling them again, and sorting them into options and operands.
 
-A word is a plain string, so that it can be sliced and joined, with two marks for what the quotes would have told:
-`LIVE` stands before an unquoted character that the shell expands, and a pair of `GAP` encloses the source text of
-a part whose value is not known.
+A word is a plain string, so that it can be sliced and joined. Two marks keep what its quotes would have told:
+
+- `LIVE` stands before an unquoted character that the shell expands. `*.py` has the mark, and `'*.py'` does not.
+- A pair of `GAP` encloses the source text of a part whose value is unknown, such as `$name`.
 """
 
 import os
 import re
 import shlex
-from collections.abc import Iterable
-
-MAX_TEXT = 256_000  # characters
-MAX_DEPTH = 32  # of subshells, substitutions, blocks, functions, wrappers and shells within shells
-MAX_COMMANDS = 2_000  # commands followed, with each round of a loop
-MAX_WORDS = 2_000  # of one command
-MAX_PIPES = 1_000  # in one line; after more, the parser takes seconds over an error and cannot be stopped
-MAX_SECONDS = 1  # the parser is quadratic on some short texts, so size alone does not bound the time
-
-TOO_LONG = f"more than {MAX_TEXT:,} characters"
-TOO_DEEP = f"nesting deeper than {MAX_DEPTH}"
-TOO_MANY = f"more than {MAX_COMMANDS:,} commands"
-TOO_WIDE = f"more than {MAX_WORDS:,} words in a command"
-TOO_PIPED = f"more than {MAX_PIPES:,} pipes in a line"
-TOO_SLOW = f"more than {MAX_SECONDS} s to read"
+from collections.abc import Iterable, Iterator
 
 GAP = "\0"
 LIVE = "\1"
-ANYWHERE = GAP + GAP  # a word of which nothing is known, not even a source text
-_EXPANDING = str.maketrans({character: LIVE + character for character in "*?[{~"})
+ANYWHERE = GAP + GAP  # a word of which nothing is known, not even its source text
+
+_MARK_EXPANDING = str.maketrans({character: LIVE + character for character in "*?[{~"})
+_LIVE_OR_UNSAFE = re.compile(rf"{LIVE}(?P<live>.)|[^\w@%+=:,./\]}}-]")
+_FOLDER_VARIABLE = re.compile(r"\$\{?(PWD|HOME)\}?")
+
+_ANSI_C_ESCAPE = re.compile(r"\\x(?P<hex>[0-9a-fA-F]{2})|\\(?P<letter>.)")
+_ANSI_C_LETTERS = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
+_SPECIAL_IN_HEREDOC = re.compile(r"\\[$`\\\n]|`(?:\\.|[^`\\])*`|\$\(|\$\{\w+\}|\$\w+", re.DOTALL)
+_PARENTHESIS_OR_QUOTED = re.compile(r"""\\.|'[^'\n]*'|"[^"\n]*"|[()]""")
 
 
-class LimitReached(Exception):
-    """Reading stopped; the message names the limit."""
+def names(text: str) -> frozenset[str]:
+    """Return the set of the names in a text, which keeps long tables easy to read."""
+    return frozenset(text.split())
 
 
 def cleaned(text: str) -> str:
-    """The text with nothing that could pass for a mark, or that a file name cannot hold."""
+    """Replace the characters that could pass for a mark, or that a file name cannot hold."""
     text = text.encode("utf-8", "surrogatepass").decode("utf-8", "replace")
     return text.replace(GAP, "\ufffd").replace(LIVE, "\ufffd")
 
 
 def unquoted(text: str) -> str:
-    return text.translate(_EXPANDING)
+    """Return the word for a text that stands outside quotes, where globs, braces and `~` expand."""
+    return text.translate(_MARK_EXPANDING)
 
 
 def unknown(source: str) -> str:
+    """Return the word for source text whose value is unknown."""
     return GAP + source + GAP
 
 
 def shown(word: str) -> str:
+    """Return the word without its marks."""
     return word.replace(GAP, "").replace(LIVE, "")
-
-
-def spelled(words: Iterable[str]) -> str:
-    """Shell text that gives these words again."""
-    return " ".join(map(_spelled, words))
-
-
-def _spelled(word: str) -> str:
-    if is_assignment(word) and not word.endswith("="):
-        name, _, value = word.partition("=")
-        return f"{name}={_spelled(value)}"
-    if is_exact(word):
-        return shlex.quote(word)
-    parts = word.split(GAP)
-    parts[::2] = (
-        re.sub(rf"{LIVE}(.)|[^\w@%+=:,./\]}}-]", lambda at: at[1] or shlex.quote(at[0]), p) for p in parts[::2]
-    )
-    parts[1::2] = (f'"{source}"' if LIVE not in source else shown(source) for source in parts[1::2])
-    return "".join(parts)
 
 
 def is_assignment(word: str) -> bool:
@@ -76,68 +56,169 @@ def is_assignment(word: str) -> bool:
     return bool(equals) and name.removesuffix("+").isidentifier()
 
 
-def locate(word: str, folder: str) -> str:
-    """The word as a path from `folder`. Either may hold marks; a word that starts unknown may be absolute."""
-    path = word if word.startswith(("/", GAP)) else f"{folder}/{word}"
-    known, gap, rest = path.partition(GAP)
-    if not gap:
-        return os.path.normpath("/" + path.lstrip("/"))
-    above, slash, start = known.rpartition("/")
-    return (locate(above + slash, "/").rstrip("/") + slash if slash else "") + start + gap + rest
-
-
 def is_exact(word: str) -> bool:
+    """Return whether the word is its own value, with nothing unknown and nothing to expand."""
     return GAP not in word and LIVE not in word
 
 
 def is_known(word: str) -> bool:
-    """Whether its value rests on no variable or command, but for those that name the folder and the home."""
-    return all(re.fullmatch(r"\$\{?(PWD|HOME)\}?", shown(source)) for source in word.split(GAP)[1::2])
+    """Return whether the word's value depends on no command, and on no variable but $PWD and $HOME."""
+    unknown_parts = word.split(GAP)[1::2]
+    return all(_FOLDER_VARIABLE.fullmatch(shown(source)) for source in unknown_parts)
 
 
-def own_glob(word: str) -> str:
-    """The word for a program that expands `'src/*.ts'`, `**` or `./...` itself: only what precedes that is known."""
-    known, glob, rest = word.replace("...", "*").partition("*")
-    if not glob or (known.endswith(LIVE) and not rest.startswith(LIVE + "*")):
-        return word
-    return (known.removesuffix(LIVE) or "./") + ANYWHERE
+def locate(word: str, folder: str) -> str:
+    """Return the word as a path from `folder`. Either may hold marks."""
+    path = word
+    if not word.startswith(("/", GAP)):  # a word that starts with an unknown part may be absolute
+        path = f"{folder}/{word}"
+    known, gap, rest = path.partition(GAP)
+    if not gap:
+        return os.path.normpath("/" + path.lstrip("/"))
+    parent, slash, start_of_name = known.rpartition("/")
+    if not slash:
+        return path
+    parent = locate(parent + slash, "/").rstrip("/")
+    return f"{parent}/{start_of_name}{GAP}{rest}"
+
+
+def spelled(words: Iterable[str]) -> str:
+    """Return shell text that gives these words again."""
+    return " ".join(_spell_word(word) for word in words)
+
+
+def _spell_word(word: str) -> str:
+    if is_assignment(word) and not word.endswith("="):
+        name, _, value = word.partition("=")
+        return f"{name}={_spell_word(value)}"
+    if is_exact(word):
+        return shlex.quote(word)
+    text = ""
+    for index, part in enumerate(word.split(GAP)):
+        is_literal = index % 2 == 0
+        if is_literal:
+            text += _LIVE_OR_UNSAFE.sub(_spell_character, part)
+        elif LIVE in part:
+            text += shown(part)
+        else:
+            text += f'"{part}"'
+    return text
+
+
+def _spell_character(match: re.Match[str]) -> str:
+    return match["live"] or shlex.quote(match[0])
+
+
+def from_bare(source: str) -> str:
+    """Return the word for source text outside quotes, in which a backslash quotes one character."""
+    parts = re.split(r"\\(.)", source.replace("\\\n", ""))
+    parts[::2] = [unquoted(part) for part in parts[::2]]
+    return "".join(parts)
+
+
+def from_double_quotes(source: str) -> str:
+    """Return the word for the literal text inside "..."."""
+    return re.sub(r'\\([$`"\\])|\\\n', r"\1", source)
+
+
+def from_ansi_c(source: str) -> str:
+    """Return the word for the text inside $'...'."""
+
+    def decode(escape: re.Match[str]) -> str:
+        if escape["hex"]:
+            return cleaned(chr(int(escape["hex"], 16)))
+        return _ANSI_C_LETTERS.get(escape["letter"], escape[0])
+
+    return _ANSI_C_ESCAPE.sub(decode, source)
+
+
+def from_expansion(source: str) -> str:
+    """Return the word for an unquoted expansion such as `$files`, whose value the shell splits at spaces."""
+    return unknown(LIVE + source)
+
+
+def from_heredoc(text: str) -> tuple[str, list[str]]:
+    """Return the word for an unquoted heredoc's text, and the source of each command that it substitutes."""
+    parts, commands = [], []
+    position = 0
+    while special := _SPECIAL_IN_HEREDOC.search(text, position):
+        parts.append(text[position : special.start()])
+        position = special.end()
+        if special[0] == "$(":
+            position = _end_of_parenthesis(text, position)
+        source = text[special.start() : position]
+        if source.startswith("\\"):
+            parts.append(from_double_quotes(source))
+            continue
+        parts.append(unknown(source))
+        if source.startswith("`"):
+            commands.append(re.sub(r"\\([$`\\])", r"\1", source[1:-1]))
+        elif source.startswith("$(") and not source.startswith("$(("):
+            commands.append(source[2:-1])
+    return "".join(parts) + text[position:], commands
+
+
+def _end_of_parenthesis(text: str, start: int) -> int:
+    """Return the position just after the parenthesis that is open at `start` closes."""
+    depth = 1
+    for token in _PARENTHESIS_OR_QUOTED.finditer(text, start):
+        if token[0] == "(":
+            depth += 1
+        elif token[0] == ")":
+            depth -= 1
+        if depth == 0:
+            return token.end()
+    return len(text)
 
 
 class Options:
-    """Arguments sorted as getopt would. Names of options are given in one string, with spaces between them.
+    """A command's arguments, sorted into options and operands as getopt would sort them.
 
-    `valued` names those that take a value; `-i?` takes one only if it is attached. With `leading`, the first
-    operand ends the options, as it does for a program that runs another.
+    Several options are named in one string, with spaces between them. `valued` names those that take a value; one
+    that is written as `-i?` takes a value only if that is attached, as in `-i.bak`. With `leading`, the first operand
+    ends the options, as it does for a program that runs another.
     """
 
     def __init__(self, arguments: list[str], valued: str = "", *, leading: bool = False) -> None:
-        self.given: list[tuple[str, str]] = []
+        self.given: list[tuple[str, str]] = []  # each option's name and value
         self.operands: list[str] = []
-        takers = valued.split()
+        self._valued = valued.split()
         rest = iter(arguments)
         for word in rest:
             if word == "--":
                 self.operands += rest
             elif word.startswith("--"):
-                name, equals, value = word.partition("=")
-                self.given.append((name, next(rest, "") if name in takers and not equals else value))
+                self._read_long(word, rest)
             elif word.startswith("-") and word != "-":
-                for end, letter in enumerate(word[1:], 2):
-                    name = "-" + letter
-                    if name in takers or name + "?" in takers:
-                        self.given.append((name, word[end:] or (next(rest, "") if name in takers else "")))
-                        break
-                    self.given.append((name, ""))
+                self._read_short(word, rest)
             else:
-                self.operands += [word, *rest] if leading else [word]
+                self.operands.append(word)
+                if leading:
+                    self.operands += rest
 
     def values(self, names: str) -> list[str]:
+        """Return the value of each use of these options. An option that takes no value gives an empty one."""
         wanted = names.split()
         return [value for name, value in self.given if name in wanted]
 
     def has(self, names: str) -> bool:
+        """Return whether any of these options is given."""
         return bool(self.values(names))
 
+    def _read_long(self, word: str, rest: Iterator[str]) -> None:
+        name, equals, value = word.partition("=")
+        if name in self._valued and not equals:
+            value = next(rest, "")
+        self.given.append((name, value))
 
-def names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+    def _read_short(self, word: str, rest: Iterator[str]) -> None:
+        """Read a cluster such as `-xvf FILE`. An option that takes a value ends it."""
+        for index in range(1, len(word)):
+            name = f"-{word[index]}"
+            if name in self._valued:
+                self.given.append((name, word[index + 1 :] or next(rest, "")))
+                return
+            if f"{name}?" in self._valued:
+                self.given.append((name, word[index + 1 :]))
+                return
+            self.given.append((name, ""))

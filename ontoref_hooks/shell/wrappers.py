@@ -1,16 +1,21 @@
-"""Programs that only run another: `env`, `sudo`, `timeout`, `uv run`, `python -m` and their kind."""
+"""Finds the real program behind those that only run another, such as `env`, `sudo`, `uv run` and `python -m`."""
+
+from itertools import dropwhile
 
 from msgspec import Struct
 
-from .words import ANYWHERE, MAX_DEPTH, TOO_DEEP, LimitReached, Options, is_assignment, locate, unknown
+from .script import MAX_DEPTH, TOO_DEEP, LimitReached
+from .words import ANYWHERE, Options, is_assignment, locate, unknown
 
 
 class Wrapper(Struct, kw_only=True):
+    """How a wrapper's own arguments are told from the command that it runs."""
+
     verbs: tuple[str, ...] = ()  # subcommands, of which one must come first
     valued: str = ""  # options that take a value
     chdir: str = ""  # options whose value is the folder to run in
     inert: str = ""  # options with which it runs nothing
-    skips: int = 0  # operands before the command
+    skips: int = 0  # how many operands stand before the command
     installs: bool = False  # it may fetch a package, or write a lock file or a report, on the way
 
 
@@ -49,21 +54,34 @@ _WRAPPERS = {
     "bundle": Wrapper(verbs=("exec",), installs=True),
     "python": Wrapper(valued=PYTHON_VALUED, inert="-c", installs=True),
 }
+_TAKE_ASSIGNMENTS = ("env", "cross-env", "sudo", "time")  # as in `env A=1 make`
 
 
 def known_as(program: str) -> str:
-    """The name to look up in a table. A project's own `./install` or `scripts/test` has none."""
+    """Return the name to look a program up by. A project's own `./install` or `scripts/test` has none."""
     folder, _, name = program.rpartition("/")
-    if folder and (folder == "./bin" or not folder.endswith(("/bin", "/sbin", "/.bin"))):
+    is_installed = folder != "./bin" and folder.endswith(("/bin", "/sbin", "/.bin"))
+    if folder and not is_installed:
         return ""
-    return "python" if name.rstrip("0123456789.") in ("python", "pypy") else name
+    if name.rstrip("0123456789.") in ("python", "pypy"):
+        return "python"
+    return name
 
 
 def unwrap(argv: list[str], folder: str) -> tuple[list[list[str]], str, bool]:
-    """The argv from each wrapper inwards, the folder that the last runs in, and whether a wrapper `installs`."""
-    layers, installs = [argv], False
-    while wrapper := _WRAPPERS.get(name := known_as(argv[0])):
-        argv, options = _wrapped(name, wrapper, argv[1:])
+    """Remove a command's wrappers, one by one.
+
+    Return the argv at each step, the outermost first; the folder that the real program runs in; and whether any of
+    the wrappers `installs`.
+    """
+    layers = [argv]
+    installs = False
+    while (name := known_as(argv[0])) in _WRAPPERS:
+        wrapper = _WRAPPERS[name]
+        options = _own_options(name, argv[1:])
+        if options is None:
+            break
+        argv = _wrapped_command(name, options)
         if not argv:
             break
         if len(layers) > MAX_DEPTH:
@@ -75,25 +93,49 @@ def unwrap(argv: list[str], folder: str) -> tuple[list[list[str]], str, bool]:
     return layers, folder, installs
 
 
-def _wrapped(name: str, wrapper: Wrapper, arguments: list[str]) -> tuple[list[str], Options]:
+def _own_options(name: str, arguments: list[str]) -> Options | None:
+    """Return a wrapper's options, with its command as the operands. Return None if it is not used as a wrapper."""
+    wrapper = _WRAPPERS[name]
     valued = f"{wrapper.valued} {wrapper.chdir}"
     if name == "python" and arguments and arguments[0].startswith("-m") and arguments[0] != "-m":
-        arguments = ["-m", arguments[0][2:], *arguments[1:]]
+        arguments = ["-m", arguments[0].removeprefix("-m"), *arguments[1:]]
     options = Options(arguments, valued, leading=True)
-    if wrapper.verbs or (name == "dotenv" and options.operands[:1] == ["run"]):  # as Python's dotenv has it
-        if not options.operands or options.operands[0] not in (wrapper.verbs or ("run",)):
-            return [], options
-        verb = len(arguments) - len(options.operands)
-        options = Options(arguments[:verb] + arguments[verb + 1 :], valued, leading=True)
-    if options.has(f"{wrapper.inert} --help --version") or (name == "python" and not options.has("-m")):
-        return [], options
+
+    first_operand = next(iter(options.operands), "")
+    is_python_dotenv = name == "dotenv" and first_operand == "run"  # Node's dotenv has no verb
+    if first_operand in wrapper.verbs or is_python_dotenv:
+        verb_index = len(arguments) - len(options.operands)
+        options = Options(arguments[:verb_index] + arguments[verb_index + 1 :], valued, leading=True)
+    elif wrapper.verbs:
+        return None
+
+    if options.has(f"{wrapper.inert} --help --version"):
+        return None
+    if name == "python" and not options.has("-m"):
+        return None
+    return options
+
+
+def _wrapped_command(name: str, options: Options) -> list[str]:
+    wrapper = _WRAPPERS[name]
     argv = options.operands[wrapper.skips :]
-    if name in ("env", "cross-env", "sudo", "time"):
+    if name in _TAKE_ASSIGNMENTS:
         argv = " ".join(options.values("-S --split-string")).split() + argv
-        argv = argv[next((at for at, word in enumerate(argv) if word != "-" and not is_assignment(word)), len(argv)) :]
-    elif name == "xargs" and argv:
-        marks = [mark or "{}" for mark in options.values("-I -i --replace")]
-        argv = [word.replace(marks[0], unknown(marks[0])) for word in argv] if marks else [*argv, ANYWHERE]
-    elif wrapper.installs and argv and "/" not in argv[0]:
-        argv = [argv[0].partition("@")[0] or argv[0], *argv[1:]]  # ruff@0.6 runs ruff
-    return argv, options
+        return list(dropwhile(lambda word: word == "-" or is_assignment(word), argv))
+    if not argv:
+        return []
+    if name == "xargs":
+        return _with_xargs_input(argv, options)
+    if wrapper.installs and "/" not in argv[0]:
+        program = argv[0].partition("@")[0] or argv[0]  # ruff@0.6 runs ruff
+        return [program, *argv[1:]]
+    return argv
+
+
+def _with_xargs_input(argv: list[str], options: Options) -> list[str]:
+    """Put an unknown word where xargs puts its input."""
+    placeholders = options.values("-I -i --replace")
+    if not placeholders:
+        return [*argv, ANYWHERE]
+    placeholder = placeholders[0] or "{}"
+    return [word.replace(placeholder, unknown(placeholder)) for word in argv]

@@ -1,22 +1,23 @@
-"""Programs that plainly write, or that do with certain options, and the words that say where."""
+"""The programs that are known to write files, always or with certain options, and which arguments name those files."""
 
 import os
+from itertools import takewhile
 
 from msgspec import Struct
 
 from . import paths
 from .script import Effect
-from .words import ANYWHERE, GAP, Options, locate, own_glob, unknown
+from .words import ANYWHERE, GAP, LIVE, Options, locate, unknown
 
 
 class Editor(Struct, kw_only=True):
-    """A program that writes its operands."""
+    """A program that writes the files given as its operands."""
 
     valued: str = ""  # options that take a value
-    needs: str = ""  # options without one of which it does not write
-    unless: str = ""  # options with which it does not write
-    skips: int = 0  # operands that are no paths
-    default: tuple[str, ...] = ()  # what it writes when given no path
+    needs: str = ""  # it writes only with one of these options
+    unless: str = ""  # it does not write with one of these options
+    skips: int = 0  # how many of the first operands it does not write
+    default: tuple[str, ...] = ()  # what it writes when it is given no path
 
 
 _HERE = (".",)
@@ -30,7 +31,7 @@ _EDITORS = {
     "truncate": Editor(valued="-s -r --size --reference"),
     "uniq": Editor(valued="-f -s -w", skips=1),
 }
-# When these do not fix, they are opaque: their settings or plugins may still make them write.
+# Formatters, and linters that can fix. When they do not, they are opaque: a setting or a plugin may still write.
 _FIXERS = {
     "ruff format": Editor(valued=_RUFF, unless="--check --diff", default=_HERE),
     "ruff check": Editor(valued=_RUFF, needs="--fix --fix-only --add-noqa", unless="--diff --no-fix", default=_HERE),
@@ -46,7 +47,7 @@ _FIXERS = {
     "cargo clippy": Editor(valued="-p --package --features -A -D -W", needs="--fix", default=_HERE),
     "clang-format": Editor(valued="--style", needs="-i"),
 }
-# Programs that write what an option names: that option, and the others that take a value.
+# Programs that write the file that an option names: that option, and the other options that take a value.
 _OUTPUTS = {
     "sort": ("-o --output", "-k -t -S -T"),
     "curl": ("-o --output", "-A -b -d -e -F -H -m -T -u -w -x -X --data --header --request"),
@@ -55,136 +56,237 @@ _OUTPUTS = {
 # Programs that take sources and then a target, with their options that take a value.
 _COPIERS = {"cp": "", "mv": "", "ln": "", "install": "-m -o -g --mode --owner", "rsync": "-e --exclude --include"}
 _PATCHERS = ("apply_patch", "applypatch")
-_MAX_ROOTS = 16  # what find executes is followed once for each
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
+# What may stand before sed's `w` command, which writes a file.
+_BEFORE_SED_COMMAND = (";", "; ", "/", "/ ", "/g", "{", "$", *"0123456789")
+_MAX_FIND_ROOTS = 16  # a command that find executes is followed once for each root
 
 
 def effect(name: str, arguments: list[str], folder: str, stdin: str | None) -> Effect:
+    """Return the effect of one of the KNOWN programs."""
     if name in _OWN_SYNTAX:
         return _OWN_SYNTAX[name](arguments)
     if name in _OUTPUTS:
-        return _output(name, arguments)
+        return _output_option(name, arguments)
     if name in _COPIERS:
         return Effect(writes=_copied(name, arguments, folder))
     if name in _PATCHERS:
-        lines = (arguments[0] if arguments else stdin or "").splitlines()
-        paths = [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS)]
-        return Effect(writes=paths or [ANYWHERE])
+        return _apply_patch(next(iter(arguments), stdin or ""))
     if name in _EDITORS:
         return Effect(writes=_edited(_EDITORS[name], arguments))
-    if arguments and f"{name} {arguments[0]}" in _FIXERS:
-        name, arguments = f"{name} {arguments[0]}", arguments[1:]
-    arguments = [word for word in arguments if word != "--"]  # as in `cargo fmt -- --check`
-    paths = _edited(_FIXERS[name], arguments) if name in _FIXERS else []
-    return Effect(writes=[own_glob(path) for path in paths], opaque=not paths)
+    return _fixer(name, arguments)
+
+
+def up_to_own_glob(word: str) -> str:
+    """Handle a pattern that the program expands itself, such as `'src/*.ts'`, `**` or `./...`.
+
+    The part before the pattern is kept, and the rest becomes unknown.
+    """
+    known, star, rest = word.replace("...", "*").partition("*")
+    shell_expands_it = known.endswith(LIVE) and not rest.startswith(LIVE + "*")
+    if not star or shell_expands_it:
+        return word
+    known = known.removesuffix(LIVE) or "./"
+    return known + ANYWHERE
 
 
 def _edited(editor: Editor, arguments: list[str]) -> list[str]:
     options = Options(arguments, editor.valued)
-    if options.has(f"{editor.unless} --help --version") or (editor.needs and not options.has(editor.needs)):
+    if options.has(f"{editor.unless} --help --version"):
         return []
-    return [path for path in options.operands[editor.skips :] or editor.default if path != "-"]
+    if editor.needs and not options.has(editor.needs):
+        return []
+    files = options.operands[editor.skips :] or editor.default
+    return [file for file in files if file != "-"]
+
+
+def _fixer(name: str, arguments: list[str]) -> Effect:
+    if arguments and f"{name} {arguments[0]}" in _FIXERS:
+        name = f"{name} {arguments[0]}"
+        arguments = arguments[1:]
+    if name not in _FIXERS:
+        return Effect(opaque=True)
+    arguments = [word for word in arguments if word != "--"]  # as in `cargo fmt -- --check`
+    files = _edited(_FIXERS[name], arguments)
+    return Effect(writes=[up_to_own_glob(file) for file in files], opaque=not files)
+
+
+def _apply_patch(patch: str) -> Effect:
+    headers = [line for line in patch.splitlines() if line.startswith(_PATCH_HEADERS)]
+    files = [header.partition(": ")[2].strip() for header in headers]
+    return Effect(writes=files or [ANYWHERE])
 
 
 def _copied(name: str, arguments: list[str], folder: str) -> list[str]:
-    into = "" if name == "rsync" else "-t --target-directory"
-    options = Options(arguments, f"{into} {_COPIERS[name]}")
-    words = paths.expand_all(options.operands, folder)
-    if name == "ln" and len(words) == 1:
-        words.append(".")
-    *sources, target = words + options.values(into) or [""]
-    if not sources or options.has({"install": "-d", "rsync": "-n --dry-run"}.get(name, "")):
-        return [target] if target == ANYWHERE else []
+    """Return what cp, mv, ln, install or rsync writes."""
+    target_option = "-t --target-directory"
     if name == "rsync":
-        return [] if ":" in target else [f"{target}/{ANYWHERE}" if target.endswith("/") else target]
-    is_folder = len(sources) > 1 or target.endswith("/") or options.has(into) or os.path.isdir(locate(target, folder))
-    if is_folder and not options.has("-T --no-target-directory") and not (name == "ln" and options.has("-n")):
-        targets = [f"{target}/{ANYWHERE if GAP in path else os.path.basename(path.rstrip('/'))}" for path in sources]
-    else:
-        targets = [target]
-    return sources + targets if name == "mv" else targets
+        target_option = ""  # its -t keeps the files' times
+    options = Options(arguments, f"{target_option} {_COPIERS[name]}")
+    operands = paths.expand_all(options.operands, folder)
+    if name == "ln" and len(operands) == 1:
+        operands.append(".")
+    operands = operands + options.values(target_option)
+    if not operands:
+        return []
+
+    *sources, target = operands
+    only_makes_folders = name == "install" and options.has("-d")
+    is_dry_run = name == "rsync" and options.has("-n --dry-run")
+    if not sources or only_makes_folders or is_dry_run:
+        if target == ANYWHERE:  # xargs adds the real operands
+            return [ANYWHERE]
+        return []
+    if name == "rsync":
+        return _rsync_targets(target)
+
+    targets = [target]
+    if _copies_into_folder(name, options, sources, target, folder):
+        targets = [_path_in(target, source) for source in sources]
+    if name == "mv":
+        return sources + targets
+    return targets
 
 
-def _output(name: str, arguments: list[str]) -> Effect:
-    output, valued = _OUTPUTS[name]
-    options = Options(arguments, f"{output} {valued} --output-dir")
-    files = options.values(output)
-    if (name == "curl" and options.has("-O --remote-name")) or (name == "wget" and not files):
+def _copies_into_folder(name: str, options: Options, sources: list[str], target: str, folder: str) -> bool:
+    if options.has("-T --no-target-directory") or (name == "ln" and options.has("-n")):
+        return False
+    if len(sources) > 1 or target.endswith("/") or options.has("-t --target-directory"):
+        return True
+    return os.path.isdir(locate(target, folder))
+
+
+def _path_in(folder: str, source: str) -> str:
+    if GAP in source:
+        return f"{folder}/{ANYWHERE}"
+    return f"{folder}/{os.path.basename(source.rstrip('/'))}"
+
+
+def _rsync_targets(target: str) -> list[str]:
+    if ":" in target:  # it is on another machine
+        return []
+    if target.endswith("/"):
+        return [f"{target}/{ANYWHERE}"]
+    return [target]
+
+
+def _output_option(name: str, arguments: list[str]) -> Effect:
+    """Return the effect of sort, curl or wget."""
+    output_option, valued = _OUTPUTS[name]
+    options = Options(arguments, f"{output_option} {valued} --output-dir")
+    opaque = name == "curl" and options.has("-c -D -K --cookie-jar --dump-header --config")
+    if options.has("--spider"):
+        return Effect(opaque=opaque)
+
+    files = options.values(output_option)
+    is_named_after_url = (name == "curl" and options.has("-O --remote-name")) or (name == "wget" and not files)
+    if is_named_after_url:
         files += [os.path.basename(url.partition("?")[0]) or ANYWHERE for url in options.operands]
-    below = "".join(f"{folder}/" for folder in options.values("-P --directory-prefix --output-dir")[-1:])
-    files = [] if options.has("--spider") else [below + file for file in files if file != "-"]
-    return Effect(writes=files, opaque=name == "curl" and options.has("-c -D -K --cookie-jar --dump-header --config"))
+    files = [file for file in files if file != "-"]
+    if folders := options.values("-P --directory-prefix --output-dir"):
+        files = [f"{folders[-1]}/{file}" for file in files]
+    return Effect(writes=files, opaque=opaque)
 
 
 def _sed(arguments: list[str]) -> Effect:
+    # The empty word in macOS's `sed -i ''` is no operand.
     options = Options([word for word in arguments if word], "-e -f -l -i? --expression --file")
     scripts = options.values("-e --expression")
-    skips = 0 if scripts or options.has("-f --file") else 1
-    script = ";" + ";".join(scripts + options.operands[:skips]).replace("\n", ";")
-    has_w_command = any(f"{before}w " in script for before in (";", "; ", "/", "/ ", "/g", "{", "$", *"0123456789"))
-    files = options.operands[skips:] if options.has("-i --in-place") else []
-    return Effect(writes=files, opaque=has_w_command or options.has("-f --file"))
+    has_script_file = options.has("-f --file")
+    files = options.operands
+    if not scripts and not has_script_file:
+        scripts, files = files[:1], files[1:]
+    script = ";" + ";".join(scripts).replace("\n", ";")
+    has_w_command = any(f"{before}w " in script for before in _BEFORE_SED_COMMAND)
+    if not options.has("-i --in-place"):
+        files = []
+    return Effect(writes=files, opaque=has_w_command or has_script_file)
 
 
 def _awk(arguments: list[str]) -> Effect:
     options = Options(arguments, "-F -v -f -i", leading=True)
-    skips = 0 if options.has("-f") else 1
-    program = "".join(options.operands[:skips]).replace("||", "")
-    printed = [rest.partition("}")[0].partition(";")[0] for rest in program.split("print")[1:]]
-    reaches_out = "system" in program or "getline" in program or any(">" in text or "|" in text for text in printed)
-    files = options.operands[skips:] if "inplace" in options.values("-i") else []
-    return Effect(writes=files, opaque=reaches_out or not skips)
+    files = options.operands
+    opaque = True
+    if not options.has("-f"):
+        opaque = _awk_may_write("".join(files[:1]))
+        files = files[1:]
+    if "inplace" not in options.values("-i"):
+        files = []
+    return Effect(writes=files, opaque=opaque)
+
+
+def _awk_may_write(program: str) -> bool:
+    program = program.replace("||", "")
+    if "system" in program or "getline" in program:
+        return True
+    for after_print in program.split("print")[1:]:
+        statement = after_print.partition("}")[0].partition(";")[0]
+        if ">" in statement or "|" in statement:
+            return True
+    return False
 
 
 def _find(arguments: list[str]) -> Effect:
     words = [word for word in arguments if word not in ("-H", "-L", "-P")]
-    count = next((at for at, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
-    found = [f"{root.rstrip('/')}/{unknown('{}')}" for root in words[:count] or ["."]]
-    found = found if len(found) <= _MAX_ROOTS else [unknown("{}")]
-    result, rest = Effect(), iter(words[count:])
-    for word in rest:
+    roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words))
+    found_paths = [f"{root.rstrip('/')}/{unknown('{}')}" for root in roots or ["."]]
+    if len(found_paths) > _MAX_FIND_ROOTS:
+        found_paths = [unknown("{}")]
+
+    result = Effect()
+    expression = iter(words[len(roots) :])
+    for word in expression:
         if word == "-delete":
-            result.writes += found
+            result.writes += found_paths
         elif word in ("-fprint", "-fprint0", "-fprintf", "-fls"):
-            result.writes.append(next(rest, ""))
+            result.writes.append(next(expression, ""))
         elif word in ("-exec", "-execdir", "-ok", "-okdir"):
-            command = []
-            while (part := next(rest, ";")) not in (";", "+"):
-                command.append(part)
-            result.commands += [[part.replace("{}", path) for part in command] for path in found]
+            command = list(takewhile(lambda part: part not in (";", "+"), expression))
+            for path in found_paths:
+                result.commands.append([part.replace("{}", path) for part in command])
     return result
 
 
 def _chmod(arguments: list[str]) -> Effect:
-    # A mode such as -x looks like an option.
+    # A mode such as -x looks like an option, so only the real options are dropped.
     words = [word for word in arguments if word not in ("-R", "-v", "-f", "-c") and not word.startswith("--")]
     return Effect(writes=words[1:])
 
 
 def _dd(arguments: list[str]) -> Effect:
-    return Effect(writes=[word[3:] for word in arguments if word.startswith("of=")])
+    return Effect(writes=[word.removeprefix("of=") for word in arguments if word.startswith("of=")])
 
 
 def _patch(arguments: list[str]) -> Effect:
-    return Effect(writes=[] if "--dry-run" in arguments else [ANYWHERE])
+    if "--dry-run" in arguments:
+        return Effect()
+    return Effect(writes=[ANYWHERE])
 
 
 def _tar(arguments: list[str]) -> Effect:
-    dashed = ["-" + word.removeprefix("-") for word in arguments[:1]]  # the first dash is optional
-    options = Options(dashed + arguments[1:], "-f -C -T -X --file --directory --exclude")
+    if arguments and not arguments[0].startswith("-"):  # the first dash is optional
+        arguments = [f"-{arguments[0]}", *arguments[1:]]
+    options = Options(arguments, "-f -C -T -X --file --directory --exclude")
     if options.has("-x --extract --get"):
-        return _unpacked(options.values("-C --directory"), only_looks=options.has("-O --to-stdout"))
-    archives = options.values("-f --file") if options.has("-c -r -u --create --append --update") else []
-    return Effect(writes=[archive for archive in archives if archive != "-"])
+        if options.has("-O --to-stdout"):
+            return Effect()
+        return _unpacked_into(options.values("-C --directory"))
+    if options.has("-c -r -u --create --append --update"):
+        return Effect(writes=[archive for archive in options.values("-f --file") if archive != "-"])
+    return Effect()
 
 
 def _unzip(arguments: list[str]) -> Effect:
     options = Options(arguments, "-d -P")
-    return _unpacked(options.values("-d"), only_looks=options.has("-l -p -t -v -Z"))
+    if options.has("-l -p -t -v -Z"):  # these only list, print or test
+        return Effect()
+    return _unpacked_into(options.values("-d"))
 
 
-def _unpacked(folders: list[str], *, only_looks: bool) -> Effect:
-    return Effect(writes=[] if only_looks else [f"{folder}/{ANYWHERE}" for folder in folders] or [ANYWHERE])
+def _unpacked_into(folders: list[str]) -> Effect:
+    if not folders:
+        return Effect(writes=[ANYWHERE])
+    return Effect(writes=[f"{folder}/{ANYWHERE}" for folder in folders])
 
 
 _OWN_SYNTAX = {

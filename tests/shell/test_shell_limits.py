@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ontoref_hooks.shell import matches, parse_text, read, reader, spelled, words
+from ontoref_hooks.shell import script as limits
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
 
@@ -49,7 +50,7 @@ def test_words_that_are_spelled_again_mean_the_same(arguments):
 @given(NOISE.map("".join))
 def test_any_text_is_read_without_a_fault(text):
     script = read(text, "/repo")
-    assert script.limit in ("", words.TOO_DEEP)
+    assert script.limit in ("", limits.TOO_DEEP)
     for path in script.writes + script.scripts() + script.folders():
         assert os.path.isabs(path) and path == os.path.normpath(path) and path == words.cleaned(path)
     matches(script, text)
@@ -58,16 +59,16 @@ def test_any_text_is_read_without_a_fault(text):
 @pytest.mark.parametrize(
     ("text", "limit"),
     [
-        ("a" * (words.MAX_TEXT + 1), words.TOO_LONG),
-        ("a=xx; " + "a=$a$a; " * 40, words.TOO_LONG),
-        ("( " * 10_000 + "a" + " )" * 10_000, words.TOO_DEEP),
-        ("a " + "$(a " * 1_000 + ")" * 1_000, words.TOO_DEEP),
-        ("eval " * 100 + "a", words.TOO_DEEP),
-        ("env " * 100 + "a", words.TOO_DEEP),
-        ("rm " + "a " * words.MAX_WORDS, words.TOO_WIDE),
-        ("a |\n" * 10_000, words.TOO_PIPED),
-        ("f() { f; }; f", words.TOO_DEEP),
-        ("ls;" * words.MAX_COMMANDS + "ls", words.TOO_MANY),
+        ("a" * (limits.MAX_TEXT + 1), limits.TOO_LONG),
+        ("a=xx; " + "a=$a$a; " * 40, limits.TOO_LONG),
+        ("( " * 10_000 + "a" + " )" * 10_000, limits.TOO_DEEP),
+        ("a " + "$(a " * 1_000 + ")" * 1_000, limits.TOO_DEEP),
+        ("eval " * 100 + "a", limits.TOO_DEEP),
+        ("env " * 100 + "a", limits.TOO_DEEP),
+        ("rm " + "a " * limits.MAX_WORDS, limits.TOO_WIDE),
+        ("a |\n" * 10_000, limits.TOO_PIPED),
+        ("f() { f; }; f", limits.TOO_DEEP),
+        ("ls;" * limits.MAX_COMMANDS + "ls", limits.TOO_MANY),
     ],
     ids=lambda value: value[:20],
 )
@@ -79,7 +80,7 @@ def test_past_a_limit_the_script_is_opaque_and_says_why(text, limit):
 @pytest.mark.parametrize("text", ["ls", "(ls)"])
 def test_reading_stops_at_its_deadline(monkeypatch, text):
     monkeypatch.setattr(reader, "MAX_SECONDS", -1)
-    assert read(text, "/repo").limit == words.TOO_SLOW
+    assert read(text, "/repo").limit == limits.TOO_SLOW
 
 
 def test_a_long_chain_is_not_deep():
