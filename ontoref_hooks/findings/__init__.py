@@ -1,4 +1,9 @@
-"""Findings: what a red check complains of, and which of that its baseline did not. See docs/reference/findings.md."""
+"""Reads the findings in a failed check's output, and tells which of them an earlier run did not have.
+
+`reading` runs the readers in `diagnostics`, `failed_tests` and `javascript_tests` over a `page` of output, and
+`unread` handles what they leave. `compare` decides what is new, after `pairing` has matched the findings that are the
+same. See docs/reference/findings.md.
+"""
 
 from .compare import in_both, new_findings
 from .model import Finding, Reading

@@ -1,4 +1,4 @@
-"""Which findings are new. Each of them blocks an agent, so doubt always counts for the agent."""
+"""Decides which findings are new. A new finding blocks the agent, so a finding that is in doubt is not new."""
 
 import posixpath
 import re
@@ -7,15 +7,17 @@ from collections.abc import Collection, Hashable, Sequence
 
 from msgspec.structs import replace
 
-from . import model, tasks, unread
+from . import model, unread
 from .command import is_one_pass
 from .model import Finding, Reading, hides_others
-from .pairing import unpaired, without_edited_lines
+from .pairing import Pairing, without_edited_matches
 from .paths import PathSet
 
 _CODE_LETTERS = re.compile(r"[A-Z]{1,6}(?=\d)")
 # Shapes that do not show whether the run was told to stop at its first failure, or what it looked for.
 _MAY_STOP_UNSEEN = model.KNOWN_BY_ID | {model.MATCH, model.TAP, model.BREADCRUMB}
+# What a task runner prints when it ends its other tasks at the first one that fails.
+_RUNNER_GAVE_UP = re.compile(r"RECURSIVE_RUN_FIRST_FAIL|ERROR +run failed|lerna ERR!|Sending SIGTERM")
 
 
 def new_findings(
@@ -27,117 +29,167 @@ def new_findings(
     deleted: Collection[str] = (),
     added: Collection[str] = (),
 ) -> list[Finding]:
-    """The findings of `now` that the baseline would have shown had they been there, and did not.
+    """Return the findings of `now` that the earlier run did not show, and would have shown had they been there.
 
-    `before` holds the baseline's keys, and `complete` its flag. `own`, `deleted` and `added` are the root-relative
-    paths that the turn changed, deleted and added.
+    `before` and `complete` are the `keys` and the `complete` flag of the earlier run's Reading. `own`, `deleted` and
+    `added` are the root-relative paths that the turn changed, deleted and added.
     """
-    old = list(map(_from_key, before))
-    shapes, tools = {found.shape for found in old}, set(map(_tool, old))
-    present = [*now.findings, *now.mentions, *(found for found in now.warnings if _tool(found) in tools)]
-    if any(len(key) == 3 for key in before):  # the release that stored them read less
-        present = [found for found in present if _tool(found) in tools]
-    # A search names files only when it is given several, and two runs need not have been given as many.
-    if any(found.shape == model.MATCH and not found.path for found in (*old, *present)):
-        old, present = _nameless(old), _nameless(present)
-    gone, fresh = unpaired([found for found in old if not _stands(found, now)], present, now.sources, deleted, added)
+    earlier, present = _comparable([Finding.from_key(key) for key in before], now)
+    to_pair = [finding for finding in earlier if not _is_cause_still_printed(finding, now)]
+    pairing = Pairing(to_pair, present, now.sources, changed=own, deleted=deleted, added=added)
 
-    # What no reader knows counts only while all of the baseline stands: a fix may have let the check get further.
-    ours = PathSet(own if old and not gone else ())
-    pointed = [found for found in fresh if found.path in ours and not _is_calm(found)]
-    if shapes <= {model.MENTION, model.CAUSE}:
-        return pointed
-    # A known tool's notes and totals point at lines too.
-    named = {found.path for found in present if found.shape != model.MENTION}
-    pointed = [found for found in pointed if found.path not in named and unread.complains(found.text.split("\n")[0])]
+    # A line that no reader knows counts only while every earlier finding remains. A fix may have let the check get
+    # further than before.
+    in_changed_files = []
+    if earlier and not pairing.gone:
+        changed = PathSet(own)
+        in_changed_files = [finding for finding in pairing.fresh if finding.path in changed and not _is_calm(finding)]
+    if all(finding.shape in (model.MENTION, model.CAUSE) for finding in earlier):
+        return in_changed_files
+    new_mentions = _complaints_beside_a_known_tool(in_changed_files, present)
 
-    old, gone, fresh = ([found for found in some if found.shape != model.MENTION] for some in (old, gone, fresh))
-    if tasks.gave_up(now.output):
-        # Where tasks have no prefix, a fix may have let the runner go on to the next.
-        heard, new_paths = {found.task for found in old if found.task or not gone}, PathSet(added)
-        fresh = [found for found in fresh if found.task in heard or found.path in new_paths]
+    earlier = _without_mentions(earlier)
+    gone = _without_mentions(pairing.gone)
+    fresh = _without_mentions(pairing.fresh)
+    if _RUNNER_GAVE_UP.search(now.output) and "but continuing" not in now.output:
+        fresh = _in_tasks_heard_before(earlier, gone, fresh, PathSet(added))
     if not complete:
-        return _at_the_same_stop(old, gone, fresh) + pointed
-    fresh = without_edited_lines(gone, fresh, PathSet([*deleted, *added]))
-    return _within_sight(old, gone, fresh, now.command) + pointed
-
-
-def _from_key(key: Sequence[str]) -> Finding:
-    shape, path, message, code, task = (*key, "", "")[:5]
-    return Finding(shape, path, message, "", code=code, task=task)
-
-
-def _stands(old: Finding, now: Reading) -> bool:
-    """Whether this is the line that stood for a red with no findings, and it is printed still."""
-    if old.shape != model.CAUSE or not old.message:
-        return False
-    return old.message in map(unread.identity, unread.lines_of(now.output))
-
-
-def _is_calm(found: Finding) -> bool:
-    return found.shape.endswith(model.WARNING) or (found.shape == model.MATCH and unread.is_calm(found.message))
-
-
-def _nameless(findings: list[Finding]) -> list[Finding]:
-    return [replace(found, path="", code="") if found.shape == model.MATCH else found for found in findings]
-
-
-def _at_the_same_stop(old: list[Finding], gone: list[Finding], fresh: list[Finding]) -> list[Finding]:
-    """A compiler or a test binary finishes the unit that it is in. While every old finding stands, it got no further.
-
-    That does not hold after a syntax error, nor for a run that stops at a count of failures.
-    """
-    if gone or any(hides_others(found.shape, found.message) for found in old):
-        return []
-    tools = {_tool(found) for found in old if found.shape.startswith((model.COMPILED, model.LIBTEST))}
-    return [found for found in fresh if _tool(found) in tools]
-
-
-def _within_sight(old: list[Finding], gone: list[Finding], fresh: list[Finding], command: str) -> list[Finding]:
-    """Leave out what a later command of a chain may have found all along.
-
-    In `a && b`, b first runs when a's last finding is fixed. So once a shape has no old finding left, a finding
-    needs a sign that the baseline's run looked for it.
-    """
-    shapes = Counter(map(_tool, old))
-    standing = shapes - Counter(map(_tool, gone))
-    if len(standing) == len(shapes) or not fresh:
-        return fresh
-    looked_for = set(shapes if is_one_pass(command) else standing)
-    looked_for |= {(task, shape.removesuffix(model.WARNING)) for task, shape in looked_for}
-    examined = {_rules_and_file(found) for found in old if found.shape not in _MAY_STOP_UNSEEN}
-    loaded = {_folder(found) for found in old}
-    return [
-        found
-        for found in fresh
-        if _tool(found) in looked_for
-        or _rules_and_file(found) in examined
-        or (hides_others(found.shape, found.message) and _folder(found) in loaded)
-    ]
-
-
-def _tool(found: Finding) -> tuple[str, str]:
-    return found.task, found.shape
-
-
-def _rules_and_file(found: Finding) -> Hashable:
-    """Linters that share a shape seldom share the letters of their codes."""
-    letters = _CODE_LETTERS.match(found.message)
-    return _tool(found), found.path, letters[0] if letters else ""
-
-
-def _folder(found: Finding) -> Hashable:
-    if found.shape in (model.GO_TEST, model.LIBTEST):
-        return found.shape, found.message.partition(" ")[0]
-    return _tool(found), "" if found.shape == model.MOCHA else posixpath.dirname(found.path)
+        return _new_after_early_stop(earlier, gone, fresh) + new_mentions
+    fresh = without_edited_matches(gone, fresh, PathSet([*deleted, *added]))
+    return _looked_for_before(earlier, gone, fresh, now.command) + new_mentions
 
 
 def in_both(first: Reading, second: Reading) -> Reading:
-    """What two runs on the same content agree on."""
-    twice = {tuple(found.key) for found in (*second.findings, *second.warnings, *second.mentions)}
-    findings, warnings, mentions = (
-        [found for found in some if tuple(found.key) in twice]
-        for some in (first.findings, first.warnings, first.mentions)
+    """Return what two runs on the same content agree on."""
+    second_keys = {tuple(finding.key) for finding in second.findings + second.warnings + second.mentions}
+
+    def repeated(findings: list[Finding]) -> list[Finding]:
+        return [finding for finding in findings if tuple(finding.key) in second_keys]
+
+    findings = repeated(first.findings)
+    agree_on_all = len(findings) == len(first.findings) == len(second.findings)
+    return replace(
+        first,
+        findings=findings,
+        warnings=repeated(first.warnings),
+        mentions=repeated(first.mentions),
+        complete=first.complete and agree_on_all,
     )
-    complete = first.complete and len(findings) == len(first.findings) == len(second.findings)
-    return replace(first, findings=findings, warnings=warnings, mentions=mentions, complete=complete)
+
+
+def _comparable(earlier: list[Finding], now: Reading) -> tuple[list[Finding], list[Finding]]:
+    """Return the earlier and the present findings, in a form in which they can be compared."""
+    earlier_tools = {_tool(finding) for finding in earlier}
+    warnings_that_failed_before = [warning for warning in now.warnings if _tool(warning) in earlier_tools]
+    present = now.findings + now.mentions + warnings_that_failed_before
+    # A search names files only when it is given several, and the two runs need not have been given as many.
+    if any(finding.shape == model.MATCH and not finding.path for finding in earlier + present):
+        return list(map(_without_path_if_match, earlier)), list(map(_without_path_if_match, present))
+    return earlier, present
+
+
+def _without_path_if_match(finding: Finding) -> Finding:
+    if finding.shape == model.MATCH:
+        return replace(finding, path="", code="")
+    return finding
+
+
+def _without_mentions(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.shape != model.MENTION]
+
+
+def _is_cause_still_printed(earlier: Finding, now: Reading) -> bool:
+    """Return whether this is the line that stood for a failure with no findings, and the present run prints it too."""
+    if earlier.shape != model.CAUSE or not earlier.message:
+        return False
+    return any(unread.identity(line) == earlier.message for line in unread.lines_of(now.output))
+
+
+def _is_calm(finding: Finding) -> bool:
+    """Return whether it is a warning, or a line of a log that reports nothing wrong."""
+    if finding.shape == model.MATCH:
+        return unread.is_calm(finding.message)
+    return finding.shape.endswith(model.WARNING)
+
+
+def _complaints_beside_a_known_tool(candidates: list[Finding], present: list[Finding]) -> list[Finding]:
+    """Keep the lines that complain of a file which no reader reports on. A tool's notes point at lines too."""
+    reported_paths = {finding.path for finding in _without_mentions(present)}
+    kept = []
+    for finding in candidates:
+        first_line = finding.text.partition("\n")[0]
+        if finding.path not in reported_paths and unread.complains(first_line):
+            kept.append(finding)
+    return kept
+
+
+def _in_tasks_heard_before(
+    earlier: list[Finding], gone: list[Finding], fresh: list[Finding], added: PathSet
+) -> list[Finding]:
+    """Handle a task runner that gave up. Which of its other tasks had printed anything by then is a race."""
+    tasks = {finding.task for finding in earlier}
+    if gone:  # where tasks have no prefix, a fix may have let the runner go on to the next
+        tasks.discard("")
+    return [finding for finding in fresh if finding.task in tasks or finding.path in added]
+
+
+def _new_after_early_stop(earlier: list[Finding], gone: list[Finding], fresh: list[Finding]) -> list[Finding]:
+    """Return the findings that are new though the earlier run stopped before the end.
+
+    A compiler or a test binary finishes the unit that it is in, and gets no further while every earlier finding
+    remains. That does not hold after a syntax error, nor for a run that stops at a count of failures.
+    """
+    if gone or any(hides_others(finding.shape, finding.message) for finding in earlier):
+        return []
+    tools = {_tool(finding) for finding in earlier if finding.shape.startswith((model.COMPILED, model.LIBTEST))}
+    return [finding for finding in fresh if _tool(finding) in tools]
+
+
+def _looked_for_before(
+    earlier: list[Finding], gone: list[Finding], fresh: list[Finding], command: str
+) -> list[Finding]:
+    """Leave out what a later command of a chain might have found all along.
+
+    In `a && b`, b first runs when a's last finding is fixed. So once a tool has no earlier finding left, a finding is
+    new only with a sign that the earlier run looked for it.
+    """
+    earlier_tools = Counter(map(_tool, earlier))
+    still_failing_tools = earlier_tools - Counter(map(_tool, gone))
+    if not fresh or len(still_failing_tools) == len(earlier_tools):
+        return fresh
+
+    tools_that_ran = set(still_failing_tools)
+    if is_one_pass(command):
+        tools_that_ran = set(earlier_tools)
+    tools_that_ran |= {(task, shape.removesuffix(model.WARNING)) for task, shape in tools_that_ran}
+    examined = {_rule_family_and_file(finding) for finding in earlier if finding.shape not in _MAY_STOP_UNSEEN}
+    loaded_folders = {_folder(finding) for finding in earlier}
+
+    def was_looked_for(finding: Finding) -> bool:
+        if _tool(finding) in tools_that_ran or _rule_family_and_file(finding) in examined:
+            return True
+        return hides_others(finding.shape, finding.message) and _folder(finding) in loaded_folders
+
+    return [finding for finding in fresh if was_looked_for(finding)]
+
+
+def _tool(finding: Finding) -> tuple[str, str]:
+    return finding.task, finding.shape
+
+
+def _rule_family_and_file(finding: Finding) -> Hashable:
+    """Linters that share a shape seldom share the letters of their codes, such as the F of F401."""
+    family = ""
+    if letters := _CODE_LETTERS.match(finding.message):
+        family = letters[0]
+    return _tool(finding), finding.path, family
+
+
+def _folder(finding: Finding) -> Hashable:
+    """Return the group of files that a tool loads together with the finding's own."""
+    if finding.shape in (model.GO_TEST, model.LIBTEST):
+        package = finding.message.partition(" ")[0]
+        return finding.shape, package
+    if finding.shape == model.MOCHA:  # it loads every file before it runs any
+        return _tool(finding), ""
+    return _tool(finding), posixpath.dirname(finding.path)

@@ -1,65 +1,35 @@
-"""The data that readers produce, and the shapes that the comparison treats in a way of their own."""
+"""Findings as plain data, and the shapes of output that the comparison treats in a way of their own."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 
-
-class Finding(Struct, frozen=True):
-    shape: str  # the form of output that it was read from
-    path: str  # as printed, but relative where it lay under the root; "" if the output names no file
-    message: str  # its identity within the file
-    text: str  # the lines that are needed to fix it
-    line: int = 0  # that it points at, if it points at one
-    code: str = ""  # the fingerprint of that line, if the file could be read
-    task: str = ""  # the prefix that a task runner put on its lines
-
-    @property
-    def key(self) -> list[str]:
-        """What identifies it, as verdicts and baselines store that. Release 0.1 stored the first three."""
-        return [self.shape, self.path, self.message, self.code, self.task]
-
-
-class Reading(Struct):
-    findings: list[Finding]
-    complete: bool  # False if the run may have stopped before it showed every finding
-    command: str = ""  # that printed them
-    output: str = ""
-    warnings: list[Finding] = []  # that are not known to fail the check
-    mentions: list[Finding] = []  # that stand beside the findings of a reader
-    cause: str = ""  # the line that stands for a red with no findings
-    sources: dict[tuple[str, str], list[str]] = {}  # the lines of the files that are pointed at, by task and path
-    nested: list[str] = []  # the folders of the worktrees inside this one
-
-    @property
-    def keys(self) -> list[list[str]]:
-        """What a verdict on the whole of a check stores."""
-        return [found.key for found in self.findings + self.mentions] or [[CAUSE, "", self.cause, "", ""]]
-
-
-# Baselines store shapes, so a changed name makes them block nothing until they expire.
-COMPILED = "compiled"  # followed by the units that failed, where the output names them
-MATCH = "match"  # a line of source, not a complaint about one
+# A shape names the form of output that a finding was read from, and so stands for the tool that printed it. Shapes
+# are stored with a run's result: after one is renamed, stored findings no longer match it.
+COMPILED = "compiled"  # followed by the units that failed to build, where the output names them
+MATCH = "match"  # a line of source that a search printed, and not a complaint about one
 PYTEST = "pytest"
-PYTEST_TITLE = "pytest title"
+PYTEST_TITLE = "pytest title"  # pytest without its summary of failures
 UNITTEST = "unittest"
-LIBTEST = "libtest"
+LIBTEST = "libtest"  # cargo test
 GO_TEST = "go test"
-BULLET = "bullet"
-BREADCRUMB = "breadcrumb"
+BULLET = "bullet"  # jest
+BREADCRUMB = "breadcrumb"  # vitest
 TAP = "tap"
-SPEC = "spec"
+SPEC = "spec"  # node --test
 MOCHA = "mocha"
 MENTION = "mention"  # a line that no reader knows, and that points at a line of a file
-CAUSE = "cause"
-WARNING = " warning"  # follows the shape that an error would have
+CAUSE = "cause"  # the line that stands for a failure with no findings
+WARNING = " warning"  # appended to the shape that the same finding would have as an error
 
-# These ids name their own module. The path is only where the failure surfaced, and moves with its cause.
+# The ids of these tests name their own module. The path is only where the failure surfaced, and moves with its cause.
 KNOWN_BY_ID = frozenset({PYTEST_TITLE, UNITTEST, LIBTEST, GO_TEST, MOCHA})
+_TEST_SHAPES = KNOWN_BY_ID | {PYTEST, BULLET, BREADCRUMB, TAP, SPEC}
 
 NOT_RUN = "could not be run"  # ends the message for a file or suite whose tests were never reached
 
-_SYNTAX = re.compile(
+_SYNTAX_ERROR = re.compile(
     r"syntax[ -]?error|invalid[ -]syntax|\[syntax\]|pars(?:e|ing) error|cannot (?:parse|format)|^fatal\b"
     r"|unclosed delimiter|unterminated |\b(?:E999|E902|SC107[23]|TS1[01]\d\d|TS1[34][38]\d|TS170\d\d)\b"
     # A parser's "expected" carries no rule's name; a type checker's does.
@@ -67,15 +37,60 @@ _SYNTAX = re.compile(
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r"""`[^`]*+`|"[^"]*+"|'\w++'""")
-_TESTS = KNOWN_BY_ID | {PYTEST, BULLET, BREADCRUMB, TAP, SPEC}
+
+
+class Finding(Struct, frozen=True):
+    """One diagnostic or failed test."""
+
+    shape: str
+    path: str  # as printed, but relative if it lay under the root; empty if the output names no file
+    message: str  # what identifies it within the file: a test's id, or a diagnostic without its numbers
+    text: str  # the lines of output that are needed to fix it
+    line: int = 0  # the line that it points at, or 0
+    code: str = ""  # the fingerprint of that line, if the file could be read
+    task: str = ""  # the prefix that a task runner put on its lines
+
+    @property
+    def key(self) -> list[str]:
+        """The parts that identify it, as they are stored with a run's result."""
+        return [self.shape, self.path, self.message, self.code, self.task]
+
+    @classmethod
+    def from_key(cls, key: Sequence[str]) -> "Finding":
+        shape, path, message, code, task = key
+        return cls(shape, path, message, text="", code=code, task=task)
+
+
+class Reading(Struct):
+    """Everything that was read from the output of one failed run."""
+
+    findings: list[Finding]
+    complete: bool  # False if the run may have stopped before it showed every finding
+    command: str = ""
+    output: str = ""
+    warnings: list[Finding] = []  # those that are not known to fail the check
+    mentions: list[Finding] = []  # unread lines that point at a file, when a reader found something too
+    cause: str = ""  # the line that stands for the failure, if there are no findings
+    sources: dict[tuple[str, str], list[str]] = {}  # the lines of the files that findings name, by task and path
+    nested: list[str] = []  # the folders of the worktrees inside this one
+
+    @property
+    def keys(self) -> list[list[str]]:
+        """What is stored of the run, for `new_findings` to compare a later run with."""
+        findings = self.findings + self.mentions
+        if not findings:
+            findings = [Finding(CAUSE, path="", message=self.cause, text="")]
+        return [finding.key for finding in findings]
 
 
 def is_test(shape: str) -> bool:
-    return shape in _TESTS
+    return shape in _TEST_SHAPES
 
 
 def hides_others(shape: str, message: str) -> bool:
-    """Whether this finding kept the tool from looking at the rest of a file."""
+    """Return whether a finding kept the tool from looking at the rest of a file, as a syntax error does."""
     if is_test(shape):
         return message.endswith(NOT_RUN)
-    return shape != MATCH and _SYNTAX.search(_QUOTED.sub("", message)) is not None
+    if shape == MATCH:
+        return False
+    return _SYNTAX_ERROR.search(_QUOTED.sub("", message)) is not None

@@ -1,4 +1,4 @@
-"""Which of a run's findings are its baseline's over again, perhaps reworded or moved."""
+"""Pairs the findings of a run with those of the earlier run that are the same, though reworded, renamed or moved."""
 
 import posixpath
 import re
@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping
 
 from . import model
-from .code import File, was_carried
+from .fingerprints import PresentFile, is_same_line
 from .model import Finding
-from .page import placeless, steady
+from .page import without_addresses, without_numbers
 from .paths import PathSet
 
 _Key = Callable[[Finding], Hashable]
@@ -16,126 +16,209 @@ _Key = Callable[[Finding], Hashable]
 _WORD = re.compile(r"\w+")
 _TOKEN = re.compile(r"\w+|\S")
 # In a pytest id: a uuid or hash, a date or time, a long number, or the position in a name such as row0.
-_MADE_UP = re.compile(r"[\da-f-]{8,}+|\d++(?:[.:]\d++)++|\d{4,}+|(?<=[A-Za-z_])\d++")
-_NAMES = re.compile(r"\0(?:[./:\\-]*+\0)*+")
+_GENERATED = re.compile(r"[\da-f-]{8,}+|\d++(?:[.:]\d++)++|\d{4,}+|(?<=[A-Za-z_])\d++")
+_MOVED_NAME = "\0"  # stands for the name of a file or folder that was added or deleted
+_MOVED_PATH = re.compile(r"\0(?:[./:\\-]*+\0)*+")
 _SUGGESTION = re.compile(r"[;.,]? \(?(?:did you mean|maybe|perhaps)\b.*?(?=\[[\w=-]++\]$|$)", re.IGNORECASE)
 _MEMBERS = re.compile(r"\{[^{}]*+\}")
 _QUOTED = re.compile(r"""`[^`]*+`|"[^"]*+"|'[^']*+'""")
-_MOST_LIKENED = 20  # like findings that vanish together; past that, any other is taken for one of them
+_ID_SEPARATOR = re.compile(r"::|[./ ]")
+_TITLE_SEPARATOR = re.compile(" [>\u203a] ")
+# When more alike findings than this vanish together, any other such finding is taken for one of them, unexamined.
+_MAX_CANDIDATES = 20
 
 
-def unpaired(
-    old: list[Finding],
-    present: list[Finding],
-    sources: Mapping[tuple[str, str], list[str]],
-    deleted: Collection[str],
-    added: Collection[str],
-) -> tuple[list[Finding], list[Finding]]:
-    """Pair old findings with present ones, from the closest likeness to the loosest, and return the rest of each."""
-    names = {word for path in (*deleted, *added) for word in _WORD.findall(posixpath.splitext(path)[0])}
-    new_paths = PathSet(added)
-    files = {place: File(lines) for place, lines in sources.items()}
+class Pairing:
+    """The findings of two runs that have no partner in the other.
 
-    def untouched(found: Finding) -> Hashable:
-        return _home(found), found.message, found.code
+    `gone` are those of the earlier run, and `fresh` those of the present one. Among equal findings the last stay
+    unpaired, since code is mostly added below.
+    """
 
-    def exact(found: Finding) -> Hashable:
-        return _home(found), found.message
+    def __init__(
+        self,
+        earlier: list[Finding],
+        present: list[Finding],
+        sources: Mapping[tuple[str, str], list[str]],
+        *,
+        changed: Collection[str],
+        deleted: Collection[str],
+        added: Collection[str],
+    ) -> None:
+        self._sources = sources
+        self._files = {place: PresentFile(lines) for place, lines in sources.items()}
+        self._changed = PathSet(changed)
+        self._added = PathSet(added)
+        self._moved_names: set[str] = set()
+        for path in (*deleted, *added):
+            self._moved_names.update(_WORD.findall(posixpath.splitext(path)[0]))
 
-    def reworded(found: Finding) -> Hashable:
-        return _home(found), _gist(found, names)
+        # From the closest likeness to the loosest.
+        self.gone = _without_partners(earlier, _message_and_code, Counter(map(_message_and_code, present)))
+        self.fresh = _without_partners(present, _message_and_code, Counter(map(_message_and_code, earlier)))
+        self._pair(_message, self._is_same_code)
+        self._pair(self._gist_in_file, self._is_same_code)
+        self._pair(_line_and_unquoted_message, self._is_same_code)
+        self._pair(self._gist_anywhere, self._has_moved)
+        self._pair_renamed_tests()
 
-    def requoted(found: Finding) -> Hashable:
-        """The same complaint of the same line, about a name or a type that is now spelled otherwise."""
-        return _home(found), found.code.partition("|")[0], _QUOTED.sub("", found.message) if found.code else id(found)
+    def _pair(self, key: _Key, fits: Callable[[Finding, Finding], bool]) -> None:
+        """Remove each pair of a gone and a fresh finding that have the same key, and fit each other."""
+        waiting = defaultdict(list)
+        for finding in self.gone:
+            waiting[key(finding)].append(finding)
+        crowded = {group for group, findings in waiting.items() if len(findings) > _MAX_CANDIDATES}
+        unpaired = []
+        for finding in self.fresh:
+            group = key(finding)
+            for index, candidate in enumerate(waiting.get(group, [])):
+                if group in crowded or fits(candidate, finding):
+                    del waiting[group][index]
+                    break
+            else:
+                unpaired.append(finding)
+        self.gone = [finding for findings in waiting.values() for finding in findings]
+        self.fresh = unpaired
 
-    def anywhere(found: Finding) -> Hashable:
-        return found.shape, _gist(found, names)
+    def _gist_in_file(self, finding: Finding) -> Hashable:
+        return _origin(finding), _gist(finding, self._moved_names)
 
-    def same_code(then: Finding, now: Finding) -> bool:
-        file = files.get((now.task, now.path))
-        return not (file and then.code and now.code and file.is_other_code(then.code, now.code, now.line))
+    def _gist_anywhere(self, finding: Finding) -> Hashable:
+        return finding.shape, _gist(finding, self._moved_names)
 
-    def moved(then: Finding, now: Finding) -> bool:
-        """Code that is split off takes its findings along, just as a moved file does."""
-        if now.path in new_paths:
+    def _is_same_code(self, earlier: Finding, present: Finding) -> bool:
+        file = self._files.get((present.task, present.path))
+        if file and earlier.code and present.code:
+            return not file.is_other_code(earlier.code, present.code, present.line)
+        return True
+
+    def _has_moved(self, earlier: Finding, present: Finding) -> bool:
+        """Code that is split off into another file takes its findings along, just as a moved file does."""
+        if present.path in self._added:
             return True
-        if _home(then) == _home(now):
+        if _origin(earlier) == _origin(present):
             return False
-        return was_carried(then.code, now.code) if then.code and now.code else model.is_test(now.shape)
+        if earlier.code and present.code:
+            return is_same_line(earlier.code, present.code)
+        return model.is_test(present.shape)
 
-    gone, fresh = _surplus(old, untouched, present, untouched), _surplus(present, untouched, old, untouched)
-    for key, fits in ((exact, same_code), (reworded, same_code), (requoted, same_code), (anywhere, moved)):
-        gone, fresh = _pair(gone, fresh, key, fits)
-    return gone, fresh
+    def _pair_renamed_tests(self) -> None:
+        """Pair the failed tests of a file that the turn changed, where the earlier one has got another name."""
+
+        def changed_test_file(finding: Finding) -> Hashable:
+            is_one_test = model.is_test(finding.shape) and not finding.message.endswith(model.NOT_RUN)
+            if is_one_test and finding.path in self._changed and (finding.task, finding.path) in self._sources:
+                return finding.shape, finding.task, finding.path
+            return object()  # which equals no other key
+
+        self._pair(changed_test_file, self._was_renamed)
+
+    def _was_renamed(self, earlier: Finding, present: Finding) -> bool:
+        """Return whether only the parameters differ, or the file no longer has the earlier name. A fixed test stays."""
+        dropped_names = _names_in_id(earlier) - _names_in_id(present)
+        if not dropped_names:
+            return True
+        source = "\n".join(self._sources[present.task, present.path])
+        return any(not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source) for name in dropped_names)
 
 
-def _pair(
-    gone: list[Finding], fresh: list[Finding], key: _Key, fits: Callable[[Finding, Finding], bool]
-) -> tuple[list[Finding], list[Finding]]:
-    """Of equals the last are left, since code is mostly added below."""
-    waiting = defaultdict(list)
-    for found in gone:
-        waiting[key(found)].append(found)
-    crowded = {like for like, findings in waiting.items() if len(findings) > _MOST_LIKENED}
-    left = []
-    for found in fresh:
-        like = key(found)
-        partners = waiting.get(like, [])
-        fitting = (at for at, partner in enumerate(partners) if like in crowded or fits(partner, found))
-        if (at := next(fitting, None)) is None:
-            left.append(found)
+def without_edited_matches(gone: list[Finding], fresh: list[Finding], moved: PathSet) -> list[Finding]:
+    """Drop the fresh matches of a search that are edits of a gone match in the same file.
+
+    A search prints the line itself, which an edit changes without making it match any more than it did.
+    """
+
+    def file_of(finding: Finding) -> str | None:
+        if finding.path in moved:
+            return None  # all the files that were added or deleted count as one
+        return finding.path
+
+    gone_lines = defaultdict(list)
+    for finding in gone:
+        if finding.shape == model.MATCH:
+            gone_lines[file_of(finding)].append(set(_TOKEN.findall(finding.message)))
+    unclaimed = Counter({file: len(lines) for file, lines in gone_lines.items()})
+
+    kept = []
+    for finding in fresh:
+        file = file_of(finding)
+        if finding.shape == model.MATCH and unclaimed[file] and _resembles_any(finding.message, gone_lines[file]):
+            unclaimed[file] -= 1
         else:
-            del partners[at]
-    return [found for findings in waiting.values() for found in findings], left
+            kept.append(finding)
+    return kept
 
 
-def without_edited_lines(gone: list[Finding], fresh: list[Finding], moved: PathSet) -> list[Finding]:
-    """A search prints the line itself, which an edit changes without making it match any more than it did."""
-
-    def file(found: Finding) -> Hashable:
-        return (found.path in moved or found.path) if found.shape == model.MATCH else None
-
-    vanished = defaultdict(list)
-    for found in gone:
-        vanished[file(found)].append(set(_TOKEN.findall(found.message)))
-
-    def file_if_edited(found: Finding) -> Hashable:
-        lines, line = vanished[file(found)], set(_TOKEN.findall(found.message))
-        alike = (2 * len(line & other) > min(len(line), len(other)) for other in lines)
-        return file(found) if len(lines) > _MOST_LIKENED or any(alike) else None
-
-    return _surplus(fresh, file_if_edited, gone, file)
+def _resembles_any(line: str, others: list[set[str]]) -> bool:
+    """Return whether the line and one of the others share more than half the tokens of the shorter one."""
+    if len(others) > _MAX_CANDIDATES:
+        return True
+    tokens = set(_TOKEN.findall(line))
+    return any(2 * len(tokens & other) > min(len(tokens), len(other)) for other in others)
 
 
-def _surplus(these: list[Finding], key: _Key, others: list[Finding], other_key: _Key) -> list[Finding]:
-    """Those with no partner among the others. Of equals the last are left."""
-    partners = Counter(map(other_key, others)) if these else Counter()
+def _without_partners(findings: list[Finding], key: _Key, partners: Counter[Hashable]) -> list[Finding]:
+    """Return the findings that are left when each of the counted partners has taken one with its key."""
     left = []
-    for found in these:
-        own = key(found)
-        if own is not None and partners[own]:
-            partners[own] -= 1
+    for finding in findings:
+        if partners[key(finding)]:
+            partners[key(finding)] -= 1
         else:
-            left.append(found)
+            left.append(finding)
     return left
 
 
-def _home(found: Finding) -> Hashable:
-    return found.shape, found.task, "" if found.shape in model.KNOWN_BY_ID else found.path
+def _origin(finding: Finding) -> Hashable:
+    """Return the tool that reported a finding, and the file that the finding belongs to."""
+    if finding.shape in model.KNOWN_BY_ID:
+        return finding.shape, finding.task, ""
+    return finding.shape, finding.task, finding.path
 
 
-def _gist(found: Finding, moved_names: Collection[str]) -> Hashable:
-    """A message without the parts that an unrelated edit changes."""
-    message = found.message
-    if found.shape.startswith(model.PYTEST):
+def _message_and_code(finding: Finding) -> Hashable:
+    return _origin(finding), finding.message, finding.code
+
+
+def _message(finding: Finding) -> Hashable:
+    return _origin(finding), finding.message
+
+
+def _line_and_unquoted_message(finding: Finding) -> Hashable:
+    """Return a key for the same complaint about the same line, though a name or type in it is now spelled otherwise."""
+    if not finding.code:
+        return object()  # which equals no other key
+    line_digest = finding.code.partition("|")[0]
+    return _origin(finding), line_digest, _QUOTED.sub("", finding.message)
+
+
+def _gist(finding: Finding, moved_names: Collection[str]) -> Hashable:
+    """Return a finding's message without the parts that an unrelated edit changes."""
+
+    def mask_if_moved(word: re.Match[str]) -> str:
+        if word[0] in moved_names:
+            return _MOVED_NAME
+        return word[0]
+
+    message = finding.message
+    if finding.shape.startswith(model.PYTEST):
         test, bracket, parameters = message.partition("[")
-        message = test + bracket + _MADE_UP.sub("", placeless(parameters))
-    elif model.is_test(found.shape):
-        message = steady(message)
+        message = test + bracket + _GENERATED.sub("", without_addresses(parameters))
+    elif model.is_test(finding.shape):
+        message = without_numbers(message)
     else:
-        message = _MEMBERS.sub("", _MEMBERS.sub("", _SUGGESTION.sub("", message)))
-    message = _WORD.sub(lambda word: "\0" if word[0] in moved_names else word[0], message)
-    message = _NAMES.sub("\0", message)
-    # A diagnostic may list a union's members, or any other set, in the order that it first met them.
-    return message.replace(" ", "") if model.is_test(found.shape) else tuple(sorted(_TOKEN.findall(message)))
+        message = _SUGGESTION.sub("", message)
+        message = _MEMBERS.sub("", _MEMBERS.sub("", message))  # twice, for one level of nesting
+    message = _MOVED_PATH.sub(_MOVED_NAME, _WORD.sub(mask_if_moved, message))
+    if model.is_test(finding.shape):
+        return message.replace(" ", "")
+    # A diagnostic may list a union's members, or any other set, in the order in which it first met them.
+    return tuple(sorted(_TOKEN.findall(message)))
+
+
+def _names_in_id(test: Finding) -> set[str]:
+    """Return the names of a test and of its classes or suites, without pytest's parameters."""
+    if test.shape == model.PYTEST:
+        return set(test.message.partition("[")[0].split("::"))
+    if test.shape in (model.UNITTEST, model.LIBTEST, model.GO_TEST):
+        return set(_ID_SEPARATOR.split(test.message))
+    return set(_TITLE_SEPARATOR.split(test.message))

@@ -1,37 +1,38 @@
-"""Run the readers over one output."""
+"""Runs the readers over the output of one failed check."""
 
 import re
 
 from msgspec.structs import replace
 
-from . import blocks, compiled_tests, lines, python_tests, script_tests, tasks, unread
-from .code import fingerprint
+from . import diagnostics, failed_tests, javascript_tests, unread
 from .command import fails_on_warnings, is_chain, is_one_pass
+from .fingerprints import fingerprint
 from .model import COMPILED, Finding, Reading, hides_others, is_test
-from .page import Page
-from .sources import Sources, nested_worktrees
+from .page import Page, split_scripts
+from .paths import SourceFiles, nested_worktrees
 
 # Test runners go first, because what a test prints can look like anything. The loosest shapes go last.
 _READERS = (
-    python_tests.read_pytest,
-    python_tests.read_unittest,
-    compiled_tests.read_libtest,
-    compiled_tests.read_go_test,
-    script_tests.read_tap,
-    script_tests.read_spec,
-    script_tests.read_breadcrumbs,
-    script_tests.read_bullets,
-    script_tests.read_numbered_failures,
-    blocks.read_arrows,
-    blocks.read_boxes,
-    blocks.read_ruled,
-    blocks.read_carets,
-    blocks.read_tables,
-    lines.read_located,
-    lines.read_file_lists,
-    lines.read_numbered,
+    failed_tests.read_pytest,
+    failed_tests.read_unittest,
+    failed_tests.read_libtest,
+    failed_tests.read_go_test,
+    javascript_tests.read_tap,
+    javascript_tests.read_spec,
+    javascript_tests.read_breadcrumbs,
+    javascript_tests.read_bullets,
+    javascript_tests.read_mocha,
+    diagnostics.read_arrows,
+    diagnostics.read_boxes,
+    diagnostics.read_ruled,
+    diagnostics.read_carets,
+    diagnostics.read_tables,
+    diagnostics.read_groups,
+    diagnostics.read_located,
+    diagnostics.read_file_lists,
+    diagnostics.read_numbered,
 )
-_DEEPEST_TASK = 2  # runners within runners
+_MAX_TASK_DEPTH = 2  # task runners within task runners
 _STOPPED = re.compile(
     r"Traceback \(most recent|Bail out!|compilation terminated|Segmentation fault|Killed$"
     r"|.*?(?:too many errors|errors prevented further checking|Skipping most remaining errors|INTERNAL ERROR)"
@@ -51,69 +52,103 @@ _FAILED_UNIT = re.compile(
 
 
 def read(output: str, root: str, command: str = "", folder: str = ".") -> Reading:
-    """Read a red check's merged, decoded output, while the files that it points at are as it saw them.
+    """Read a failed check's merged, decoded output. Call it while the files are still as the check saw them.
 
-    `root` is the worktree's absolute path, and `folder` the way from there to where the check ran.
+    `root` is the absolute path of the tree that the check ran in, and `folder` is the check's folder, relative to it.
     """
-    pages = [page for part in tasks.scripts(output) for page in _read_pages(Page(unread.lines_of(part), root), root)]
-    sources = Sources(root, folder)
-    findings = [found for page in pages for found in page.findings]
-    warnings = [found for page in pages for found in page.warnings]
-    left = [line for page in pages for line in page.lines]
-    # What tests log and where they fail are no findings of their own.
-    untested = [page for page in pages if not any(is_test(found.shape) for found in page.findings)]
-    mentions = [found for page in untested for found in unread.read_mentions(page, sources)]
+    pages = []
+    for part in split_scripts(output):
+        pages += _read_page_and_tasks(Page(unread.lines_of(part), root), root)
+    files = SourceFiles(root, folder)
+    findings = [finding for page in pages for finding in page.findings]
+    warnings = [warning for page in pages for warning in page.warnings]
+    mentions = _read_mentions(pages, files)
     complete = all(page.complete for page in pages)
 
-    if warnings and (fails_on_warnings(command) or (not findings + mentions and _blames_warnings(command, left))):
-        findings, warnings = findings + warnings, []
+    has_only_warnings = not findings and not mentions
+    if warnings and (fails_on_warnings(command) or (has_only_warnings and _no_other_cause(command, pages))):
+        findings += warnings
+        warnings = []
     if mentions and not findings:
-        findings, mentions, complete = mentions, [], False
+        findings, mentions = mentions, []
+        complete = False
+    cause = ""
+    if not findings:
+        cause = unread.identity(unread.cause(unread.lines_of(output)))
     return Reading(
-        findings=_with_code(findings, sources),
+        findings=[_finish(finding, files) for finding in findings],
         complete=complete,
         command=command,
         output=output,
-        warnings=_with_code(warnings, sources),
-        mentions=_with_code(mentions, sources),
-        cause="" if findings else unread.identity(unread.cause(unread.lines_of(output))),
-        sources=sources.read,
+        warnings=[_finish(warning, files) for warning in warnings],
+        mentions=[_finish(mention, files) for mention in mentions],
+        cause=cause,
+        sources=files.contents,
         nested=nested_worktrees(root, folder),
     )
 
 
-def _read_pages(page: Page, root: str, depth: int = 0) -> list[Page]:
+def _read_page_and_tasks(page: Page, root: str, depth: int = 0) -> list[Page]:
     """Read a page, and then each task among the lines that are left as a page of its own."""
     for reader in _READERS:
         reader(page)
     if page.warnings and page.has(_WARNINGS_FAIL):
-        page.findings, page.warnings = page.findings + page.warnings, []
-    # Which units a parallel build reaches before it gives up is a race. Naming them in the shape keeps
-    # two builds that got differently far from being compared.
-    units = sorted({match[match.lastindex or 0] for _, match in page.matches(_FAILED_UNIT)})
-    compiled = " ".join([COMPILED, *units])[:200]
-    page.findings = [replace(found, shape=compiled) if found.shape == COMPILED else found for found in page.findings]
-    hidden = any(found.shape == compiled or hides_others(found.shape, found.message) for found in page.findings)
-    page.complete &= not hidden and not page.has(_STOPPED)
+        page.findings += page.warnings
+        page.warnings = []
+    if page.has(_STOPPED) or any(_ends_the_run(finding) for finding in page.findings):
+        page.complete = False
+    _name_failed_units(page)
+
     pages = [page]
-    for task, printed in tasks.take(page).items() if depth < _DEEPEST_TASK else ():
-        pages += _read_pages(Page(printed, root, f"{page.task} {task}".lstrip()), root, depth + 1)
+    if depth < _MAX_TASK_DEPTH:
+        for task, lines in page.take_tasks().items():
+            task_page = Page(lines, root, f"{page.task} {task}".lstrip())
+            pages += _read_page_and_tasks(task_page, root, depth + 1)
     return pages
 
 
-def _blames_warnings(command: str, left: list[str]) -> bool:
-    """Whether nothing but its warnings can have made the check red. In a chain, a later command may fail in silence."""
-    if any(unread.complains(line) and not _NO_ERRORS.search(line) for line in left):
+def _ends_the_run(finding: Finding) -> bool:
+    return finding.shape == COMPILED or hides_others(finding.shape, finding.message)
+
+
+def _name_failed_units(page: Page) -> None:
+    """Add the crates or make targets that failed to the shape of each compile error.
+
+    Which units a parallel build reaches before it gives up is a race. With the units in the shape, two builds that
+    got differently far are not compared.
+    """
+    units = sorted({match[match.lastindex or 0] for _, match in page.matches(_FAILED_UNIT)})
+    shape = " ".join([COMPILED, *units])[:200]
+    for index, finding in enumerate(page.findings):
+        if finding.shape == COMPILED:
+            page.findings[index] = replace(finding, shape=shape)
+
+
+def _read_mentions(pages: list[Page], files: SourceFiles) -> list[Finding]:
+    mentions = []
+    for page in pages:
+        # What tests log, and where they fail, are not findings of their own.
+        if not any(is_test(finding.shape) for finding in page.findings):
+            mentions += unread.read_mentions(page, files)
+    return mentions
+
+
+def _no_other_cause(command: str, pages: list[Page]) -> bool:
+    """Return whether nothing but its warnings can have made the check fail."""
+    if is_chain(command):  # a later command may have failed in silence
         return False
-    return not is_chain(command) and (is_one_pass(command) or any(map(_NO_ERRORS.search, left)))
+    unread_lines = [line for page in pages for line in page.lines]
+    if any(unread.complains(line) and not _NO_ERRORS.search(line) for line in unread_lines):
+        return False
+    return is_one_pass(command) or any(_NO_ERRORS.search(line) for line in unread_lines)
 
 
-def _with_code(findings: list[Finding], sources: Sources) -> list[Finding]:
-    return [
-        replace(
-            found,
-            code=fingerprint(sources.lines(found.task, found.path), found.line) if found.line else "",
-            text=f"{found.task}: {found.text}" if found.task else found.text,
-        )
-        for found in findings
-    ]
+def _finish(finding: Finding, files: SourceFiles) -> Finding:
+    """Read the finding's file for the comparison, and add the fingerprint of its line and the name of its task."""
+    if finding.line:
+        finding = replace(finding, code=fingerprint(files.lines(finding.task, finding.path), finding.line))
+    elif finding.path and is_test(finding.shape):
+        files.lines(finding.task, finding.path)  # it shows whether a test that no longer fails was renamed
+    if finding.task:
+        finding = replace(finding, text=f"{finding.task}: {finding.text}")
+    return finding

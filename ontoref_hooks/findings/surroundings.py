@@ -1,4 +1,4 @@
-"""Lines which say that something around a check failed it: a port, a lock, a service or a missing program."""
+"""Finds the lines which say that the environment failed a check: a port, a lock, a service or a missing program."""
 
 import re
 from collections.abc import Iterable
@@ -27,20 +27,25 @@ _SIGNS = re.compile(
 _HINT = re.compile(
     r"use|busy|already|refused|space|enospc|docker|running|progress|lock|unavail|found|127|such|spawn|exec|errno|match"
 )
-# What a test expects, and its comments. After `error:` the quotes hold the error itself.
-_NOT_SAID = re.compile(r"""`[^`]*+`|(?<!\w)(?<!error: )(?:"[^"]*+"|'[^']*+')|^\s++(?:#|//).*""")
-_LONGEST = 300  # characters of a line
+# What a test expects, and its comments, are not complaints. After `error:`, though, the quotes hold the error itself.
+_QUOTED_OR_COMMENT = re.compile(r"""`[^`]*+`|(?<!\w)(?<!error: )(?:"[^"]*+"|'[^']*+')|^\s++(?:#|//).*""")
+_MAX_LINE = 300  # characters
 
 
 def sign_in(lines: Iterable[str]) -> str:
-    """The first such line. A test that passed is no complaint."""
+    """Return the first line that blames the environment, or an empty string. The line of a passed test never does."""
     for line in lines:
-        text = line[:_LONGEST].lower()
-        if _HINT.search(text) and _SIGNS.search(_NOT_SAID.sub("", text)) and not has_passed(text):
+        text = line[:_MAX_LINE].lower()
+        if _HINT.search(text) and _SIGNS.search(_QUOTED_OR_COMMENT.sub("", text)) and not has_passed(text):
             return line.strip()
     return ""
 
 
 def sign_of(finding: Finding) -> str:
-    """A diagnostic is about the code, whatever it quotes. A test may fail for any reason."""
-    return sign_in(finding.text.split("\n")) if is_test(finding.shape) or finding.shape == MENTION else ""
+    """Return the line of a finding that blames the environment, or an empty string.
+
+    A test may fail for any reason, but a diagnostic is about the code, whatever it quotes.
+    """
+    if is_test(finding.shape) or finding.shape == MENTION:
+        return sign_in(finding.text.split("\n"))
+    return ""

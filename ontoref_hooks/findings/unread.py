@@ -1,12 +1,13 @@
-"""Output that no reader knows: the lines in it that complain, and those that point at a line of a file."""
+"""Handles output that no reader knows: it finds the lines that complain, and those that point at a line of a file."""
 
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from .model import MENTION, Finding
-from .page import MAX_LINE, MAX_MESSAGE, Page, excerpt, steady
-from .sources import Sources
+from .page import MAX_LINE, MAX_MESSAGE, Page, excerpt, without_numbers
+from .paths import SourceFiles
 
 _PATH = r"(?<![\w@./+-])(?P<path>(?=[\w@/+-]*+\.|[\w@.+-]*+/)[\w@./+-]++)"
 _POINTERS = (
@@ -33,127 +34,173 @@ _RELAYED = re.compile(
 )
 _FRAME = re.compile(r"\s++(?:at|from) ")  # the innermost comes first
 _PYTHON_FRAME = re.compile(r'\s++File "')  # the outermost comes first
-_MOST_SHOWN = 30
+_MAX_COMPLAINTS = 30
+_MAX_LINES_ABOVE = 11  # in which a mention's heading is looked for
+_MAX_LINES_BELOW = 5  # that are shown with a mention
 
-_Pointer = tuple[str, int, str]  # a path, a line's number, and the rest of the text that names them
+
+class _Pointer(NamedTuple):
+    """A line of output that names a line of a project's file."""
+
+    path: str
+    line: int
+    rest: str  # the line of output without that name
 
 
 def complains(line: str) -> bool:
-    return bool(_COMPLAINT.search(line) and _COMPLAINT.search(_NONE.sub("", line))) and says_something(line)
+    """Return whether the line reports an error or a failure. `0 errors` does not."""
+    if not _COMPLAINT.search(line):
+        return False
+    return _COMPLAINT.search(_NONE.sub("", line)) is not None and says_something(line)
 
 
 def is_calm(text: str) -> bool:
-    """Whether its first word of a level is one such as `warning` or `ok`."""
+    """Return whether the first word that gives a level is one such as `warning` or `ok`."""
     level = _LEVEL.search(text)
     return level is not None and not level["complains"]
 
 
 def has_passed(line: str) -> bool:
+    """Return whether the line reports a test that passed."""
     return _PASSED.match(line) is not None
 
 
 def says_something(line: str) -> bool:
-    """Whether it is the check's own word on what went wrong, as far as one line can show."""
+    """Return whether the line may tell what went wrong. A pass does not, nor does make's word that a command failed."""
     return bool(line.strip()) and not has_passed(line) and not _RELAYED.match(line)
 
 
 def cause(lines: Sequence[str]) -> str:
-    """The line that best stands for a red that has no findings."""
-    said = [line for line in lines if says_something(line)]
-    return next(filter(complains, said), said[-1] if said else "")
+    """Return the line that best stands for a failure with no findings: the first complaint, or else the last line."""
+    telling = [line for line in lines if says_something(line)]
+    if not telling:
+        return ""
+    return next(filter(complains, telling), telling[-1])
 
 
 def identity(line: str) -> str:
-    return steady(line[:MAX_MESSAGE])
+    """Return what stays the same of a line from one run to the next."""
+    return without_numbers(line[:MAX_MESSAGE])
 
 
 def lines_of(output: str) -> list[str]:
     return [line[:MAX_LINE].rstrip() for line in output.split("\n")]
 
 
-def read_mentions(page: Page, sources: Sources) -> list[Finding]:
-    """One for each place that a line points at, unless the line or its heading is a warning, a pass or the like."""
-    pointers = {index: found for index, line in enumerate(page.lines) if (found := _pointer(page, line, sources))}
-    places: dict[tuple[str, int], int] = {}
-    for index in _outermost(page.lines, _not_calm(page.lines, pointers)):
-        places.setdefault(pointers[index][:2], index)
-    starts = set(places.values())
+def complaints(lines: Sequence[str]) -> list[Finding]:
+    """Return the lines of a log that complain, each with the two lines after it."""
+    findings: list[Finding] = []
+    end = 0
+    for index, line in enumerate(lines):
+        if len(findings) == _MAX_COMPLAINTS:
+            break
+        if index >= end and complains(line):
+            end = index + 3
+            text = excerpt(list(filter(says_something, lines[index:end])))
+            findings.append(Finding(MENTION, path="", message="", text=text))
+    return findings
+
+
+def read_mentions(page: Page, files: SourceFiles) -> list[Finding]:
+    """Return a finding for each place that a line points at, unless that line or its heading is a warning or a pass."""
+    pointers = {}
+    for index, line in enumerate(page.lines):
+        if pointer := _find_pointer(page, line, files):
+            pointers[index] = pointer
+    if not pointers:
+        return []
+
+    first_indexes: dict[tuple[str, int], int] = {}
+    for index in _outermost_frames(page.lines, _not_calm(page.lines, pointers)):
+        first_indexes.setdefault((pointers[index].path, pointers[index].line), index)
+    starts = set(first_indexes.values())
     return [
         Finding(MENTION, path, "", _with_context(page.lines, index, starts), line=number, task=page.task)
-        for (path, number), index in places.items()
+        for (path, number), index in first_indexes.items()
     ]
 
 
-def _not_calm(lines: Sequence[str], pointers: Mapping[int, _Pointer]) -> set[int]:
-    """A line's first word of a level speaks for it. With none, that of the line that it is listed under does."""
-    headings: list[tuple[float, bool]] = []  # how far each is indented, and whether it is calm
-    kept = set()
-    for index, line in enumerate(lines if pointers else ()):
-        if not line:
-            continue
-        # Under a line that ends in a colon, a list need not be indented.
-        depth = _depth(line) - (0.5 if line.endswith(":") else 0)
-        while headings and headings[-1][0] >= depth:
-            headings.pop()
-        is_frame = _FRAME.match(line) or _PYTHON_FRAME.match(line)  # its function's name is no level
-        level = None if is_frame else _LEVEL.search(pointers[index][2] if index in pointers else line)
-        calm = not level["complains"] if level else bool(headings) and headings[-1][1]
-        headings.append((depth, calm))
-        if index in pointers and not calm and not _RELAYED.match(line):
-            kept.add(index)
-    return kept
-
-
-def _outermost(lines: Sequence[str], pointing: set[int]) -> Iterator[int]:
-    """Of a stack trace only one frame counts: the inner ones change with any code that an old failure runs through."""
-
-    def kind(index: int) -> object:
-        if _FRAME.match(lines[index]):
-            return "innermost first"
-        return "outermost first" if traced[index] else index
-
-    traced, inside = [], False
-    for line in lines if pointing else ():
-        inside = bool(_PYTHON_FRAME.match(line)) or (inside and line.startswith("  "))
-        traced.append(inside)
-    for order, indexes in groupby(range(len(traced)), kind):
-        if frames := [index for index in indexes if index in pointing]:
-            yield frames[-1] if order == "innermost first" else frames[0]
-
-
-def _depth(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
-def _pointer(page: Page, line: str, sources: Sources) -> _Pointer | None:
-    """The first file and line of the project's that it names."""
-    line = page.rootless(line)
+def _find_pointer(page: Page, line: str, files: SourceFiles) -> _Pointer | None:
+    """Return the first file and line of the project that a line of output names."""
+    line = page.without_root(line)
     for pattern in _POINTERS:
         for match in pattern.finditer(line):
-            if sources.has(page.task, path := page.relative(match["path"].rstrip("."))):
-                return path, int(match["line"]), f"{line[: match.start()]} {line[match.end() :]}"
+            path = page.relative(match["path"].rstrip("."))
+            if files.has(page.task, path):
+                return _Pointer(path, int(match["line"]), rest=f"{line[: match.start()]} {line[match.end() :]}")
     return None
 
 
-def _with_context(lines: Sequence[str], index: int, others: Container[int]) -> str:
-    """A line, with the heading that it is indented under and the lines that are indented under it."""
-    start, end, depth = index, index + 1, _depth(lines[index])
-    for at in range(index - 1, max(index - 12, -1), -1):
-        if at in others:
+def _not_calm(lines: Sequence[str], pointers: Mapping[int, _Pointer]) -> set[int]:
+    """Return the indexes of the pointers that are not calm. A line with no level has that of its heading."""
+    headings: list[tuple[float, bool]] = []  # how far each open heading is indented, and whether it is calm
+    indexes = set()
+    for index, line in enumerate(lines):
+        if not line:
+            continue
+        depth: float = _indentation(line)
+        if line.endswith(":"):  # the list under such a line need not be indented
+            depth -= 0.5
+        while headings and headings[-1][0] >= depth:
+            headings.pop()
+
+        text = line
+        if index in pointers:
+            text = pointers[index].rest
+        is_frame = _FRAME.match(line) or _PYTHON_FRAME.match(line)  # its function's name is no level
+        if not is_frame and (level := _LEVEL.search(text)):
+            calm = not level["complains"]
+        else:
+            calm = bool(headings) and headings[-1][1]
+        headings.append((depth, calm))
+        if index in pointers and not calm and not _RELAYED.match(line):
+            indexes.add(index)
+    return indexes
+
+
+def _outermost_frames(lines: Sequence[str], indexes: set[int]) -> Iterator[int]:
+    """Yield the indexes, but of each stack trace only the outermost.
+
+    The inner frames change with any code that an old failure runs through.
+    """
+    kinds = list(_trace_kinds(lines))
+    for kind, run in groupby(range(len(lines)), kinds.__getitem__):
+        frames = [index for index in run if index in indexes]
+        if kind == "innermost first":
+            yield from frames[-1:]
+        elif kind == "outermost first":
+            yield from frames[:1]
+        else:
+            yield from frames
+
+
+def _trace_kinds(lines: Sequence[str]) -> Iterator[str | None]:
+    """Yield for each line the order of the stack trace that it is in, or None if it is in none."""
+    in_python_trace = False
+    for line in lines:
+        in_python_trace = bool(_PYTHON_FRAME.match(line)) or (in_python_trace and line.startswith("  "))
+        if _FRAME.match(line):
+            yield "innermost first"
+        elif in_python_trace:
+            yield "outermost first"
+        else:
+            yield None
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _with_context(lines: Sequence[str], index: int, other_mentions: Container[int]) -> str:
+    """Return a line with the headings that it is indented under, and the lines that are indented under it."""
+    start = index
+    for above in reversed(range(max(index - _MAX_LINES_ABOVE, 0), index)):
+        if above in other_mentions:
             break
-        if lines[at] and _depth(lines[at]) < _depth(lines[start]):
-            start = at
-    while end < min(index + 6, len(lines)) and _depth(lines[end]) > depth and end not in others:
+        if lines[above] and _indentation(lines[above]) < _indentation(lines[start]):
+            start = above
+    end = index + 1
+    limit = min(end + _MAX_LINES_BELOW, len(lines))
+    while end < limit and _indentation(lines[end]) > _indentation(lines[index]) and end not in other_mentions:
         end += 1
     return excerpt(lines[start:end])
-
-
-def complaints(lines: Sequence[str]) -> list[Finding]:
-    """The lines of a log that complain, each with the two after it."""
-    shown: list[Finding] = []
-    end = 0
-    for index, line in enumerate(lines):
-        if index >= end and len(shown) < _MOST_SHOWN and complains(line):
-            end = index + 3
-            shown.append(Finding(MENTION, "", "", excerpt(list(filter(says_something, lines[index:end])))))
-    return shown

@@ -17,9 +17,9 @@ def found(output):
 
 
 def new(before, after, command="", **moves):
-    baseline = read(before, "/repo")
+    earlier = read(before, "/repo")
     now = read(after, "/repo", command)
-    return [finding.text for finding in new_findings(baseline.keys, baseline.complete, now, **moves)]
+    return [finding.text for finding in new_findings(earlier.keys, earlier.complete, now, **moves)]
 
 
 def summary(*tests):
@@ -162,7 +162,7 @@ def test_a_finding_that_follows_the_last_old_one_is_new_if_one_pass_would_have_s
     assert bool(new(OLD, "b.py:1:1: F821 Undefined name `x`", command)) is is_new
 
 
-def test_a_conftest_that_no_longer_loads_is_new_in_a_red_suite():
+def test_a_conftest_that_no_longer_loads_is_new_in_a_failing_suite():
     broken = "ImportError while loading conftest '/repo/tests/conftest.py'.\nE   NameError: name 'x' is not defined\n"
     assert new(summary("tests/t.py::a"), broken) == [broken.strip()]
     assert new(broken, summary("tests/t.py::a")) == []
@@ -183,11 +183,54 @@ def test_a_message_may_name_the_module_that_moved():
     assert new(before, after)
 
 
-def test_a_baseline_that_is_unread_or_stopped_has_no_new_findings():
+def test_nothing_is_new_after_an_earlier_run_that_was_unread_or_stopped():
     assert new("something failed", OLD) == []
     stop = "!!! stopping after 2 failures !!!"
     assert new(summary("t.py::a") + stop, summary("t.py::a", "t.py::b") + stop) == []
     assert new(summary("t.py::a"), summary("t.py::a", "t.py::b")) == ["FAILED t.py::b"]
+
+
+def test_ruffs_grouped_format_is_read():
+    output = (
+        "a.py:\n   1:8  F401 [*] `os` imported but unused\n  13:12 undefined-name: Undefined name `x`\n\n"
+        "my notes.ipynb:\n  cell 2:1:8 F401 [*] `re` imported but unused\n\n"
+        "b.py:\n  1:8 invalid-syntax: Expected `)`, found newline\n\nFound 4 errors.\n"
+    )
+    assert found(output) == [
+        ("a.py", "F401 `os` imported but unused"),
+        ("a.py", "undefined-name: Undefined name `x`"),
+        ("my notes.ipynb", "F401 `re` imported but unused"),
+        ("b.py", "invalid-syntax: Expected `)`, found newline"),
+    ]
+    assert not read(output, "/repo").complete
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "source", "changed", "is_new"),
+    [
+        ("test_sum", "test_total", "def test_total(): ...", ["t.py"], False),
+        ("test_sum", "test_sum_again", "def test_sum_again(): ...", ["t.py"], False),
+        ("TestA::test_sum", "TestB::test_sum", "class TestB:\n def test_sum(): ...", ["t.py"], False),
+        ("test_sum[empty]", "test_sum[none]", "def test_sum(x): ...", ["t.py"], False),
+        ("test_sum[empty]", "test_sum[none]", "def test_sum(x): ...", ["app.py"], True),
+        ("test_sum", "test_total", "def test_sum(): ...\ndef test_total(): ...", ["t.py"], True),
+        ("test_sum[a]", "test_total[a]", "def test_sum(x): ...\ndef test_total(x): ...", ["t.py"], True),
+    ],
+)
+def test_a_renamed_test_is_not_new_but_one_that_fails_in_place_of_a_fixed_one_is(
+    tmp_path, before, after, source, changed, is_new
+):
+    (tmp_path / "t.py").write_text(source)
+    earlier = read(summary(f"t.py::{before}"), str(tmp_path))
+    now = read(summary(f"t.py::{after}"), str(tmp_path), "pytest")
+    assert bool(new_findings(earlier.keys, earlier.complete, now, own=changed)) is is_new
+
+
+def test_a_rename_excuses_only_one_failed_test(tmp_path):
+    (tmp_path / "t.js").write_text("test('adds up', f)\ntest('rounds', g)")
+    earlier = read("FAIL t.js\n  ● sums\n", str(tmp_path))
+    now = read("FAIL t.js\n  ● adds up\n  ● rounds\n", str(tmp_path), "jest")
+    assert [finding.message for finding in new_findings(earlier.keys, True, now, own=["t.js"])] == ["rounds"]
 
 
 def test_a_quoted_name_is_no_syntax_error():

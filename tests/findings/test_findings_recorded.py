@@ -30,10 +30,10 @@ def reading(command, files, run):
         return read("\n".join(run["output"]).replace("/project", root), root, command)
 
 
-def new(baseline, now, before, after):
+def new(earlier, now, before, after):
     own = [path for path in before | after if before.get(path) != after.get(path)]
     moves = {"deleted": before.keys() - after.keys(), "added": after.keys() - before.keys()}
-    return new_findings(json.loads(json.dumps(baseline.keys)), baseline.complete, now, own=own, **moves)
+    return new_findings(json.loads(json.dumps(earlier.keys)), earlier.complete, now, own=own, **moves)
 
 
 @cache
@@ -42,17 +42,17 @@ def of_tool(tool, edit):
     command, sample = (TOOLS | OTHERS)[tool]
     projects = edits(sample)
     now = reading(command, projects[edit], RECORDED[tool][edit])
-    baseline = now if edit == "before" else of_tool(tool, "before")[0]
-    return now, new(baseline, now, projects["before"], projects[edit])
+    earlier = now if edit == "before" else of_tool(tool, "before")[0]
+    return now, new(earlier, now, projects["before"], projects[edit])
 
 
 @cache
 def of_case(title):
-    """The baseline, and the new findings."""
+    """The reading of the earlier run, and the new findings."""
     case, runs = CASES[title], RECORDED["cases"][title]
     after = case.before | case.change
-    baseline = reading(case.command, case.before, runs["before"])
-    return baseline, new(baseline, reading(case.command, after, runs["after"]), case.before, after)
+    earlier = reading(case.command, case.before, runs["before"])
+    return earlier, new(earlier, reading(case.command, after, runs["after"]), case.before, after)
 
 
 def table():
@@ -101,8 +101,8 @@ def test_one_more_finding_is_told_without_the_old_ones(tool, edit):
 
 @pytest.mark.parametrize("title", [title for title, case in CASES.items() if not case.new])
 def test_a_harmless_case_has_no_new_finding(title):
-    baseline, found = of_case(title)
-    assert baseline.findings, "unread output would pass for the wrong reason"
+    earlier, found = of_case(title)
+    assert earlier.findings, "unread output would pass for the wrong reason"
     assert found == []
 
 
