@@ -1,10 +1,9 @@
-"""From the files under .ontoref/ to Terms. A fault in one file is named, and takes no other down."""
+"""Compiles the files under .ontoref/ into Terms. A fault in one file is recorded, and does not affect the others."""
 
 from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -15,15 +14,16 @@ from ..repo.worktree import TERMS
 from ..state.records.terms import Evaluation, Verification
 from ..state.store import Store
 from . import documents, fields, nickel, patterns, relations, schema, signatures
-from .model import Kind, Order, Settings, Step, Terms
+from .model import Contract, Kind, Order, Settings, Step, Terms
 from .sources import Sources
 
 FOLDERS: dict[Kind, str] = {"sow": "sows", "directive": "directives"}
 SETTINGS = f"{TERMS}/hooks.toml"
-_UPSTREAM_MODES = (f"{TERMS}/reflection/modes", "reflection/modes")
+_UPSTREAM_MODES = [f"{TERMS}/reflection/modes", "reflection/modes"]
 
 
 def place(level: str, *parts: str) -> str:
+    """Return the root-relative path of something in a level."""
     return os.path.normpath(os.path.join(level, *parts))
 
 
@@ -32,17 +32,22 @@ def receipt_path(order: Order) -> str:
 
 
 def allowed_signers(sources: Sources, level: str) -> bytes | None:
-    """The level's own, else the root's. None where no signature is required."""
+    """Return the level's allowed_signers, or else the root's. Without either, no signature is required."""
     own = sources.optional(place(level, TERMS, "allowed_signers"))
-    return allowed_signers(sources, ".") if own is None and level != "." else own
+    if own is None and level != ".":
+        return allowed_signers(sources, ".")
+    return own
 
 
 def read_settings(sources: Sources) -> Settings:
+    """Read hooks.toml. A repository without that file has the default settings."""
     for misnamed in (f"{TERMS}/hooks.json", f"{TERMS}/hooks.ncl", f"{TERMS}/hooks.toml.txt"):
         if sources.optional(misnamed) is not None:
             sources.fault(misnamed, f"is not read; settings are TOML, in {SETTINGS}")
     try:
-        data = sources.read(SETTINGS) if sources.watch(SETTINGS) else b""
+        data = b""
+        if sources.watch(SETTINGS):
+            data = sources.read(SETTINGS)
         settings, causes = schema.settings(documents.parse(data, ".toml"))
     except ValueError as error:
         settings, causes = Settings(valid=False), [str(error)]
@@ -51,63 +56,84 @@ def read_settings(sources: Sources) -> Settings:
 
 
 class Compiler:
-    """One reading of all but the settings, which come first, since they say how much time there is."""
+    """Reads the orders and modes once. The settings are read before it, since they say how much time there is."""
 
     def __init__(self, store: Store, sources: Sources, deadline: clock.Deadline, nickel_limit: float) -> None:
-        self.store, self.sources, self.deadline, self.nickel_limit = store, sources, deadline, nickel_limit
+        self.store = store
+        self.sources = sources
+        self.deadline = deadline
+        self.nickel_limit = nickel_limit
         self.complete = True  # False if a tool was missing or time ran out
         self.expires: float | None = None  # when the same files may give other terms
-        self.evaluated: dict[str, Evaluation] = {}
+        self.evaluated: dict[str, Evaluation] = {}  # the Nickel files, by path
 
     def compile(self, settings: Settings) -> Terms:
-        sources, levels = self.sources, self._levels(settings)
-        blanks = [blank for level in levels for kind in FOLDERS for blank in self._blanks(level, kind)]
-        modes = [path for level in levels for path in sources.listing(place(level, TERMS, "modes"))]
-        upstream = [
-            path for level in levels for at in _UPSTREAM_MODES for path in sources.listing(place(level, at), ours=False)
-        ]
-        self._evaluate([blank.path for blank in blanks], [*modes, *upstream], settings.slots)
+        levels = self._levels(settings)
+        blanks = [blank for level in levels for blank in self._blank_orders(level)]
+        own_modes = self._mode_files(levels, [f"{TERMS}/modes"], ours=True)
+        upstream_modes = self._mode_files(levels, _UPSTREAM_MODES, ours=False)
+        self._evaluate_nickel([blank.path for blank in blanks], own_modes + upstream_modes, settings.slots)
 
-        signers = {level: allowed_signers(sources, level) for level in levels}
-        self.expires = signatures.next_change(b"\n".join(filter(None, signers.values())), clock.now())
+        signers = {level: allowed_signers(self.sources, level) for level in levels}
+        all_signers = [listed for listed in signers.values() if listed]
+        self.expires = signatures.next_change(b"\n".join(all_signers), clock.now())
         orders = [self._order(blank, signers[blank.level]) for blank in blanks]
-        sows, directives = (self._related([o for o in orders if o.kind == kind]) for kind in FOLDERS)
-        self._mark_ignored(sows)
+        sows = self._relate(orders, "sow")
+        directives = self._relate(orders, "directive")
+        self._mark_ignored([contract for sow in sows for contract in sow.contracts])
+
+        steps = []
+        for path in own_modes + upstream_modes:
+            steps += self._steps(path, is_upstream=path in upstream_modes)
         terms = Terms(
             settings=settings,
             sows=sows,
             directives=directives,
-            steps=[step for path in (*modes, *upstream) for step in self._mode(path, path in upstream)],
-            faults=sorted(sources.faults, key=lambda fault: fault.path),
-            signers=sorted({key for listed in signers.values() for key in signatures.fingerprints(listed or b"")}),
+            steps=steps,
+            faults=sorted(self.sources.faults, key=lambda fault: fault.path),
+            signers=sorted({key for listed in all_signers for key in signatures.fingerprints(listed)}),
         )
         return replace(terms, digest=codec.digest(terms))
 
     def _levels(self, settings: Settings) -> list[str]:
-        sources, levels = self.sources, list(dict.fromkeys([".", *settings.levels]))
+        """Return the root and the levels under it, and record their faults."""
+        levels = list(dict.fromkeys([".", *settings.levels]))
         for level in levels[1:]:
-            if not sources.watch(place(level, TERMS)):
-                sources.fault(SETTINGS, f"levels: `{level}` has no {TERMS}/ folder")
-            elif sources.optional(place(level, SETTINGS)) is not None:
-                sources.fault(place(level, SETTINGS), "is not read; settings are taken from the repository's root")
+            if not self.sources.watch(place(level, TERMS)):
+                self.sources.fault(SETTINGS, f"levels: `{level}` has no {TERMS}/ folder")
+            elif self.sources.optional(place(level, SETTINGS)) is not None:
+                self.sources.fault(place(level, SETTINGS), "is not read; settings are taken from the repository's root")
         return levels
 
-    def _blanks(self, level: str, kind: Kind) -> Iterator[Order]:
-        """Orders that hold only what their files' places say."""
-        folder = place(level, TERMS, FOLDERS[kind])
-        for path in self.sources.listing(folder):
-            name = os.path.splitext(os.path.basename(path))[0]
-            yield Order(kind=kind, id=name, path=path, level=level, archived=files.under(path, f"{folder}/archive"))
+    def _blank_orders(self, level: str) -> list[Order]:
+        """Return an order for each file of a level, which holds only what the file's path says."""
+        orders = []
+        for kind, name in FOLDERS.items():
+            folder = place(level, TERMS, name)
+            for path in self.sources.listing(folder):
+                archived = files.under(path, f"{folder}/archive")
+                orders.append(Order(kind=kind, id=_stem(path), path=path, level=level, archived=archived))
+        return orders
 
-    def _evaluate(self, orders: list[str], modes: list[str], jobs: int) -> None:
-        programs = {path: path in modes for path in (*orders, *modes) if documents.suffix(path) == ".ncl"}
+    def _mode_files(self, levels: list[str], folders: list[str], *, ours: bool) -> list[str]:
+        paths: list[str] = []
+        for level in levels:
+            for folder in folders:
+                paths += self.sources.listing(place(level, folder), ours=ours)
+        return paths
+
+    def _evaluate_nickel(self, orders: list[str], modes: list[str], jobs: int) -> None:
+        programs = {path: path in modes for path in orders + modes if documents.suffix(path) == ".ncl"}
         evaluator = nickel.Evaluator(self.store, self.sources, self.nickel_limit, self.deadline)
         self.evaluated = evaluator.evaluate(programs, jobs)
-        self.complete &= all(evaluation.final for evaluation in self.evaluated.values())
+        if not all(evaluation.final for evaluation in self.evaluated.values()):
+            self.complete = False
 
     def _document(self, path: str) -> object:
+        """Return a file's keys and values, or raise ValueError."""
         data = self.sources.read(path)
-        if (evaluation := self.evaluated.get(path)) is None:
+        evaluation = self.evaluated.get(path)
+        if evaluation is None:
             return documents.parse(data, documents.suffix(path))
         if evaluation.error:
             raise ValueError(evaluation.error)
@@ -121,41 +147,58 @@ class Compiler:
         self.sources.fault(order.path, *causes)
         if order.invalid:
             return order
-        order = self._signed(replace(order, sha256=hashlib.sha256(self.sources.read(order.path)).hexdigest()), signers)
-        return replace(order, closed=self._receipt(order, signers)) if order.kind == "sow" else order
+        order.sha256 = hashlib.sha256(self.sources.read(order.path)).hexdigest()
+        if signers is not None:
+            self._check_required_signature(order, signers)
+        elif order.kind == "directive":  # `directive check` tells whether it is authentic, even with no signers
+            verification = self._verify(order.path, b"", order.issuer)
+            if verification:
+                order.authentic = verification.authentic
+        if order.kind == "sow":
+            order.closed = self._receipt_time(order, signers)
+        return order
 
-    def _verify(self, path: str, signers: bytes | None, issuer: str = "") -> Verification | None:
+    def _verify(self, path: str, signers: bytes, issuer: str = "") -> Verification | None:
+        """Verify a file's signature. Return None if it has none, or if ssh-keygen gave no answer."""
         signature = self.sources.optional(f"{path}.sig")
         if signature is None:
             return None
         data = self.sources.read(path)
         try:
-            return signatures.verify(self.store, data, signature, signers or b"", issuer, self.deadline)
+            return signatures.verify(self.store, data, signature, signers, issuer, self.deadline)
         except (Problem, clock.OutOfTime) as error:
             self.complete = False
             self.sources.fault(path, f"its signature could not be verified: {str(error) or 'time ran out'}")
             return None
 
-    def _signed(self, order: Order, signers: bytes | None) -> Order:
-        if signers is None and order.kind == "sow":  # only of a directive is it asked whether it is authentic
-            return order
-        found = self._verify(order.path, signers, order.issuer)
-        order = replace(order, authentic=found and found.authentic)
-        if signers is None:
-            return order
-        flaw = found and (found.flaw or ("" if order.states_id else "signed terms must state their `id`"))
-        if flaw and (order.supersedes or not order.archived):  # in the archive, only a successor's signature matters
-            self.sources.fault(order.path, flaw)
-        if not found or flaw:
-            return replace(order, unsigned=True, authorized=False)
-        imports = order.path in self.evaluated and self.evaluated[order.path].imports
-        authorized = found.as_issuer or not order.issuer
-        return replace(order, authorized=authorized, signer=found.signer, key="" if imports else found.key)
+    def _check_required_signature(self, order: Order, signers: bytes) -> None:
+        """Set the order's fields that say who has signed it. It is `unsigned` unless its signature is flawless."""
+        order.unsigned = True
+        order.authorized = False
+        verification = self._verify(order.path, signers, order.issuer)
+        if verification is None:
+            return
+        order.authentic = verification.authentic
+        flaw = verification.flaw
+        if not flaw and not order.states_id:
+            flaw = "signed terms must state their `id`"
+        if flaw:
+            if order.supersedes or not order.archived:  # in the archive, only a successor's signature matters
+                self.sources.fault(order.path, flaw)
+            return
 
-    def _receipt(self, order: Order, signers: bytes | None) -> float | None:
-        """The time at which a receipt closed exactly these terms, if one did."""
+        order.unsigned = False
+        order.authorized = verification.as_issuer or not order.issuer
+        order.signer = verification.signer
+        has_imports = order.path in self.evaluated and self.evaluated[order.path].imports
+        if not has_imports:  # a signature does not cover the files that are imported
+            order.key = verification.key
+
+    def _receipt_time(self, order: Order, signers: bytes | None) -> float | None:
+        """Return the time at which a receipt closed exactly these terms, or None if none did."""
         path = receipt_path(order)
-        if not (data := self.sources.optional(path)):
+        data = self.sources.optional(path)
+        if not data:
             return None
         keys = {"format": fields.version, "sha256": fields.text, "time": fields.instant}
         try:
@@ -166,31 +209,43 @@ class Compiler:
         if receipt["sha256"] != order.sha256:
             return None
         if signers is not None:
-            found = self._verify(path, signers)
-            if flaw := found.flaw if found else "it has no good signature, so it closes nothing":
+            flaw = "it has no good signature, so it closes nothing"
+            if verification := self._verify(path, signers):
+                flaw = verification.flaw
+            if flaw:
                 self.sources.fault(path, flaw)
                 return None
         return float(receipt["time"])
 
-    def _related(self, orders: list[Order]) -> list[Order]:
-        orders, faults = relations.relate(orders)
+    def _relate(self, orders: list[Order], kind: Kind) -> list[Order]:
+        related, faults = relations.relate([order for order in orders if order.kind == kind])
         self.sources.faults += faults
-        return orders
+        return related
 
-    def _mark_ignored(self, sows: list[Order]) -> None:
-        named = [(c, [*c.scripts, *patterns.literal_paths(c.inputs)]) for sow in sows for c in sow.contracts]
-        if paths := {path for _, some in named for path in some}:
-            self.sources.watch(".gitignore")
-            ignored = Git(self.store.worktree.root, clock.Deadline(10)).ignored(paths)
-            for contract, some in named:
-                contract.ignored = [path for path in some if path in ignored]
+    def _mark_ignored(self, contracts: list[Contract]) -> None:
+        """Record which of each contract's scripts and inputs git ignores."""
+        paths = {path for contract in contracts for path in _named_paths(contract)}
+        if not paths:
+            return
+        self.sources.watch(".gitignore")
+        ignored = Git(self.store.worktree.root, clock.Deadline(10)).ignored(paths)
+        for contract in contracts:
+            contract.ignored = [path for path in _named_paths(contract) if path in ignored]
 
-    def _mode(self, path: str, upstream: bool) -> list[Step]:
+    def _steps(self, path: str, *, is_upstream: bool) -> list[Step]:
         try:
             document = self._document(path)
-            if upstream and isinstance(document, dict) and "steps" not in document:  # a schema or a library
+            if is_upstream and isinstance(document, dict) and "steps" not in document:  # a schema or a library
                 return []
-            return schema.mode(document, os.path.splitext(os.path.basename(path))[0])
+            return schema.mode(document, _stem(path))
         except ValueError as error:
             self.sources.fault(path, error)
             return []
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+def _named_paths(contract: Contract) -> list[str]:
+    return contract.scripts + patterns.literal_paths(contract.inputs)

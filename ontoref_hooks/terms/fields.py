@@ -1,4 +1,8 @@
-"""Reading the values of a terms file as people write them. Each reader raises ValueError with the cause."""
+"""Readers for the values of a terms file, as people write them.
+
+A reader takes a parsed value and returns it in the form that the program uses. If the value is wrong, it raises
+ValueError with a cause that can follow the key's name in a message.
+"""
 
 import datetime as dt
 import difflib
@@ -12,18 +16,25 @@ from typing import Any
 Reader = Callable[[Any], Any]
 
 FORMAT = 1
-_UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
-_LONGEST = 1e9  # seconds; added to the time of day, it is still a date
+_SECONDS_IN = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
+_MAX_SECONDS = 1e9  # added to the present time, this is still a date
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
-_LARGEST = 10**15
+_MAX_NUMBER = 10**15
 _DIGITS = r"(?:[1-9][0-9]{0,2}(?:[, _][0-9]{3})+|[0-9]+)"  # with or without separators between the thousands
-_AMOUNT = r"(\d+(?:\.\d+)?) ?(ms|sec|s|min|m|h) ?"
+# A point counts only before a multiple, since "1.500" is a thousand times more in some countries than in others.
+_QUANTITY = rf"({_DIGITS}(?:\.[0-9]+(?= ?[kmb]))?) ?([kmb]?)"
+_DOLLARS = rf"(?:\$|usd)? ?({_DIGITS}(?:\.[0-9]+)?|\.[0-9]+) ?(?:\$|usd)?"
+_AMOUNT_AND_UNIT = r"(\d+(?:\.\d+)?) ?(ms|sec|s|min|m|h) ?"
 
 
 def _shown(value: object) -> str:
-    if isinstance(value, dict | list):
-        return "a table" if isinstance(value, dict) else "a list"
-    return f'"{value[:60]}"' if isinstance(value, str) else str(value).lower()[:60]
+    if isinstance(value, dict):
+        return "a table"
+    if isinstance(value, list):
+        return "a list"
+    if isinstance(value, str):
+        return f'"{value[:60]}"'
+    return str(value).lower()[:60]
 
 
 def _wrong(value: object, wanted: str) -> ValueError:
@@ -31,46 +42,61 @@ def _wrong(value: object, wanted: str) -> ValueError:
 
 
 def nearest(word: str, known: Collection[str]) -> str:
-    """A suggestion to append to a message, or nothing."""
-    by_case = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.strip().lower(), by_case, n=1)
-    return f"; did you mean `{by_case[close[0]]}`?" if close else ""
+    """Return a suggestion to append to a message, or an empty string if no known word is close."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.strip().lower(), by_lower_case, n=1)
+    if not close:
+        return ""
+    return f"; did you mean `{by_lower_case[close[0]]}`?"
 
 
 def table(
     value: object, readers: Mapping[str, Reader], *, strict: bool = True, elsewhere: Mapping[str, str] = {}
 ) -> tuple[dict[str, Any], list[str]]:
-    """The keys that could be read, and the causes for those that could not. A null stands for a key left out.
+    """Read a table. Return the keys that could be read, and a cause for each that could not.
 
-    `elsewhere` says where the keys of the file's other tables belong.
+    A null is the same as a key that is left out. An unknown key is an error if `strict`; `elsewhere` says where the
+    keys of the file's other tables belong.
     """
     if not isinstance(value, dict):
         return {}, [str(_wrong(value, "a table of keys"))]
-    read, causes = {}, []
+    values, causes = {}, []
     for key, item in value.items():
         if key not in readers:
             if strict:
-                hint = f"; it belongs {elsewhere[key]}" if key in elsewhere else nearest(key, readers)
-                hint = hint or f"; the keys here are {', '.join(known for known in readers if known != '$schema')}"
-                causes.append(f"unknown key `{key[:60]}`{hint}")
+                causes.append(f"unknown key `{key[:60]}`{_hint(key, readers, elsewhere)}")
         elif item is not None:
             try:
-                read[key] = readers[key](item)
+                values[key] = readers[key](item)
             except ValueError as error:
                 causes.append(f"{key}: {error}")
-    return read, causes
+    return values, causes
+
+
+def _hint(key: str, known: Collection[str], elsewhere: Mapping[str, str]) -> str:
+    if key in elsewhere:
+        return f"; it belongs {elsewhere[key]}"
+    if suggestion := nearest(key, known):
+        return suggestion
+    listed = ", ".join(name for name in known if name != "$schema")
+    return f"; the keys here are {listed}"
 
 
 def whole_table(
     value: object, readers: Mapping[str, Reader], *required: str, strict: bool = True, elsewhere: Mapping[str, str] = {}
 ) -> dict[str, Any]:
-    read, causes = table(value, readers, strict=strict, elsewhere=elsewhere)
-    if causes := causes or [f"`{key}` is missing" for key in required if key not in read]:
+    """Read a table as `table` does, but raise ValueError if any key is wrong, or a required one is missing."""
+    values, causes = table(value, readers, strict=strict, elsewhere=elsewhere)
+    if not causes:
+        causes = [f"`{key}` is missing" for key in required if key not in values]
+    if causes:
         raise ValueError("; ".join(causes[:3]))
-    return read
+    return values
 
 
 def tables(reader: Reader) -> Reader:
+    """Return a reader for a list of tables. An error names its table by id, or else by position."""
+
     def read(value: object) -> list[Any]:
         if not isinstance(value, list):
             raise _wrong(value, "a list of tables (in TOML, each under a heading in [[double brackets]])")
@@ -79,9 +105,22 @@ def tables(reader: Reader) -> Reader:
             try:
                 items.append(reader(item))
             except ValueError as error:
-                label = item.get("id") if isinstance(item, dict) else None
-                raise ValueError(f"{_shown(label) if label else f'number {number}'}: {error}") from None
+                which = f"number {number}"
+                if isinstance(item, dict) and item.get("id"):
+                    which = _shown(item["id"])
+                raise ValueError(f"{which}: {error}") from None
         return items
+
+    return read
+
+
+def many(reader: Reader) -> Reader:
+    """Return a reader for a list, in which a single value stands for a list of one."""
+
+    def read(value: object) -> list[Any]:
+        if isinstance(value, list):
+            return [reader(item) for item in value]
+        return [reader(value)]
 
     return read
 
@@ -91,6 +130,7 @@ def anything(value: object) -> object:
 
 
 def prose(value: object) -> str:
+    """Read a string, which may be empty."""
     if not isinstance(value, str):
         raise _wrong(value, "text in quotes")
     if re.search("[\0\ud800-\udfff]", value):
@@ -99,13 +139,15 @@ def prose(value: object) -> str:
 
 
 def text(value: object) -> str:
-    if not prose(value).strip():
+    """Read a string that is not blank."""
+    string = prose(value)
+    if not string.strip():
         raise ValueError("must not be empty")
-    return prose(value)
+    return string
 
 
 def label(value: object) -> str:
-    """A contract's or a step's id."""
+    """Read a short name, such as the id of a contract or a step."""
     name = text(value).strip()
     if not name.isprintable() or len(name) > 120:
         raise ValueError(f"{_shown(value)} must be one line of at most 120 printable characters")
@@ -113,7 +155,7 @@ def label(value: object) -> str:
 
 
 def identifier(value: object) -> str:
-    """An order's id, which also names files."""
+    """Read an order's id, which must also be safe as a file's name."""
     name = label(value)
     if re.search(r"[/\\]|^[.-]", name):
         raise ValueError(f"{_shown(value)} must hold no slash, and start with no dot or dash")
@@ -127,10 +169,6 @@ def folder(value: object) -> str:
     return path
 
 
-def many(reader: Reader) -> Reader:
-    return lambda value: [reader(item) for item in (value if isinstance(value, list) else [value])]
-
-
 def flag(value: object) -> bool:
     if not isinstance(value, bool):
         raise _wrong(value, "true or false, without quotes")
@@ -138,6 +176,8 @@ def flag(value: object) -> bool:
 
 
 def count(least: int) -> Reader:
+    """Return a reader for a whole number from `least` up."""
+
     def read(value: object) -> int:
         if isinstance(value, bool) or not isinstance(value, int | float) or value % 1 or value < least:
             raise _wrong(value, f"a whole number from {least} up, without quotes")
@@ -147,39 +187,46 @@ def count(least: int) -> Reader:
 
 
 def quantity(value: object) -> int:
-    """A point counts only before a multiple: "1.500" is a thousand times more in some countries than in others."""
-    number = Decimal(0)
+    """Read a positive whole number, which may be written as "500k" or "1.5M"."""
+    number = None
+    multiple = 1
     if not isinstance(value, str):
-        number = _number(value) or number
-    elif typed := re.fullmatch(rf"({_DIGITS}(?:\.[0-9]+(?= ?[kmb]))?) ?([kmb]?)", value.strip().lower()):
-        number = (_number(typed[1]) or number) * _MULTIPLES[typed[2]]
-    if number < 1 or number % 1:
+        number = _decimal(value)
+    elif match := re.fullmatch(_QUANTITY, value.strip().lower()):
+        number = _decimal(match[1])
+        multiple = _MULTIPLES[match[2]]
+    if number is None or number * multiple < 1 or (number * multiple) % 1:
         raise _wrong(value, 'a whole number from 1 up, such as 300, 500_000, "500k" or "1.5M"')
-    return int(number)
+    return int(number * multiple)
 
 
 def dollars(value: object) -> float:
     number = None
     if not isinstance(value, str):
-        number = _number(value)
-    elif typed := re.fullmatch(rf"(?:\$|usd)? ?({_DIGITS}(?:\.[0-9]+)?|\.[0-9]+) ?(?:\$|usd)?", value.strip().lower()):
-        number = _number(typed[1])
+        number = _decimal(value)
+    elif match := re.fullmatch(_DOLLARS, value.strip().lower()):
+        number = _decimal(match[1])
     if number is None:
         raise _wrong(value, 'an amount of dollars, such as 2.50 or "$2.50"')
     return float(number)
 
 
-def _number(value: object) -> Decimal | None:
-    """Exact, so that "1.1k" is whole. None for what is negative, absurdly large, or no number."""
+def _decimal(value: object) -> Decimal | None:
+    """Return the exact number, so that "1.1k" is whole. Return None if it is negative, absurdly large or no number."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return None
     number = Decimal(re.sub("[, _]", "", str(value)))
-    return number if number.is_finite() and 0 <= number <= _LARGEST else None
+    if number.is_finite() and 0 <= number <= _MAX_NUMBER:
+        return number
+    return None
 
 
 def positive(reader: Reader) -> Reader:
+    """Return a reader for a limit, which may not be zero."""
+
     def read(value: object) -> Any:
-        if not (number := reader(value)):
+        number = reader(value)
+        if not number:
             raise ValueError("must be more than zero; for no limit, leave it out")
         return number
 
@@ -187,45 +234,63 @@ def positive(reader: Reader) -> Reader:
 
 
 def version(value: object) -> int:
-    if (found := int(count(1)(value))) > FORMAT:
-        raise ValueError(f"this file is format {found} and this version reads {FORMAT}; upgrade ontoref-hooks")
-    return found
+    """Read a file's `format`, which may not be newer than ours."""
+    number: int = count(1)(value)
+    if number > FORMAT:
+        raise ValueError(f"this file is format {number} and this version reads {FORMAT}; upgrade ontoref-hooks")
+    return number
 
 
 def one_of(*names: str) -> Reader:
+    """Return a reader for a choice, in any letter case and with or without the tick of a Nickel enum."""
+    by_lower_case = {name.lower(): name for name in names}
+
     def read(value: object) -> str:
-        typed = value.strip().removeprefix("'").lower() if isinstance(value, str) else None
-        for name in names:
-            if name.lower() == typed:
-                return name
+        if isinstance(value, str):
+            written = value.strip().removeprefix("'").lower()
+            if written in by_lower_case:
+                return by_lower_case[written]
         raise _wrong(value, f"{', '.join(names[:-1])} or {names[-1]}")
 
     return read
 
 
 def duration(value: object) -> float:
-    typed, seconds = str(value).strip().lower(), math.inf
-    if re.fullmatch(rf"(?:{_AMOUNT})+", typed):
-        seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, typed))
-    elif re.fullmatch(r"\d+(\.\d+)?(e-?\d+)?", typed):
-        seconds = float(typed)
-    if seconds > _LONGEST:
+    """Read a number of seconds, or a text such as "1m30s", and return the seconds."""
+    written = str(value).strip().lower()
+    seconds = math.inf
+    if re.fullmatch(rf"(?:{_AMOUNT_AND_UNIT})+", written):
+        seconds = sum(float(amount) * _SECONDS_IN[unit] for amount, unit in re.findall(_AMOUNT_AND_UNIT, written))
+    elif re.fullmatch(r"\d+(\.\d+)?(e-?\d+)?", written):
+        seconds = float(written)
+    if seconds > _MAX_SECONDS:
         raise _wrong(value, 'a number of seconds, or a duration such as "500ms", "20s", "8m" or "1h"')
     return seconds
 
 
 def time_limit(value: object) -> float:
-    if not duration(value):
+    """Read a duration that is not zero."""
+    seconds = duration(value)
+    if not seconds:
         raise ValueError("must be more than zero")
-    return duration(value)
+    return seconds
 
 
 def instant(value: object, *, end_of_day: bool = False) -> float:
-    """Seconds since the epoch. A time with no offset is UTC; a bare date is its day's start, or else its end."""
-    typed = str(value).strip().upper() if isinstance(value, str | dt.date) else ""
+    """Read a time, and return its seconds since the epoch.
+
+    A time with no offset is UTC. A bare date means the start of that day, or with `end_of_day` its end.
+    """
+    wrong = _wrong(value, "a date or a time in ISO 8601, such as 2026-10-01 or 2026-10-01T20:00:00Z")
+    if not isinstance(value, str | dt.date):
+        raise wrong
+    written = str(value).strip().upper()
     try:
-        at = dt.datetime.fromisoformat(typed)
+        time = dt.datetime.fromisoformat(written)
     except ValueError:
-        raise _wrong(value, "a date or a time in ISO 8601, such as 2026-10-01 or 2026-10-01T20:00:00Z") from None
-    seconds = at.replace(tzinfo=at.tzinfo or dt.UTC).timestamp()
-    return seconds + (86400 if end_of_day and len(typed) <= len("2026-10-01") else 0)
+        raise wrong from None
+    seconds = time.replace(tzinfo=time.tzinfo or dt.UTC).timestamp()
+    is_bare_date = len(written) <= len("2026-10-01")
+    if end_of_day and is_bare_date:
+        return seconds + dt.timedelta(days=1).total_seconds()
+    return seconds

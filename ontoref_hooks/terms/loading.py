@@ -1,4 +1,4 @@
-"""The terms as they are now: read back as compiled, unless one of their files has changed."""
+"""Gives the current terms: the stored ones, unless one of their files has changed since they were compiled."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .compiler import SETTINGS, Compiler, read_settings
 from .model import Settings, Terms
 from .sources import Sources
 
-# How hard to try. `glance` makes do with terms that are incomplete for want of time or of a tool.
+# How hard to try. With `glance`, stored terms do even if they are incomplete for lack of time or of a tool.
 Effort = Literal["glance", "hook", "command"]
 
 HOOK_NICKEL_LIMIT = 2.0
@@ -21,51 +21,71 @@ COMMAND_NICKEL_LIMIT = 10.0
 
 
 def current(store: Store, effort: Effort, left: float | None = None) -> Terms:
-    """`left` is what an open turn has of its budget."""
-    known = store.get(tables.COMPILATION, store.worktree.root)
-    fresh = known and known.version == __version__ and files.unchanged(known.stamps)
-    expired = known and known.expires and known.expires <= clock.now()
-    if known and fresh and not expired and (terms := store.get(tables.TERMS, known.digest)):
-        _, nickel_limit = _allowance(effort, terms.settings.budget, left)
-        may_do_better = not known.complete or any(limit < nickel_limit for limit in known.cut_at)
-        if effort == "glance" or not may_do_better:
+    """Return the terms, compiled again if need be. `left` is the seconds that remain of an open turn's budget."""
+    stored = store.get(tables.COMPILATION, store.worktree.root)
+    if stored and _is_current(stored) and not _could_do_better(stored, effort, left):
+        terms = store.get(tables.TERMS, stored.digest)
+        if terms:
             return terms
     return _compile(store, effort, left)
 
 
 def settings(store: Store) -> Settings | None:
-    """As they were last compiled, unless their file has changed."""
-    known, file = store.get(tables.COMPILATION, store.worktree.root), store.worktree.path(SETTINGS)
-    fresh = known and known.version == __version__ and known.stamps.get(file) == files.stamp(file)
-    return known.settings if known and fresh else None
+    """Return the settings as they were last compiled, or None if their file has changed since."""
+    stored = store.get(tables.COMPILATION, store.worktree.root)
+    file = store.worktree.path(SETTINGS)
+    if stored and stored.version == __version__ and stored.stamps.get(file) == files.stamp(file):
+        return stored.settings
+    return None
 
 
-def _allowance(effort: Effort, budget: float, left: float | None) -> tuple[float, float]:
-    """The seconds for all of a compilation, and for one Nickel file."""
+def _is_current(stored: Compilation) -> bool:
+    if stored.expires and stored.expires <= clock.now():
+        return False
+    return stored.version == __version__ and files.unchanged(stored.stamps)
+
+
+def _could_do_better(stored: Compilation, effort: Effort, left: float | None) -> bool:
+    """Return whether compiling again could finish something that the stored compilation had to leave."""
+    if effort == "glance":
+        return False
+    _, nickel_limit = _time_limits(effort, stored.settings.budget, left)
+    return not stored.complete or any(limit < nickel_limit for limit in stored.cut_at)
+
+
+def _time_limits(effort: Effort, budget: float, left: float | None) -> tuple[float, float]:
+    """Return the seconds for a whole compilation, and for one Nickel file."""
     if effort == "command":
         return float("inf"), COMMAND_NICKEL_LIMIT
-    in_all = budget * 0.6 if left is None else left / 2
-    # Short of the whole, so that a program that never ends meets its own limit, and is remembered.
-    return in_all, round(min(HOOK_NICKEL_LIMIT, in_all * 0.8), 1)
+    total = budget * 0.6
+    if left is not None:
+        total = left / 2
+    # One file gets less than the total, so that a program that never ends meets its own limit, and is remembered.
+    return total, round(min(HOOK_NICKEL_LIMIT, total * 0.8), 1)
 
 
 def _compile(store: Store, effort: Effort, left: float | None) -> Terms:
-    began, sources = clock.now_ns(), Sources(store.worktree)
+    began = clock.now_ns()
+    sources = Sources(store.worktree)
     settings = read_settings(sources)
-    in_all, nickel_limit = _allowance(effort, settings.budget, left)
-    compiler = Compiler(store, sources, clock.Deadline(in_all), nickel_limit)
+    total_limit, nickel_limit = _time_limits(effort, settings.budget, left)
+    compiler = Compiler(store, sources, clock.Deadline(total_limit), nickel_limit)
     terms = compiler.compile(settings)
-    stamps = {path: stamp if files.settled(stamp, began) else None for path, stamp in sources.stamps.items()}
-    cut_at = [done.cut_at for done in compiler.evaluated.values() if done.cut_at is not None]
-    known = Compilation(
+
+    # A file that was written just now could change again and keep its stamp, so it gets none, and is read again.
+    stamps: dict[str, str | None] = dict(sources.stamps)
+    for path, stamp in sources.stamps.items():
+        if not files.settled(stamp, began):
+            stamps[path] = None
+    compilation = Compilation(
         version=__version__,
         digest=terms.digest,
         settings=settings,
         complete=compiler.complete,
-        cut_at=cut_at,
+        cut_at=[evaluation.cut_at for evaluation in compiler.evaluated.values() if evaluation.cut_at is not None],
         stamps=stamps,
         expires=compiler.expires,
     )
     store.put(tables.TERMS, terms.digest, terms)
-    store.put(tables.COMPILATION, store.worktree.root, known)
+    store.put(tables.COMPILATION, store.worktree.root, compilation)
     return terms

@@ -1,4 +1,4 @@
-"""The terms as plain data: compiled once when a file changes, and read back by each event."""
+"""The terms as plain data. They are compiled when a file changes, and each event reads them back."""
 
 import os
 from typing import Literal
@@ -8,7 +8,13 @@ from msgspec import Struct, field
 from ..base.notices import Notice
 
 Kind = Literal["sow", "directive"]
-# Whether a match includes or excludes, the prefix, the test, and the test's argument.
+# A compiled pattern: whether a match includes or excludes the path, the prefix that the path must start with, a test
+# for the rest of the path, and that test's argument. The tests are:
+#   all     anything
+#   path    nothing more, or something inside that folder
+#   name    a file or folder with exactly this name, at any depth
+#   suffix  a file or folder whose name ends so, at any depth
+#   regex   this regular expression, matched against the whole path
 Pattern = tuple[bool, str, Literal["all", "path", "name", "suffix", "regex"], str]
 
 MOMENTS = ("Turn", "Commit", "Receipt", "Refute")
@@ -18,7 +24,7 @@ TESTS = "{tests}"
 
 
 class Limits(Struct, kw_only=True):
-    """On what one turn may spend."""
+    """The limits on what one turn may spend."""
 
     tokens: int | None = None
     usd: float | None = None
@@ -31,7 +37,7 @@ class Limits(Struct, kw_only=True):
 
 
 class Price(Struct, kw_only=True):
-    """Dollars for a million tokens of each kind. None: not stated."""
+    """A model's price, in dollars for a million tokens of each kind. None means that the terms do not say."""
 
     input: float
     output: float
@@ -41,6 +47,8 @@ class Price(Struct, kw_only=True):
 
 
 class Settings(Struct, kw_only=True):
+    """The keys of hooks.toml. Durations are in seconds."""
+
     budget: float = 30.0
     max_blocks: int = 2
     jobs: int = 0  # 0: as many as there are cores
@@ -53,17 +61,21 @@ class Settings(Struct, kw_only=True):
     summary: bool = False
     spend: Limits = field(default_factory=Limits)
     prices: dict[str, Price] = {}  # by a model's name, or the start of it and a star
-    valid: bool = True
+    valid: bool = True  # False if the file has a fault
 
     @property
     def slots(self) -> int:
         """How many runs may go side by side."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.jobs or max(2, cores or 1)
+        if self.jobs:
+            return self.jobs
+        cores = os.cpu_count() or 1
+        if hasattr(os, "sched_getaffinity"):
+            cores = len(os.sched_getaffinity(0))
+        return max(2, cores)
 
 
 class Contract(Struct, kw_only=True):
-    """Paths are relative to the repository's root."""
+    """One check: its command, and when it is due. Paths are relative to the repository's root."""
 
     sow: str
     id: str
@@ -74,15 +86,15 @@ class Contract(Struct, kw_only=True):
     pay_at: str = "Receipt"
     scopes: list[list[Pattern]] = []  # a path must match each; narrowest first
     inputs: list[Pattern] = []
-    scripts: list[str] = []
-    programs: list[str] = []
+    scripts: list[str] = []  # the repository's files that its command executes
+    programs: list[str] = []  # the programs that its command starts
     ignored: list[str] = []  # the scripts and inputs that git ignores, and so no snapshot holds
     timeout: float | None = None
     cost: float | None = None
     on_fail: str = "Block"
     cache: bool = True
     lock: str = ""
-    select: str = ""  # the test runner, if a turn pays only for the tests that it reaches
+    select: str = ""  # the test runner, if a turn runs only the tests that it reaches
     ahead: bool | None = None  # whether it may run in the background; None: unless it uses a server
 
     @property
@@ -102,7 +114,7 @@ class Order(Struct, kw_only=True):
     path: str
     level: str = "."
     sha256: str = ""
-    states_id: bool = False
+    states_id: bool = False  # its file gives the id, instead of being named after it
     invalid: bool = False
     archived: bool = False
     title: str = ""
@@ -115,7 +127,7 @@ class Order(Struct, kw_only=True):
     amends: list[str] = []
     rank: int = 0  # higher than that of all it supersedes or amends; otherwise, the later its date the higher
 
-    declares_validity: bool = False
+    declares_validity: bool = False  # False for a draft
     in_force: bool = True
     probe: str = ""
     probe_scripts: list[str] = []
@@ -125,14 +137,16 @@ class Order(Struct, kw_only=True):
     closed: float | None = None  # the time of its receipt
 
     unsigned: bool = False  # it needs a signature that it does not have
-    waives_signatures: bool = False
-    authentic: bool | None = None
-    authorized: bool | None = None
+    waives_signatures: bool = False  # its amendments need none
+    authentic: bool | None = None  # whether its signature matches its bytes; None if it has none
+    authorized: bool | None = None  # whether allowed_signers lists its signer; None if there is no such file
     signer: str = ""
     key: str = ""  # the fingerprint of an allowed signer who has signed all that it says
 
 
 class Step(Struct, kw_only=True):
+    """One step of a mode, and who may take it."""
+
     mode: str
     id: str
     actor: str
@@ -141,6 +155,8 @@ class Step(Struct, kw_only=True):
 
 
 class Fault(Struct, kw_only=True):
+    """Something that is wrong with a terms file."""
+
     path: str
     cause: str
 
@@ -149,6 +165,8 @@ class Fault(Struct, kw_only=True):
 
 
 class Terms(Struct, kw_only=True):
+    """Everything that a repository's terms files say."""
+
     settings: Settings
     sows: list[Order] = []  # by rank, as are directives
     directives: list[Order] = []
@@ -158,7 +176,9 @@ class Terms(Struct, kw_only=True):
     digest: str = ""
 
     def orders(self, kind: Kind) -> list[Order]:
-        return self.sows if kind == "sow" else self.directives
+        if kind == "sow":
+            return self.sows
+        return self.directives
 
     @property
     def contracts(self) -> list[Contract]:

@@ -1,4 +1,4 @@
-"""Nickel is a program, so it is evaluated in child processes, under a time limit, and as seldom as can be."""
+"""Evaluates Nickel files. Each is a program, so it runs in a child process under a time limit, and is cached."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from .sources import Sources
 
 _IMPORT = re.compile(r'\bimport(?:\s|#[^\n]*\n)*"((?:[^"\\]|\\.)*)"')
 _MISSING = "is Nickel, which needs an evaluator: install py-nickel (the extra `nickel`), or put `nickel` on PATH"
-_SEARCH = "NICKEL_IMPORT_PATH"
-_NO_START = (126, 127)
+_IMPORT_PATH = "NICKEL_IMPORT_PATH"
+_DID_NOT_START = (126, 127)  # exit statuses
 _PY_NICKEL = """
 import os, sys, nickel
 try:
@@ -39,32 +39,43 @@ only ["format", "id", "on_mismatch", "steps"] (%s)
 
 
 class Evaluator:
+    """Evaluates the Nickel files of one compilation. `limit` is the seconds for each file."""
+
     def __init__(self, store: Store, sources: Sources, limit: float, deadline: clock.Deadline) -> None:
-        self.store, self.sources, self.limit, self.deadline = store, sources, limit, deadline
+        self.store = store
+        self.sources = sources
+        self.limit = limit
+        self.deadline = deadline
 
     def evaluate(self, programs: Mapping[str, bool], jobs: int) -> dict[str, Evaluation]:
-        """`programs` says of each path whether it is a mode. One that was cut off runs again only with more time."""
-        found: dict[str, Evaluation] = {}
-        wanted: list[tuple[str, str, bool]] = []
+        """Return the evaluation of each path. `programs` says of each whether it is a mode.
+
+        A stored result is used while the file and its imports are unchanged. A file that was cut off runs again only
+        when there is more time for it.
+        """
+        evaluations: dict[str, Evaluation] = {}
+        to_run: list[tuple[str, str, bool]] = []  # the path, the key to store under, and whether it has imports
         commands = []
         for path, is_mode in programs.items():
             file = self.store.worktree.path(path)
-            closure = self._closure(file)
-            key = codec.digest(closure, is_mode, _search(file))
-            kept = self.store.get(tables.NICKEL, key)
-            if kept and (kept.cut_at is None or kept.cut_at >= self.limit):
-                found[path] = kept
+            hashes = self._hash_with_imports(file)
+            folders = _import_folders(file)
+            key = codec.digest(hashes, is_mode, folders)
+            stored = self.store.get(tables.NICKEL, key)
+            if stored and (stored.cut_at is None or stored.cut_at >= self.limit):
+                evaluations[path] = stored
             elif argv := _command(file, is_mode):
-                wanted.append((path, key, len(closure) > 1))
-                commands.append((argv, "/", process.environment() | {_SEARCH: ":".join(_search(file))}))
+                to_run.append((path, key, len(hashes) > 1))
+                commands.append((argv, "/", process.environment() | {_IMPORT_PATH: ":".join(folders)}))
             else:
-                found[path] = Evaluation(error=_MISSING, final=False)
+                evaluations[path] = Evaluation(error=_MISSING, final=False)
+
         runs = process.run_each(commands, self.limit, self.deadline, jobs)
-        for (path, key, imports), done in zip(wanted, runs, strict=True):
-            found[path] = replace(self._outcome(done), imports=imports)
-            if found[path].final:
-                self.store.put(tables.NICKEL, key, found[path])
-        return found
+        for (path, key, has_imports), done in zip(to_run, runs, strict=True):
+            evaluations[path] = replace(self._outcome(done), imports=has_imports)
+            if evaluations[path].final:
+                self.store.put(tables.NICKEL, key, evaluations[path])
+        return evaluations
 
     def _outcome(self, done: process.Done | None) -> Evaluation:
         if done is None:
@@ -73,38 +84,41 @@ class Evaluator:
         if done.status is None:
             return Evaluation(error=f"Nickel did not finish within {clock.span(self.limit)}", cut_at=self.limit)
         if done.status:
-            said = _in_one_line(done.err).replace(f"{self.store.worktree.root}/", "")[:400] or done.complaint
-            return Evaluation(error=f"Nickel says: {said}", final=done.status not in _NO_START)
+            report = _in_one_line(done.err).replace(f"{self.store.worktree.root}/", "")
+            message = report[:400] or done.complaint
+            return Evaluation(error=f"Nickel says: {message}", final=done.status not in _DID_NOT_START)
         if len(done.out) >= process.KEPT:
             return Evaluation(error="evaluates to more than the limit of 1 MiB for a terms file")
         return Evaluation(json=done.out.decode(errors="replace"))
 
-    def _closure(self, file: str) -> dict[str, str]:
-        """The file and each that it may import, near or far, each with a text that changes when it does."""
-        closure: dict[str, str] = {}
-        trail = [file]
-        while trail:
-            if (path := trail.pop()) in closure:
+    def _hash_with_imports(self, file: str) -> dict[str, str]:
+        """Return the file and each that it may import, however indirectly, with a text that changes when it does."""
+        hashes: dict[str, str] = {}
+        stack = [file]
+        while stack:
+            path = stack.pop()
+            if path in hashes:
                 continue
             try:
                 data = self.sources.read(path)
             except ValueError:  # missing, or too large to read
-                closure[path] = files.stamp(path)
+                hashes[path] = files.stamp(path)
                 continue
-            closure[path] = hashlib.sha256(data).hexdigest()
+            hashes[path] = hashlib.sha256(data).hexdigest()
+            folders = [os.path.dirname(path), *_import_folders(file)]
             for name in _IMPORT.findall(data.decode(errors="replace")):
-                trail += (os.path.normpath(os.path.join(at, name)) for at in (os.path.dirname(path), *_search(file)))
-        return closure
+                stack += [os.path.normpath(os.path.join(folder, name)) for folder in folders]
+        return hashes
 
 
 def _in_one_line(report: bytes) -> str:
-    """Without its colours and drawn lines, or the import by which py-nickel was handed the file."""
+    """Return Nickel's error without its colours, its drawn lines, or the import by which py-nickel got the file."""
     words = re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f]+|\^{2,}|-{4,}", "", report.decode(errors="replace")).split()
     return re.sub(r' python:1:1 1 import "[^"]*" imported here', "", " ".join(words))
 
 
 def _command(file: str, is_mode: bool) -> list[str]:
-    """What prints the file as JSON; empty if nothing is installed that could."""
+    """Return the argv that prints the file as JSON, or an empty one if no evaluator is installed."""
     if importlib.util.find_spec("nickel"):
         return [sys.executable, "-P", "-X", "utf8", "-c", _PY_NICKEL, _expression(file, is_mode)]
     if not process.which("nickel", process.environment()["PATH"]):
@@ -115,15 +129,23 @@ def _command(file: str, is_mode: bool) -> list[str]:
     return [*export, file]
 
 
-def _search(file: str) -> list[str]:
-    """Archiving changes no byte of a file, so its imports are also looked for from where it lay before."""
-    # And the other way round, for a file that stays while one that it imports is archived.
+def _import_folders(file: str) -> list[str]:
+    """Return where else a file's imports are looked for, besides its own folder.
+
+    Archiving changes no byte of a file, so an archived file also looks where it lay before. Likewise, a file that
+    stays looks in the archive, where a file that it imports may have gone.
+    """
     folder = os.path.dirname(file)
-    before = re.sub(r"(/\.ontoref/\w+)/archive(?=/|$)", r"\1", folder)
-    twin = before if before != folder else re.sub(r"/\.ontoref/\w+", r"\g<0>/archive", folder)
-    return [twin, *(os.path.abspath(given) for given in os.environ.get(_SEARCH, "").split(":") if given)]
+    counterpart = re.sub(r"(/\.ontoref/\w+)/archive(?=/|$)", r"\1", folder)
+    if counterpart == folder:
+        counterpart = re.sub(r"/\.ontoref/\w+", r"\g<0>/archive", folder)
+    from_environment = [os.path.abspath(entry) for entry in os.environ.get(_IMPORT_PATH, "").split(":") if entry]
+    return [counterpart, *from_environment]
 
 
 def _expression(file: str, is_mode: bool) -> str:
-    imported = 'import "{}"'.format(re.sub(r'["\\%]', r"\\\g<0>", file))
-    return _MODE % imported if is_mode else imported
+    escaped = re.sub(r'["\\%]', r"\\\g<0>", file)
+    imported = f'import "{escaped}"'
+    if is_mode:
+        return _MODE % imported
+    return imported

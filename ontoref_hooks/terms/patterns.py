@@ -1,4 +1,8 @@
-"""Compiling gitignore patterns. The usual shapes become string tests, and no other shape backtracks."""
+"""Compiles gitignore patterns for `scope` to match. The usual shapes become string tests, and no shape backtracks.
+
+pathspec is not used for this, because its regular expressions backtrack: each star in `*a*a*a*b` multiplies the time
+for a long name by about ten. Stored digests also cover the compiled form, so it must not change.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +12,13 @@ from collections.abc import Sequence
 
 from .model import Pattern
 
-LONGEST = 1000  # characters in a pattern
-_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+[^\]]*+\]|.", re.DOTALL)
+MAX_LENGTH = 1000  # characters in a pattern
+_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+[^\]]*+\]|.", re.DOTALL)  # an escape, a [class] or one character
 _WILD = r"*?\[\\"
-_PATH = re.compile(rf"[^{_WILD}]*[^{_WILD}/ ]")
-_TREE = re.compile(rf"((?:[^{_WILD}/]+/)*)(?:\*\*)?")
-_SUFFIX = re.compile(rf"((?:[^{_WILD}/]+/)*)\*\*/\*([^{_WILD}/ ]+)")
-_FOLDERS = re.compile(rf"(?:[^{_WILD}/]+/)*")
+_PLAIN_PATH = re.compile(rf"[^{_WILD}]*[^{_WILD}/ ]")  # src/app.py
+_WHOLE_FOLDER = re.compile(rf"((?:[^{_WILD}/]+/)*)(?:\*\*)?")  # src/ or src/**
+_BY_SUFFIX = re.compile(rf"((?:[^{_WILD}/]+/)*)\*\*/\*([^{_WILD}/ ]+)")  # src/**/*.py
+_LEADING_FOLDERS = re.compile(rf"(?:[^{_WILD}/]+/)*")
 # What people write out of other habits. Each would be a valid pattern that quietly matches nothing.
 _MISTAKES = {
     r"(^|/)\.\.(/|$)": "cannot climb with `..`; start with // to go from the repository's root",
@@ -26,90 +30,121 @@ _MISTAKES = {
 
 
 def everything(level: str) -> list[Pattern]:
+    """Return patterns that match every path in a level."""
     return [(True, _prefix(level), "all", "")]
 
 
 def compile_all(texts: Sequence[str], level: str) -> list[Pattern]:
-    """Raises ValueError. A list that starts with an exclusion excludes from the whole level."""
+    """Compile a list, or raise ValueError. A list that starts with an exclusion excludes from the whole level."""
     patterns = [_compile(text, level) for text in texts]
-    return patterns if not patterns or patterns[0][0] else everything(level) + patterns
+    if texts and _is_exclusion(texts[0]):
+        return everything(level) + patterns
+    return patterns
 
 
 def narrowness(patterns: Sequence[Pattern]) -> int:
+    """Return a number that is higher for patterns that look at fewer paths."""
     return min((len(prefix) for include, prefix, _, _ in patterns if include), default=0)
 
 
 def literal_paths(patterns: Sequence[Pattern]) -> list[str]:
-    """The paths that are spelled out, without a wildcard. A bare name is taken to be at the top of its level."""
+    """Return the paths that are spelled out without a wildcard. A bare name is taken to be at the top of its level."""
     return [prefix + name for include, prefix, test, name in patterns if include and test in ("path", "name")]
 
 
 def _prefix(level: str) -> str:
-    return "" if level == "." else f"{level}/"
+    if level == ".":
+        return ""
+    return f"{level}/"
+
+
+def _is_exclusion(text: str) -> bool:
+    return text.lstrip().startswith("!")
 
 
 def _compile(text: str, level: str) -> Pattern:
-    if len(text) > LONGEST:
-        raise ValueError(f"`{text[:40]}…` is over the limit of {LONGEST:,} characters for a pattern")
-    include = not text.lstrip().startswith("!")
-    body = (text if text.endswith("\\ ") else text.strip()).removeprefix("!")
-    base = "" if body.startswith("//") else _prefix(level)
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"`{text[:40]}…` is over the limit of {MAX_LENGTH:,} characters for a pattern")
+    include = not _is_exclusion(text)
+    body = text
+    if not text.endswith("\\ "):  # an escaped space at the end is part of the name
+        body = text.strip()
+    body = body.removeprefix("!")
+    base = _prefix(level)
+    if body.startswith("//"):
+        base = ""
     if body in (".", "./", "/", "//"):
         return include, base, "all", ""
+
     for mistake, advice in _MISTAKES.items():
         if re.search(mistake, body):
             raise ValueError(f"`{text}` {advice}")
-    anchored = "/" in body.rstrip("/")
-    body = re.sub(r"(^|/)\*\*/$", r"\1*/", re.sub(r"^\.?/+", "", body))  # to git, a last **/ is any folder, no file
-    if not anchored and _PATH.fullmatch(body):
+    try:
+        return _cheapest_test(include, base, body)
+    except (ValueError, re.error, FutureWarning):
+        raise ValueError(f"`{text}` is not a pattern that can match; a literal [ is written \\[") from None
+
+
+def _cheapest_test(include: bool, base: str, body: str) -> Pattern:
+    is_anchored = "/" in body.rstrip("/")
+    body = re.sub(r"^\.?/+", "", body)
+    body = re.sub(r"(^|/)\*\*/$", r"\1*/", body)  # to git, a last **/ is any folder, and no file
+    if not body:
+        raise ValueError("it is empty")
+    if not is_anchored and _PLAIN_PATH.fullmatch(body):
         return include, base, "name", body
-    regex = _regex(body if anchored else f"**/{body}") if body else None
-    if regex is None:
-        raise ValueError(f"`{text}` is not a pattern that can match; a literal [ is written \\[")
-    body = body if anchored or body == "**" else f"**/{body}"
-    if tree := _TREE.fullmatch(body):
-        return include, base + tree[1], "all", ""
-    if _PATH.fullmatch(body):
+    if not is_anchored and body != "**":
+        body = f"**/{body}"
+
+    regex = _path_regex(body)  # made even where it is not needed, since that rejects a malformed pattern
+    if match := _WHOLE_FOLDER.fullmatch(body):
+        return include, base + match[1], "all", ""
+    if _PLAIN_PATH.fullmatch(body):
         return include, base + body, "path", ""
-    if suffix := _SUFFIX.fullmatch(body):
-        return include, base + suffix[1], "suffix", suffix[2]
-    literal = _FOLDERS.match(body)
-    return include, base + (literal[0] if literal else ""), "regex", re.escape(base) + regex
+    if match := _BY_SUFFIX.fullmatch(body):
+        return include, base + match[1], "suffix", match[2]
+    prefix = base
+    if match := _LEADING_FOLDERS.match(body):
+        prefix += match[0]
+    return include, prefix, "regex", re.escape(base) + regex
 
 
-def _regex(pattern: str) -> str | None:
-    """To be matched from the start of a path; None if it is no pattern.
+def _path_regex(pattern: str) -> str:
+    """Return a regular expression to match from the start of a path.
 
     Whatever follows a wildcard is taken at the first place where it fits, and never tried at another. That loses
     no match, since the next wildcard can take up the difference, and it keeps many stars as cheap as one.
     """
     names = re.sub(r"/\*\*$", "/*", pattern).removesuffix("/").split("/")
-    runs = [""]  # of names, between one ** and the next
-    try:
-        for at, name in enumerate(names, 1):
-            if name == "**":
-                runs.append("")
-            else:
-                end = r"(?:/|\Z)" if at == len(names) and not pattern.endswith("/") else "/"
-                runs[-1] += f"(?>{_name(name)}{end})"
-        regex = runs[0] + "".join(f"(?>(?:[^/]++/)*?{run})" for run in runs[1:])
-        with warnings.catch_warnings(action="error"):
-            re.compile(regex)
-    except (ValueError, re.error, FutureWarning):
-        return None
+    runs = [""]  # the names between one ** and the next
+    for number, name in enumerate(names, 1):
+        if name == "**":
+            runs.append("")
+            continue
+        end = "/"
+        if number == len(names) and not pattern.endswith("/"):  # it may be a file
+            end = r"(?:/|\Z)"
+        runs[-1] += f"(?>{_name_regex(name)}{end})"
+    regex = runs[0] + "".join(f"(?>(?:[^/]++/)*?{run})" for run in runs[1:])
+    with warnings.catch_warnings(action="error"):
+        re.compile(regex)
     return regex
 
 
-def _name(glob: str) -> str:
-    pieces = [""]  # between one * and the next
+def _name_regex(glob: str) -> str:
+    pieces = [""]  # the text between one * and the next
     for token in _TOKEN.findall(glob):
         if token == "*":
             pieces.append("")
+        elif token == "?":
+            pieces[-1] += "[^/]"
         elif token in ("[", "\\"):
-            raise ValueError(glob)
+            raise ValueError(f"{token} is not closed")
         elif token.startswith("["):
             pieces[-1] += "(?!/)" + re.sub(r"^\[!", "[^", token).replace("\\", r"\\")
         else:
-            pieces[-1] += "[^/]" if token == "?" else re.escape(token[-1])
-    first, *rest = pieces
-    return first + "".join(f"(?>[^/]*?{piece})" for piece in rest[:-1]) + (f"[^/]*{rest[-1]}" if rest else "")
+            pieces[-1] += re.escape(token[-1])
+    if len(pieces) == 1:
+        return pieces[0]
+    first, *middle, last = pieces
+    return first + "".join(f"(?>[^/]*?{piece})" for piece in middle) + f"[^/]*{last}"

@@ -1,4 +1,4 @@
-"""What is due at a moment, for some paths. Pure: it is handed the orders' states and the test of trust."""
+"""Decides which contracts are due at a moment, for some paths. These functions are pure: `planner` runs the probes."""
 
 from __future__ import annotations
 
@@ -9,21 +9,28 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..base.notices import Notice
-from . import trust
+from . import lineage, trust
 from .lineage import Standing
 from .model import Contract, Order
 from .scope import Paths
 
+# `skip` and `stop` are what a SOW's `on_unknown` asks for when its probe gives no answer.
 Action = Literal["run", "untrusted", "skip", "stop"]
+# An order and its amendments have one slot for each contract id: the order's id, and the contract's.
+_Slot = tuple[str, str]
 
 
 class Due(Struct, kw_only=True):
+    """A contract that is due, with the paths that made it so."""
+
     contract: Contract
     paths: list[str]
     action: Action = "run"
 
 
 class Plan(Struct, kw_only=True):
+    """The answer to a Request."""
+
     due: list[Due] = []
     not_due: list[tuple[str, str, str]] = []  # the SOW, the contract, and why
     notices: list[Notice] = []
@@ -36,15 +43,18 @@ class Plan(Struct, kw_only=True):
 
 
 class Request(Struct, kw_only=True):
+    """The question of what is due at these moments, for these changed paths."""
+
     moments: Collection[str]
     paths: Paths
-    also: Collection[str] = ()  # contracts that are due whatever the paths: debt
-    regardless: bool = False  # every contract is due whatever the paths
-    sow: str = ""  # only this SOW, with its amendments
-    drafts: bool = False  # that SOW is paid even if it is not yet in force
-    by_terms: bool = False  # no outside planner is asked
+    also: Collection[str] = ()  # the names of contracts that are pending, and so due whatever the paths
+    regardless: bool = False  # every contract is due, whatever the paths
+    sow: str = ""  # plan only this SOW, with its amendments
+    drafts: bool = False  # plan that SOW even if it is not yet in force
+    by_terms: bool = False  # do not ask the outside planner
 
     def concerns(self, sow: Order) -> bool:
+        """Return whether the paths lie in the SOW's scope, or any of its contracts may be due."""
         if self.regardless or self.paths.matching(sow.scope):
             return True
         return any(contract.name in self.also or self.paths.making_due(contract) for contract in sow.contracts)
@@ -54,12 +64,12 @@ class Request(Struct, kw_only=True):
 
 
 def as_if_in_force(draft: Order) -> Order:
-    """It keeps its probe, which may still say to stop, and whatever has ended it for good."""
+    """Return a draft as if it were in force. It keeps its probe, and whatever has ended it for good."""
     return replace(draft, declares_validity=True, in_force=True, start=None, end=None, unsigned=False, amends=[])
 
 
 def family(sows: Iterable[Order], id: str) -> set[str]:
-    """A SOW's id, and those of all that amend it, however indirectly. With no id, every SOW's."""
+    """Return a SOW's id, and the ids of all that amend it, however indirectly. With no id, return every SOW's."""
     ids = {id}
     for sow in sows:
         if not id or ids.intersection(sow.amends):
@@ -67,73 +77,110 @@ def family(sows: Iterable[Order], id: str) -> set[str]:
     return ids
 
 
-def at_stake(sows: Sequence[Order], request: Request) -> set[str]:
-    """The SOWs for which a probe matters: those concerned, and amendments that would replace what those owe."""
-    wanted, bases = family(sows, request.sow), {base for sow in sows for base in sow.amends}
-    swayed = (sow for sow in sows if sow.probe or sow.amends or sow.id in bases)
-    concerned = [sow for sow in swayed if sow.id in wanted and request.concerns(sow)]
+def worth_probing(sows: Sequence[Order], request: Request) -> set[str]:
+    """Return the ids of the SOWs whose state can change the plan.
+
+    They are those that the request concerns, and the amendments that would replace a contract of those.
+    """
+    wanted = family(sows, request.sow)
+    bases = {base for sow in sows for base in sow.amends}
     roots = _roots(sows)
-    owed = {slot for sow in concerned for slot in _slots(sow, roots)}
-    replacing = (sow for sow in sows if sow.amends and not owed.isdisjoint(_slots(sow, roots)))
-    return {sow.id for sow in (*concerned, *replacing)}
+    ids = set()
+    concerned_slots: set[_Slot] = set()
+    for sow in sows:
+        may_depend_on_a_probe = sow.probe or sow.amends or sow.id in bases
+        if may_depend_on_a_probe and sow.id in wanted and request.concerns(sow):
+            ids.add(sow.id)
+            concerned_slots.update(_slots(sow, roots))
+    for sow in sows:
+        if sow.amends and not concerned_slots.isdisjoint(_slots(sow, roots)):
+            ids.add(sow.id)
+    return ids
 
 
 def make(standings: Sequence[Standing], request: Request, approves: Callable[[trust.Command], bool]) -> Plan:
+    """Return the plan for SOWs in these states. `approves` says whether a command is trusted."""
     plan = Plan()
-    replaced = _replaced([standing.order for standing in standings if standing.state == "in-force"])
+    replaced = _replaced_contracts(lineage.in_state(standings, "in-force"))
     wanted = family((standing.order for standing in standings), request.sow)
-    for sow, state in ((s.order, s.state) for s in standings if s.order.id in wanted):
-        undecided = state == "unknown" and approves(trust.of_probe(sow))  # an untrusted probe decides nothing
+    for standing in standings:
+        sow = standing.order
+        if sow.id not in wanted:
+            continue
+        # The silence of an untrusted probe decides nothing, so `on_unknown` does not apply to it.
+        is_undecided = standing.state == "unknown" and approves(trust.of_probe(sow))
         for contract in sow.contracts:
-            why = ""
-            if state != "in-force" and not undecided:
-                why = state
-            elif contract.name in replaced:
-                why = "superseded"
-            elif contract.pay_at not in request.moments:
-                why = "pay-at"
-            elif not (paths := request.paths.making_due(contract)) and not request.regardless:
-                why = "" if contract.name in request.also else "scope"
-            if why:
-                plan.not_due.append((sow.id, contract.id, why))
-            elif undecided:
-                action: Action = "stop" if sow.on_unknown == "Stop" else "skip"
-                plan.due.append(Due(contract=contract, paths=paths, action=action))
-            elif approves(command := trust.of_contract(contract, sow)):
-                plan.due.append(Due(contract=contract, paths=paths))
+            if standing.state != "in-force" and not is_undecided:
+                plan.not_due.append((sow.id, contract.id, standing.state))
+            elif reason := _why_not_due(contract, request, replaced):
+                plan.not_due.append((sow.id, contract.id, reason))
             else:
-                plan.due.append(Due(contract=contract, paths=paths, action="untrusted"))
-                plan.notices.append(untrusted(command))
+                command = trust.of_contract(contract, sow)
+                action = _action(sow, is_undecided, approves(command))
+                plan.due.append(Due(contract=contract, paths=request.paths.making_due(contract), action=action))
+                if action == "untrusted":
+                    plan.notices.append(untrusted(command))
     return plan
 
 
+def _why_not_due(contract: Contract, request: Request, replaced: Collection[str]) -> str:
+    """Return why a contract of a SOW in force is not due, or an empty string if it is."""
+    if contract.name in replaced:
+        return "superseded"
+    if contract.pay_at not in request.moments:
+        return "pay-at"
+    if request.regardless or contract.name in request.also or request.paths.making_due(contract):
+        return ""
+    return "scope"
+
+
+def _action(sow: Order, is_undecided: bool, is_trusted: bool) -> Action:
+    if is_undecided and sow.on_unknown == "Stop":
+        return "stop"
+    if is_undecided:
+        return "skip"
+    if is_trusted:
+        return "run"
+    return "untrusted"
+
+
 def untrusted(command: trust.Command) -> Notice:
-    what = command.holder if command.role == "contract" else f"The {command.role} of {command.holder}"
-    text = f"{what} is new or changed, so it is not used. Review it with `ontoref-hook trust`."
+    """Return the notice for a command that no person has approved."""
+    subject = f"The {command.role} of {command.holder}"
+    if command.role == "contract":
+        subject = command.holder
+    text = f"{subject} is new or changed, so it is not used. Review it with `ontoref-hook trust`."
     return Notice(code="untrusted", subject=command.holder, text=text, about=command.digest)
 
 
 def _roots(sows: Iterable[Order]) -> dict[str, set[str]]:
-    """For each amendment, the orders at the start of its chains of `amends`."""
+    """Return, for each amendment, the orders at the start of its chains of `amends`."""
     roots: dict[str, set[str]] = {}
-    for sow in (sow for sow in sows if sow.amends):
-        roots[sow.id] = {root for base in sow.amends for root in roots.get(base, [base])}
+    for sow in sows:
+        if sow.amends:
+            roots[sow.id] = {root for base in sow.amends for root in roots.get(base, [base])}
     return roots
 
 
-def _slots(sow: Order, roots: dict[str, set[str]]) -> dict[tuple[str, str], str]:
-    """An order and its amendments have one slot for each contract id. These are the SOW's, and what it puts there."""
-    return {(root, contract.id): contract.name for root in roots.get(sow.id, [sow.id]) for contract in sow.contracts}
+def _slots(sow: Order, roots: dict[str, set[str]]) -> dict[_Slot, str]:
+    """Return the slots that a SOW fills, each with the name of its contract."""
+    slots = {}
+    for root in roots.get(sow.id, [sow.id]):
+        for contract in sow.contracts:
+            slots[root, contract.id] = contract.name
+    return slots
 
 
-def _replaced(in_force: Sequence[Order]) -> set[str]:
-    """The contracts whose slot a later amendment has taken."""
+def _replaced_contracts(in_force: Sequence[Order]) -> set[str]:
+    """Return the names of the contracts whose slot a later amendment has taken."""
     roots = _roots(in_force)
-    latest: dict[tuple[str, str], str] = {}
+    if not roots:
+        return set()
+    holders: dict[_Slot, str] = {}
     replaced = set()
-    for sow in in_force if roots else ():
+    for sow in in_force:
         for slot, name in _slots(sow, roots).items():
-            if slot in latest:
-                replaced.add(latest[slot])
-            latest[slot] = name
+            if slot in holders:
+                replaced.add(holders[slot])
+            holders[slot] = name
     return replaced

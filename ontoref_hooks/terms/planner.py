@@ -1,11 +1,9 @@
-"""The one planner, for the hook and for every command: it reads the probes that matter, then makes the plan."""
+"""The one planner, for the hook and for every command. It runs the probes that matter, and then makes the plan."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-
-from msgspec.structs import replace
 
 from ..base import clock
 from ..base.notices import Notice, quoted
@@ -22,6 +20,8 @@ ASKING = "ONTOREF_HOOK_ASKING"  # set for an outside planner, which may itself b
 
 
 class Planner:
+    """Answers what is in force and what is due. It runs each probe at most once, until `forget_readings`."""
+
     def __init__(
         self,
         worktree: Worktree,
@@ -32,135 +32,164 @@ class Planner:
         probe_limit: float,
         readings: dict[str, bool | str] | None = None,
     ) -> None:
-        """`readings` holds, by an order's path, what its probe said or why it said neither. It is added to."""
-        self.worktree, self.terms, self.trust, self.now, self.probe_limit = worktree, terms, trusted, now, probe_limit
-        self.readings = {} if readings is None else readings
+        """`readings` holds, by an order's path, its probe's answer or why there was none. The planner adds to it."""
+        if readings is None:
+            readings = {}
+        self.worktree = worktree
+        self.terms = terms
+        self.trust = trusted
+        self.now = now
+        self.probe_limit = probe_limit
+        self.readings = readings
         self.asked = False  # whether it has run a probe or an outside planner
 
     def search_path(self, level: str) -> str:
-        """The PATH of a command in the level's folder.
+        """Return the PATH for a command in the level's folder.
 
-        A relative `path` is looked for there, at the root, and in the main worktree, whose tools a fresh one lacks.
+        A relative entry of the setting `path` is tried in the level and then at the root. The same places in the main
+        worktree come next, since a fresh worktree lacks its tools.
         """
-        settings = self.terms.settings
-        folders = settings.path if settings.path and self.trust.approves(trust.of_setting(settings, "path")) else []
-        bases = dict.fromkeys(
-            os.path.normpath(f"{root}/{at}") for root in (self.worktree.root, self.worktree.main) for at in (level, ".")
-        )
-        first = [os.path.join(base, os.path.expanduser(folder)) for base in bases for folder in folders]
-        return os.pathsep.join([*dict.fromkeys(first), os.environ.get("PATH", os.defpath)])
+        folders = self.terms.settings.path
+        if self._path_is_untrusted():
+            folders = []
+        entries = []
+        for root in (self.worktree.root, self.worktree.main):
+            for base in (os.path.normpath(f"{root}/{level}"), os.path.normpath(root)):
+                entries += [os.path.join(base, os.path.expanduser(folder)) for folder in folders]
+        return os.pathsep.join([*dict.fromkeys(entries), os.environ.get("PATH", os.defpath)])
 
     def environment(self, level: str) -> dict[str, str]:
         return process.environment() | {"PATH": self.search_path(level)}
 
     def forget_readings(self, orders: Iterable[Order]) -> None:
+        """Have the probes of these orders run again when they are next needed."""
         for order in orders:
             self.readings.pop(order.path, None)
 
     def standings(
         self, kind: Kind, deadline: clock.Deadline, concerned: Callable[[Order], object] = bool
     ) -> list[lineage.Standing]:
-        """The state of each order, after probing those that are `concerned`; by default, all."""
+        """Return the state of each order, after probing those that are `concerned`, which by default is all."""
         orders = self.terms.orders(kind)
-        self._probe(self._worth_probing(orders, concerned), deadline)
-        return lineage.standings(orders, self.now, {order.path: self._value(order) for order in orders if order.probe})
+        self._run_probes(self._needing_a_probe(orders, concerned), deadline)
+        answers = {order.path: self._answer(order) for order in orders if order.probe}
+        return lineage.standings(orders, self.now, answers)
 
     def plan(self, request: Request, deadline: clock.Deadline) -> Plan:
+        """Return what is due, by the outside planner if there is one, and otherwise by the terms."""
         settings = self.terms.settings
         if settings.planner and not request.by_terms and ASKING not in os.environ:
-            made = self._ask_outside(request, deadline)
+            result = self._ask_outside(request, deadline)
         else:
-            made = self._plan_by_terms(request, deadline)
-        if made.due and settings.path and not self.trust.approves(path := trust.of_setting(settings, "path")):
-            made.notices.append(plan.untrusted(path))
-        return made
+            result = self._plan_by_terms(request, deadline)
+        if result.due and self._path_is_untrusted():
+            result.notices.append(plan.untrusted(trust.of_setting(settings, "path")))
+        return result
 
     def may_probe(self, order: Order) -> bool:
         return self.trust.approves(trust.of_probe(order))
 
     def stops(self, order: Order) -> bool:
-        """Whether an order of unknown validity stops the work. An untrusted probe's silence decides nothing."""
+        """Return whether an order of unknown validity stops the work. An untrusted probe's silence never does."""
         return order.on_unknown == "Stop" and self.may_probe(order)
 
     def unknown_notice(self, order: Order) -> Notice:
+        """Return the notice for an order whose probe gave no answer."""
         if not self.may_probe(order):
             return plan.untrusted(trust.of_probe(order))
-        then = "The work stops until a person settles that" if order.on_unknown == "Stop" else "It is skipped"
-        why = self.readings.get(order.path)
-        text = f"Whether {order.id} is in force is not known: its probe {quoted(order.probe)} {why}."
-        text += f" {then} ({order.path})."
+        consequence = "It is skipped"
+        if order.on_unknown == "Stop":
+            consequence = "The work stops until a person settles that"
+        cause = self.readings.get(order.path)
+        text = (
+            f"Whether {order.id} is in force is not known: its probe {quoted(order.probe)} {cause}. "
+            f"{consequence} ({order.path})."
+        )
         return Notice(code="validity-unknown", subject=order.id, text=text, about=order.probe)
 
+    def _path_is_untrusted(self) -> bool:
+        settings = self.terms.settings
+        return bool(settings.path) and not self.trust.approves(trust.of_setting(settings, "path"))
+
     def _plan_by_terms(self, request: Request, deadline: clock.Deadline) -> Plan:
-        sows = [plan.as_if_in_force(sow) if request.is_draft(sow) else sow for sow in self.terms.sows]
-        # A SOW that is not worth probing changes no plan, so it is planned as if it were in force.
-        values: dict[str, bool | None] = {sow.path: True for sow in sows if sow.probe}
-        at_stake = plan.at_stake(sows, request) if values else set()
-        probed = self._worth_probing(sows, lambda sow: sow.id in at_stake)
-        self._probe(probed, deadline)
+        sows = list(self.terms.sows)
+        for index, sow in enumerate(sows):
+            if request.is_draft(sow):
+                sows[index] = plan.as_if_in_force(sow)
+        standings = lineage.standings(sows, self.now, self._answers_for(request, sows, deadline))
+        result = plan.make(standings, request, self.trust.approves)
+        for sow in lineage.in_state(standings, "unknown"):
+            if self.stops(sow):
+                result.stops.append(self.unknown_notice(sow))
+            else:
+                result.notices.append(self.unknown_notice(sow))
+        return result
+
+    def _answers_for(self, request: Request, sows: list[Order], deadline: clock.Deadline) -> dict[str, bool | None]:
+        """Run the probes that can change the plan, and return all the answers. The other probes count as true."""
+        answers: dict[str, bool | None] = {sow.path: True for sow in sows if sow.probe}
+        if not answers:
+            return {}
+        ids = plan.worth_probing(sows, request)
+        probed = self._needing_a_probe(sows, lambda sow: sow.id in ids)
+        self._run_probes(probed, deadline)
         for sow in probed:
-            value = self._value(sow)
-            values[sow.path] = True if value is False and request.is_draft(sow) else value
-        standings = lineage.standings(sows, self.now, values)
-        made = plan.make(standings, request, self.trust.approves)
-        for sow in (standing.order for standing in standings if standing.state == "unknown"):
-            (made.stops if self.stops(sow) else made.notices).append(self.unknown_notice(sow))
-        return made
+            answer = self._answer(sow)
+            if answer is False and request.is_draft(sow):
+                answer = True
+            answers[sow.path] = answer
+        return answers
 
-    def _value(self, order: Order) -> bool | None:
+    def _answer(self, order: Order) -> bool | None:
         reading = self.readings.get(order.path)
-        return reading if isinstance(reading, bool) else None
+        if isinstance(reading, bool):
+            return reading
+        return None
 
-    def _worth_probing(self, orders: Sequence[Order], concerned: Callable[[Order], object]) -> list[Order]:
-        """The orders that only a probe keeps from being in force, and that are concerned or amended by one that is."""
+    def _needing_a_probe(self, orders: Sequence[Order], concerned: Callable[[Order], object]) -> list[Order]:
+        """Return the orders that are in force if their probe says so, and are concerned or amended by one that is."""
         if not any(order.probe for order in orders):
             return []
+        candidates = lineage.in_state(lineage.at_best(orders, self.now), "in-force")
         bases: set[str] = set()
-        found = []
-        candidates = [s.order for s in lineage.at_best(orders, self.now) if s.state == "in-force"]
-        for order in reversed(candidates):
+        needed = []
+        for order in reversed(candidates):  # so that an amendment comes before its base
             if (order.probe or order.amends) and (order.id in bases or concerned(order)):
                 bases.update(order.amends)
-                found += [order] if order.probe else []
-        return found
+                needed.append(order)
+        return [order for order in needed if order.probe]
 
-    def _probe(self, orders: Sequence[Order], deadline: clock.Deadline) -> None:
+    def _run_probes(self, orders: Sequence[Order], deadline: clock.Deadline) -> None:
         orders = [order for order in orders if order.path not in self.readings and self.may_probe(order)]
         if not orders:
             return
         self.asked = True
         probes = list(dict.fromkeys((order.probe, order.level) for order in orders))
-        commands = [(["/bin/sh", "-c", run], self.worktree.path(at), self.environment(at)) for run, at in probes]
+        commands = [
+            (["/bin/sh", "-c", probe], self.worktree.path(level), self.environment(level)) for probe, level in probes
+        ]
         runs = process.run_each(commands, self.probe_limit, deadline, max(8, self.terms.settings.slots))
-        answers = dict(zip(probes, runs, strict=True))
+        run_of = dict(zip(probes, runs, strict=True))
         for order in orders:
-            self.readings[order.path] = _reading(answers[order.probe, order.level])
+            self.readings[order.path] = _reading(run_of[order.probe, order.level])
 
     def _ask_outside(self, request: Request, deadline: clock.Deadline) -> Plan:
         command = trust.of_setting(self.terms.settings, "planner")
         if not self.trust.approves(command):
             return Plan(notices=[plan.untrusted(command)], failed=True)
         self.asked = True
-        env, argv = self.environment(".") | {ASKING: "1"}, self.terms.settings.planner
-        plans = [
-            outside.ask(argv, self.worktree.root, env, replace(request, moments=[at]), deadline)
-            for at in request.moments
-        ]
-        due = {each.contract.name: each for made in plans for each in made.due}
-        return Plan(
-            due=list(due.values()),
-            not_due=[row for row in plans[0].not_due if f"{row[0]}/{row[1]}" not in due],
-            notices=[notice for made in plans for notice in made.notices],
-            stops=[notice for made in plans for notice in made.stops],
-            failed=any(made.failed for made in plans),
-        )
+        env = self.environment(".") | {ASKING: "1"}
+        return outside.ask(self.terms.settings.planner, self.worktree.root, env, request, deadline)
 
 
 def _reading(done: Done | None) -> bool | str:
-    """What a probe said, or why it said neither. Exit 1 with a complaint is a tool that failed, and no "false"."""
+    """Return a probe's answer, or why it gave none. Exit 1 with a message is a tool that failed, and not "false"."""
     if done is None or done.status is None:
         return "did not finish in time"
-    complained = bool(done.err.strip())
-    if done.status == 0 or (done.status == 1 and not complained):
-        return done.status == 0
-    return f"exited with {done.status}" + (f" and said {quoted(done.complaint, 160)}" if complained else "")
+    if done.status == 0:
+        return True
+    if done.err.strip():
+        return f"exited with {done.status} and said {quoted(done.complaint, 160)}"
+    if done.status == 1:
+        return False
+    return f"exited with {done.status}"

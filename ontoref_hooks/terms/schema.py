@@ -1,74 +1,91 @@
-"""What each kind of terms file may say, and the model that is made of it."""
+"""Says which keys each kind of terms file may have, and makes settings, orders and steps of a parsed file."""
 
+import math
 import os
 import re
 from collections import Counter
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from .. import shell
 from ..base import codec
-from . import blanks, patterns
-from . import fields as f
-from .model import MOMENTS, RUNNERS, Contract, Kind, Limits, Order, Pattern, Price, Settings, Step
+from . import fields, patterns
+from .fields import Reader
+from .model import FILES, MOMENTS, RUNNERS, TESTS, Contract, Kind, Limits, Order, Pattern, Price, Settings, Step
 
-LONGEST_BUDGET = 540  # the hosts are told to wait ten minutes
-_NOWHERE = "/<root>"  # commands are read as if the repository were here, so that no file on disk sways the result
-_POLICY = f.one_of("Warn", "Ask", "Deny")
-_ANY_FILE: dict[str, f.Reader] = {"format": f.version, "meta": f.anything, "$schema": f.anything}
+LONGEST_BUDGET = 540  # seconds; the hosts are told to wait ten minutes
+_FAKE_ROOT = "/<root>"  # commands are read as if the repository were here, so that no file on disk sways the result
+_POLICY = fields.one_of("Warn", "Ask", "Deny")
+_IN_ANY_FILE: dict[str, Reader] = {"format": fields.version, "meta": fields.anything, "$schema": fields.anything}
+
+
+def _check_format(document: object) -> None:
+    """Raise ValueError for a file of a newer format. This comes first, since its unknown keys are not mistakes."""
+    fields.whole_table(document, {"format": fields.version}, strict=False)
+
+
+def _only(values: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: values[key] for key in keys if key in values}
+
+
+# hooks.toml
 
 
 def _budget(value: object) -> float:
-    if f.time_limit(value) > LONGEST_BUDGET:
+    seconds = fields.time_limit(value)
+    if seconds > LONGEST_BUDGET:
         raise ValueError("must be at most 9m, or the host would stop waiting first")
-    return f.time_limit(value)
+    return seconds
 
 
-LIMITS: dict[str, f.Reader] = {
-    "tokens": f.quantity,
-    "usd": f.positive(f.dollars),
-    "calls": f.quantity,
-    "on_over": f.one_of("Warn", "Stop"),
+LIMITS: dict[str, Reader] = {
+    "tokens": fields.quantity,
+    "usd": fields.positive(fields.dollars),
+    "calls": fields.quantity,
+    "on_over": fields.one_of("Warn", "Stop"),
 }
-PRICE: dict[str, f.Reader] = dict.fromkeys(Price.__struct_fields__, f.dollars)
+PRICE: dict[str, Reader] = dict.fromkeys(Price.__struct_fields__, fields.dollars)
 
 
 def _limits(value: object) -> Limits:
-    return Limits(**f.whole_table(value, LIMITS, elsewhere=_SETTINGS_HOMES))
+    return Limits(**fields.whole_table(value, LIMITS, elsewhere=_SETTINGS_HOMES))
 
 
 def _prices(value: object) -> dict[str, Price]:
-    models = list(value) if isinstance(value, dict) else []
+    models = []
+    if isinstance(value, dict):
+        models = list(value)
     for model in models:
         if not model.strip() or "*" in model[:-1] or model in PRICE:
             raise ValueError(f'`{model[:60]}` names no model; write [prices."MODEL"], with a * at the end if at all')
-    return f.whole_table(value, dict.fromkeys(models, _price))
+    return fields.whole_table(value, dict.fromkeys(models, _price))
 
 
 def _price(value: object) -> Price:
     if isinstance(value, dict) and any(isinstance(item, dict) for item in value.values()):
         raise ValueError('a name with a dot in it needs quotes, as in [prices."model-1.5"]')
-    read = f.whole_table(value, PRICE, "input", "output", elsewhere=_SETTINGS_HOMES)
-    read.setdefault("cache_write_1h", read.get("cache_write"))
-    return Price(**read)
+    values = fields.whole_table(value, PRICE, "input", "output", elsewhere=_SETTINGS_HOMES)
+    values.setdefault("cache_write_1h", values.get("cache_write"))
+    return Price(**values)
 
 
-SETTINGS: dict[str, f.Reader] = {
+SETTINGS: dict[str, Reader] = {
     "budget": _budget,
-    "max_blocks": f.count(0),
-    "jobs": f.count(1),
-    "path": f.many(f.text),
-    "levels": f.many(f.folder),
+    "max_blocks": fields.count(0),
+    "jobs": fields.count(1),
+    "path": fields.many(fields.text),
+    "levels": fields.many(fields.folder),
     "on_mismatch": _POLICY,
-    "turn_time": f.time_limit,
-    "planner": f.many(f.text),
-    "ahead": f.flag,
-    "summary": f.flag,
+    "turn_time": fields.time_limit,
+    "planner": fields.many(fields.text),
+    "ahead": fields.flag,
+    "summary": fields.flag,
     "spend": _limits,
     "prices": _prices,
 }
-# In TOML, a line that is added at the end of a file lands in its last table.
+# In TOML, a line that is added at the end of a file lands in its last table. The error says where the key belongs.
 _SETTINGS_HOMES = {
     **dict.fromkeys(SETTINGS, "above the first [table]"),
     **dict.fromkeys(LIMITS, "under [spend]"),
@@ -76,23 +93,21 @@ _SETTINGS_HOMES = {
 }
 
 
-def _check_format(document: object) -> None:
-    """First of all, since a newer file's unknown keys are no mistakes."""
-    f.whole_table(document, {"format": f.version}, strict=False)
-
-
 def settings(document: object) -> tuple[Settings, list[str]]:
+    """Return the settings that could be read, and a cause for each key that could not."""
     _check_format(document)
-    read, causes = f.table(document, SETTINGS | _ANY_FILE, elsewhere=_SETTINGS_HOMES)
-    return Settings(**{key: read[key] for key in SETTINGS if key in read}, valid=not causes), causes
+    values, causes = fields.table(document, SETTINGS | _IN_ANY_FILE, elsewhere=_SETTINGS_HOMES)
+    return Settings(**_only(values, *SETTINGS), valid=not causes), causes
 
 
-VALIDITY: dict[str, f.Reader] = {
-    "in_force": f.flag,
-    "probe": f.text,
-    "on_unknown": f.one_of("Stop", "Skip"),
-    "effective_from": f.instant,
-    "effective_until": lambda value: f.instant(value, end_of_day=True),
+# SOWs and directives
+
+VALIDITY: dict[str, Reader] = {
+    "in_force": fields.flag,
+    "probe": fields.text,
+    "on_unknown": fields.one_of("Stop", "Skip"),
+    "effective_from": fields.instant,
+    "effective_until": partial(fields.instant, end_of_day=True),
 }
 _HOMES = {
     **dict.fromkeys(VALIDITY, "under [validity]"),
@@ -104,123 +119,93 @@ _HOMES = {
 }
 
 
+def order(document: object, blank: Order) -> tuple[Order, list[str]]:
+    """Fill in `blank`, which holds what the file's path says. Return the order, and the causes if it is invalid.
+
+    An invalid order keeps its id and its relations.
+    """
+    _check_format(document)
+    values, causes = fields.table(document, order_keys(blank.kind, blank.level), elsewhere=_HOMES)
+    if not causes:
+        causes = _contradictions(values, blank)
+    result = replace(blank, states_id="id" in values, **_only(values, "id", "supersedes", "amends"))
+    if causes:
+        return replace(result, invalid=True), causes
+
+    contracts = [contract(item, blank.level, sow=result.id, source=blank.path) for item in values.get("contracts", ())]
+    result = replace(
+        result,
+        **_only(values, "title", "commands", "scope", "text", "issuer"),
+        **values.get("validity", {}),
+        waives_signatures=not values.get("amendments_need_signature", True),
+        contracts=contracts,
+    )
+    if result.probe:
+        result.probe_scripts = _in_repository(_read_command(result.probe, blank.level).scripts())
+    return result, []
+
+
+def order_keys(kind: Kind, level: str) -> dict[str, Reader]:
+    """Return the top-level keys of a SOW or a directive."""
+    keys: dict[str, Reader] = {
+        "id": fields.identifier,
+        "title": fields.prose,
+        "supersedes": fields.many(fields.identifier),
+        "amends": fields.many(fields.identifier),
+        "commands": fields.many(fields.text),
+        "validity": _validity,
+        "amendments_need_signature": fields.flag,
+    }
+    if kind == "directive":
+        return keys | {"text": fields.text, "issuer": fields.label} | _IN_ANY_FILE
+    contracts = fields.tables(partial(_contract_table, level=level))
+    return keys | {"scope": _patterns(level), "contracts": contracts} | _IN_ANY_FILE
+
+
 def _validity(value: object) -> dict[str, Any]:
-    read = f.whole_table(value, VALIDITY, elsewhere=_HOMES)
-    if "probe" in read and "in_force" in read:
+    """Read [validity], and return it as fields of an Order."""
+    values = fields.whole_table(value, VALIDITY, elsewhere=_HOMES)
+    if not values:
+        return {}
+    if "probe" in values and "in_force" in values:
         raise ValueError("give `in_force` or `probe`, not both")
-    if ("probe" in read) != ("on_unknown" in read):
+    if ("probe" in values) != ("on_unknown" in values):
         raise ValueError('`probe` and `on_unknown` go together: say on_unknown = "Stop" or "Skip" beside a probe')
-    if read.get("effective_until", float("inf")) <= read.get("effective_from", float("-inf")):
+    if values.get("effective_until", math.inf) <= values.get("effective_from", -math.inf):
         raise ValueError("`effective_until` is not after `effective_from`")
-    names = {"effective_from": "start", "effective_until": "end"}
-    return {names.get(key, key): item for key, item in read.items()} | ({"declares_validity": True} if read else {})
+    return {
+        **_only(values, "in_force", "probe", "on_unknown"),
+        "start": values.get("effective_from"),
+        "end": values.get("effective_until"),
+        "declares_validity": True,
+    }
 
 
-def _patterns(level: str, *, may_be_empty: bool = False) -> f.Reader:
+def _patterns(level: str, *, may_be_empty: bool = False) -> Reader:
     def read(value: object) -> list[Pattern]:
         if value == [] and not may_be_empty:
             raise ValueError("is empty, so it would cover nothing; leave it out to cover everything")
-        return patterns.compile_all(f.many(f.text)(value), level)
+        return patterns.compile_all(fields.many(fields.text)(value), level)
 
     return read
 
 
-def contract_keys(level: str) -> dict[str, f.Reader]:
-    return {
-        "run": blanks.command,
-        "scope": _patterns(level),
-        "inputs": _patterns(level, may_be_empty=True),
-        "timeout": f.time_limit,
-        "cost": f.duration,
-        "on_fail": f.one_of("Block", "Warn"),
-        "cache": f.flag,
-        "lock": f.label,
-    }
-
-
-def contract(read: dict[str, Any], level: str, **identity: str) -> Contract:
-    """Its `scopes` lack the SOW's until `bind` adds it."""
-    script = shell.read(read["run"], os.path.normpath(f"{_NOWHERE}/{level}"))
-    plain: dict[str, Any] = {key: value for key, value in read.items() if key not in ("scope", "meta")}
-    plain.update(identity, **({} if level == "." else {"dir": level}))
-    # A program in the repository is named from its root, whichever folder the command has moved to.
-    elsewhere = [program for program in script.programs() if "/" not in program or program.startswith("/")]
-    local = _inside([os.path.join(c.folder or "", c.argv[0]) for c in script.commands if "/" in c.argv[0]])
-    return Contract(
-        **plain,
-        scopes=[read["scope"]] if "scope" in read else [],
-        scripts=_inside(script.scripts()),
-        programs=[*sorted(set(elsewhere)), *(f"./{path}" for path in local)],
-    )
-
-
-def bind(contract: Contract, scope: list[Pattern]) -> Contract:
-    scopes = sorted([*contract.scopes, scope], key=patterns.narrowness, reverse=True)
-    parts = contract.run, contract.dir, scopes, contract.inputs, contract.timeout, contract.cost
-    # Costs and verdicts are stored under this digest, so a key that is not set must not change it.
-    terms = codec.digest(*parts, contract.select) if contract.select else codec.digest(*parts)
-    return replace(contract, scopes=scopes, terms=terms)
-
-
-def _inside(paths: list[str]) -> list[str]:
-    normal = map(os.path.normpath, paths)
-    return sorted({path.removeprefix(f"{_NOWHERE}/") for path in normal if path.startswith(f"{_NOWHERE}/")})
-
-
-def scripts(command: str, level: str) -> list[str]:
-    return _inside(shell.read(command, os.path.normpath(f"{_NOWHERE}/{level}")).scripts())
-
-
-def order_keys(kind: Kind, level: str) -> dict[str, f.Reader]:
-    keys: dict[str, f.Reader] = {
-        "id": f.identifier,
-        "title": f.prose,
-        "supersedes": f.many(f.identifier),
-        "amends": f.many(f.identifier),
-        "commands": f.many(f.text),
-        "validity": _validity,
-        "amendments_need_signature": f.flag,
-    }
-    if kind == "directive":
-        return keys | {"text": f.text, "issuer": f.label} | _ANY_FILE
-    inner = {"id": f.label, "pay_at": f.one_of(*MOMENTS), **contract_keys(level)}
-    inner |= {"select": f.one_of(*RUNNERS), "ahead": f.flag, "meta": f.anything}
-    contracts = f.tables(lambda item: blanks.selecting(f.whole_table(item, inner, "id", "run", elsewhere=_HOMES)))
-    return keys | {"scope": _patterns(level), "contracts": contracts} | _ANY_FILE
-
-
-def order(document: object, blank: Order) -> tuple[Order, list[str]]:
-    """Fill in `blank`, which holds what the file's place says. An invalid order keeps its id and its relations."""
-    level, keys = blank.level, order_keys(blank.kind, blank.level)
-    _check_format(document)
-    read, causes = f.table(document, keys, elsewhere=_HOMES)
-    causes = causes or _contradictions(read, blank)
-    made = replace(blank, states_id="id" in read, **{k: read[k] for k in ("id", "supersedes", "amends") if k in read})
-    if causes:
-        return replace(made, invalid=True), causes
-    made = replace(
-        made,
-        **{key: read[key] for key in ("title", "commands", "scope", "text", "issuer") if key in read},
-        **read.get("validity", {}),
-        waives_signatures=not read.get("amendments_need_signature", True),
-        contracts=[contract(item, level, sow=made.id, source=made.path) for item in read.get("contracts", ())],
-    )
-    return replace(made, probe_scripts=scripts(made.probe, level)) if made.probe else made, []
-
-
-def _contradictions(read: dict[str, Any], blank: Order) -> list[str]:
-    ids = Counter(item["id"] for item in read.get("contracts", ()))
-    causes = [f"two contracts have the id `{name}`" for name, times in ids.items() if times > 1]
-    if "id" not in read:
+def _contradictions(values: dict[str, Any], blank: Order) -> list[str]:
+    """Return what is wrong with an order whose keys are each right."""
+    contract_ids = Counter(item["id"] for item in values.get("contracts", ()))
+    causes = [f"two contracts have the id `{id}`" for id, times in contract_ids.items() if times > 1]
+    if "id" not in values:
         try:
-            f.identifier(blank.id)
+            fields.identifier(blank.id)
         except ValueError as error:
             causes.append(f"the file's name cannot be its id: {error}")
-    if blank.kind == "directive" and "text" not in read:
+    if blank.kind == "directive" and "text" not in values:
         causes.append("`text` is missing")
-    for id in sorted({*read.get("supersedes", ())}.intersection(read.get("amends", ()))):
+    superseded = set(values.get("supersedes", ()))
+    for id in sorted(superseded.intersection(values.get("amends", ()))):
         causes.append(f"both supersedes and amends `{id}`; a successor ends it, and an amendment needs it in force")
-    if read.get("supersedes") and read.get("validity", {}).get("in_force") is False and not blank.archived:
+    is_switched_off = values.get("validity", {}).get("in_force") is False
+    if superseded and is_switched_off and not blank.archived:
         causes.append(
             "`supersedes` with `in_force = false` could be a draft or a finished order. "
             "For a draft, leave out [validity]; for a finished order, move the file to archive/"
@@ -228,19 +213,144 @@ def _contradictions(read: dict[str, Any], blank: Order) -> list[str]:
     return causes
 
 
+# Contracts
+
+
+def contract_keys(level: str) -> dict[str, Reader]:
+    """Return the keys that a SOW's contract shares with an entry of an outside planner."""
+    return {
+        "run": partial(_command, placeholder=FILES),
+        "scope": _patterns(level),
+        "inputs": _patterns(level, may_be_empty=True),
+        "timeout": fields.time_limit,
+        "cost": fields.duration,
+        "on_fail": fields.one_of("Block", "Warn"),
+        "cache": fields.flag,
+        "lock": fields.label,
+    }
+
+
+def _contract_table(value: object, level: str) -> dict[str, Any]:
+    keys = {
+        "id": fields.label,
+        "pay_at": fields.one_of(*MOMENTS),
+        **contract_keys(level),
+        "select": fields.one_of(*RUNNERS),
+        "ahead": fields.flag,
+        "meta": fields.anything,
+    }
+    values = fields.whole_table(value, keys, "id", "run", elsewhere=_HOMES)
+    if "select" in values:  # without that key, {tests} is text like any other
+        _check_select(values["select"], values["run"])
+        values |= fields.whole_table(values, {"run": partial(_command, placeholder=TESTS)}, strict=False)
+    return values
+
+
+def _check_select(select: str, run: str) -> None:
+    if FILES in run:
+        raise ValueError(f"`select` and {FILES} both choose what runs; leave one of them out")
+    if select == "name" and TESTS not in run:
+        raise ValueError(f'select = "name" needs {TESTS} in `run`, where the test files go')
+    if select != "name" and TESTS in run:
+        raise ValueError(f'select = "{select}" hands over the tests by itself; {TESTS} goes with select = "name"')
+
+
+def _command(value: object, placeholder: str) -> str:
+    """Read a command in which `placeholder` stands for paths.
+
+    The paths are passed as quoted arguments. So quotes right around the placeholder are dropped, and it may not stand
+    inside a longer quoted string, where a file's name would be read as code.
+    """
+    quoted_alone = rf"""(?<!\S)(["']){re.escape(placeholder)}\1(?![^\s;|&)])"""
+    command = re.sub(quoted_alone, placeholder, fields.text(value))
+    if _is_inside_quotes(placeholder, command):
+        example = f"""sh -c 'tool "$@"' sh {placeholder}"""
+        raise ValueError(f"has {placeholder} inside quotes; pass it as arguments: {example}")
+    return command
+
+
+def _is_inside_quotes(placeholder: str, command: str) -> bool:
+    closers = [""]  # what will close each quote or parenthesis that is open
+    for token in re.findall(rf"""{re.escape(placeholder)}|\\[^']|\$\(|["'()]""", command):
+        is_quoted = closers[-1] in ("'", '"')
+        if token == placeholder and is_quoted:
+            return True
+        if token == closers[-1]:
+            closers.pop()
+        elif (token == "$(" and closers[-1] != "'") or (token == "(" and not is_quoted):
+            closers.append(")")
+        elif token in ("'", '"') and not is_quoted:
+            closers.append(token)
+    return False
+
+
+def contract(values: dict[str, Any], level: str, **identity: str) -> Contract:
+    """Make a contract of the values of its table. Its `scopes` lack the SOW's until `bind` adds that."""
+    script = _read_command(values["run"], level)
+    plain_values = {key: value for key, value in values.items() if key not in ("scope", "meta")}
+    plain_values.update(identity)
+    if level != ".":
+        plain_values["dir"] = level
+    scopes = []
+    if "scope" in values:
+        scopes.append(values["scope"])
+    return Contract(**plain_values, scopes=scopes, scripts=_in_repository(script.scripts()), programs=_programs(script))
+
+
+def bind(contract: Contract, scope: list[Pattern]) -> Contract:
+    """Finish a contract: add its SOW's scope, and the digest under which its times and results are stored."""
+    scopes = sorted([*contract.scopes, scope], key=patterns.narrowness, reverse=True)
+    parts = [contract.run, contract.dir, scopes, contract.inputs, contract.timeout, contract.cost]
+    if contract.select:  # a key that is not set must not change the digest
+        parts.append(contract.select)
+    return replace(contract, scopes=scopes, terms=codec.digest(*parts))
+
+
+def _read_command(command: str, level: str) -> shell.Script:
+    return shell.read(command, os.path.normpath(f"{_FAKE_ROOT}/{level}"))
+
+
+def _programs(script: shell.Script) -> list[str]:
+    """Return the programs that a command starts. One in the repository is named from the root, after any `cd`."""
+    installed = {program for program in script.programs() if "/" not in program or program.startswith("/")}
+    by_path = []
+    for command in script.commands:
+        if "/" in command.argv[0]:
+            by_path.append(os.path.join(command.folder or "", command.argv[0]))
+    return sorted(installed) + [f"./{path}" for path in _in_repository(by_path)]
+
+
+def _in_repository(paths: list[str]) -> list[str]:
+    """Return those of a command's absolute paths that lie in the repository, relative to its root."""
+    root = f"{_FAKE_ROOT}/"
+    normal_paths = {os.path.normpath(path) for path in paths}
+    return sorted(path.removeprefix(root) for path in normal_paths if path.startswith(root))
+
+
+# Modes
+
+_STEP: dict[str, Reader] = {
+    "id": fields.label,
+    "actor": fields.one_of("Agent", "Human", "Both"),
+    "cmd": fields.prose,
+    "on_mismatch": _POLICY,
+}
+_STEP_VARIABLE = re.compile(r"\$?\{[\w.-]+\}|\$\w+")  # {name} or $NAME, which matches anything
+
+
 def mode(document: object, default_id: str) -> list[Step]:
-    """Raises ValueError. Modes are shared with upstream ontoref, so keys that are not ours are let be."""
-    keys = {"id": f.label, "actor": f.one_of("Agent", "Human", "Both"), "cmd": f.prose, "on_mismatch": _POLICY}
-    steps = f.tables(lambda item: f.whole_table(item, keys, "id", strict=False))
+    """Return a mode's steps, or raise ValueError. Modes are shared with upstream ontoref, so other keys are allowed."""
     _check_format(document)
-    read = f.whole_table(document, {"id": f.label, "steps": steps, "on_mismatch": _POLICY}, "steps", strict=False)
+    steps = fields.tables(lambda item: fields.whole_table(item, _STEP, "id", strict=False))
+    keys = {"id": fields.label, "steps": steps, "on_mismatch": _POLICY}
+    values = fields.whole_table(document, keys, "steps", strict=False)
     return [
         Step(
-            mode=read.get("id", default_id),
+            mode=values.get("id", default_id),
             id=step["id"],
             actor=step.get("actor", "Both"),
-            cmd=re.sub(r"\$?\{[\w.-]+\}|\$\w+", "*", step.get("cmd", "").strip()),  # a blank to fill matches anything
-            on_mismatch=step.get("on_mismatch", read.get("on_mismatch", "")),
+            cmd=_STEP_VARIABLE.sub("*", step.get("cmd", "").strip()),
+            on_mismatch=step.get("on_mismatch", values.get("on_mismatch", "")),
         )
-        for step in read["steps"]
+        for step in values["steps"]
     ]

@@ -1,4 +1,4 @@
-"""Matching paths against compiled patterns. A pattern looks only at the paths that start with its literal prefix."""
+"""Matches paths against compiled patterns. A pattern looks only at the paths that start with its literal prefix."""
 
 from __future__ import annotations
 
@@ -8,63 +8,78 @@ from collections.abc import Iterable, Sequence
 
 from .model import Contract, Pattern
 
+_LAST_CHARACTER = "\U0010ffff"
+
 
 def select(patterns: Sequence[Pattern], paths: Sequence[str]) -> list[str]:
-    """Those of the sorted `paths` that the patterns take in. As in a .gitignore, the last that matches decides."""
-    chosen: set[str] = set()
+    """Return those of the sorted `paths` that the patterns include. The last pattern that matches a path decides."""
+    selected: set[str] = set()
     for include, prefix, test, argument in patterns:
-        first = bisect_left(paths, prefix)
-        near = paths[first : bisect_left(paths, prefix + "\U0010ffff", first)]
-        if near:
-            (chosen.update if include else chosen.difference_update)(_matching(near, len(prefix), test, argument))
-    return sorted(chosen)
+        start = bisect_left(paths, prefix)
+        end = bisect_left(paths, prefix + _LAST_CHARACTER, start)
+        if start == end:
+            continue
+        matched = _matching(paths[start:end], len(prefix), test, argument)
+        if include:
+            selected.update(matched)
+        else:
+            selected.difference_update(matched)
+    return sorted(selected)
 
 
-def _matching(paths: Sequence[str], skip: int, test: str, argument: str) -> Iterable[str]:
+def _matching(paths: Sequence[str], prefix_length: int, test: str, argument: str) -> Iterable[str]:
+    """Apply one test (see `model.Pattern`) to paths that all start with its prefix."""
     if test == "all":
         return paths
     if test == "path":
-        return (path for path in paths if path[skip : skip + 1] in ("", "/"))
+        return (path for path in paths if path[prefix_length : prefix_length + 1] in ("", "/"))
     if test == "name":
-        return (path for path in paths if f"/{argument}/" in f"/{path[skip:]}/")
+        return (path for path in paths if f"/{argument}/" in f"/{path[prefix_length:]}/")
     if test == "suffix":
-        return (path for path in paths if f"{argument}/" in f"{path[skip:]}/")
+        return (path for path in paths if f"{argument}/" in f"{path[prefix_length:]}/")
     return filter(re.compile(argument, re.DOTALL).match, paths)
 
 
 class Paths:
-    """Some paths, and which of them each contract concerns. Contracts with the same patterns share the work."""
+    """A set of paths that says which of them concern a contract. Contracts with the same patterns share the work."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._set = dict.fromkeys(paths)  # which keeps their order: they mostly come sorted
+        self._set = dict.fromkeys(paths)  # a dict keeps their order, and they mostly come sorted
         self.all = sorted(self._set)
-        self._known: dict[object, list[str]] = {}
+        self._cache: dict[object, list[str]] = {}
 
     def __contains__(self, path: str) -> bool:
         return path in self._set
 
     def matching(self, *scopes: Sequence[Pattern]) -> list[str]:
+        """Return the paths that lie in every one of the scopes."""
         key = tuple(map(tuple, scopes))
-        if key not in self._known:
+        if key not in self._cache:
             paths = self.all
             for patterns in scopes:
-                paths = paths and select(patterns, paths)
-            self._known[key] = paths
-        return self._known[key]
+                if paths:
+                    paths = select(patterns, paths)
+            self._cache[key] = paths
+        return self._cache[key]
 
     def in_scope(self, contract: Contract) -> list[str]:
         return self.matching(*contract.scopes)
 
     def making_due(self, contract: Contract) -> list[str]:
-        inputs = self.matching(contract.inputs) if contract.inputs else []
-        return sorted({*self.in_scope(contract), *inputs}) if inputs else self.in_scope(contract)
+        """Return the paths whose change makes the contract due: those in its scope, and its inputs."""
+        return _union(self.in_scope(contract), self.matching(contract.inputs))
 
     def supporting(self, contract: Contract) -> list[str]:
-        """The contract's inputs and scripts."""
+        """Return the contract's inputs, and the scripts that its command runs."""
         scripts: list[Pattern] = [(True, script, "path", "") for script in contract.scripts]
         return self.matching([*contract.inputs, *scripts])
 
     def read_by(self, contract: Contract) -> list[str]:
-        """All that the contract's verdict depends on."""
-        supporting = self.supporting(contract)
-        return sorted({*self.in_scope(contract), *supporting}) if supporting else self.in_scope(contract)
+        """Return every path that the contract's result depends on."""
+        return _union(self.in_scope(contract), self.supporting(contract))
+
+
+def _union(many: list[str], few: list[str]) -> list[str]:
+    if not few:
+        return many
+    return sorted({*many, *few})

@@ -11,11 +11,14 @@ from . import documents
 from .model import Fault
 
 _NEAR_MISSES = (".yaml", ".yml", ".jsonc", ".json5", ".tml", ".toml.txt", ".json.txt")
-_MOST_CAUSES = 5  # for one file
+_MAX_CAUSES = 5  # for one file
 
 
 class Sources:
-    """A path is absolute, or relative to the repository's root. Each is stamped before it is read, and read once."""
+    """Reads the files of one compilation, and collects their faults.
+
+    A path is absolute, or relative to the repository's root. Each file is stamped before it is read, and read once.
+    """
 
     def __init__(self, worktree: Worktree) -> None:
         self.worktree = worktree
@@ -24,15 +27,16 @@ class Sources:
         self._bytes: dict[str, bytes] = {}
 
     def fault(self, path: str, *causes: object) -> None:
-        self.faults += (Fault(path=path, cause=str(cause)) for cause in causes[:_MOST_CAUSES])
+        self.faults += (Fault(path=path, cause=str(cause)) for cause in causes[:_MAX_CAUSES])
 
     def watch(self, path: str) -> bool:
-        """Note that the terms depend on a path, and say whether it is there."""
+        """Note that the terms depend on a path, and return whether it exists."""
         file = os.path.join(self.worktree.root, path)
-        return bool(self.stamps.setdefault(file, files.stamp(file))) or os.path.lexists(file)
+        stamp = self.stamps.setdefault(file, files.stamp(file))
+        return bool(stamp) or os.path.lexists(file)
 
     def read(self, path: str) -> bytes:
-        """Raises ValueError."""
+        """Return a file's bytes, or raise ValueError."""
         file = os.path.join(self.worktree.root, path)
         if file not in self._bytes:
             self.watch(file)
@@ -40,7 +44,7 @@ class Sources:
         return self._bytes[file]
 
     def optional(self, path: str) -> bytes | None:
-        """None if there is no such file. One that cannot be read is a fault, and counts as empty."""
+        """Return a file's bytes, or None if it is missing. One that cannot be read is a fault, and counts as empty."""
         # While a file is not there, its folder's stamp will show it coming, and many files share a folder.
         self.watch(os.path.dirname(path))
         if not os.path.lexists(self.worktree.path(path)):
@@ -52,7 +56,7 @@ class Sources:
             return self._bytes.setdefault(self.worktree.path(path), b"")
 
     def listing(self, folder: str, *, ours: bool = True) -> Iterator[str]:
-        """The terms files in a folder, at any depth. In one that is `ours`, a file that looks like one is a fault."""
+        """Yield the terms files in a folder, at any depth. If it is `ours`, a near miss such as .yaml is a fault."""
         if not self.watch(folder):
             return
         try:
@@ -60,10 +64,13 @@ class Sources:
         except OSError as error:
             self.fault(folder, f"cannot be listed: {error.strerror}")
             return
-        for entry in (entry for entry in entries if not entry.name.startswith(".")):
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
             path = f"{folder}/{entry.name}"
             # Only the archive may be a link to a folder, so that no link leads round in a circle.
-            if entry.is_dir(follow_symlinks=entry.name == "archive" and "archive" not in folder.split("/")):
+            is_the_archive = entry.name == "archive" and "archive" not in folder.split("/")
+            if entry.is_dir(follow_symlinks=is_the_archive):
                 yield from self.listing(path, ours=ours)
             elif documents.suffix(path) in documents.SUFFIXES:
                 yield path

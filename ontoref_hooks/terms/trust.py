@@ -1,8 +1,7 @@
-"""Which of the repository's commands a person has approved. Worktrees share it."""
+"""Records which of a repository's commands a person has approved. Its worktrees share the record."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -17,11 +16,11 @@ from .model import Contract, Order, Settings, Terms
 class Command(Struct, kw_only=True):
     """Something that the hook would run. It is approved by its role, folder and text, whoever holds it."""
 
-    role: str
+    role: str  # contract, probe, planner or path
     folder: str = "."
     text: str
-    holder: str
-    key: str = ""  # of the allowed signer who vouches for it
+    holder: str  # the contract, order or file that it stands in
+    key: str = ""  # the fingerprint of an allowed signer who vouches for it
 
     @property
     def digest(self) -> str:
@@ -37,22 +36,27 @@ def of_probe(order: Order) -> Command:
 
 
 def of_setting(settings: Settings, name: str) -> Command:
-    text = json.dumps(getattr(settings, name), separators=(",", ":"))  # approvals are stored under this very text
+    text = codec.canonical(getattr(settings, name))  # approvals are stored under this very text
     return Command(role=name, text=text, holder="hooks.toml")
 
 
 def commands(terms: Terms, orders: Iterable[Order]) -> list[Command]:
+    """Return every command of the settings and of these orders that needs approval."""
     found = [of_setting(terms.settings, name) for name in ("planner", "path") if getattr(terms.settings, name)]
     for order in orders:
-        found += [of_probe(order)] if order.probe else []
+        if order.probe:
+            found.append(of_probe(order))
         found += (of_contract(contract, order) for contract in order.contracts)
     return found
 
 
 class Trust:
+    """The approvals of one repository."""
+
     def __init__(self, store: Store, *, assumed: bool = False) -> None:
         """Trust is `assumed` for a command that a person runs on purpose, as they would `make`."""
-        self._store, self._assumed = store, assumed
+        self._store = store
+        self._assumed = assumed
         self._given = store.get(tables.TRUST)
 
     @property
@@ -62,7 +66,10 @@ class Trust:
 
     @property
     def signers(self) -> list[str]:
-        return self._given.signers if self._given else []
+        """The keys that allowed_signers listed when trust was last given."""
+        if self._given is None:
+            return []
+        return self._given.signers
 
     def approves(self, command: Command) -> bool:
         if self._assumed or (command.key and command.key in self.signers):
@@ -70,6 +77,7 @@ class Trust:
         return self.given and bool(self._store.get(tables.APPROVED, command.digest))
 
     def give(self, commands: Iterable[Command], signers: list[str]) -> None:
+        """Approve these commands, and whatever these signers sign from now on."""
         for command in commands:
             self._store.put(tables.APPROVED, command.digest, True)
         self._given = Trusted(signers=signers)

@@ -73,7 +73,7 @@ def test_an_hours_cache_costs_what_the_usual_one_does_unless_it_has_a_price():
 @pytest.mark.parametrize(
     ("run", "select", "cause"),
     [
-        ("mocha", "mocha", "must be pytest, unittest, vitest, jest, go or name"),
+        ("mocha", "mocha", "must be pytest, unittest, vitest, jest, go, cargo or name"),
         ("pytest {files}", "pytest", "`select` and {files}"),
         ("rspec", "name", "needs {tests}"),
         ("sh -c 'rspec {tests}'", "name", "run: has {tests} inside quotes"),

@@ -2,16 +2,21 @@
 
 import os
 import pty
+import shutil
 import subprocess
 import sys
 import time
 
 import pytest
-from harness import eventually
 
 from ontoref_hooks.terms import signatures
 
 NOON = 1_780_315_200  # 2026-06-01 12:00 UTC
+STOPPED_CLOCK = """
+import os, time
+time.time = lambda: int(os.environ["STOPPED_AT"])
+time.time_ns = lambda: time.time() * 10**9
+"""
 
 
 @pytest.mark.parametrize("redirection", ["", "< /dev/null"])
@@ -32,16 +37,36 @@ def test_the_terminal_is_asked_for_a_passphrase_on_a_desktop(project, redirectio
     assert "SSH SIGNATURE" in project.read(".ontoref/sows/job.toml.sig")
 
 
+def set_clock(project, now):
+    """Have the project's next commands, and the ssh-keygen that they start, take `now` for the time."""
+    folder = project.scratch / "clock"
+    folder.mkdir(exist_ok=True)
+    (folder / "sitecustomize.py").write_text(STOPPED_CLOCK)
+    wrapper = folder / "ssh-keygen"
+    wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("ssh-keygen")} "$@" -Overify-time={ssh_date(now)}\n')
+    wrapper.chmod(0o755)
+    project.env.update(STOPPED_AT=str(now), PYTHONPATH=str(folder), PATH=f"{folder}:{project.env['PATH']}")
+
+
+def ssh_date(seconds):
+    return time.strftime("%Y%m%d%H%M%SZ", time.gmtime(seconds))
+
+
 def test_a_keys_dates_take_effect_with_no_file_changed(project):
-    soon = time.strftime("%Y%m%d%H%M%SZ", time.gmtime(time.time() + 5))
+    # Both readings lie well after the files were written, so the first one is stored, and has to expire.
+    change = int(time.time()) + 86400
     lines = []
     for id, option in (("coming", "valid-after"), ("going", "valid-before")):
         key = project.key(id, allowed=False)
-        lines.append(f'{id} {option}="{soon}" {key.with_suffix(".pub").read_text()}')
+        lines.append(f'{id} {option}="{ssh_date(change)}" {key.with_suffix(".pub").read_text()}')
         project.sow(id)
         project.sh(f"ssh-keygen -Y sign -n ontoref -f {key} .ontoref/sows/{id}.toml")
     project.write(".ontoref/allowed_signers", "".join(lines))
-    eventually(lambda: project.states() == {"coming": "in-force", "going": "unsigned"} or time.sleep(0.5))
+
+    set_clock(project, change - 60)
+    assert project.states() == {"coming": "unsigned", "going": "in-force"}
+    set_clock(project, change + 60)
+    assert project.states() == {"coming": "in-force", "going": "unsigned"}
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ PARTS = 20_000
     ],
     ids=range(9),
 )
-def test_toml_that_is_dear_to_parse_is_refused(text, cause):
+def test_toml_that_is_expensive_to_parse_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
         documents.parse(text.encode(), ".toml")
 

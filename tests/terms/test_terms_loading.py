@@ -54,7 +54,7 @@ def test_an_enum_is_read_in_any_case_and_as_nickel_writes_it(typed):
     assert read(contract(pay_at=typed))[0].contracts[0].pay_at == "Turn"
 
 
-def test_a_contract_is_paid_at_receipt_unless_it_says_otherwise():
+def test_a_contract_runs_at_receipt_unless_it_says_otherwise():
     (made,) = read(contract())[0].contracts
     assert (made.name, made.pay_at, made.on_fail, made.cache) == ("job/c", "Receipt", "Block", True)
 

@@ -28,7 +28,7 @@ def test_what_makes_a_contract_due(contract, path, outcome):
     assert outcomes(plan([sow("job", {"id": "c"} | contract, scope="src/**")], path)) == {"job/c": outcome}
 
 
-def test_debt_is_due_whatever_the_paths_while_its_order_is_in_force():
+def test_a_pending_check_is_due_whatever_the_paths_while_its_order_is_in_force():
     sows = [sow("job", "owed", "clear"), sow("old", "owed", validity=EXPIRED)]
     made = plan(sows, also=["job/owed", "old/owed"])
     assert outcomes(made) == {"job/owed": "run", "job/clear": "scope", "old/owed": "expired"}
@@ -92,12 +92,12 @@ def test_an_amendment_that_its_probe_denies_replaces_nothing_even_from_another_s
         ({"closed": NOW}, "closed"),
     ],
 )
-def test_a_draft_that_is_named_is_paid_unless_it_has_ended(keys, outcome):
+def test_a_draft_that_is_named_is_due_unless_it_has_ended(keys, outcome):
     sows = [sow("job", "c", **keys), sow("other", "c", validity=None)]
     assert outcomes(plan(sows, "a.py", readings={"job": False}, sow="job", drafts=True)) == {"job/c": outcome}
 
 
-def test_a_named_draft_is_paid_as_amended():
+def test_a_named_draft_is_due_as_amended():
     sows = [sow("job", "c", validity=EXPIRED), sow("more", "c", amends="job")]
     assert outcomes(plan(sows, "a.py", sow="job", drafts=True)) == {"job/c": "superseded", "more/c": "run"}
 
@@ -128,7 +128,7 @@ def due(made):
 
 
 @given(registries(), some_paths)
-def test_each_contract_is_accounted_for_once_and_paid_only_in_force_at_its_moment(registry, paths):
+def test_each_contract_is_accounted_for_once_and_due_only_in_force_at_its_moment(registry, paths):
     sows, readings = registry
     made = plan(sows, *paths, readings=readings)
     names = [*(due.contract.name for due in made.due), *(f"{sow}/{contract}" for sow, contract, _ in made.not_due)]
