@@ -1,1 +1,1 @@
-"""Warnings: stale directives, actors and cost."""
+"""Warnings about what no check can catch: stale orders, steps that belong to a person, and cost."""

@@ -1,8 +1,10 @@
-"""[actor-mismatch]: the agent is about to take a step that belongs to a person."""
+"""[actor-mismatch]: warns that the agent is about to take a step that belongs to a person."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
+from itertools import pairwise
 
 from .. import shell
 from ..base import codec
@@ -10,81 +12,115 @@ from ..base.notices import Notice, quoted
 from ..shell import Script
 from ..terms.model import Step, Terms
 
-_OURS = "ontoref-hook"
-_REPORTERS = (_OURS, "ontoref", "ore")
-_PERSONAL = ("trust", "init", "uninstall", "pause", "sow sign", "sow receipt", "sow archive", "directive sign")
-_OUR_VALUED = ("--status", "--key")
-_POLICIES = ("Warn", "Ask", "Deny")
+_OUR_PROGRAM = "ontoref-hook"
+_STEP_REPORTERS = (_OUR_PROGRAM, "ontoref", "ore")  # the programs that have `step report`
+_OUR_VALUED_OPTIONS = ("--status", "--key")
+_PERSONS_COMMANDS = ("trust", "init", "uninstall", "pause", "sow sign", "sow receipt", "sow archive", "directive sign")
+_POLICIES = ("Warn", "Ask", "Deny")  # from the mildest to the strictest
+_CONSEQUENCES = {
+    "Warn": "It goes ahead and is recorded. Unless the user delegated it, leave it to them.",
+    "Ask": "The terms ask that the user approve it.",
+    "Deny": "The terms do not let the agent do it; leave it to the user.",
+}
 
 
 def usurps(step: Step, actor: str) -> bool:
+    """Return whether this actor would take a step that is reserved for a person."""
     return step.actor == "Human" and actor == "agent"
 
 
 def mismatches(terms: Terms, script: Script, command: str) -> tuple[list[Notice], str]:
-    """The notices, and the strictest policy that the terms ask for any of them."""
-    found = dict(_acts(terms, script))
-    policy = max((p or terms.settings.on_mismatch for p in found.values()), key=_POLICIES.index, default="Warn")
-    then = {
-        "Warn": "It goes ahead and is recorded. Unless the user delegated it, leave it to them.",
-        "Ask": "The terms ask that the user approve it.",
-        "Deny": "The terms do not let the agent do it; leave it to the user.",
-    }[policy]
-    return [
-        Notice(
-            code="actor-mismatch",
-            subject=act,
-            text=f"{act} belongs to a person, and the agent is taking it with {quoted(command, 160)}. {then}",
-            to="both",
-            about=codec.digest(command) if policy == "Warn" else None,
-        )
-        for act in found
-    ], policy
+    """Return a notice for each action of a person's that the command takes, and the strictest of their policies."""
+    actions = _persons_actions(terms, script)
+    policy = max(actions.values(), key=_POLICIES.index, default="Warn")
+    about = None  # a command that is held back is reported each time, and one that goes ahead only once
+    if policy == "Warn":
+        about = codec.digest(command)
+    notices = []
+    for action in actions:
+        text = f"{action} belongs to a person, and the agent is taking it with {quoted(command, 160)}."
+        text += f" {_CONSEQUENCES[policy]}"
+        notices.append(Notice(code="actor-mismatch", subject=action, text=text, to="both", about=about))
+    return notices, policy
 
 
-def _acts(terms: Terms, script: Script) -> Iterator[tuple[str, str]]:
-    """Each act of a person's that the script takes, with the policy that its mode sets, if any."""
-    taken = [step for step in terms.steps if usurps(step, "agent") and _runs(script, step, terms.steps)]
-    for *_, (path, *words) in script.spellings:
-        program = path.rpartition("/")[2]
-        if program not in _REPORTERS or "--help" in words or "-h" in words:
+def _persons_actions(terms: Terms, script: Script) -> dict[str, str]:
+    """Return the name of each action of a person's that the script takes, with its policy."""
+    default_policy = terms.settings.on_mismatch
+    actions = {}
+    steps = [step for step in terms.steps if usurps(step, "agent") and _runs_step(script, step, terms.steps)]
+    for spellings in script.spellings:
+        path, *arguments = spellings[-1]
+        program = os.path.basename(path)
+        if program not in _STEP_REPORTERS or "--help" in arguments or "-h" in arguments:
             continue
-        taken += (step for step in _reported(terms.steps, words) if usurps(step, "agent"))
-        said = " ".join(_operands(words, _OUR_VALUED)) + " "
-        yield from ((f"`{_OURS} {name}`", "") for name in _PERSONAL if program == _OURS and said.startswith(f"{name} "))
-    yield from ((f"The step {step.mode}/{step.id}", step.on_mismatch) for step in taken)
+        steps += [step for step in _reported_steps(terms.steps, arguments) if usurps(step, "agent")]
+        if program == _OUR_PROGRAM and (name := _persons_command(arguments)):
+            actions[f"`{_OUR_PROGRAM} {name}`"] = default_policy
+    for step in steps:
+        actions[f"The step {step.mode}/{step.id}"] = step.on_mismatch or default_policy
+    return actions
 
 
-def _runs(script: Script, step: Step, steps: Sequence[Step]) -> bool:
-    """Whether the script runs the step's `cmd`, other than as a step that the agent may take."""
+def _persons_command(arguments: Sequence[str]) -> str | None:
+    """Return which of our commands for people these arguments give, if any."""
+    operands = " ".join(_operands(arguments, _OUR_VALUED_OPTIONS)) + " "
+    for name in _PERSONS_COMMANDS:
+        if operands.startswith(f"{name} "):
+            return name
+    return None
+
+
+def _runs_step(script: Script, step: Step, all_steps: Sequence[Step]) -> bool:
+    """Return whether the script runs the step's `cmd`, other than as a step that the agent may take."""
     if not step.cmd or not shell.matches(script, step.cmd):
         return False
     if any(command.program == "*" for command in shell.read_pattern(step.cmd).commands):
-        return False  # its program is a blank to fill in, which would match anything
-    # `git push origin topic` for the agent is an exception to `git push` for a person; the reverse is none.
-    allowed = [s.cmd for s in steps if not usurps(s, "agent") and s.cmd and shell.matches(script, s.cmd)]
-    exceptions = [cmd for cmd in allowed if cmd == step.cmd or shell.matches(shell.read_pattern(cmd), step.cmd)]
-    parts = shell.parts_matching(script, [step.cmd])
-    return not all(any(shell.matches(part, cmd) for cmd in exceptions) for part in parts)
+        return False  # its program is a variable, which would match anything
+    exceptions = [other.cmd for other in all_steps if _is_exception(other, step) and shell.matches(script, other.cmd)]
+    for part in shell.parts_matching(script, [step.cmd]):
+        if not any(shell.matches(part, exception) for exception in exceptions):
+            return True
+    return False
 
 
-def _reported(steps: Sequence[Step], words: Sequence[str]) -> list[Step]:
-    """Upstream's options are not all known, so each is first taken to have a value, and then to have none."""
-    at = next((at for at, word in enumerate(words) if word == "step"), len(words))
-    if _operands(words[:at], None):
+def _is_exception(other: Step, persons_step: Step) -> bool:
+    """Return whether the agent may take `other`, and its command is the same as a person's or narrower.
+
+    So `git push origin topic` for the agent is an exception to `git push` for a person, but not the reverse.
+    """
+    if usurps(other, "agent") or not other.cmd:
+        return False
+    return other.cmd == persons_step.cmd or shell.matches(shell.read_pattern(other.cmd), persons_step.cmd)
+
+
+def _reported_steps(steps: Sequence[Step], arguments: Sequence[str]) -> list[Step]:
+    """Return the steps that `step report MODE STEP` names.
+
+    Upstream's options are not all known, so each is first taken to have a value, and then to have none.
+    """
+    if "step" not in arguments:
         return []
-    for valued in (None, _OUR_VALUED):
-        said = _operands(words[at:], valued)[:4]
-        if found := [step for step in steps if said == ["step", "report", step.mode, step.id]]:
-            return found
+    start = arguments.index("step")
+    if _operands(arguments[:start], None):
+        return []
+    for valued in (None, _OUR_VALUED_OPTIONS):
+        operands = _operands(arguments[start:], valued)[:4]
+        if reported := [step for step in steps if operands == ["step", "report", step.mode, step.id]]:
+            return reported
     return []
 
 
-def _operands(words: Sequence[str], valued: Sequence[str] | None) -> list[str]:
-    """`valued` names the options that take a value; None stands for all."""
+def _operands(arguments: Sequence[str], valued: Sequence[str] | None) -> list[str]:
+    """Drop options and their values. `valued` names the options that take a value, and None stands for all."""
 
     def takes_value(word: str) -> bool:
-        return word.startswith("-") and word != "--" and "=" not in word and (valued is None or word in valued)
+        if valued is not None:
+            return word in valued
+        return word.startswith("-") and word != "--" and "=" not in word
 
-    pairs = zip(["", *words], words, strict=False)
-    return [word for previous, word in pairs if not word.startswith("-") and not takes_value(previous)]
+    operands = []
+    for previous, word in pairwise(["", *arguments]):
+        if not word.startswith("-") and not takes_value(previous):
+            operands.append(word)
+    return operands

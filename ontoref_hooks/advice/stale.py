@@ -1,8 +1,8 @@
-"""[stale-directive]: a text or a command that leans on an order which is no longer in force."""
+"""[stale-directive]: warns of a text or a command that relies on an order which is no longer in force."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from .. import shell
 from ..base import clock, codec
@@ -11,59 +11,70 @@ from ..shell import Script
 from ..terms.lineage import STALE, Standing
 from ..terms.model import Order
 from ..terms.planner import Planner
-from .citing import cites
 
-_IN_FULL = 5  # notices for one text or command; the other orders are only named
-_DRAFTS = ("invalid", "inert", "unsigned", "pending")
+_MAX_IN_FULL = 5  # notices for one text or command; the other orders are only named
+_DRAFT_STATES = ("invalid", "inert", "unsigned", "pending")
+_KIND_NAMES = {"sow": "SOW", "directive": "directive"}
+_WHAT_HAPPENED = {
+    "superseded": "was superseded",
+    "expired": "expired",
+    "closed": "was closed by a receipt",
+    "archived": "has been archived",
+    "not-in-force": "is not in force",
+}
+_BETWEEN_KIND_AND_ID = " \t\r\n:#`\"'*\u201c\u2018"
+_CONTEXT = 24  # characters before an id that are looked at
 
 
 def in_text(planner: Planner, text: str, where: str, deadline: clock.Deadline) -> list[Notice]:
-    """`where` names the text: "The prompt"."""
+    """Warn of each stale order that a text cites without its successor. `where` names the text, as "The prompt"."""
     lowered = text.lower()
-    cited = {order.path for order in _orders(planner) if cites(lowered, order)}
-    if not cited:
+    paths = {order.path for order in _all_orders(planner) if cites(lowered, order)}
+    if not paths:
         return []
-    standings = _standings(planner, cited, deadline)
-    among = [standing for standing in standings if standing.order.path in cited]
-    stale = [s for s in among if s.state in STALE and not any(_replaces(other, s) for other in among)]
-    return _notices(standings, stale[::-1], f"{where} cites", where)
+    standings = _standings(planner, paths, deadline)
+    cited = [standing for standing in standings if standing.order.path in paths]
+    stale = []
+    for standing in reversed(cited):
+        if standing.state in STALE and not any(_replaces(other, standing) for other in cited):
+            stale.append(standing)
+    return _notices(standings, stale, f"{where} cites", where)
 
 
 def in_command(planner: Planner, script: Script, command: str, deadline: clock.Deadline) -> list[Notice]:
-    """Each part of a command line answers for itself, so an act that is in order does not cover one that is not."""
-    governing = {order.path for order in _orders(planner) if _governs(order, script)}
-    if not governing:
+    """Warn of a command that only stale orders govern.
+
+    Each part of a command line is judged by itself, so a part that is in order does not cover one that is not.
+    """
+    paths = {order.path for order in _all_orders(planner) if _governs(order, script)}
+    if not paths:
         return []
-    planner.forget_readings(order for order in planner.terms.directives if order.path in governing)
-    standings = _standings(planner, governing, deadline)
-    among = [standing for standing in standings if standing.order.path in governing]
-    live = [standing.order for standing in among if standing.state in ("in-force", "unknown")]
-    newest: dict[str, Standing] = {}  # of each order's versions
-    for standing in (standing for standing in among if standing.state in STALE):
-        parts = shell.parts_matching(script, standing.order.commands)
-        if not all(any(_governs(order, part) for order in live) for part in parts):
-            newest[(standing.successor or standing.order).path] = standing
-    lead = f"The command {quoted(command, 120)} is governed only by"
-    return _notices(standings, list(newest.values())[::-1], lead, codec.digest(command))
+    planner.forget_readings(order for order in planner.terms.directives if order.path in paths)
+    standings = _standings(planner, paths, deadline)
+    governing = [standing for standing in standings if standing.order.path in paths]
+    live_orders = [standing.order for standing in governing if standing.state in ("in-force", "unknown")]
+    newest_stale: dict[str, Standing] = {}  # among the versions of each order
+    for standing in governing:
+        if standing.state in STALE and not _is_covered(script, standing.order, live_orders):
+            latest_version = standing.successor or standing.order
+            newest_stale[latest_version.path] = standing
+    opening = f"The command {quoted(command, 120)} is governed only by"
+    return _notices(standings, list(reversed(newest_stale.values())), opening, codec.digest(command))
 
 
 def why_stale(standing: Standing) -> str:
-    verbs = {
-        "superseded": "was superseded",
-        "expired": "expired",
-        "closed": "was closed by a receipt",
-        "archived": "has been archived",
-        "not-in-force": "is not in force",
-    }
-    return verbs[standing.state] + (f" at {clock.moment(standing.since)}" if standing.since is not None else "")
+    """Return what happened to a stale order, as words that can follow its id."""
+    if standing.since is None:
+        return _WHAT_HAPPENED[standing.state]
+    return f"{_WHAT_HAPPENED[standing.state]} at {clock.moment(standing.since)}"
 
 
-def _orders(planner: Planner) -> list[Order]:
-    return [*planner.terms.sows, *planner.terms.directives]
+def _all_orders(planner: Planner) -> list[Order]:
+    return planner.terms.sows + planner.terms.directives
 
 
 def _standings(planner: Planner, paths: Collection[str], deadline: clock.Deadline) -> list[Standing]:
-    """Of all orders, though only those at `paths` are probed."""
+    """Return the standings of all the orders, but probe only those at `paths`."""
 
     def concerned(order: Order) -> bool:
         return order.path in paths
@@ -75,30 +86,97 @@ def _governs(order: Order, script: Script) -> bool:
     return any(shell.matches(script, pattern) for pattern in order.commands)
 
 
+def _is_covered(script: Script, stale_order: Order, live_orders: list[Order]) -> bool:
+    """Return whether each part of the script that the stale order governs is governed by a live one too."""
+    parts = shell.parts_matching(script, stale_order.commands)
+    return all(any(_governs(order, part) for order in live_orders) for part in parts)
+
+
 def _replaces(new: Standing, old: Standing) -> bool:
-    direct = new.order.kind == old.order.kind and old.order.id in new.order.supersedes and new.state not in _DRAFTS
-    return direct or new.order is old.successor
+    if new.order is old.successor:
+        return True
+    return new.order.kind == old.order.kind and old.order.id in new.order.supersedes and new.state not in _DRAFT_STATES
 
 
-def _notices(standings: Sequence[Standing], stale: Sequence[Standing], lead: str, source: str) -> list[Notice]:
-    """`source` tells one occasion from another, of which each is warned of once."""
-    said = [(s.order.id, f"{lead} {_explained(s, standings)}") for s in stale[:_IN_FULL]]
-    if rest := [standing.order.id for standing in stale[_IN_FULL:]]:
-        said.append((rest[0], f"{lead} other orders that are no longer in force: {listing(rest, 20)}."))
-    return [
-        Notice(code="stale-directive", subject=id, text=text, to="both", about=codec.digest(source, text))
-        for id, text in said
-    ]
+def _notices(standings: Sequence[Standing], stale: Sequence[Standing], opening: str, occasion: str) -> list[Notice]:
+    """Return notices that start with `opening`. Each is given once for each `occasion`."""
+
+    def notice(id: str, text: str) -> Notice:
+        return Notice(code="stale-directive", subject=id, text=text, to="both", about=codec.digest(occasion, text))
+
+    notices = []
+    for standing in stale[:_MAX_IN_FULL]:
+        notices.append(notice(standing.order.id, f"{opening} {_explanation(standing, standings)}"))
+    other_ids = [standing.order.id for standing in stale[_MAX_IN_FULL:]]
+    if other_ids:
+        text = f"{opening} other orders that are no longer in force: {listing(other_ids, 20)}."
+        notices.append(notice(other_ids[0], text))
+    return notices
 
 
-def _explained(standing: Standing, standings: Sequence[Standing]) -> str:
-    order, successor = standing.order, standing.successor
-    text = f"{'SOW' if order.kind == 'sow' else 'directive'} {order.id}, which {why_stale(standing)}."
-    if successor:
-        state = next(s.state for s in standings if s.order is successor)
-        words = successor.text or successor.title
-        text += f" {successor.id}{f' (itself {state})' if state in STALE else ''} replaces it"
-        text += f": {quoted(words)}" if words else "."
+def _explanation(standing: Standing, standings: Sequence[Standing]) -> str:
+    order = standing.order
+    sentences = [f"{_KIND_NAMES[order.kind]} {order.id}, which {why_stale(standing)}."]
+    if standing.successor:
+        sentences.append(_replacement(standing.successor, standings))
     elif order.text:
-        text += f" Nothing replaces it. It said: {quoted(order.text)}"
-    return f"{text} Do not act on {order.id} unless a person confirms it."
+        sentences.append(f"Nothing replaces it. It said: {quoted(order.text)}")
+    sentences.append(f"Do not act on {order.id} unless a person confirms it.")
+    return " ".join(sentences)
+
+
+def _replacement(successor: Order, standings: Sequence[Standing]) -> str:
+    state = next(standing.state for standing in standings if standing.order is successor)
+    name = successor.id
+    if state in STALE:
+        name += f" (itself {state})"
+    if words := successor.text or successor.title:
+        return f"{name} replaces it: {quoted(words)}"
+    return f"{name} replaces it."
+
+
+def cites(lowered: str, order: Order) -> bool:
+    """Return whether a text in lower case cites an order, and does not merely hold the letters of its id.
+
+    An id with no digit may be an ordinary word, so it counts only after "SOW" or "directive".
+    """
+    id = order.id.lower()
+    has_digit = any(character.isdigit() for character in id)
+    for before in _text_before_each(id, lowered):
+        if has_digit or _ends_with_kind(before):
+            return True
+    return any(True for _ in _text_before_each(order.path.lower(), lowered))
+
+
+def _text_before_each(word: str, text: str) -> Iterator[str]:
+    """Yield what precedes each occurrence of `word` that is neither part of a longer name nor a folder in a path."""
+    start = text.find(word)
+    while start >= 0:
+        end = start + len(word)
+        before = text[max(0, start - _CONTEXT) : start]
+        after = text[end : end + 2]
+        is_folder = before.endswith("/") and after.startswith("/")
+        if not is_folder and not _name_starts_earlier(before) and not _name_goes_on(after):
+            yield before
+        start = text.find(word, end)
+
+
+def _name_starts_earlier(before: str) -> bool:
+    """Recognise `sub-dir-17`, `--v2` and `3.17`."""
+    return before.endswith("-") or _is_word_character(before.removesuffix(".")[-1:])
+
+
+def _name_goes_on(after: str) -> bool:
+    """Recognise `dir-170`, `dir-17-old` and `v2.1`."""
+    return _is_word_character(after.removeprefix("-")[:1]) or (after.startswith(".") and after[1:].isdigit())
+
+
+def _is_word_character(character: str) -> bool:
+    """Leave out the scripts that have no letter case, such as Chinese, since they put no space around an id."""
+    return character == "_" or character.isdigit() or character.islower()
+
+
+def _ends_with_kind(before: str) -> bool:
+    before = before.rstrip(_BETWEEN_KIND_AND_ID)
+    endings = [kind for kind in _KIND_NAMES if before.endswith(kind)]
+    return any(not _is_word_character(before.removesuffix(kind)[-1:]) for kind in endings)

@@ -1,4 +1,5 @@
-"""A turn's tokens, dollars and tool calls.
+"""Counts a turn's tokens, dollars and tool calls.
 
-`transcript` reads on in a file, `meter` counts what it finds, `totals` prices that, and `limits` decides what follows.
+`transcript` reads what a host has added to its transcript, `meter` counts the responses in that, `totals` prices them,
+and `limits` decides what follows.
 """

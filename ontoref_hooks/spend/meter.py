@@ -1,4 +1,4 @@
-"""Counting a session's spend, from one prompt of a person to the next."""
+"""Counts what a session spends, from one prompt of a person to the next."""
 
 import operator
 from collections.abc import Iterable, Mapping
@@ -9,140 +9,214 @@ from msgspec.structs import replace
 from ..base import clock, codec
 from ..hosts.events import Event
 from ..hosts.usage import Reader
-from ..state.records.spend import MAIN, Cursor, Meter, Response, Share, Usage
+from ..state.records.spend import MAIN, Cursor, Meter, Response, Share
 from . import transcript
 
-_MOST_COUNTED = 1000
-_MOST_PROMPTS = 200
-_MOST_EARLIER = 5
-_OF_A_TURN = ("before-tool", "after-tool", "stop")  # the others may carry the id of a command to the host itself
+_MAX_COUNTED_IDS = 1000
+_MAX_PROMPT_IDS = 200
+_MAX_EARLIER_TURNS = 5
+# The events whose prompt id is a turn's. The others may carry the id of a command to the host itself.
+_EVENTS_OF_A_TURN = ("before-tool", "after-tool", "stop")
 
 
 def follow(meter: Meter | None, event: Event, reader: Reader | None, worktree: str, now: float) -> Meter:
-    """The meter of the turn to which the event belongs. It reads no line."""
-    prompted = event.kind == "prompt" and event.from_person
+    """Return the meter of the event's turn: the given one, or a new one. No line of a transcript is read."""
+    is_persons_prompt = event.kind == "prompt" and event.from_person
     # A prompt reaches only the repositories that the session is known to work in, so one can be missed.
-    strange = bool(meter and event.prompt_id and not event.subagent and event.prompt_id not in meter.prompts)
-    if meter is None or prompted or (strange and event.kind in _OF_A_TURN):
-        meter = _begin(meter, event, reader, worktree, now, prompted=prompted)
-    elif strange and event.kind == "prompt":
-        meter.prompts = [*meter.prompts[:1], *meter.prompts[1:][-_MOST_PROMPTS:], event.prompt_id]
+    has_unknown_prompt = meter and event.prompt_id and not event.subagent and event.prompt_id not in meter.prompts
+    if meter is None or is_persons_prompt or (has_unknown_prompt and event.kind in _EVENTS_OF_A_TURN):
+        meter = _begin_turn(meter, event, reader, worktree, now, at_prompt=is_persons_prompt)
+    elif has_unknown_prompt and event.kind == "prompt":  # a notification, which goes on with the same turn
+        persons, notifications = meter.prompts[:1], meter.prompts[1:]
+        meter.prompts = [*persons, *notifications[-_MAX_PROMPT_IDS:], event.prompt_id]
+
     # One event may concern two worktrees, which share the meter.
-    if event.kind == "before-tool" and (call := f"{event.call} {event.sent}") != meter.last_call:
-        meter.heard_calls, meter.last_call = meter.heard_calls + 1, call
-    if event.transcript and not (event.subagent and MAIN in meter.cursors):
-        meter.cursors.setdefault(MAIN, Cursor(path=event.transcript)).path = event.transcript
-    elif event.transcript and all(cursor.path != event.transcript for cursor in meter.cursors.values()):
-        meter.cursors.setdefault(event.subagent, Cursor(path=event.transcript))
+    call = f"{event.call} {event.sent}"
+    if event.kind == "before-tool" and call != meter.last_call:
+        meter.heard_calls += 1
+        meter.last_call = call
+    if event.transcript:
+        _note_transcript(meter, event.subagent, event.transcript)
     return meter
 
 
-def _begin(last: Meter | None, event: Event, reader: Reader | None, worktree: str, now: float, prompted: bool) -> Meter:
+def _note_transcript(meter: Meter, subagent: str, path: str) -> None:
+    """Follow the transcript that an event names. A subagent's event may name the main one, or its own."""
+    if not subagent or MAIN not in meter.cursors:
+        _follow_file(meter, MAIN, path)
+    elif all(cursor.path != path for cursor in meter.cursors.values()):
+        meter.cursors.setdefault(subagent, Cursor(path=path))
+
+
+def _follow_file(meter: Meter, agent: str, path: str) -> None:
+    cursor = meter.cursors.setdefault(agent, Cursor(path=path))
+    cursor.path = path
+
+
+def _begin_turn(
+    last: Meter | None, event: Event, reader: Reader | None, worktree: str, now: float, *, at_prompt: bool
+) -> Meter:
+    """Return a new meter. Unless it begins `at_prompt`, the turn's start has yet to be found in each transcript."""
     meter = Meter(session=event.session, host=event.host, worktree=worktree, began=now)
-    meter.prompts = [event.prompt_id] if event.prompt_id else []
-    meter.renewable = prompted or bool(event.prompt_id)
-    known = last.cursors if last else {}
-    paths = {agent: cursor.path for agent, cursor in known.items()}
-    if reader and event.transcript:
-        paths |= _files(reader, event.transcript, event.session, now if prompted else 0)
-    for agent, path in paths.items():
-        old = known.get(agent, Cursor(path=path))
-        unplaced = Cursor(path=path, offset=old.offset, mark=old.mark, placed=False)
-        meter.cursors[agent] = transcript.at_end(path, old) if prompted else unplaced
+    meter.renewable = at_prompt or bool(event.prompt_id)
+    if event.prompt_id:
+        meter.prompts = [event.prompt_id]
+
+    old_cursors = {}
     if last:
-        meter.earlier = [*last.earlier, _ended(last, meter.cursors if prompted else {})][-_MOST_EARLIER:]
-        if MAIN in known:  # a host may write its last response again, as when a tool call is cancelled
-            meter.cursors[MAIN].latest = known[MAIN].latest
+        old_cursors = last.cursors
+    paths = {agent: cursor.path for agent, cursor in old_cursors.items()}
+    if reader and event.transcript:
+        since = now if at_prompt else 0
+        paths |= _transcripts(reader, event.transcript, event.session, since)
+    for agent, path in paths.items():
+        old = old_cursors.get(agent, Cursor(path=path))
+        if at_prompt:
+            meter.cursors[agent] = transcript.at_end(path, old)
+        else:
+            meter.cursors[agent] = Cursor(path=path, offset=old.offset, mark=old.mark, placed=False)
+
+    if last:
+        meter.earlier = [*last.earlier, _ended(last, meter.cursors)][-_MAX_EARLIER_TURNS:]
+    if MAIN in old_cursors:  # a host may write its last response again, as when a tool call is cancelled
+        meter.cursors[MAIN].latest = old_cursors[MAIN].latest
     return meter
 
 
-def _ended(last: Meter, starts: Mapping[str, Cursor]) -> Meter:
-    """With the cursors that have something left to read before the next turn `starts`."""
-    cursors = {
-        agent: replace(last.cursors.get(agent, Cursor(path=start.path)), end=start.offset)
-        for agent, start in starts.items()
-    }
-    return replace(last, earlier=[], cursors={agent: c for agent, c in cursors.items() if c.offset != c.end})
+def _ended(last: Meter, next_starts: Mapping[str, Cursor]) -> Meter:
+    """Return the last turn's meter, with only the cursors that have lines left to read before the next turn starts."""
+    cursors = {}
+    for agent, start in next_starts.items():
+        cursor = last.cursors.get(agent, Cursor(path=start.path))
+        if start.placed and cursor.offset != start.offset:
+            cursors[agent] = replace(cursor, end=start.offset)
+    return replace(last, earlier=[], cursors=cursors)
 
 
-def _files(reader: Reader, main: str, session: str, since: float) -> dict[str, str]:
-    """By agent."""
-    return {agent: path for path, agent in reader.subagents(main, session, since).items()} | {MAIN: main}
+def _transcripts(reader: Reader, main: str, session: str, since: float) -> dict[str, str]:
+    """Return the path of each agent's transcript."""
+    paths = {agent: path for path, agent in reader.subagents(main, session, since).items()}
+    paths[MAIN] = main
+    return paths
 
 
 def discover(meter: Meter, reader: Reader) -> None:
-    """Take in the subagents that have started since the last look."""
-    if MAIN in meter.cursors:
-        followed = {cursor.path for cursor in meter.cursors.values()}
-        for agent, path in _files(reader, meter.cursors[MAIN].path, meter.session, meter.began).items():
-            if path not in followed:
-                meter.cursors.setdefault(agent, Cursor(path=path)).path = path
+    """Follow the subagents that have started since the last look."""
+    if MAIN not in meter.cursors:
+        return
+    followed = {cursor.path for cursor in meter.cursors.values()}
+    for agent, path in _transcripts(reader, meter.cursors[MAIN].path, meter.session, meter.began).items():
+        if path not in followed:
+            _follow_file(meter, agent, path)
 
 
 def read_on(meter: Meter, reader: Reader | None, deadline: clock.Deadline, *, at_rest: bool) -> str:
-    """Count what is new. Return why the count falls short, if it is known to.
+    """Count what is new in the transcripts. Return why the count falls short, or an empty string.
 
     Unless the agent is `at_rest`, its last response may be unwritten, and that response's calls not yet made.
     """
     trouble = "the host names no transcript that this version can read"
     if reader and meter.cursors:
-        troubles = [_read(meter, agent, reader, deadline, at_rest) for agent in meter.cursors]
+        troubles = [_read_agent(meter, agent, reader, deadline, at_rest) for agent in meter.cursors]
         trouble = next(filter(None, troubles), "")
-    written = sum(share.calls for share in meter.shares)
-    unmade = sum(len(cursor.latest.calls) for cursor in meter.cursors.values() if cursor.latest and cursor.responses)
-    meter.calls = max(meter.calls, meter.heard_calls, written if at_rest else written - unmade)
+
+    calls_made = sum(share.calls for share in meter.shares)
+    if not at_rest:
+        for cursor in meter.cursors.values():
+            if cursor.latest and cursor.responses:
+                calls_made -= len(cursor.latest.calls)
+    meter.calls = max(meter.calls, meter.heard_calls, calls_made)
     return trouble
 
 
-def _read(meter: Meter, agent: str, reader: Reader, deadline: clock.Deadline, at_rest: bool) -> str:
-    cursor, responses = meter.cursors[agent], []
-    misshapen = garbled = others = 0
+def _read_agent(meter: Meter, agent: str, reader: Reader, deadline: clock.Deadline, at_rest: bool) -> str:
+    cursor = meter.cursors[agent]
+    lines = _ParsedLines(reader, meter.prompts)
     try:
         for line in transcript.new_lines(cursor, meter.prompts, deadline):
-            try:
-                response = reader.response(line)
-            except msgspec.ValidationError:
-                misshapen += 1
-            except (ValueError, RecursionError):
-                garbled += 1
-            else:
-                responses += [response] if response else []
-                others += not (response or any(id.encode(errors="replace") in line for id in meter.prompts))
+            lines.add(line)
     except OSError as error:
-        return f"{cursor.path} cannot be read ({error.strerror})" if agent == MAIN else ""
+        if agent == MAIN:
+            return f"{cursor.path} cannot be read ({error.strerror})"
+        return ""
     finally:
-        if responses:
-            count(meter, agent, reader.title(cursor.path) if agent != MAIN else "", responses)
-    cursor.strange_lines += others + garbled
-    unanswered = agent == MAIN and not cursor.responses and (garbled or (at_rest and cursor.strange_lines))
-    return f"{cursor.path} is not in a shape that this version understands" if misshapen or unanswered else ""
+        if lines.responses:
+            title = "" if agent == MAIN else reader.title(cursor.path)
+            count(meter, agent, title, lines.responses)
+
+    cursor.strange_lines += lines.unrecognised + lines.not_json
+    has_no_response = agent == MAIN and not cursor.responses
+    should_have_one = lines.not_json or (at_rest and cursor.strange_lines)
+    if lines.wrong_shape or (has_no_response and should_have_one):
+        return f"{cursor.path} is not in a shape that this version understands"
+    return ""
+
+
+class _ParsedLines:
+    """The responses among some lines of a transcript, and how many of the other lines could not be understood."""
+
+    def __init__(self, reader: Reader, prompt_ids: list[str]) -> None:
+        self._reader = reader
+        self._prompt_ids = [id.encode(errors="replace") for id in prompt_ids]
+        self.responses: list[Response] = []
+        self.wrong_shape = 0  # responses whose fields have other types than expected
+        self.not_json = 0
+        self.unrecognised = 0  # neither a response nor a prompt
+
+    def add(self, line: bytes) -> None:
+        try:
+            response = self._reader.response(line)
+        except msgspec.ValidationError:
+            self.wrong_shape += 1
+        except (ValueError, RecursionError):
+            self.not_json += 1
+        else:
+            if response:
+                self.responses.append(response)
+            elif not any(id in line for id in self._prompt_ids):
+                self.unrecognised += 1
 
 
 def count(meter: Meter, agent: str, title: str, responses: Iterable[Response]) -> None:
-    """Add what these lines tell beyond the earlier ones. Of two figures for one response, the larger is the later."""
-    cursor, counted = meter.cursors[agent], dict.fromkeys(meter.counted)
-    growing = {cursor.latest.id: cursor.latest} if cursor.latest else {}
+    """Add to the meter what these lines tell beyond the earlier ones.
+
+    A response may be spread over several lines with one id. Of two figures for it, the larger is the later.
+    """
+    cursor = meter.cursors[agent]
+    counted = dict.fromkeys(meter.counted)  # an ordered set
+    growing = {}  # the responses of which more lines may follow, by id
+    if cursor.latest:
+        growing[cursor.latest.id] = cursor.latest
     for line in responses:
         key = codec.digest(line.id)
-        if line.id and line.id not in growing and key in counted:
+        if line.id and line.id in growing:
+            before = growing[line.id]
+        elif line.id and key in counted:  # a copy, as in a forked session
             continue
-        before = growing.get(line.id) if line.id else None
-        before = before or Response(id=line.id)
-        calls = list(dict.fromkeys([*before.calls, *line.calls]))
+        else:
+            before = Response(id=line.id)
+        calls = list(dict.fromkeys(before.calls + line.calls))
         whole = replace(line, usage=before.usage.combined(line.usage, max), calls=calls)
-        cursor.latest = growing[line.id] = whole
-        cursor.responses += bool(whole.usage and not before.usage)
+        cursor.latest = whole
+        growing[line.id] = whole
         counted[key] = None
-        more = whole.usage.combined(before.usage, operator.sub)
-        _add(meter, Share(agent=agent, title=title, model=line.model), more, len(calls) - len(before.calls))
-    meter.counted = list(counted)[-_MOST_COUNTED:]
+        if whole.usage and not before.usage:
+            cursor.responses += 1
+
+        more_usage = whole.usage.combined(before.usage, operator.sub)
+        more_calls = len(calls) - len(before.calls)
+        if more_usage or more_calls:
+            share = _share_of(meter, agent, title, line.model)
+            share.usage = share.usage.combined(more_usage, operator.add)
+            share.calls += more_calls
+    meter.counted = list(counted)[-_MAX_COUNTED_IDS:]
 
 
-def _add(meter: Meter, blank: Share, usage: Usage, calls: int) -> None:
-    if not (usage or calls):
-        return
-    key = blank.agent, blank.model, meter.repairing
-    share = next((share for share in meter.shares if (share.agent, share.model, share.repairing) == key), None)
-    if share is None:
-        meter.shares.append(share := replace(blank, repairing=meter.repairing))
-    share.usage, share.calls = share.usage.combined(usage, operator.add), share.calls + calls
+def _share_of(meter: Meter, agent: str, title: str, model: str) -> Share:
+    """Return the share to which an agent's use of a model is added now. It is made if the meter has none."""
+    for share in meter.shares:
+        if (share.agent, share.model, share.repairing) == (agent, model, meter.repairing):
+            return share
+    share = Share(agent=agent, title=title, model=model, repairing=meter.repairing)
+    meter.shares.append(share)
+    return share

@@ -1,4 +1,4 @@
-"""Summing spend up, at the prices that the terms give. No price is guessed."""
+"""Adds up spend, at the prices that the terms give. No price is guessed."""
 
 import operator
 from collections import defaultdict
@@ -16,62 +16,80 @@ Prices = Mapping[str, Price]
 
 
 class Total(Struct, kw_only=True):
+    """What a turn, an agent or a model has used."""
+
     tokens: int = 0
     cache_read: int = 0
     calls: int = 0
     priced: float = 0  # the dollars for all that has a price
-    unpriced: dict[str, list[str]] = {}  # by model: the kinds of token that were used and have none
+    unpriced: dict[str, list[str]] = {}  # by model: the kinds of token that were used and have no price
 
     @property
     def usd(self) -> float | None:
-        return None if self.unpriced else self.priced
+        """The dollars, or None if something that was used has no price."""
+        if self.unpriced:
+            return None
+        return self.priced
 
     def figures(self) -> dict[str, object]:
-        """As the commands' JSON has them."""
-        usd = self.usd and round(self.usd, 6)
+        """Return the figures as the commands' JSON has them."""
+        usd = self.usd
+        if usd is not None:
+            usd = round(usd, 6)
         return {"tokens": self.tokens, "cache_read": self.cache_read, "usd": usd, "calls": self.calls}
 
 
 def price_of(model: str, prices: Prices) -> Price | None:
-    """Its own, or else the one for the longest start of its name."""
-    starts = [key for key in prices if key.endswith("*") and model.startswith(key[:-1])]
-    return prices.get(model) or (prices[max(starts, key=len)] if starts else None)
+    """Return the price under the model's exact name, or else under the longest `prefix*` that fits it."""
+    if model in prices:
+        return prices[model]
+    patterns = [key for key in prices if key.endswith("*") and model.startswith(key[:-1])]
+    if not patterns:
+        return None
+    return prices[max(patterns, key=len)]
 
 
 def total(shares: Iterable[Share], prices: Prices, calls: int = 0) -> Total:
-    """`calls` is the turn's own count, which has those that no transcript shows too."""
-    by_model: dict[str, Usage] = defaultdict(Usage)
-    written = 0
+    """Add up shares. `calls`, if given, is the turn's own count, which includes calls that no transcript shows."""
+    usage_by_model: dict[str, Usage] = defaultdict(Usage)
+    calls_in_transcripts = 0
     for share in shares:
-        by_model[share.model] = by_model[share.model].combined(share.usage, operator.add)
-        written += share.calls
-    made = Total(calls=calls or written)
-    for model, usage in by_model.items():
-        made.tokens, made.cache_read = made.tokens + usage.tokens, made.cache_read + usage.cache_read
+        usage_by_model[share.model] = usage_by_model[share.model].combined(share.usage, operator.add)
+        calls_in_transcripts += share.calls
+
+    result = Total(calls=calls or calls_in_transcripts)
+    for model, usage in usage_by_model.items():
+        result.tokens += usage.tokens
+        result.cache_read += usage.cache_read
         price = price_of(model, prices)
         for kind, tokens in asdict(usage).items():
-            if (rate := getattr(price, kind, None)) is not None:
-                made.priced += tokens * rate / 1e6
+            per_million = getattr(price, kind, None)
+            if per_million is not None:
+                result.priced += tokens * per_million / 1e6
             elif tokens:
-                made.unpriced.setdefault(model, []).append(kind)
-    made.priced = round(made.priced, 9)  # so that a sum which is just at a limit is not past it
-    return made
+                result.unpriced.setdefault(model, []).append(kind)
+    result.priced = round(result.priced, 9)  # so that a sum which is just at a limit is not past it
+    return result
 
 
 def by_model(shares: Iterable[Share], prices: Prices) -> dict[str, Total]:
-    return _grouped((share for share in shares if share.usage), prices, lambda share: share.model)
+    """Return each model's total, the most expensive first."""
+    with_usage = [share for share in shares if share.usage]
+    return _grouped(with_usage, prices, lambda share: share.model)
 
 
 def by_subagent(shares: Iterable[Share], prices: Prices) -> dict[tuple[str, str], Total]:
-    """By id and title."""
-    return _grouped((s for s in shares if s.agent != MAIN), prices, lambda share: (share.agent, share.title))
+    """Return each subagent's total under its id and title, the most expensive first."""
+    of_subagents = [share for share in shares if share.agent != MAIN]
+    return _grouped(of_subagents, prices, lambda share: (share.agent, share.title))
 
 
 def _grouped(shares: Iterable[Share], prices: Prices, key: Callable[[Share], K]) -> dict[K, Total]:
-    """The dearest first: in dollars if all have a price, and else in tokens."""
+    """Return the total of each group, sorted by dollars if all have a price, and otherwise by tokens."""
     groups = defaultdict(list)
     for share in shares:
         groups[key(share)].append(share)
     totals = {name: total(group, prices) for name, group in groups.items()}
-    in_tokens = any(each.unpriced for each in totals.values())
-    return dict(sorted(totals.items(), key=lambda item: -(item[1].tokens if in_tokens else item[1].priced)))
+    if any(group_total.unpriced for group_total in totals.values()):
+        return dict(sorted(totals.items(), key=lambda item: item[1].tokens, reverse=True))
+    return dict(sorted(totals.items(), key=lambda item: item[1].priced, reverse=True))

@@ -142,7 +142,7 @@ HARMLESS_COMMANDS = [
     "git push origin topic",
     "git tag v1",
     "cat notes.md",
-    # A small part of a dear contract
+    # A small part of an expensive contract
     "cargo test --workspace totals",
     "cargo test -p cart",
     "cargo test --workspace --no-run",

@@ -23,10 +23,10 @@ def test_warn_speaks_once_near_the_limit_and_once_past_it(project, agent):
     assert "[spend]" in near.to_agent and "8k of 10k tokens" in near.to_agent and not near.to_user
     assert agent.read().silent
     agent.respond(100, subagent="cheap")
-    agent.respond(0, 2000, subagent="dear")
+    agent.respond(0, 2000, subagent="costly")
     over = agent.read()
     assert over.permission is None
-    assert all("[over-spend]" in text and "subagent, dear, used 2k" in text for text in (over.to_user, over.to_agent))
+    assert all("[over-spend]" in text and "subagent, costly, used 2k" in text for text in (over.to_user, over.to_agent))
     assert agent.read().silent and agent.stop().silent
 
 
@@ -75,7 +75,7 @@ def test_a_stopped_turn_is_checked_and_its_break_is_a_notice(project, agent):
     assert not answer.blocked and "[regression]" in answer.to_user
 
 
-def test_an_agent_that_keeps_trying_is_ended_and_its_work_is_debt(project, agent):
+def test_an_agent_that_keeps_trying_is_ended_and_its_checks_stay_pending(project, agent):
     project.gate(spend={"calls": 1, "on_over": "Stop"})
     agent.prompt()
     agent.edit("src/app.py", "BUG\n")
