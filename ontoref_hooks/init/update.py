@@ -1,10 +1,8 @@
-"""`init --update`: the changes that new keys and measured costs call for, made around the user's own edits."""
+"""`init --update`: the changes that new keys and measured times call for, made around the user's own edits."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import tomlkit
 from msgspec import Struct
@@ -14,180 +12,193 @@ from tomlkit.items import AoT, Table
 
 from ..base import clock, files
 from ..base.errors import Problem
-from ..payment import costs
 from ..terms import fields, lineage
 from ..terms.compiler import SETTINGS
 from ..terms.model import Contract, Settings
 from ..workspace import Workspace
-from . import entries, terms_file
-from .discover import recognise
+from . import entries, outcomes, terms_file
+from .discover import Check, recognise
 from .entries import Entry
-from .terms_file import SOW
+from .terms_file import CHECKS_FILE
+
+_COMMENTED_OUT_KEY = re.compile(r"""(?m)^\s*#+\s*(run|id)\s*=\s*('''[\s\S]*?'''|"(?:\\.|[^"\\])*"|'[^']*')""")
+_TIME_NOTE = re.compile(r"(took|cut off after) (\d+(?:\.\d)?m?s|\dm)")
 
 
 class Change(Struct, frozen=True):
-    what: str  # for people
-    file: str = SOW
+    """One edit. It sets keys of a contract, adds a contract, or switches a setting on."""
+
+    description: str
+    file: str = CHECKS_FILE
     id: str = ""  # of the contract that gets `keys`
     keys: dict[str, str] = {}
-    note: str = ""  # on its new `pay_at`
+    note: str = ""  # the comment beside its new `pay_at`
     addition: Entry | None = None
+    switch: str = ""
 
 
 def on_offer(space: Workspace) -> list[str]:
-    """What an update would change, new checks aside. It runs nothing."""
+    """Describe what an update would change, apart from new checks. This runs nothing."""
     try:
-        return [change.what for change in changes(space) if not is_signed(space, change.file)]
+        return [change.description for change in changes(space) if not terms_file.is_signed(space, change.file)]
     except Problem:
         return []
 
 
-def is_signed(space: Workspace, path: str) -> bool:
-    return os.path.lexists(space.worktree.path(f"{path}.sig"))
-
-
-def present(space: Workspace) -> tuple[list[str], set[str]]:
-    """The commands and the ids in the terms. A contract that is commented out has been turned down, and counts too."""
-    turned_down: dict[str, list[str]] = {"run": [], "id": []}
-    for key, value in re.findall(r"""(?m)^\s*#+\s*(run|id)\s*=\s*("(?:\\.|[^"\\])*"|'[^']*')""", _text(space, SOW)):
+def runs_and_ids(space: Workspace) -> tuple[list[str], set[str]]:
+    """Return the commands and the ids in the terms. A contract that is commented out was turned down, and counts."""
+    contracts = _root_contracts(space)
+    values = {"run": [contract.run for contract in contracts], "id": [contract.id for contract in contracts]}
+    for key, value in _COMMENTED_OUT_KEY.findall(terms_file.read(space, CHECKS_FILE)):
+        uncommented = re.sub(r"\n\s*# ?", "\n", value)
         with suppress(TOMLKitError):
-            turned_down[key].append(str(tomlkit.value(value)))
-    contracts = _contracts(space)
-    return [*(each.run for each in contracts), *turned_down["run"]], {
-        *(each.id for each in contracts),
-        *turned_down["id"],
-    }
+            values[key].append(str(tomlkit.value(uncommented)))
+    return values["run"], set(values["id"])
 
 
 def changes(space: Workspace) -> list[Change]:
-    """Raises Problem where the terms must be mended first."""
-    for fault in (fault for fault in space.terms.faults if fault.path in (SOW, SETTINGS)):
-        raise Problem(f"{fault.path} is invalid: {fault.cause}", "Mend it first.")
-    for sow in (sow for sow in space.terms.sows if sow.id == "checks" and sow.path != SOW and not _text(space, SOW)):
-        raise Problem(f"{sow.path} has the id `checks`, which {SOW} would need", "Give it another.")
-    found = list(_to_contracts(space))
-    if space.terms.contracts and "ahead" not in _document(space, SETTINGS):
-        found.append(Change("set ahead = true, to run checks while the agent is still writing", SETTINGS))
+    """Return the changes to the contracts and settings that exist. Raise Problem if the terms must be fixed first."""
+    for fault in space.terms.faults:
+        if fault.path in (CHECKS_FILE, SETTINGS):
+            raise Problem(f"{fault.path} is invalid: {fault.cause}", "Fix it first.")
+    for sow in space.terms.sows:
+        if sow.id == "checks" and sow.path != CHECKS_FILE and not terms_file.read(space, CHECKS_FILE):
+            raise Problem(f"{sow.path} has the id `checks`, which {CHECKS_FILE} would need", "Give it another.")
+    found = list(_contract_changes(space))
+    if space.terms.contracts:
+        for key in terms_file.unset_switches(space):
+            found.append(Change(f"set {key} = true, to {terms_file.SWITCHES[key]}", SETTINGS, switch=key))
     return found
 
 
-def _to_contracts(space: Workspace) -> Iterator[Change]:
-    in_force = {each.order.path for each in lineage.at_best(space.terms.sows, clock.now()) if each.state == "in-force"}
-    contracts = [each for each in _contracts(space) if each.source in in_force and each.pay_at in ("Turn", "Commit")]
-    project, tables, ids = terms_file.project_of(space), _tables(_document(space, SOW)), present(space)[1]
-    known = [(contract, recognise(project, contract.id, contract.run)) for contract in contracts]
-    narrowed = {check.kind for contract, check in known if check and (contract.select or contract.per_file)}
-    at_commit = {check.kind for contract, check in known if check and contract.pay_at == "Commit"}
+def _contract_changes(space: Workspace) -> Iterator[Change]:
+    project = terms_file.project_of(space)
+    known = [(contract, recognise(project, contract.id, contract.run)) for contract in _gating_contracts(space)]
+    narrowed_kinds = {check.kind for contract, check in known if check and _is_narrowed(contract)}
+    commit_kinds = {check.kind for contract, check in known if check and contract.pay_at == "Commit"}
+    tables = _contract_tables(_checks_document(space))
+    _, ids = runs_and_ids(space)
     for contract, check in known:
-        if contract.select or contract.per_file or contract.on_fail != "Block" or (check and check.kind in narrowed):
+        if _is_narrowed(contract) or contract.on_fail != "Block" or (check and check.kind in narrowed_kinds):
             continue
-        table, pay_at = tables.get(contract.id) if contract.source == SOW else None, contract.pay_at
-        is_inits = table is not None and _is_priced_by_init(table, space.terms.settings)
-        if is_inits and not (check and check.select) and (move := _move(space, contract)):
+        table = None
+        if contract.source == CHECKS_FILE:
+            table = tables.get(contract.id)
+        placed_by_init = table is not None and _is_placed_by_init(table, space.terms.settings)
+        if placed_by_init and not (check and check.select) and (move := _move(space, contract)):
             yield move
-            pay_at = move.keys["pay_at"]
-        if not check:
+            contract = replace(contract, pay_at=move.keys["pay_at"])
+        if check is None:
             continue
         check = replace(check, source=contract.name, lock=contract.lock)
-        if pay_at == "Commit" and (check.select or (check.narrowed_run and is_inits)):
-            narrowed.add(check.kind)
-            yield from _addition(replace(entries.narrowed(check), id=f"{contract.id}-turn"), ids)
+        narrowing = []
+        if contract.pay_at == "Commit" and (check.select or (check.narrowed_run and placed_by_init)):
+            narrowing = [_addition(replace(entries.narrowed(check), id=f"{contract.id}-turn"))]
         elif check.select and not check.narrowed_run and table is not None:
-            narrowed.add(check.kind)
-            what = f"give {contract.id} `select`, for {entries.narrowed(check).note}"
-            yield Change(what, id=contract.id, keys={"select": check.select})
-            if check.kind not in at_commit:
-                yield from _addition(
-                    replace(entries.whole(check, "Commit", "the whole suite"), id=f"{contract.id}-all"), ids
-                )
+            narrowing = _add_select(check, needs_whole_run=check.kind not in commit_kinds)
+        if narrowing:
+            narrowed_kinds.add(check.kind)
+        # A contract that has been commented out is not added again.
+        yield from (change for change in narrowing if not (change.addition and change.addition.id in ids))
 
 
-def _addition(entry: Entry, ids: set[str]) -> Iterator[Change]:
-    """One that has been commented out is not made again."""
-    if entry.id not in ids:
-        yield Change(f"add {entry.id} at {entry.pay_at}, for {entry.note}: {entry.run}", addition=entry)
+def _is_narrowed(contract: Contract) -> bool:
+    return bool(contract.select) or contract.per_file
+
+
+def _add_select(suite: Check, needs_whole_run: bool) -> list[Change]:
+    description = f"give {suite.id} `select`, for {entries.narrowed(suite).note}"
+    found = [Change(description, id=suite.id, keys={"select": suite.select})]
+    if needs_whole_run:
+        found.append(_addition(replace(entries.whole(suite, "Commit", "the whole suite"), id=f"{suite.id}-all")))
+    return found
+
+
+def _addition(entry: Entry) -> Change:
+    return Change(f"add {entry.id} at {entry.pay_at}, for {entry.note}: {entry.run}", addition=entry)
 
 
 def _move(space: Workspace, contract: Contract) -> Change | None:
-    cost, limit = costs.of(space.store, contract), entries.turn_limit(space.terms.settings)
-    seconds = max(cost.measured or 0, cost.at_least)
-    pay_at = "Commit" if seconds >= limit else "Turn" if cost.measured is not None else contract.pay_at
+    """Return a move between Turn and Commit, if the contract's recorded time calls for one."""
+    seconds, has_finished = outcomes.recorded_seconds(space, contract)
+    pay_at = contract.pay_at
+    if seconds >= entries.turn_limit(space.terms.settings):
+        pay_at = "Commit"
+    elif has_finished:
+        pay_at = "Turn"
     if pay_at == contract.pay_at:
         return None
-    what = f"move {contract.id} to {pay_at}, since it takes {clock.span(seconds)}"
-    return Change(what, id=contract.id, keys={"pay_at": pay_at}, note=f"took {clock.span(seconds)}")
+    description = f"move {contract.id} to {pay_at}, since it takes {clock.span(seconds)}"
+    return Change(description, id=contract.id, keys={"pay_at": pay_at}, note=f"took {clock.span(seconds)}")
 
 
-def _is_priced_by_init(table: Table, settings: Settings) -> bool:
-    """Whether `pay_at` still agrees with the time that `init` noted beside it. If not, a person has chosen it."""
-    note = table["pay_at"].trivia.comment.lstrip("# ")
-    took = re.fullmatch(r"(took|cut off after) (\d+(?:\.\d)?m?s|\dm)", note)
-    was_slow = took and (took[1] != "took" or fields.duration(took[2]) >= entries.turn_limit(settings))
-    return bool(took or note == entries.UNTIMED) and table["pay_at"] == ("Commit" if was_slow else "Turn")
+def _is_placed_by_init(table: Table, settings: Settings) -> bool:
+    """Say whether `pay_at` still agrees with the time that `init` noted beside it. If not, a person has chosen it."""
+    pay_at = table["pay_at"]
+    note = pay_at.trivia.comment.lstrip("# ")
+    if note == entries.UNTIMED:
+        return bool(pay_at == "Turn")
+    time = _TIME_NOTE.fullmatch(note)
+    if time is None:
+        return False
+    if time[1] == "cut off after" or fields.duration(time[2]) >= entries.turn_limit(settings):
+        return bool(pay_at == "Commit")
+    return bool(pay_at == "Turn")
 
 
-def apply(space: Workspace, wanted: Sequence[Change], more: str, settings: Settings) -> list[str]:
-    """`more` is the text of new contracts. Return the paths of the files that were written."""
-    document, texts = _document(space, SOW), {}
-    tables = _tables(document)
+def apply(space: Workspace, wanted: Sequence[Change], new_contracts: str, settings: Settings) -> list[str]:
+    """Make the changes and add the text of new contracts. Return the paths of the files that were written."""
+    texts = {}
+    document = _checks_document(space)
+    tables = _contract_tables(document)
     for change in wanted:
         for key, value in change.keys.items():
-            _set(tables[change.id], key, value, change.note)
-    added = "".join(entries.text(change.addition) for change in wanted if change.addition) + more
+            _set_key(tables[change.id], key, value, change.note)
+    added = "".join(entries.text(change.addition) for change in wanted if change.addition) + new_contracts
     if added or any(change.keys for change in wanted):
-        texts[SOW] = _appended(document.as_string() or terms_file.HEAD, added)
-    if not os.path.lexists(space.worktree.path(SETTINGS)):
-        texts[SETTINGS] = terms_file.settings_text(settings)
-    elif any(change.file == SETTINGS for change in wanted):
-        document = _document(space, SETTINGS)
-        document["ahead"] = True
-        texts[SETTINGS] = _appended(document.as_string(), "")
+        texts[CHECKS_FILE] = terms_file.appended(document.as_string() or terms_file.HEADER, added)
+
+    switches = [change.switch for change in wanted if change.switch]
+    if not terms_file.exists(space, SETTINGS):
+        texts[SETTINGS] = terms_file.new_settings_text(settings)
+    elif switches:
+        texts[SETTINGS] = terms_file.settings_text_with(space, switches)
+
     for path, text in texts.items():
-        _parsed(path, text)
+        terms_file.parse(path, text)  # nothing is written unless all of it is valid
     for path, text in texts.items():
         files.write(space.worktree.path(path), text.encode())
     space.reload()
     return list(texts)
 
 
-def _set(table: Table, key: str, value: str, note: str) -> None:
-    """A new key goes beside `pay_at`: at the table's end it would stand under the comments that lead the next."""
+def _set_key(table: Table, key: str, value: str, note: str) -> None:
     if key in table:
         table[key] = value
         table[key].comment(note).trivia.comment_ws = "  "
     else:
+        # At the table's end, a new key would stand under the comments that introduce the next table.
         table["pay_at"].trivia.trail += f'{key} = "{value}"\n'
 
 
-def _appended(text: str, more: str) -> str:
-    whole = text + ("" if text.endswith("\n") else "\n") + more
-    return re.sub(r"\r?\n", "\r\n", whole) if "\r\n" in text else whole
+def _root_contracts(space: Workspace) -> list[Contract]:
+    contracts = [contract for sow in space.terms.sows if not sow.archived for contract in sow.contracts]
+    return [contract for contract in contracts if contract.dir == "."]
 
 
-def _contracts(space: Workspace) -> list[Contract]:
-    return [
-        contract for sow in space.terms.sows if not sow.archived for contract in sow.contracts if contract.dir == "."
-    ]
+def _gating_contracts(space: Workspace) -> list[Contract]:
+    """Return the root's contracts that are in force and run at Turn or Commit."""
+    standings = lineage.at_best(space.terms.sows, clock.now())
+    in_force = {standing.order.path for standing in standings if standing.state == "in-force"}
+    return [each for each in _root_contracts(space) if each.source in in_force and each.pay_at in ("Turn", "Commit")]
 
 
-def _tables(document: tomlkit.TOMLDocument) -> dict[str, Table]:
+def _checks_document(space: Workspace) -> tomlkit.TOMLDocument:
+    return terms_file.parse(CHECKS_FILE, terms_file.read(space, CHECKS_FILE))
+
+
+def _contract_tables(document: tomlkit.TOMLDocument) -> dict[str, Table]:
     contracts = document.get("contracts")
-    return {str(table.get("id")): table for table in contracts} if isinstance(contracts, AoT) else {}
-
-
-def _text(space: Workspace, path: str) -> str:
-    file = Path(space.worktree.path(path))
-    return file.read_bytes().decode("utf-8-sig", "replace") if file.is_file() else ""
-
-
-def _document(space: Workspace, path: str) -> tomlkit.TOMLDocument:
-    return _parsed(path, _text(space, path))
-
-
-def _parsed(path: str, text: str) -> tomlkit.TOMLDocument:
-    try:
-        return tomlkit.parse(text)
-    except TOMLKitError as error:
-        raise Problem(
-            f"{path} cannot be updated: {error}", "Write each contract under its own [[contracts]]."
-        ) from None
+    if not isinstance(contracts, AoT):
+        return {}
+    return {str(table.get("id")): table for table in contracts}

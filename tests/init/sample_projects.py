@@ -56,7 +56,7 @@ class Sample:
     def due(self, path):
         return {check.id for check in self.found.checks if covers(check.scope, path)}
 
-    def pay(self, id):
+    def run(self, id):
         path = [*(str(self.root / folder) for folder in self.found.path), str(self.system), os.defpath]
         command = ["/bin/sh", "-c", self.check(id).run]
         return subprocess.run(command, cwd=self.root, env={"PATH": ":".join(path)}, capture_output=True, text=True)

@@ -9,7 +9,6 @@ from sample_projects import PYTEST, RUFF, scripts
 
 from ontoref_hooks.init import entries
 from ontoref_hooks.init.discover import Found
-from ontoref_hooks.payment.results import Result
 from ontoref_hooks.terms.model import Settings
 
 
@@ -80,6 +79,8 @@ def test_a_tool_with_nothing_to_judge_is_left_out(node):
         ("vitest", ["CI=true vitest run"]),
         ("vitest watch --coverage -u", ["CI=true vitest run"]),
         ("jest --watchAll --updateSnapshot", ["CI=true jest"]),
+        ("node --expose-gc ./node_modules/.bin/jest --watch", ["CI=true node --expose-gc ./node_modules/.bin/jest"]),
+        ("node --inspect-brk node_modules/jest/bin/jest.js -u", ["CI=true node node_modules/jest/bin/jest.js"]),
         ("react-scripts test", ["CI=true react-scripts test"]),
         ("cross-env TZ=UTC UPDATE_SNAPSHOTS=1 nyc --reporter lcov mocha -w", ["CI=true TZ=UTC mocha"]),
         ("node --import tsx --test --watch", ["CI=true node --test --import tsx"]),
@@ -145,6 +146,11 @@ def test_missing_node_modules_are_named(sample):
     assert "`yarn install`" in sample.told
 
 
+def test_a_python_tool_does_not_wait_for_node_modules(sample):
+    sample.find({"package.json": {"devDependencies": {"eslint": "9"}}, ".isort.cfg": "[settings]", "a.py": ""})
+    assert "isort is not installed" in sample.told and "node_modules" not in sample.told
+
+
 def test_typescript_waits_for_the_declarations_of_a_workspace_to_be_built(node):
     files = {f"packages/{name}/{file}": "{}" for name in ("core", "web") for file in ("tsconfig.json", "a.ts")}
     files["packages/core/package.json"] = {"name": "core", "types": "dist/a.d.ts"}
@@ -162,7 +168,9 @@ def test_typescript_leaves_no_build_info_and_follows_references(node):
         "base.json": '{"compilerOptions": {"composite": true}}',
     }
     (run,) = node.runs(files)
-    assert run.startswith("tsc --noEmit -p tsconfig.app.json --tsBuildInfoFile node_modules/")
+    assert run == "tsc --noEmit -p tsconfig.app.json --incremental false --composite false --tsBuildInfoFile null"
+    (run,) = node.runs({".gitignore": "node_modules/\r\n"})
+    assert run.startswith("tsc --noEmit -p tsconfig.app.json --incremental --tsBuildInfoFile node_modules/")
     assert not node.told
 
 
@@ -186,8 +194,8 @@ def test_each_package_has_its_own_tools_and_scope(sample):
         }
     )
     assert sample.found.path == [".venv/bin"] and not sample.told
-    assert sample.pay("my-api-pytest").stdout == "my api/.venv/bin: python -m pytest\n"
-    assert sample.pay("web-jest").stdout == "apps/web/node_modules/.bin: jest\n"
+    assert sample.run("my-api-pytest").stdout == "my api/.venv/bin: python -m pytest\n"
+    assert sample.run("web-jest").stdout == "apps/web/node_modules/.bin: jest\n"
     assert sample.due("my api/a.py") == {"ruff", "my-api-pytest"}
     assert sample.due("lib/a.js") == {"web-jest"}
     assert sample.due("examples/one/a.js") == set()
@@ -204,16 +212,17 @@ def test_a_cargo_workspace_is_checked_once(sample):
     ]
     assert sample.check("clippy").lock == sample.check("cargo-test").lock == "cargo"
     assert "clippy" in sample.due("a/Cargo.toml")
+    assert sample.check("cargo-test").select == "cargo"
 
 
-@pytest.mark.parametrize(("listed", "red"), [("a.go", True), ("vendor/b/b.go", False)])
-def test_gofmt_is_red_when_it_lists_a_file_of_the_project(sample, listed, red):
+@pytest.mark.parametrize(("listed", "fails"), [("a.go", True), ("vendor/b/b.go", False)])
+def test_gofmt_fails_when_it_lists_a_file_of_the_project(sample, listed, fails):
     sample.install("go gofmt")
     (sample.system / "gofmt").write_text(f"#!/bin/sh\necho {listed}\n")
     runs = sample.runs({"go.mod": "", "a.go": "", "Makefile": "fmt:\n\tgofmt -w .\n"})
     assert runs[1:] == ["GOPROXY=off go vet ./...", "GOPROXY=off go test ./..."] and not sample.told
-    paid = sample.pay("gofmt")
-    assert bool(paid.returncode) == ("a.go:1:" in paid.stdout) == red
+    done = sample.run("gofmt")
+    assert bool(done.returncode) == ("a.go:1:" in done.stdout) == fails
 
 
 @pytest.mark.parametrize(
@@ -350,6 +359,6 @@ def test_whatever_the_files_say_what_is_found_makes_valid_terms(python, first, s
     found = python.find({"tests/a.py": "", "src/a, {b,c}*.py": "", "requirements, old.txt": "", **files})
     assert "UNRESOLVED" not in repr(found)
     for check in (*found.checks, *found.offers):
-        for entry in entries.priced(check, Result(outcome="green", elapsed=60), Settings()):
+        for entry in entries.for_check(entries.TimedCheck(check, seconds=60, finished=True), Settings()):
             assert tomllib.loads(entries.text(entry))["contracts"][0]["run"] == entry.run
             assert entries.compiled(entry).scopes

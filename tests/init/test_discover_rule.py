@@ -55,7 +55,7 @@ def test_a_chore_is_neither_run_nor_offered(node, name):
 def test_a_runner_runs_without_the_steps_before_it_and_they_are_named(node):
     found = scripts(pretest="custom seed", test="custom db push --force-reset && vitest", posttest="custom drop")
     assert node.runs(found) == ["CI=true vitest run"]
-    assert node.check("vitest").without == "custom db push --force-reset" and not node.offered
+    assert node.check("vitest").omitted_steps == "custom db push --force-reset" and not node.offered
 
 
 @pytest.mark.parametrize(

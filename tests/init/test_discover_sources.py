@@ -81,6 +81,44 @@ def test_django(python):
     assert python.check("site-django-test").select == "unittest"
 
 
+def test_djangos_migrations_are_checked_unless_that_would_leave_a_database_in_the_tree(python):
+    settings = "ENGINE = 'django.db.backends.sqlite3'\nNAME = BASE_DIR / 'db.sqlite3'"
+    files = {"manage.py": "import django", "shop/migrations/__init__.py": "", "shop/settings.py": settings}
+    command = "PYTHONPATH=src python manage.py makemigrations --check --dry-run --noinput"
+    assert python.runs(files) == [] and python.offered == [command]
+    assert python.runs({".gitignore": "*.pyc\n*.sqlite3\n"}) == [command]
+
+
+RUNTESTS = {"tests/runtests.py": "import django\nHERE = __file__", "tests/shop/tests.py": "import unittest"}
+
+
+def workflow(command):
+    return {".github/workflows/ci.yml": {"jobs": {"test": {"steps": [{"run": command}]}}}}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tox.ini": "[testenv]\nchangedir = tests\ncommands = {envpython} runtests.py {posargs}"},
+        workflow("python -Wall tests/runtests.py -v2"),
+        {},
+    ],
+)
+def test_a_test_script_replaces_the_guess_from_the_layout(python, files):
+    assert python.runs(RUNTESTS | files) == ["PYTHONPATH=src:. python tests/runtests.py"] and not python.offered
+    assert python.check("runtests").select == "unittest" and python.due("src/app/new.py") == {"runtests"}
+
+
+@pytest.mark.parametrize("command", ["python tests/runtests.py --settings=live", "LIVE=1 python tests/runtests.py"])
+def test_a_test_script_with_settings_of_its_own_does_not_run_unasked(python, command):
+    assert not any("live" in run.lower() for run in python.runs(RUNTESTS | workflow(command)))
+
+
+def test_a_test_script_with_an_unknown_runner_runs_whole(python):
+    files = {"bin/test": "#!/usr/bin/env python\n"} | workflow("bin/test --force-colors --split=${{ matrix.part }}/2")
+    assert python.runs(files) == ["PYTHONPATH=src:. python bin/test"] and not python.check("test-script").select
+
+
 @pytest.mark.parametrize(
     "files",
     [
@@ -93,7 +131,7 @@ def test_django(python):
 )
 def test_a_recipe_for_bash_runs_in_bash(python, files):
     python.find(files)
-    assert python.pay("mypy").stdout == ".venv/bin: mypy src/a.py src/b.py\n"
+    assert python.run("mypy").stdout == ".venv/bin: mypy src/a.py src/b.py\n"
 
 
 @pytest.mark.parametrize(
@@ -142,6 +180,7 @@ def test_a_cap_on_findings_is_lifted(node, line, lifted):
     ("line", "select", "narrowed"),
     [
         ("vitest", "vitest", ""),
+        ("node --experimental-vm-modules node_modules/jest/bin/jest.js", "jest", ""),
         ("react-scripts test", "", ""),
         (
             "mocha --require test/hooks.cjs --recursive test",

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import tomllib
 
 import pytest
 from adopting import SETTINGS, SOW, answering, contracts, init, marks, moments, node, python, tool
@@ -28,7 +29,7 @@ def test_the_next_turn_is_gated_with_a_tool_that_is_not_on_path(project, agent):
     project.run("doctor")
     assert marks(project) == []
     agent.command = ["/bin/sh", "-c", json.loads(project.read(SETTINGS))["hooks"]["Stop"][0]["hooks"][0]["command"]]
-    assert agent.turn("src/app.py", "better\n").silent
+    assert not agent.turn("src/app.py", "better\n").blocked
     assert "checks/flake8" in agent.turn("src/app.py", "BUG\n").reason
 
 
@@ -46,7 +47,7 @@ def test_settings_that_exist_are_kept_and_the_tool_is_found_all_the_same(project
     project.settings(budget="1m")
     python(project)
     init(project)
-    assert project.read(".ontoref/hooks.toml") == 'budget = "1m"\n'
+    assert project.read(".ontoref/hooks.toml") == 'budget = "1m"\nsummary = true\n'
     assert agent.turn("src/app.py", "BUG\n").blocked
 
 
@@ -69,10 +70,10 @@ def test_scripts_that_fix_or_watch_run_in_their_checking_form_or_not_at_all(proj
     )
     said = init(project)
     assert set(project.ran()) == set(contracts(project)) - {"jest-all"} == {"eslint", "jest"}
-    assert "nodemon" in said and "red already" not in said and marks(project) == []
+    assert "nodemon" in said and "fails already" not in said and marks(project) == []
 
 
-def test_a_check_that_outlasts_the_budget_is_cut_off_and_priced_at_commit(project):
+def test_a_check_that_outlasts_the_budget_is_cut_off_and_left_to_the_commit(project):
     project.settings(budget="1s")
     python(project, f"touch half.tmp; sleep 600 & echo $! > {project.scratch}/pid; wait")
     said = init(project)
@@ -84,7 +85,7 @@ def test_a_check_that_outlasts_the_budget_is_cut_off_and_priced_at_commit(projec
 
 
 @pytest.mark.parametrize(("cold", "warm", "moment"), [(4.5, 0, "Turn"), (0.6, 600, "Commit")])
-def test_the_price_is_that_of_the_warm_run(project, cold, warm, moment):
+def test_a_check_is_placed_by_its_warm_run(project, cold, warm, moment):
     project.settings(budget="4s")
     cached = f"if [ -e node_modules/cache ]; then sleep {warm}; else sleep {cold}; touch node_modules/cache; fi"
     node(project, {"typecheck": "tsc"}, tsc=cached)
@@ -92,11 +93,11 @@ def test_the_price_is_that_of_the_warm_run(project, cold, warm, moment):
     assert moments(project) == {"tsc": moment}
 
 
-def test_a_red_is_kept_and_explained_and_only_new_findings_block(project, agent):
+def test_a_failing_check_is_kept_and_explained_and_only_new_findings_block(project, agent):
     project.write("src/lib.py", "BUG of old\n")
     python(project)
     said = init(project)
-    assert "red already" in said and "beyond the 1" in said and "BUG of old" in said
+    assert "fails already" in said and "beyond the 1" in said and "BUG of old" in said
     assert not agent.turn("src/app.py", "better\n").blocked
     assert agent.turn("src/app.py", "BUG\n").blocked
 
@@ -122,14 +123,14 @@ def test_each_package_of_a_monorepo_is_due_for_its_own_files_and_for_the_lock_fi
         project.write(f"packages/{name}/index.js", "fine\n")
     project.write("package-lock.json", "{}")
     node(project, {}, eslint="test -e index.js")
-    assert "red already" not in init(project)
+    assert "fails already" not in init(project)
     assert project.due("packages/web/index.js") == ["checks/web-eslint"]
     assert project.due("package-lock.json") == ["checks/api-eslint", "checks/web-eslint"]
 
 
-def test_it_says_so_when_its_own_files_turn_a_check_red(project):
+def test_it_says_so_when_its_own_files_make_a_check_fail(project):
     node(project, {"lint": "biome check --write ."}, biome=f"test ! -e {SETTINGS}")
-    assert f"biome is red now that {SETTINGS}" in init(project)
+    assert f"biome fails now that {SETTINGS}" in init(project)
 
 
 def test_terms_that_exist_are_neither_changed_nor_run_nor_trusted(project):
@@ -209,7 +210,33 @@ def test_a_suite_is_selected_from_in_a_turn_and_run_whole_at_commit(project):
         "Commit",
         turn["run"],
     )
-    assert "select" not in commit and "ahead = true" in project.read(".ontoref/hooks.toml")
+    settings = tomllib.loads(project.read(".ontoref/hooks.toml"))
+    assert "select" not in commit and settings["ahead"] and settings["summary"]
+
+
+def test_a_summary_that_the_user_has_switched_off_stays_off(project):
+    project.settings(summary=False)
+    python(project)
+    init(project)
+    init(project, "--update")
+    assert tomllib.loads(project.read(".ontoref/hooks.toml")) == {"summary": False, "ahead": True}
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_gated"),
+    [
+        ("tests/conftest.py", "import no_such_module\n", False),
+        ("tests/test_app.py", "import no_such_module\n", False),
+        ("tests/test_app.py", "def test_it():\n    assert False\n", True),
+    ],
+)
+def test_a_suite_that_cannot_start_is_not_presented_as_protection(project, path, text, is_gated):
+    project.write("tests/test_app.py", "def test_it():\n    pass\n")
+    project.write(path, text)
+    project.commit()
+    said = init(project)
+    assert bool(contracts(project)) == ("A turn is blocked" in said) == is_gated
+    assert ("failed before it ran any test" in said) != is_gated
 
 
 def test_linters_run_side_by_side_and_suites_one_at_a_time(project):
@@ -220,7 +247,7 @@ def test_linters_run_side_by_side_and_suites_one_at_a_time(project):
     scripts = {"lint": "eslint . && tsc", "test": "uvu", "check": "suite"}
     node(project, scripts, eslint=meets("a", "b"), tsc=meets("b", "a"), uvu=alone, suite=alone)
     said = init(project)
-    assert len(contracts(project)) == 4 and "red already" not in said and "timeout" not in said
+    assert len(contracts(project)) == 4 and "fails already" not in said and "timeout" not in said
 
 
 def test_what_there_is_no_time_for_is_written_untimed(project):

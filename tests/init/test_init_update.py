@@ -50,7 +50,8 @@ def test_it_brings_new_keys_and_new_checks_once_and_keeps_every_line(project, mo
     assert moments(project) == {selected: "Turn", whole: "Commit", "eslint": "Turn", "tsc": "Turn"}
     assert contracts(project)[selected]["select"] == "jest" and project.ran() == ["tsc"]
     settings = project.read(".ontoref/hooks.toml")
-    assert keeps(before, project.read(SOW)) and keeps(SETTINGS, settings) and tomllib.loads(settings)["ahead"]
+    assert keeps(before, project.read(SOW)) and keeps(SETTINGS, settings)
+    assert tomllib.loads(settings)["ahead"] and tomllib.loads(settings)["summary"]
     assert "untrusted" not in project.run("dry-run", "src/app.js").text
     assert "nothing to update" in init(project, "--update")
 
@@ -118,7 +119,7 @@ def test_invalid_terms_are_left_alone(project):
 def test_a_suite_in_a_draft_is_not_brought_into_force(project):
     node(project, {}, jest="")
     project.sow("draft", {"id": "tests", "run": "jest", "pay_at": "Commit"}, validity=None)
-    project.settings(path=["node_modules/.bin"], ahead=True)
+    project.settings(path=["node_modules/.bin"], ahead=True, summary=True)
     assert "nothing to update" in init(project, "--update")
     project.sow("draft", {"id": "tests", "run": "jest", "pay_at": "Commit"})
     init(project, "--update")

@@ -1,79 +1,96 @@
-"""Find the checks that a project already has, each in a form that changes no file. Nothing is run.
+"""Finding the checks that a project already has, each in a form that changes no file. Nothing is run.
 
-Each source hands its shell code to `rule`, which makes candidates of it. `choosing` keeps one for each thing that is
-checked, and `checks` spells that out.
+1. `scripts`, `automation` and `conventions` collect shell code from the project's files.
+2. `rule` makes candidates of it, with `invocations` to take it apart and `forms` to make each tool only check.
+3. `choosing` keeps one candidate for each thing that is checked, and makes it a check, with a scope from `scopes`.
+4. `workspaces` joins the checks that many packages have in common.
 """
 
 from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from . import ci, git_hooks, rule
-from .checks import as_check, fault_in, ids_for, is_shared
-from .choosing import choose
-from .conventions import conventional
-from .makefiles import just_recipes, make_targets
+from . import automation, rule, workspaces
+from .choosing import as_check, choose, ids_for, is_shared_folder, why_invalid
+from .conventions import implied_candidates
 from .model import Candidate, Check, Found, Origin, Skipped
 from .project import Package, Project
-from .scripts import composer_scripts, package_scripts
+from .scripts import composer_scripts, just_recipes, make_targets, package_scripts
 from .tools import UNKNOWN
 
 __all__ = ["Check", "Found", "Project", "Skipped", "discover", "recognise"]
 
 
 def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = ()) -> Found:
-    """The checks that none of `runs` makes already, under other names than `ids`."""
-    root, packages = project.at(""), project.packages
-    # A script knows the project's own arguments, so it wins over a convention. A git hook often sees only some files.
-    candidates = [
-        *(found for package in packages for found in _scripted(package)),
-        *(found for package in packages for found in ci.tox_commands(package)),
-        *ci.github_steps(root),
-        *ci.gitlab_jobs(root),
-        *(found for package in packages for found in conventional(package)),
-        *git_hooks.pre_commit_hooks(root),
-        *git_hooks.lefthook_jobs(root),
-    ]
-    present = [found for run in runs for found in _read(project, run)]
+    """Return the project's checks, except those that the terms have. `runs` and `ids` are the terms' contracts'."""
+    runs = [command for run in runs for command in workspaces.commands_in(run)]
+    in_terms = [candidate for run in runs for candidate in _read_contract(project, run)]
+    kinds_in_terms = {candidate.tool.kind for candidate in in_terms if candidate.tool is not UNKNOWN}
+    chosen = choose(list(_candidates(project)), in_terms)
+
     checks: dict[str, Check] = {}
-    homes: list[str] = []
-    skipped = [Skipped(path, f"{why}; mend the file to have it read") for path, why in project.unreadable.items()]
-    for found in choose(candidates, present):
-        check = as_check(found, next(id for id in ids_for(found) if id not in ids and id not in checks))
-        # A contract that cannot be recognised is taken for the check whose name it has.
-        is_recognised = found.tool is not UNKNOWN and any(other.tool.kind == found.tool.kind for other in present)
-        if (
-            not check.scope
-            or any(run.endswith(check.run) for run in runs)
-            or (next(ids_for(found)) in ids and not is_recognised)
-        ):
+    path: list[str] = []
+    skipped = [Skipped(file, f"{why}; fix the file to have it read") for file, why in project.unreadable.items()]
+    for candidate in chosen:
+        check = as_check(candidate, next(id for id in ids_for(candidate) if id not in ids and id not in checks))
+        # A contract whose command cannot be recognised is taken for the check whose name it has.
+        has_namesake = next(ids_for(candidate)) in ids and candidate.tool.kind not in kinds_in_terms
+        if not check.scope or has_namesake or any(run.endswith(check.run) for run in runs):
             continue
-        if not (lack := found.lack or fault_in(check)):
+        obstacle = candidate.obstacle or why_invalid(check)
+        if not obstacle:
             checks[check.id] = check
-            homes += filter(is_shared, found.homes)
-        elif found.tool is not UNKNOWN or not found.doubt:
-            skipped.append(Skipped(f"{found.tool.name or found.origin.name} ({check.source})", lack))
-    sure, offers = ([check for check in checks.values() if bool(check.doubt) == doubted] for doubted in (False, True))
-    return Found(sure, offers, skipped, list(dict.fromkeys(homes)))
+            path += filter(is_shared_folder, candidate.program_folders)
+        elif candidate.tool is not UNKNOWN or not candidate.doubt:
+            skipped.append(Skipped(f"{candidate.tool.name or candidate.origin.name} ({check.source})", obstacle))
+
+    shared = workspaces.share_contracts(list(checks.values()), ids)
+    return Found(
+        checks=[check for check in shared if not check.doubt],
+        offers=[check for check in shared if check.doubt],
+        skipped=skipped,
+        path=list(dict.fromkeys(path)),
+    )
 
 
 def recognise(project: Project, id: str, run: str) -> Check | None:
-    """What is known of a contract's command, if all that it runs is one known tool."""
-    match _read(project, run):
-        case [found] if found.tool.name and not found.without and not found.lack:
-            return replace(as_check(found, id), run=run)
+    """Return what is known of a contract's command, if all that it runs is one known tool."""
+    match _read_contract(project, run):
+        case [candidate] if candidate.tool is not UNKNOWN and not candidate.omitted_steps and not candidate.obstacle:
+            return replace(as_check(candidate, id), run=run)
     return None
 
 
-def _read(project: Project, run: str) -> list[Candidate]:
-    origin = Origin(project.at(""), "the terms", call=run, promising=True, runs_tests=True, runs_one_step=True)
-    return [replace(found, doubt="") for found in rule.read_lines([run], origin)]
+def _candidates(project: Project) -> Iterator[Candidate]:
+    """Yield every candidate, the best sources first.
+
+    A script knows the project's own arguments, so it comes before a convention. A git hook often sees only some files,
+    so it comes last.
+    """
+    root = project.at("")
+    for package in project.packages:
+        yield from _script_candidates(package)
+    for package in project.packages:
+        yield from automation.tox_commands(package)
+    yield from automation.github_steps(root)
+    yield from automation.gitlab_jobs(root)
+    for package in project.packages:
+        yield from implied_candidates(package)
+    yield from automation.pre_commit_hooks(root)
+    yield from automation.lefthook_jobs(root)
 
 
-def _scripted(package: Package) -> Iterator[Candidate]:
+def _script_candidates(package: Package) -> Iterator[Candidate]:
+    def plainest_first(name: str) -> tuple[bool, bool, bool]:
+        return name != "test", not rule.is_named_like_a_check(name), not name.isalpha()
+
     for scripts in (package_scripts(package), composer_scripts(package), make_targets(package), just_recipes(package)):
-        names = filter(rule.may_hold_a_check, scripts.by_name)
-        for name in sorted(
-            names, key=lambda name: (name != "test", not rule.promises_a_check(name), not name.isalpha())
-        ):
-            yield from rule.read_script(scripts, name, rule.allowed_by(name, Origin(package, "")))
+        for name in sorted(filter(rule.may_hold_a_check, scripts.by_name), key=plainest_first):
+            yield from rule.read_script(scripts, name, Origin(package, ""))
+
+
+def _read_contract(project: Project, run: str) -> list[Candidate]:
+    origin = Origin(
+        project.at(""), "", call=run, named_like_a_check=True, allows_tests=True, allows_one_step=True, in_ci=True
+    )
+    return [replace(candidate, doubt="") for candidate in rule.read_lines([run], origin)]

@@ -1,230 +1,346 @@
-"""The form in which a known tool only checks, given the project's arguments, its settings and what is installed."""
+"""The command in which a known tool only checks, given the project's arguments, its settings and what is installed."""
 
 import posixpath
 import re
 import shlex
 from collections.abc import Callable
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ... import shell
 from .invocations import Invocation
 from .model import UNRESOLVED, Candidate
-from .project import Package, strings
+from .project import Package, strings, tsconfig_file
 from .scopes import is_named
-from .scripts import lacks_node_modules, local_dependencies, manager
-from .settings import settings_of, tsconfig, tsconfig_named, tsconfig_references
-from .tools import JS, PHP, RUBY, Tool
+from .scripts import package_manager
+from .tools import JS, PHP, RUBY, Tool, python_settings
 
-Fitted = tuple[list[str], list[str]]  # variables, words
+UNKNOWN_VALUE = "it depends on a value that only running it would tell"
 
 # gofmt exits 0 whatever it finds, and prints bare names.
 _GOFMT = "! gofmt -l . | sed 's/$/:1: not formatted as gofmt would/' | grep -Ev '(^|/)(vendor|testdata)/'"
 _HARMFUL_VARIABLE = re.compile(r"(\b|_)(UPDATE|SNAPSHOTS?|BLESS|FIX|(OVER)?WRITE|REGEN[A-Z]*)(_\w*)?=|=overwrite\b")
-# Flags whose value may be a path, which is then not one that the tool is to judge.
-_VALUED = re.compile(
+# The value of these flags may be a path, and is then not one that the tool is to judge.
+_FLAG_WITH_PATH = re.compile(
     r"-[cro]|--[\w-]*(config|ignore|exclude|file|dir|path|require|import|loader|deselect|bootstrap)[\w-]*"
 )
-_OTHER_INDENT = re.compile(r"useTabs\W+true|indent_style\W+tab|(tabWidth|indent_size)\W+[13-9]")
-_OWN_TARGETS = ("mypy", "pyright")  # whose settings may say what they judge
+_LIMITS_ITS_FILES = re.compile(r"-*(extend.)?exclude.*|-[pm]|--package|--module")
+_BRACE_EXPANSION = re.compile(r"\{[^{}]*(,|\.\.)")
+_NOT_TWO_SPACES = re.compile(r"useTabs\W+true|indent_style\W+tab|(tabWidth|indent_size)\W+[13-9]")
+_COVERAGE_ENABLED = re.compile(r"(collectCoverage|coverage\W+\{[^}]*enabled)\W+true")
+_TARGETS_IN_SETTINGS = ("mypy", "pyright")
 _OLDEST_TO_SELECT = {"vitest": 3, "jest": 29}
+_OLDEST_INCREMENTAL_TSC = 4  # before it, --incremental could not be used with --noEmit
 _FILES = shell.unquoted("{files}")
 
 
+class _Form(Struct, frozen=True):
+    """A command's words, and the variables that it needs."""
+
+    words: list[str]
+    env: list[str] = []
+
+
 def checking_form(command: Invocation, tool: Tool, args: list[str]) -> Candidate:
+    """Return the candidate that runs a known tool so that it checks once, changes nothing and prints every finding."""
     origin, package = command.origin, command.origin.package
-    tool, args = replace(tool, select="") if _is_too_old(package, tool) else tool, tool.without_harm(args)
+    if tool.name in _OLDEST_TO_SELECT and _is_older(package, tool.name, _OLDEST_TO_SELECT[tool.name]):
+        tool = replace(tool, select="")
+    args = tool.without_harmful_flags(args)
     operands = _operands(package, args)
     options = [arg for arg in args if arg not in operands and arg != _FILES]
+    targets = operands or _targets_in_settings(package, tool)
+    paths = tuple(package.path(shell.shown(target).replace("...", "**")) for target in targets)
+    partial = tool.tests and _runs_some_tests_only(package, tool, paths, options)
 
-    def form(rest: list[str]) -> Fitted:
-        words = [*tool.command.split(), *(flag for flag in tool.add.split() if flag not in rest), *rest]
-        env, words = _FITTERS.get(tool.name, _fitted_by_language)(package, tool, words)
-        return env, [*(word for word in command.wrappers if word not in words[:2]), *words]
+    whole = _form(command, tool, args)
+    narrowed = ""
+    if _FILES in args or not _would_overreach(package, tool, targets, options):
+        narrowed = _narrowed(command, tool, options, partial)
+    text = shell.spelled(whole.words)
+    if tool.name == "gofmt":
+        text = _GOFMT
+    elif _FILES in args and narrowed:
+        text = narrowed
 
-    added, words = form(args)
-    named = operands or _own_targets(package, tool)
-    paths = tuple(package.path(shell.shown(operand).replace("...", "**")) for operand in named)
-    is_part = tool.tests and _is_part(package, tool, paths, options)
-    narrowing = "{tests}" if tool.select == "name" and not is_part else tool.files
-    if _FILES not in args and _would_overreach(package, tool, named, options):
-        narrowing = ""
-    extra = [shell.unquoted(word) for word in narrowing.split() if word not in options]
-    narrowed = shell.spelled(form([*options, *extra])[1]) if narrowing else ""
-    env = [each for each in (*tool.env.split(), *added, *origin.env) if not _HARMFUL_VARIABLE.search(each)]
-    told = {each.partition("=")[0]: each for each in env if UNRESOLVED not in each}
-    text = _GOFMT if tool.name == "gofmt" else narrowed if _FILES in args and narrowed else shell.spelled(words)
-    found = Candidate(
-        replace(origin, env=tuple(told.values()), bash=origin.bash and bool(re.search(r"\{[^{}]*(,|\.\.)", text))),
+    env = [each for each in (*tool.env.split(), *whole.env, *origin.env) if not _HARMFUL_VARIABLE.search(each)]
+    last_of_each_name = {each.partition("=")[0]: each for each in env if UNRESOLVED not in each}
+    needs_bash = origin.bash and bool(_BRACE_EXPANSION.search(text))
+    programs = (whole.words[0], tool.command.split()[0])
+    candidate = Candidate(
+        replace(origin, env=tuple(last_of_each_name.values()), bash=needs_bash),
         text,
         tool,
-        homes=tuple(filter(None, map(package.home_of, (words[0], tool.command.split()[0])))),
+        program_folders=tuple(filter(None, map(package.folder_of, programs))),
         operands=paths,
         options=tuple(options),
         narrowed=narrowed,
-        partial=is_part,
-        lack=lack_of(package, words[0], tool) or _lack_of_parts(package, tool, args),
+        partial=partial,
+        doubt=_database_left_behind(package, tool),
+        obstacle=missing_program(package, whole.words[0], tool) or _missing_part(package, tool, args),
     )
-    # Tests that lack their variables might be turned on somebody's real database.
+    # Tests that lack their variables might run against somebody's real database.
     lacks_variables = tool.tests and any(UNRESOLVED in each for each in env)
-    is_unknown = any(UNRESOLVED in word or not shell.is_known(word) for word in words)
-    if lacks_variables or is_unknown:
-        doubt = "it depends on a value that only running it would tell"
+    if lacks_variables or any(UNRESOLVED in word or not shell.is_known(word) for word in whole.words):
         plain = replace(origin, env=(), bash=False)
-        return replace(found, origin=plain, command=origin.call, narrowed="", doubt=doubt, partial=lacks_variables)
-    return found
+        return replace(
+            candidate, origin=plain, command=origin.call, narrowed="", doubt=UNKNOWN_VALUE, partial=lacks_variables
+        )
+    return candidate
 
 
-def _is_too_old(package: Package, tool: Tool) -> bool:
-    if tool.name not in _OLDEST_TO_SELECT:
-        return False
-    manifests = (folder.data(f"node_modules/{tool.name}/package.json") for folder in package.lineage())
-    major = str(next(filter(None, manifests), {}).get("version")).partition(".")[0]
-    return major.isdecimal() and int(major) < _OLDEST_TO_SELECT[tool.name]
+def _form(command: Invocation, tool: Tool, args: list[str]) -> _Form:
+    program, *verbs = tool.command.split()
+    added = [flag for flag in tool.add.split() if flag not in args]
+    words = [*(command.launcher or [program]), *verbs, *added, *args]
+    adapt = _ADAPTERS.get(tool.name, _adapt_to_language)
+    form = adapt(command.origin.package, tool, words)
+    wrappers = [word for word in command.wrappers if word not in form.words[:2]]
+    return _Form([*wrappers, *form.words], form.env)
+
+
+def _narrowed(command: Invocation, tool: Tool, options: list[str], partial: bool) -> str:
+    """Return the command with {files} or {tests} in place of its operands, or "" if the tool takes neither."""
+    placeholder = tool.files
+    if tool.select == "name" and not partial:
+        placeholder = "{tests}"
+    if not placeholder:
+        return ""
+    added = [shell.unquoted(word) for word in placeholder.split() if word not in options]
+    return shell.spelled(_form(command, tool, [*options, *added]).words)
+
+
+def _is_older(package: Package, node_module: str, major_version: int) -> bool:
+    for folder in package.lineage():
+        if manifest := folder.data(f"node_modules/{node_module}/package.json"):
+            major = str(manifest.get("version")).partition(".")[0]
+            return major.isdecimal() and int(major) < major_version
+    return False
 
 
 def _operands(package: Package, args: list[str]) -> list[str]:
-    def is_path(arg: str) -> bool:
-        start, *glob = re.split(r"[*?{[]|\.\.\.", shell.shown(arg), maxsplit=1)
-        return not arg.startswith("-") and arg != _FILES and package.exists(posixpath.dirname(start) if glob else start)
-
-    return [arg for flag, arg in zip(["", *args], args, strict=False) if not _VALUED.fullmatch(flag) and is_path(arg)]
-
-
-def _own_targets(package: Package, tool: Tool) -> list[str]:
-    settings = settings_of(package, tool.name) if tool.name in _OWN_TARGETS else {}
-    return " ".join(strings(settings.get("files") or settings.get("include"))).replace(",", " ").split()
-
-
-def _would_overreach(package: Package, tool: Tool, named: list[str], options: list[str]) -> bool:
-    """Whether, given {files}, it would judge files that the project keeps from it."""
-    if tool.name not in (*_OWN_TARGETS, "black"):
-        return tool.language is PHP and not tool.tests and not named
-    said = [*settings_of(package, tool.name), *options]
-    return not named or any(re.fullmatch(r"-*(extend.)?exclude.*|-[pm]|--package|--module", word) for word in said)
+    """Return the arguments that are paths or globs for the tool to judge."""
+    operands = []
+    for previous, arg in zip(["", *args], args, strict=False):
+        if arg.startswith("-") or arg == _FILES or _FLAG_WITH_PATH.fullmatch(previous):
+            continue
+        path, *glob = re.split(r"[*?{[]|\.\.\.", shell.shown(arg), maxsplit=1)
+        if glob:
+            path = posixpath.dirname(path)
+        if package.exists(path):
+            operands.append(arg)
+    return operands
 
 
-def _is_part(package: Package, tool: Tool, operands: tuple[str, ...], options: list[str]) -> bool:
-    """Whether it runs some of the package's tests, and leaves others."""
-    suffixes = tuple(f".{suffix}" for suffix in tool.language.suffixes.split())
-    named = {is_named(package.path(name), operands) for name in package.test_files if name.endswith(suffixes)}
-    return named == {True, False} or (tool.name == "pytest" and "-m" in options)
+def _targets_in_settings(package: Package, tool: Tool) -> list[str]:
+    if tool.name not in _TARGETS_IN_SETTINGS:
+        return []
+    settings = python_settings(package, tool.name)
+    listed = strings(settings.get("files") or settings.get("include"))
+    return " ".join(listed).replace(",", " ").split()
 
 
-def lack_of(package: Package, program: str, tool: Tool) -> str:
-    """What must be installed before the program can run."""
-    home = package.home_of(program)
-    if (tool.language is JS or program == "node" or home is None) and lacks_node_modules(package):
-        return f"node_modules is missing; run `{manager(package)} install` first"
-    return f"{program} is not installed in the project or on PATH; install it first" if home is None else ""
+def _would_overreach(package: Package, tool: Tool, targets: list[str], options: list[str]) -> bool:
+    """Say whether the tool, given {files}, would judge files that the project keeps from it."""
+    if tool.name in (*_TARGETS_IN_SETTINGS, "black"):
+        keys_and_flags = [*python_settings(package, tool.name), *options]
+        return not targets or any(map(_LIMITS_ITS_FILES.fullmatch, keys_and_flags))
+    return tool.language is PHP and not tool.tests and not targets
 
 
-def _lack_of_parts(package: Package, tool: Tool, args: list[str]) -> str:
-    if tool.name == "pytest" and package.venv and package.home_of("pytest") != package.venv:
+def _runs_some_tests_only(package: Package, tool: Tool, operands: tuple[str, ...], options: list[str]) -> bool:
+    if tool.name == "pytest" and "-m" in options:
+        return True
+    tests = [package.path(name) for name in package.test_files if name.endswith(tool.suffixes)]
+    named = [path for path in tests if is_named(path, operands)]
+    return 0 < len(named) < len(tests)
+
+
+def _database_left_behind(package: Package, tool: Tool) -> str:
+    """Return a doubt if makemigrations, which opens the database, would create a SQLite file that git then sees."""
+    if tool.name != "django-migrations":
+        return ""
+    settings = "".join(package.text(name) for name in package.own_files if re.search(r"settings.*\.py$", name))
+    for name in re.findall(r"""["']([\w.-]+\.(?:sqlite3?|db))["']""", settings):
+        if not (name.startswith("django.") or package.exists(name) or package.is_ignored(name)):
+            return f"it would create {name}, which git does not ignore"
+    return ""
+
+
+def missing_program(package: Package, program: str, tool: Tool) -> str:
+    """Return what must be installed before the program can run, or "" if nothing is missing."""
+    is_installed = package.has_program(program)
+    # An unknown program may come from npm. So may a known one for another language, such as stylelint.
+    may_come_from_npm = "package.json" in tool.language.manifests or program in package.node_dependencies
+    needs_node_modules = tool.language is JS or program == "node" or (may_come_from_npm and not is_installed)
+    has_node_modules = any(folder.exists("node_modules") for folder in package.lineage())
+    if needs_node_modules and package.node_dependencies and not has_node_modules:
+        return f"node_modules is missing; run `{package_manager(package)} install` first"
+    if not is_installed:
+        return f"{program} is not installed in the project or on PATH; install it first"
+    return ""
+
+
+def _missing_part(package: Package, tool: Tool, args: list[str]) -> str:
+    """Return what else keeps an installed program from running as a check, or "" if nothing does."""
+    program, *verbs = tool.command.split()
+    if program == "pytest" and package.venv and package.folder_of("pytest") != package.venv:
         # Another environment's pytest would not see the project's dependencies.
         return f"pytest is not installed in {package.venv}; install it there first"
-    program, _, verb = tool.command.partition(" ")
-    if program == "cargo" and verb not in ("check", "test") and package.home_of(f"cargo-{verb.split()[0]}") is None:
-        return f"cargo-{verb.split()[0]} is not installed; install it first"
-    if program not in ("tsc", "vue-tsc"):
-        return ""
-    if {"-b", "--build"} & set(args):
+    if program == "cargo" and verbs[0] not in ("check", "test") and not package.has_program(f"cargo-{verbs[0]}"):
+        return f"cargo-{verbs[0]} is not installed; install it first"
+    if tool.kind == "tsc" and ("-b" in args or "--build" in args):
         return "with --build it has no form that only checks"
-    # Unless `paths` leads it to their sources, tsc knows a workspace's other packages by their built declarations.
-    referenced = (package.enter(posixpath.dirname(config)) for config in tsconfig_references(package))
-    for other in () if '"paths"' in tsconfig(package) else (*local_dependencies(package), *filter(None, referenced)):
+    if tool.kind == "tsc":
+        return _missing_declarations(package)
+    return ""
+
+
+def _missing_declarations(package: Package) -> str:
+    """tsc knows a workspace's other packages by their built declarations, unless `paths` leads it to their sources."""
+    if '"paths"' in package.tsconfig():
+        return ""
+    referenced = [package.enter(posixpath.dirname(config)) for config in package.tsconfig_references()]
+    for other in (*package.local_dependencies, *filter(None, referenced)):
         types = other.data("package.json").get("types")
         if other is not package and isinstance(types, str) and not other.exists(types):
             return f"it reads {other.path(types)}, which has not been built; build the workspace first"
     return ""
 
 
-def _fitted_by_language(package: Package, tool: Tool, words: list[str]) -> Fitted:
-    if tool.language is RUBY and package.first("Gemfile") and package.home_of("bundle") is not None:
-        return [], ["bundle", "exec", *words]
+def _adapt_to_language(package: Package, tool: Tool, words: list[str]) -> _Form:
+    """Start the tool in the way that its language's projects do."""
+    if tool.language is RUBY and package.first("Gemfile") and package.has_program("bundle"):
+        return _Form(["bundle", "exec", *words])
     wrapper = {"gradle": "./gradlew", "mvn": "./mvnw"}.get(words[0])
     if wrapper and package.exists(wrapper):
-        return [], [wrapper, *words[1:]]
-    return [], ["php", *words] if words[0] == "artisan" else words
+        return _Form([wrapper, *words[1:]])
+    if words[0] == "artisan":
+        return _Form(["php", *words])
+    return _Form(words)
 
 
-def _pytest(package: Package, tool: Tool, words: list[str]) -> Fitted:
-    settings = settings_of(package, "pytest")
+def _adapt_pytest(package: Package, tool: Tool, words: list[str]) -> _Form:
+    """Override `addopts` if it has harmful flags, and use the virtual environment's Python."""
+    settings = python_settings(package, "pytest")
     addopts = settings.get("addopts")
-    try:
-        options = shlex.split(addopts) if isinstance(addopts, str) else strings(addopts)
-    except ValueError:
-        options = ["-x"]  # unreadable, so none of it is kept
-    if (kept := tool.without_harm(options)) != options:
+    options = strings(addopts)
+    if isinstance(addopts, str):
+        try:
+            options = shlex.split(addopts)
+        except ValueError:
+            options = ["-x"]  # it cannot be read, so this stands for it and none of it is kept
+    kept = tool.without_harmful_flags(options)
+    if kept != options:
         words = [words[0], "-o", f"addopts={shlex.join(kept)}", *words[1:]]
-    if package.venv and package.home_of("python") == package.venv:
-        return _python(package, tool, words)
-    return _python_env(package, [] if "pythonpath" in settings else ["."]), words
+    if package.venv and package.folder_of("python") == package.venv:
+        return _adapt_module(package, tool, words)
+    return _Form(words, _python_env(package, add_own_folder="pythonpath" not in settings))
 
 
-def _python(package: Package, tool: Tool, words: list[str]) -> Fitted:
-    python = "python" if package.home_of("python") else "python3"
-    return _python_env(package, []), [python, *([] if words[0] == "manage.py" else ["-m"]), *words]
+def _adapt_module(package: Package, tool: Tool, words: list[str]) -> _Form:
+    return _Form([_python(package), "-m", *words], _python_env(package, add_own_folder=False))
 
 
-def _python_env(package: Package, folders: list[str]) -> list[str]:
-    """With src/ first on the path, the tests see this worktree's code, whichever one has been installed."""
-    in_src = any(re.fullmatch(r"src/.*\.py", name) for name in package.files) and not package.exists("src/__init__.py")
-    path = ":".join(["src"] * in_src + folders)
-    ignores = "".join(folder.text(".gitignore") for folder in package.lineage())
-    return [
-        *([f"PYTHONPATH={path}"] if path else []),
-        *([] if re.search(r"__pycache__|\*\.py[c\[]", ignores) else ["PYTHONDONTWRITEBYTECODE=1"]),
-    ]
+def _adapt_manage_py(package: Package, tool: Tool, words: list[str]) -> _Form:
+    return _Form([_python(package), *words], _python_env(package, add_own_folder=False))
 
 
-def _tsc(package: Package, tool: Tool, words: list[str]) -> Fitted:
-    config = tsconfig_named("".join(shell.Options(words, "-p --project").values("-p --project")[:1]) or ".")
-    incremental = "--incremental" in words or re.search(
-        r'"(incremental|composite)"\s*:\s*true', tsconfig(package, config)
-    )
-    if incremental and "--tsBuildInfoFile" not in words:
-        # Even with --noEmit, this file is written, by default beside the sources.
-        words = [*words, "--tsBuildInfoFile", f"node_modules/.cache/{config.replace('/', '-')}.tsbuildinfo"]
-    return [], words
+def _adapt_test_script(package: Package, tool: Tool, words: list[str]) -> _Form:
+    """Python puts the script's folder on the path, so a script in tests/ needs the package's folder added."""
+    script = posixpath.normpath(words[1])
+    return _Form([_python(package), *words[1:]], _python_env(package, add_own_folder="/" in script))
 
 
-def _eslint(package: Package, tool: Tool, words: list[str]) -> Fitted:
-    """It warns of an ignored file that it is given. The flag against that came with the flat config."""
-    is_flat = any(folder.first("eslint.config.*") for folder in package.lineage())
-    return [], [words[0], "--no-warn-ignored", *words[1:]] if is_flat and _FILES in words else words
+def _python(package: Package) -> str:
+    if package.folder_of("python"):
+        return "python"
+    return "python3"
 
 
-def _prettier(package: Package, tool: Tool, words: list[str]) -> Fitted:
-    """A host's settings are JSON in a dot folder, indented by two spaces. Installing must not turn this check red."""
-    configs = (name for name in package.top_files if re.search(r"prettier|^package\.json$|^\.editorconfig$", name))
-    differs = any(_OTHER_INDENT.search(package.text(name)) for name in configs)
-    reaches = not package.folder and any(re.fullmatch(r"\./?|\*\*(/\*)?|\*\*/.*json.*", shell.shown(w)) for w in words)
-    return [], [*words, "!.*/*.json"] if differs and reaches else words
+def _python_env(package: Package, add_own_folder: bool) -> list[str]:
+    """Return the variables with which Python imports this worktree's code, and leaves no file that git would see."""
+    path = []
+    if any(re.fullmatch(r"src/.*\.py", name) for name in package.files) and not package.exists("src/__init__.py"):
+        path.append("src")
+    if add_own_folder:
+        path.append(".")
+    env = []
+    if path:
+        env.append(f"PYTHONPATH={':'.join(path)}")
+    if not package.is_ignored("__pycache__/module.pyc"):
+        env.append("PYTHONDONTWRITEBYTECODE=1")
+    return env
 
 
-def _without_coverage(package: Package, tool: Tool, words: list[str]) -> Fitted:
+def _adapt_tsc(package: Package, tool: Tool, words: list[str]) -> _Form:
+    """Make the check incremental if git ignores the place for its cache. Otherwise make sure that it writes none."""
+    projects = shell.Options(words, "-p --project").values("-p --project")
+    config = tsconfig_file(next(iter(projects), "."))
+    cache = f"node_modules/.cache/{config.replace('/', '-')}.tsbuildinfo"
+    if package.is_ignored(cache) and not _is_older(package, "typescript", _OLDEST_INCREMENTAL_TSC):
+        return _Form([*words, "--incremental", "--tsBuildInfoFile", cache])
+    if re.search(r'"(incremental|composite)"\s*:\s*true', package.tsconfig(config)):
+        # Even with --noEmit, such a project writes its cache, by default beside the sources.
+        return _Form([*words, "--incremental", "false", "--composite", "false", "--tsBuildInfoFile", "null"])
+    return _Form(words)
+
+
+def _adapt_eslint(package: Package, tool: Tool, words: list[str]) -> _Form:
+    """Keep eslint from warning of an ignored file that it is given. The flag for that came with the flat config."""
+    has_flat_config = any(folder.first("eslint.config.*") for folder in package.lineage())
+    if has_flat_config and _FILES in words:
+        return _Form([words[0], "--no-warn-ignored", *words[1:]])
+    return _Form(words)
+
+
+def _adapt_prettier(package: Package, tool: Tool, words: list[str]) -> _Form:
+    """Keep prettier off a host's settings, which `init` is about to write with an indent of two spaces."""
+    configs = [name for name in package.top_files if re.search(r"prettier|^package\.json$|^\.editorconfig$", name)]
+    indents_otherwise = any(_NOT_TWO_SPACES.search(package.text(name)) for name in configs)
+    takes_any_json = any(re.fullmatch(r"\./?|\*\*(/\*)?|\*\*/.*json.*", shell.shown(word)) for word in words)
+    if indents_otherwise and takes_any_json and not package.folder:
+        return _Form([*words, "!.*/*.json"])
+    return _Form(words)
+
+
+def _adapt_js_runner(package: Package, tool: Tool, words: list[str]) -> _Form:
+    """Switch coverage off if the config switches it on, because it writes a report."""
     configs = [name for name in package.top_files if name.startswith(("package.json", "jest.", "vite"))]
-    enabled = any(
-        re.search(r"(collectCoverage|coverage\W+\{[^}]*enabled)\W+true", package.text(name)) for name in configs
-    )
-    return [], [*words, "--coverage=false" if tool.name == "jest" else "--coverage.enabled=false"] if enabled else words
+    if any(_COVERAGE_ENABLED.search(package.text(name)) for name in configs):
+        flag = {"jest": "--coverage=false", "vitest": "--coverage.enabled=false"}[tool.name]
+        return _Form([*words, flag])
+    return _Form(words)
 
 
-def _cargo(package: Package, tool: Tool, words: list[str]) -> Fitted:
-    home = next((folder for folder in package.lineage() if folder.first("Cargo.lock")), None)
-    if home and not {"--locked", "--frozen"} & set(words):
+def _adapt_cargo(package: Package, tool: Tool, words: list[str]) -> _Form:
+    """Keep cargo from rewriting Cargo.lock, and insta from writing snapshots."""
+    workspace = next((folder for folder in package.lineage() if folder.first("Cargo.lock")), None)
+    if workspace is None:
+        return _Form(words)
+    if "--locked" not in words and "--frozen" not in words:
         at = words.index("--offline")
         words = [*words[:at], "--locked", *words[at:]]
-    return ["INSTA_UPDATE=no"] if tool.tests and home and '"insta"' in home.text("Cargo.lock") else [], words
+    if tool.tests and '"insta"' in workspace.text("Cargo.lock"):
+        return _Form(words, ["INSTA_UPDATE=no"])
+    return _Form(words)
 
 
-_FITTERS: dict[str, Callable[[Package, Tool, list[str]], Fitted]] = {
-    "pytest": _pytest,
-    "eslint": _eslint,
-    "prettier": _prettier,
-    **dict.fromkeys(("unittest", "django-test"), _python),
-    **dict.fromkeys(("jest", "vitest"), _without_coverage),
-    **dict.fromkeys(("tsc", "vue-tsc"), _tsc),
-    **dict.fromkeys(("clippy", "cargo-check", "cargo-test"), _cargo),
+_ADAPTERS: dict[str, Callable[[Package, Tool, list[str]], _Form]] = {
+    "pytest": _adapt_pytest,
+    "unittest": _adapt_module,
+    "django-test": _adapt_manage_py,
+    "django-migrations": _adapt_manage_py,
+    "runtests": _adapt_test_script,
+    "test-script": _adapt_test_script,
+    "eslint": _adapt_eslint,
+    "prettier": _adapt_prettier,
+    "jest": _adapt_js_runner,
+    "vitest": _adapt_js_runner,
+    "tsc": _adapt_tsc,
+    "vue-tsc": _adapt_tsc,
+    "clippy": _adapt_cargo,
+    "cargo-check": _adapt_cargo,
+    "cargo-test": _adapt_cargo,
 }

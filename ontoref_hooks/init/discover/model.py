@@ -1,30 +1,33 @@
-"""What discovery reads, and what it hands back."""
+"""The data of discovery: where a command was found, the candidates made from it, and the checks that are chosen."""
 
 from msgspec import Struct
 
 from .project import Package
 from .tools import UNKNOWN, Tool
 
-# Stands in a command for a value that reading cannot tell. No such command is run, offered or shown.
+# This stands in a command for a value that cannot be found by reading. Such a command is never run, offered or shown.
 UNRESOLVED = "$UNRESOLVED"
-LAYOUT = "layout"  # in place of a section, for tests that only the names of their files suggest
-UNTOLD = f"ENV={UNRESOLVED}"  # stands for the variables of a file such as .env, which are not copied into the terms
+# This stands for the variables of a file such as .env, which may be secrets and so are not copied into the terms.
+UNREAD_VARIABLES = f"ENV={UNRESOLVED}"
+# This is the name of an origin whose tests were guessed from the names of their files.
+LAYOUT = "layout"
 
 
 class Origin(Struct, frozen=True):
-    """Where some shell code stands, and what that allows."""
+    """The place where some shell code was found, and what may run unasked from there."""
 
-    package: Package  # the folder in which it runs
-    file: str  # root-relative
+    package: Package  # the folder in which the code runs
+    file: str  # relative to the root
     name: str = ""  # of the script, target, job or section
-    call: str = ""  # the project's own command for running it
+    call: str = ""  # the project's own command for running it, such as `npm run lint`
     env: tuple[str, ...] = ()  # assignments, as shell text
     bash: bool = False
-    promising: bool = False  # its name suggests a check, so a command that is not known is worth offering
-    runs_tests: bool = False  # a known test runner may run unasked
-    runs_one_step: bool = False  # so may any command, if it is the only one
-    implied: bool = False  # by a config file or the layout; nobody wrote the command
-    callers: tuple[str, ...] = ()
+    named_like_a_check: bool = False  # if so, even an unknown command is worth offering
+    allows_tests: bool = False  # a known test runner may run unasked
+    allows_one_step: bool = False  # any command may run unasked, if it is the only one
+    in_ci: bool = False  # it is in a CI job or a tox environment
+    implied: bool = False  # a config file or the layout implies the command; nobody wrote it
+    callers: tuple[str, ...] = ()  # the scripts that led here
 
     @property
     def source(self) -> str:
@@ -35,26 +38,41 @@ class Candidate(Struct, frozen=True):
     """A command that may become a check."""
 
     origin: Origin
-    command: str  # shell text, for the origin's folder
+    command: str  # shell text, to be run in the origin's folder
     tool: Tool = UNKNOWN
-    homes: tuple[str, ...] = ()  # the project's own folders that hold its programs
-    operands: tuple[str, ...] = ()  # the paths and globs that it names, root-relative
+    program_folders: tuple[str, ...] = ()  # the project's own folders that hold its programs
+    operands: tuple[str, ...] = ()  # the paths and globs that it names, relative to the root
     options: tuple[str, ...] = ()  # its other arguments
     narrowed: str = ""  # the command with {files} or {tests} in place of the operands
-    scope: tuple[str, ...] = ()  # where the project states one
-    without: str = ""  # a step that the project runs before it, and that is left out
+    scope: tuple[str, ...] = ()  # set only if the project states one
+    omitted_steps: str = ""  # what the project runs before it, and the check does not
     partial: bool = False  # it runs only some of the package's tests, or needs variables that cannot be read
     doubt: str = ""  # why it may not run unasked
-    lack: str = ""  # why it cannot run at all
+    obstacle: str = ""  # why it cannot run at all
 
     @property
     def targets(self) -> tuple[str, ...]:
+        """The paths that the command looks at."""
         return self.operands or (self.origin.package.folder,)
 
     @property
     def select(self) -> str:
-        can_attach = self.narrowed if self.tool.select == "name" else "{files}" not in self.command
-        return self.tool.select if can_attach else ""
+        """The value for the contract's `select`, or "" if this command cannot be given a choice of tests."""
+        if self.tool.select == "name" and not self.narrowed:
+            return ""
+        if self.tool.select != "name" and "{files}" in self.command:
+            return ""
+        return self.tool.select
+
+
+class InPackage(Struct, frozen=True):
+    """What a check does inside its package. Checks that do the same in many packages can share a contract."""
+
+    folder: str
+    tool: str  # the name of the tool, or of the script if the tool is unknown
+    run: str  # to be run in the folder
+    narrowed_run: str = ""
+    reads: tuple[str, ...] = ()  # the folders whose files can change the result; empty for a plain linter
 
 
 class Check(Struct, frozen=True):
@@ -64,15 +82,17 @@ class Check(Struct, frozen=True):
     run: str  # for `sh -c` in the repository's root
     source: str  # where it was found, for people
     scope: tuple[str, ...]  # gitignore patterns from the root
-    inputs: tuple[str, ...] = ()  # config and lock files that exist, as anchored patterns
+    inputs: tuple[str, ...] = ()  # the config and lock files that exist, as anchored patterns
     lock: str = ""
-    kind: str = ""  # the same for all runs of one kind of tool in one folder
-    runs_code: bool = False  # the project's own, which may need a port or a database to itself
+    kind: str = ""  # this is the same for all runs of one kind of tool in one folder
+    runs_code: bool = False  # it runs the project's own code, which may need a port or a database to itself
     select: str = ""
-    narrowed_run: str = ""  # with {files} or {tests}
+    narrowed_run: str = ""  # the command with {files} or {tests}
     narrowed_scope: tuple[str, ...] = ()
-    without: str = ""
-    doubt: str = ""
+    omitted_steps: str = ""
+    doubt: str = ""  # why it may not run unasked
+    path_prefix: str = ""  # the start of `run` that sets PATH, if it has one
+    in_package: InPackage | None = None  # None at the root, and for a check of several packages
 
 
 class Skipped(Struct, frozen=True):
@@ -81,7 +101,7 @@ class Skipped(Struct, frozen=True):
 
 
 class Found(Struct, frozen=True):
-    checks: list[Check]  # may run unasked
-    offers: list[Check]  # may not
+    checks: list[Check]  # these may run unasked
+    offers: list[Check]  # these need the user's consent
     skipped: list[Skipped]
-    path: list[str]  # folders, root-relative or absolute, to put first on every command's PATH
+    path: list[str]  # the folders, absolute or relative to the root, to put first on every command's PATH

@@ -1,93 +1,116 @@
-"""The repository as a tree of packages. Every read of the disk happens here, and none raises."""
+"""The repository as a tree of packages. Discovery reads the disk only through this module, and no read raises."""
 
 import configparser
-import json
 import os
 import posixpath
 import re
 import shutil
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import orjson
+import pathspec
 import yaml
 
 Table = dict[str, Any]
 
+EXAMPLE_FOLDER = re.compile(r"bench|benches|(benchmark|example|sample|demo|playground)s?", re.IGNORECASE)
+_SUPPORT_FOLDER = re.compile(
+    r"_*(tests?|spec|e2e|fixtures?|test-?data|templates?|fuzz|vendor(ed)?|third.party)_*|\..*|\{\{.*", re.IGNORECASE
+)
 _MANIFEST = re.compile(
     r"pyproject\.toml|setup\.(py|cfg)|(package|composer)\.json|Cargo\.toml|go\.mod|Gemfile|pom\.xml"
     r"|(build|settings)\.gradle(\.kts)?|.*\.slnx?"
 )
-SHOWPIECE = re.compile(r"bench|benches|(benchmark|example|sample|demo|playground)s?", re.IGNORECASE)
-_BORROWED = re.compile(
-    r"_*(tests?|spec|e2e|fixtures?|test-?data|templates?|fuzz|vendor(ed)?|third.party)_*|\..*|\{\{.*", re.IGNORECASE
-)
-TEST_FILE = re.compile(
+_TEST_FILE = re.compile(
     r"(^|/)(test_[^/]*|[^/]*([._-](test|spec)|Test)|tests)\.\w+$|(^|/)(test|__tests__)/.*\.[cm]?[jt]sx?$"
 )
-_VENVS = (".venv", "venv", "env", ".env")
-_INSTALLED = {"node_modules", "site-packages"}  # never the project's files, even where git does not ignore them
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/')
+_VENV_NAMES = (".venv", "venv", "env", ".env")
+_INSTALL_FOLDERS = {"node_modules", "site-packages"}  # never the project's files, even if git does not ignore them
 _MAX_BYTES = 1 << 20
 
 
 class Project:
-    """`outside_venv` is the folder of programs of a virtual environment that is the project's but lies elsewhere."""
+    """A repository, given by its root and the files that git does not ignore.
+
+    `outside_venv` is the `bin` folder of a virtual environment that is the project's but lies elsewhere.
+    """
 
     def __init__(self, root: str, files: Sequence[str], search_path: str, outside_venv: str = "") -> None:
-        self.root, self._listed = Path(root).absolute(), files
-        self.search_path, self.outside_venv = search_path, outside_venv
-        self.unreadable: dict[str, str] = {}  # the cause, for each file
-        self._packages: dict[str, Package] = {}
-
-    @cached_property
-    def files(self) -> list[str]:
-        return sorted({path for path in self._listed if _INSTALLED.isdisjoint(path.split("/"))})
+        self.root = Path(root).absolute()
+        self.files = sorted({path for path in files if _INSTALL_FOLDERS.isdisjoint(path.split("/"))})
+        self.search_path = search_path
+        self.outside_venv = outside_venv
+        self.unreadable: dict[str, str] = {}  # why each such file could not be read
+        self._by_folder: dict[str, Package] = {}
 
     @cached_property
     def packages(self) -> list["Package"]:
-        """The root, then each folder below it that has a manifest."""
-        homes = {folder for folder, name in map(posixpath.split, self.files) if _MANIFEST.fullmatch(name)}
-        return [self.at(home) for home in sorted({"", *homes}) if not any(map(is_specimen, home.split("/")))]
+        """The root, then each folder below it that has a manifest and holds the project's own code."""
+        folders = {""}
+        for folder, name in map(posixpath.split, self.files):
+            if _MANIFEST.fullmatch(name) and not any(map(is_support_folder, folder.split("/"))):
+                folders.add(folder)
+        return [self.at(folder) for folder in sorted(folders)]
+
+    @cached_property
+    def by_name(self) -> dict[str, "Package"]:
+        """The packages, under the names by which others depend on them."""
+        return {name: package for package in self.packages for name in package.names()}
 
     def at(self, folder: str) -> "Package":
-        return self._packages.setdefault(folder, Package(self, folder))
+        if folder not in self._by_folder:
+            self._by_folder[folder] = Package(self, folder)
+        return self._by_folder[folder]
 
 
 class Package:
-    """A folder in which commands run, where "" is the root. Names are relative to it."""
+    """A folder in which commands run, where "" is the root. Its methods take names that are relative to it."""
 
     def __init__(self, project: Project, folder: str) -> None:
-        self.project, self.folder = project, folder
+        self.project = project
+        self.folder = folder
         self._tables: dict[str, Table] = {}
 
     def path(self, name: str) -> str:
-        """The root-relative form of a name."""
+        """Return the name relative to the root."""
         path = posixpath.normpath(posixpath.join(self.folder, name))
-        return "" if path == "." else path
+        if path == ".":
+            return ""
+        return path
 
     def enter(self, name: str) -> "Package | None":
-        """The folder that `cd name` leads to, if the repository has it."""
+        """Return the folder that `cd name` leads to, if it is in the repository."""
         folder = self.path(name)
-        inside = not folder.startswith(("/", "..")) and os.path.isdir(self.project.root / folder)
-        return self.project.at(folder) if inside else None
+        if folder.startswith(("/", "..")) or not os.path.isdir(self.project.root / folder):
+            return None
+        return self.project.at(folder)
 
     def lineage(self) -> Iterator["Package"]:
-        """This folder, then each one above it."""
+        """Yield this folder, then each one above it."""
         yield self
         if self.folder:
             yield from self.project.at(posixpath.dirname(self.folder)).lineage()
 
     @cached_property
-    def files(self) -> list[str]:
-        prefix = f"{self.folder}/" if self.folder else ""
-        return [path.removeprefix(prefix) for path in self.project.files if path.startswith(prefix)]
+    def owner(self) -> "Package":
+        """The nearest of the project's packages: this folder if it has a manifest, or else one above it."""
+        return next(folder for folder in self.lineage() if folder in self.project.packages)
 
     @cached_property
     def below(self) -> list["Package"]:
+        """The packages inside this folder."""
         return [other for other in self.project.packages if other is not self and self in other.lineage()]
+
+    @cached_property
+    def files(self) -> list[str]:
+        prefix = posixpath.join(self.folder, "")
+        return [path.removeprefix(prefix) for path in self.project.files if path.startswith(prefix)]
 
     @cached_property
     def own_files(self) -> list[str]:
@@ -97,22 +120,45 @@ class Package:
 
     @cached_property
     def test_files(self) -> list[str]:
-        return [name for name in self.own_files if TEST_FILE.search(name) and not is_showpiece(name)]
+        return [name for name in self.own_files if _TEST_FILE.search(name) and not is_example_path(name)]
 
     @cached_property
     def top_files(self) -> list[str]:
         return [name for name in self.files if "/" not in name and self.exists(name)]
 
     def first(self, *globs: str) -> str:
-        """The first such file that the folder has, or ""."""
-        return next((name for glob in globs for name in self.top_files if fnmatchcase(name, glob)), "")
+        """Return the first file directly in this folder that matches a glob, or ""."""
+        for glob in globs:
+            for name in self.top_files:
+                if fnmatchcase(name, glob):
+                    return name
+        return ""
+
+    def has_suffix(self, suffixes: tuple[str, ...]) -> bool:
+        return any(name.endswith(suffixes) for name in self.files)
 
     def exists(self, name: str) -> bool:
-        """Whether it is on the disk, ignored by git or not."""
+        """Say whether the name is on the disk, even if git ignores it."""
         return os.path.exists(self.project.root / self.path(name))
 
+    def is_ignored(self, name: str) -> bool:
+        """Say whether a .gitignore in this folder or above it ignores the file, which need not exist."""
+        for folder in self.lineage():
+            relative = self.path(name).removeprefix(posixpath.join(folder.folder, ""))
+            ignored = folder._gitignore.check_file(relative).include
+            if ignored is not None:
+                return ignored
+        return False
+
+    @cached_property
+    def _gitignore(self) -> pathspec.GitIgnoreSpec:
+        try:
+            return pathspec.GitIgnoreSpec.from_lines(self.text(".gitignore").splitlines())
+        except (ValueError, re.error):
+            return pathspec.GitIgnoreSpec.from_lines([])
+
     def text(self, name: str) -> str:
-        """The file's text, or "" if there is no such file."""
+        """Return the file's text, or "" if there is no such file."""
         path = self.project.root / self.path(name)
         if not os.path.isfile(path):
             return ""
@@ -120,88 +166,175 @@ class Package:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
                 return file.read(_MAX_BYTES).replace("\0", "\ufffd")  # no command line can hold a NUL
         except OSError as error:
-            self.complain(name, error.strerror or "cannot be opened")
+            self.note_unreadable(name, error.strerror or "cannot be opened")
             return ""
 
     def data(self, name: str) -> Table:
-        """A TOML, JSON, YAML or INI file's top table, or an empty one."""
+        """Return the top table of a TOML, JSON, YAML or INI file, or an empty table if it cannot be read."""
         if name not in self._tables:
-            text, value = self.text(name), None
+            value = None
             try:
-                value = _PARSERS.get(posixpath.splitext(name)[1], _ini)(text) if text.strip() else None
+                value = _parse(name, self.text(name))
+            # configparser raises AttributeError for an indented line after a bare key.
             except (ValueError, RecursionError, yaml.YAMLError, configparser.Error, AttributeError) as error:
-                self.complain(name, " ".join(str(error).split())[:160])
+                self.note_unreadable(name, " ".join(str(error).split())[:160])
             self._tables[name] = self.expect(name, "the top level", value, dict)
         return self._tables[name]
 
     def expect(self, name: str, key: str, value: object, kind: type) -> Any:
-        """The value if it has the right type, else an empty one."""
+        """Return a value read from the file if it has the right type, or else an empty value of that type."""
         if isinstance(value, kind):
             return value
         if value is not None:
-            self.complain(name, f"{key} has the wrong type")
+            self.note_unreadable(name, f"{key} has the wrong type")
         return kind()
 
     def tables(self, name: str, parent: Table, key: str) -> list[Table]:
-        return [self.expect(name, key, item, dict) for item in self.expect(name, key, parent.get(key), list)]
+        """Return the list of tables under a key of a table that was read from the file."""
+        items = self.expect(name, key, parent.get(key), list)
+        return [self.expect(name, key, item, dict) for item in items]
 
-    def complain(self, name: str, cause: str) -> None:
+    def note_unreadable(self, name: str, cause: str) -> None:
         self.project.unreadable.setdefault(self.path(name), cause)
 
     @cached_property
     def venv(self) -> str:
-        """The folder of programs of the nearest virtual environment, or "". In the project, it is root-relative."""
-        bins = (package.path(f"{name}/bin") for package in self.lineage() for name in _VENVS)
-        return next((folder for folder in bins if os.path.isdir(self.project.root / folder)), self.project.outside_venv)
+        """The `bin` folder of the nearest virtual environment, or "". Inside the project it is root-relative."""
+        for package in self.lineage():
+            for name in _VENV_NAMES:
+                folder = package.path(f"{name}/bin")
+                if os.path.isdir(self.project.root / folder):
+                    return folder
+        return self.project.outside_venv
 
-    def home_of(self, program: str) -> str | None:
-        """The project's own folder that holds a program; "" if it needs none; None if it is not installed."""
+    def folder_of(self, program: str) -> str | None:
+        """Return the project's folder that holds a program, "" if it runs without one, or None if it is missing."""
         if "/" in program:
-            return "" if _is_program(self.project.root / self.path(program)) else None
-        homes = (package.path(name) for package in self.lineage() for name in ("node_modules/.bin", "vendor/bin"))
-        for folder in (self.venv, *homes):
-            if folder and _is_program(self.project.root / folder / program):
+            if _is_program(self.project.root / self.path(program)):
+                return ""
+            return None
+        folders = [self.venv]
+        for package in self.lineage():
+            folders += [package.path("node_modules/.bin"), package.path("vendor/bin")]
+        for folder in filter(None, folders):
+            if _is_program(self.project.root / folder / program):
                 return folder
-        return "" if shutil.which(program, path=self.project.search_path) else None
+        if shutil.which(program, path=self.project.search_path):
+            return ""
+        return None
+
+    def has_program(self, program: str) -> bool:
+        return self.folder_of(program) is not None
+
+    def names(self) -> Iterator[str]:
+        """Yield the names that this package has for npm and for pip."""
+        if name := self.data("package.json").get("name"):
+            yield str(name)
+        if name := table_at(self.data("pyproject.toml"), "project").get("name"):
+            yield _distribution_name(str(name))
+
+    @cached_property
+    def node_dependencies(self) -> list[str]:
+        manifest = self.data("package.json")
+        return [*table_at(manifest, "dependencies"), *table_at(manifest, "devDependencies")]
+
+    @cached_property
+    def local_dependencies(self) -> list["Package"]:
+        """The repository's other packages that this one uses, directly or not."""
+        reached = [self]
+        for user in reached:
+            requirements = strings(table_at(user.data("pyproject.toml"), "project").get("dependencies"))
+            for name in (*user.node_dependencies, *map(_distribution_name, requirements)):
+                dependency = self.project.by_name.get(name)
+                if dependency and dependency not in reached:
+                    reached.append(dependency)
+        return reached[1:]
+
+    def tsconfig(self, name: str = "tsconfig.json", extending: tuple[str, ...] = ()) -> str:
+        """Return the text of a tsconfig and of those that it extends, without comments."""
+        text = _STRING_OR_COMMENT.sub(lambda match: match[1] or "", self.text(name))
+        extends = re.search(r'"extends"\s*:\s*(\[[^]]*|"[^"]*")', text)
+        if not extends:
+            return text
+        for base in re.findall(r'"(\.[^"]*)"', extends[1]):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(name), base.removesuffix(".json") + ".json"))
+            if path not in extending:
+                text += self.tsconfig(path, (*extending, path))
+        return text
+
+    def tsconfig_references(self) -> list[str]:
+        return [tsconfig_file(path) for path in re.findall(r'"path"\s*:\s*"([^"]*)"', self.tsconfig())]
 
 
-def is_showpiece(path: str) -> bool:
-    """Whether it lies among benchmarks or examples."""
-    return any(map(SHOWPIECE.fullmatch, path.split("/")))
+def tsconfig_file(path: str) -> str:
+    """Return the file that tsc reads when it is given this file or folder."""
+    if not path.endswith(".json"):
+        path = posixpath.join(path, "tsconfig.json")
+    return posixpath.normpath(path)
 
 
-def is_specimen(folder: str) -> bool:
-    """Whether what lies in a folder of this name is shown, tested or borrowed, and not the project's own code."""
-    return bool(SHOWPIECE.fullmatch(folder) or _BORROWED.fullmatch(folder))
+def is_example_path(path: str) -> bool:
+    """Say whether a path lies among benchmarks or examples."""
+    return any(map(EXAMPLE_FOLDER.fullmatch, path.split("/")))
 
 
-def dig(value: object, *keys: str) -> Table | None:
-    """The table under these keys, if there is one."""
+def is_support_folder(name: str) -> bool:
+    """Say whether a folder of this name holds examples, tests or vendored files, and not the project's own code."""
+    return bool(EXAMPLE_FOLDER.fullmatch(name) or _SUPPORT_FOLDER.fullmatch(name))
+
+
+def find_table(value: object, *keys: str) -> Table | None:
+    """Return the table under these keys, or None if there is none."""
     for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    if isinstance(value, dict):
+        return value
+    return None
+
+
+def table_at(value: object, *keys: str) -> Table:
+    """Return the table under these keys, or an empty one."""
+    return find_table(value, *keys) or {}
+
+
+def as_list(value: object) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [value]
 
 
 def strings(value: object) -> list[str]:
-    """A list of strings, for which a lone string may stand."""
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+    """Return the strings in a list. A lone string counts as a list of one."""
+    return [item for item in as_list(value) if isinstance(item, str)]
+
+
+def _distribution_name(requirement: str) -> str:
+    name = re.split(r"[^\w.-]", requirement)[0]
+    return re.sub(r"[_.]", "-", name).lower()
 
 
 def _is_program(path: Path) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
-def _ini(text: str) -> Table:
-    """configparser raises AttributeError for an indented line after a bare key."""
+class _YamlLoader(yaml.SafeLoader):
+    """A loader that reads GitLab's `!reference` as nothing."""
+
+
+_YamlLoader.add_constructor("!reference", lambda loader, node: None)
+
+
+def _parse(name: str, text: str) -> object:
+    if not text.strip():
+        return None
+    if name.endswith(".toml"):
+        return tomllib.loads(text)
+    if name.endswith(".json"):
+        return orjson.loads(text)
+    if name.endswith((".yml", ".yaml")):
+        return yaml.load(text, _YamlLoader)
     parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
     parser.read_string(text)
-    return {name: dict(parser[name]) for name in parser.sections()}
-
-
-class _Yaml(yaml.SafeLoader):
-    """Reads a value with a tag of its host's, such as GitLab's `!reference`, as nothing."""
-
-
-_Yaml.add_constructor("!reference", lambda loader, node: None)
-_PARSERS: dict[str, Callable[[str], object]] = {".toml": tomllib.loads, ".json": json.loads}
-_PARSERS |= dict.fromkeys((".yml", ".yaml"), lambda text: yaml.load(text, _Yaml))
+    return {section: dict(parser[section]) for section in parser.sections()}

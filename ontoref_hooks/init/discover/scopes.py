@@ -1,8 +1,9 @@
-"""The files whose change makes a check due, as gitignore patterns from the root that hold for tomorrow's files too."""
+"""The files whose change makes a check due, as gitignore patterns from the root that also hold for future files."""
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from ...base import files
@@ -10,129 +11,222 @@ from ...terms import patterns
 from ...terms.scope import Paths
 from .model import Candidate
 from .project import Package
-from .scripts import local_dependencies
-from .settings import settings_of
-from .tools import RUST, UNKNOWN, Tool
+from .tools import RUST, UNKNOWN, python_settings
 
-_FOLLOW_IMPORTS = ("tsc", "vue-tsc", "mypy", "pyright", "basedpyright", "ty")
-_PROSE = ("*.md", "*.rst", "LICENSE*")
-_NEW = "\u2400"  # the name of a file or folder that is yet to be made
-_MOST_TESTS = 500  # that are searched for the names of documents
-
-
-def suffixes_of(tool: Tool) -> tuple[str, ...]:
-    return tuple(f".{suffix}" for suffix in f"{tool.language.suffixes} {tool.also}".split())
+_TYPE_CHECKERS = ("tsc", "vue-tsc", "mypy", "pyright", "basedpyright", "ty")
+_DOCUMENTS = ("*.md", "*.rst", "LICENSE*")
+_MENTIONS_DOCUMENTS = re.compile(r"\bdocs?\b|doctest.glob|\.(md|rst)\b")
+_FUTURE = "\u2400"  # the name of a file or folder that does not exist yet
+_MOST_TESTS = 500  # test files that are searched for the names of documents
+_MOST_SIBLINGS = 8  # if a scope would name more folders than this with one parent, it names the parent
 
 
-def scope_of(found: Candidate) -> tuple[str, ...]:
-    """Empty if the package has no file for the tool to judge."""
-    package, tool, suffixes = found.origin.package, found.tool, suffixes_of(found.tool)
-    named = [path for path in found.operands if "." not in posixpath.basename(path) and path in package.project.files]
-    if suffixes and not named and not any(name.endswith(suffixes) for name in package.files):
+def scope_of(candidate: Candidate) -> tuple[str, ...]:
+    """Return the patterns for the whole check, or none if its package has no file for the tool to judge."""
+    package, tool = candidate.origin.package, candidate.tool
+    without_suffix = [
+        path for path in candidate.operands if "." not in posixpath.basename(path) and path in package.project.files
+    ]
+    if tool.suffixes and not without_suffix and not package.has_suffix(tool.suffixes):
         return ()
-    if tool.tests or (tool is UNKNOWN and "test" in found.origin.name):
-        return _all_but_prose(found)
+    if _is_suite(candidate):
+        return _suite_scope(candidate)
     if tool is UNKNOWN:
-        return (_under(package, "**"), *([] if re.search(r"\s\.\w", found.command) else [f"!{_top(package, '.*/**')}"]))
-    names = [*(f"*{suffix}" for suffix in suffixes), *(["Cargo.toml"] if tool.language is RUST else [])]
-    packages = [package, *(local_dependencies(package) if tool.name in _FOLLOW_IMPORTS else [])]
-    anywhere = [_under(each, f"**/{name}").removeprefix("**/") for each in packages for name in names]
-    return (
-        *anywhere,
-        *(f"/{_escape(path)}" for path in named),
-        *([f"!{_top(package, '.*/*.json')}"] if tool.name.endswith("tsc") else []),
-    )
+        names_a_dot_folder = re.search(r"\s\.\w", candidate.command)
+        if names_a_dot_folder:
+            return (_everything_in(package.folder),)
+        return _everything_in(package.folder), f"!{_anchored(package.folder, '.*/**')}"
+    return (*_linter_scope(candidate), *(f"/{_escape(path)}" for path in without_suffix))
 
 
-def _all_but_prose(found: Candidate) -> tuple[str, ...]:
-    """Tests may read any file. Left out are packages in other languages, and the documents that no test names."""
-    package, suffixes = found.origin.package, suffixes_of(found.tool)
-    foreign = [other for other in package.below if suffixes and not any(n.endswith(suffixes) for n in other.files)]
-    scope = [_under(each, "**") for each in (package, *local_dependencies(package))]
-    scope += [f"!{_under(other, '**')}" for other in foreign] + [f"!{_top(package, '.*/**')}"]
-    settings = settings_of(package, "pytest") if found.tool.name == "pytest" else {}
-    if re.search(r"\bdocs?\b|doctest.glob|\.(md|rst)\b", f"{found.origin.name} {found.command} {settings}"):
-        return tuple(scope)
-    code = "".join(map(package.text, package.test_files[:_MOST_TESTS]))
-    folders = [f"{name}/**" for name in ("docs", "doc") if not re.search(rf"""(["']|\./){name}["'/]""", code)]
-    named = [name for name in package.top_files if name in code and any(fnmatchcase(name, glob) for glob in _PROSE)]
-    scope += [f"!{_top(package, glob)}" for glob in (*_PROSE, *folders)]
-    return (*scope, *(_top(package, _escape(name)) for name in named))
+def _linter_scope(candidate: Candidate) -> list[str]:
+    package, tool = candidate.origin.package, candidate.tool
+    names = [f"*{suffix}" for suffix in tool.suffixes]
+    if tool.language is RUST:
+        names.append("Cargo.toml")
+    if not package.folder:
+        scope = names
+    elif tool.name in _TYPE_CHECKERS and package.local_dependencies:
+        # One pattern for each suffix in each dependency would be more than anyone can read.
+        scope = [*whole_folders(folders_read_by(candidate)), "!*.md"]
+    else:
+        scope = [_anchored(package.folder, f"**/{name}") for name in names]
+    if tool.kind == "tsc" and not package.folder:
+        scope.append("!/.*/*.json")  # the settings of editors and hosts
+    return scope
 
 
-def inputs_of(found: Candidate) -> tuple[str, ...]:
-    """Tools look upwards for their settings, and a workspace keeps its lock file at the top."""
-    globs = f"{found.tool.configs} {found.tool.language.manifests}".split()
-    return tuple(
-        _top(folder, _escape(name))
-        for folder in found.origin.package.lineage()
-        for name in folder.top_files
-        if any(fnmatchcase(name, glob) for glob in globs)
-    )
+def _suite_scope(candidate: Candidate) -> tuple[str, ...]:
+    """Tests may read any file. Leave out only packages in other languages, and the documents that no test names."""
+    package, suffixes = candidate.origin.package.owner, candidate.tool.suffixes
+    scope = whole_folders(folders_read_by(candidate))
+    if suffixes:
+        scope += [f"!{_everything_in(other.folder)}" for other in package.below if not other.has_suffix(suffixes)]
+    scope.append(f"!{_anchored(package.folder, '.*/**')}")
+
+    description = f"{candidate.origin.name} {candidate.command}"
+    if candidate.tool.name == "pytest":
+        description += f" {python_settings(package, 'pytest')}"
+    if not _MENTIONS_DOCUMENTS.search(description):
+        scope += _without_documents(package)
+    return tuple(scope)
+
+
+def _without_documents(package: Package) -> list[str]:
+    tests = "".join(map(package.text, package.test_files[:_MOST_TESTS]))
+    unread = list(_DOCUMENTS)
+    for folder in ("docs", "doc"):
+        is_named_by_a_test = re.search(rf"""(["']|\./){folder}["'/]""", tests)
+        is_worth_a_pattern = package.exists(folder) or not package.folder
+        if is_worth_a_pattern and not is_named_by_a_test:
+            unread.append(f"{folder}/**")
+    scope = [f"!{_anchored(package.folder, glob)}" for glob in unread]
+    for name in package.top_files:
+        if any(fnmatchcase(name, glob) for glob in _DOCUMENTS) and name in tests:
+            scope.append(_anchored(package.folder, _escape(name)))
+    return scope
+
+
+def _is_suite(candidate: Candidate) -> bool:
+    return candidate.tool.tests or (candidate.tool is UNKNOWN and "test" in candidate.origin.name)
+
+
+def folders_read_by(candidate: Candidate) -> tuple[str, ...]:
+    """Return the folders that a suite or a type checker reads: its package, and those that the package depends on.
+
+    A plain linter judges each file on its own, and gets none.
+    """
+    package = candidate.origin.package
+    if _is_suite(candidate):
+        package = package.owner
+    elif candidate.tool is not UNKNOWN and candidate.tool.name not in _TYPE_CHECKERS:
+        return ()
+    return package.folder, *(dependency.folder for dependency in package.local_dependencies)
+
+
+def whole_folders(folders: Iterable[str]) -> list[str]:
+    """Return a short list of patterns that covers everything in these folders, and perhaps in their siblings."""
+    folders = sorted(set(folders))
+    children = Counter(map(posixpath.dirname, folders))
+    kept: list[str] = []
+    for folder in folders:
+        parent = posixpath.dirname(folder)
+        if children[parent] > _MOST_SIBLINGS:
+            folder = parent
+        if not any(files.under(folder, outer) for outer in kept):
+            kept.append(folder)
+    return [_everything_in(folder) for folder in kept]
+
+
+def inputs_of(candidate: Candidate) -> tuple[str, ...]:
+    """Return the tool's config files and the manifests, in its folder and above, since tools look upwards for them."""
+    globs = f"{candidate.tool.configs} {candidate.tool.language.manifests}".split()
+    inputs = []
+    for package in candidate.origin.package.lineage():
+        for name in package.top_files:
+            if any(fnmatchcase(name, glob) for glob in globs):
+                inputs.append(_anchored(package.folder, _escape(name)))
+    return tuple(inputs)
 
 
 def matches(path: str, glob: str) -> bool:
-    """With braces, and with a `*` that crosses folders."""
+    """Match a glob that may have braces, and whose `*` crosses folders."""
     if braces := re.search(r"\{([^{}]*)\}", glob):
         return any(matches(path, glob.replace(braces[0], option, 1)) for option in braces[1].split(","))
     return fnmatchcase(path, glob.replace("**/", "*"))
 
 
 def is_named(path: str, operands: Sequence[str]) -> bool:
-    """Whether a tool that is given these paths and globs comes to this one."""
+    """Say whether a tool that is given these paths and globs would come to this path."""
     return any(files.under(path, operand) or matches(path, operand) for operand in operands)
 
 
-def covering(
+def patterns_for(
     is_wanted: Callable[[str], bool], paths: Sequence[str], hints: Sequence[str], suffixes: tuple[str, ...]
 ) -> tuple[str, ...]:
-    """Patterns for the wanted files that have one of the suffixes, if any are given.
+    """Turn a filter of files into patterns. If suffixes are given, only files with one of them are wanted.
 
-    `hints` are the globs or regexes behind `is_wanted`. It is asked about new files in each folder and with each ending
-    that they mention, from the general to the particular, and a pattern is added wherever the answer changes.
+    `hints` are the globs or regexes behind the filter. The filter is asked about an imaginary new file for each folder
+    and each ending that they mention, from the general to the particular. Wherever the patterns so far give another
+    answer, one is added. Last, any of the existing `paths` that still comes out wrong gets a pattern of its own.
     """
 
     def wants(path: str) -> bool:
         return path.endswith(suffixes or "") and is_wanted(path)
 
-    def covered(some: Sequence[str]) -> set[str]:
-        return set(Paths(some).matching(patterns.compile_all(scope, "."))) if scope else set()
-
+    wanted = set(filter(wants, paths))
+    if not wanted:
+        return ()
     mentions = re.findall(r"\w[\w.@/-]*|[._-][\w.@/-]+", " ".join(hints).replace("\\", ""))
     names = {name for mention in mentions for name in re.split(r"[./]", mention) if name}
-    endings = {"", *suffixes, *(f".{name}" for name in names), *(m for m in mentions if "." in m and "/" not in m)}
-    folders = {folder for mention in mentions for folder in (mention.strip("/"), posixpath.dirname(mention))}
-    folders |= {folder for folder in map(posixpath.dirname, paths) if posixpath.basename(folder) in names}
-    spots = [("", ""), *((f"**/{name}/", f"{_NEW}/{name}/") for name in sorted(names))]
-    spots += [(f"/{_escape(folder)}/", f"{folder}/") for folder in sorted(folders) if _may_be_folder(folder, paths)]
+    endings = {"", *suffixes, *(f".{name}" for name in names)}
+    endings.update(mention for mention in mentions if "." in mention and "/" not in mention)
+    shortest_first = sorted(endings, key=lambda ending: (len(ending), ending))
+
     scope: list[str] = []
-    for prefix, folder in spots:
-        probes = {f"{folder}{_NEW}{ending}": ending for ending in sorted(endings, key=lambda each: (len(each), each))}
-        if covered(list(probes)) and not any(map(wants, probes)):
-            scope.append(f"!{prefix}**")
-        now = covered(list(probes))
-        for probe, ending in probes.items():
-            if wants(probe) != (probe in now):
-                glob = (f"{prefix}**/*{ending}" if prefix else f"*{ending}") if ending else f"{prefix}**"
-                scope.append(glob if wants(probe) else f"!{glob}")
-                now = covered(list(probes))
-    now = covered(paths)
-    scope += [f"{'' if wants(path) else '!'}/{_escape(path)}" for path in paths if wants(path) != (path in now)]
-    return tuple(scope) if any(map(wants, paths)) else ()
+    for prefix, folder in _places(mentions, names, paths):
+        probes = {f"{folder}{_FUTURE}{ending}": ending for ending in shortest_first}
+        _correct_scope(scope, prefix, probes, wants)
+    covered = _covered(scope, paths)
+    for path in paths:
+        if (path in wanted) != (path in covered):
+            scope.append(_signed(f"/{_escape(path)}", path in wanted))
+    return tuple(scope)
 
 
-def _may_be_folder(name: str, paths: Sequence[str]) -> bool:
-    return bool(name) and {"", ".", ".."}.isdisjoint(name.split("/")) and name not in paths
+def _places(mentions: list[str], names: set[str], paths: Sequence[str]) -> list[tuple[str, str]]:
+    """Return the places to ask about, each as the start of a pattern and a folder that such a pattern matches."""
+    folders = {mention.strip("/") for mention in mentions} | set(map(posixpath.dirname, mentions))
+    folders.update(folder for folder in map(posixpath.dirname, paths) if posixpath.basename(folder) in names)
+    places = [("", "")]
+    places += [(f"**/{name}/", f"{_FUTURE}/{name}/") for name in sorted(names)]
+    for folder in sorted(folders):
+        if {"", ".", ".."}.isdisjoint(folder.split("/")) and folder not in paths:
+            places.append((f"/{_escape(folder)}/", f"{folder}/"))
+    return places
 
 
-def _under(package: Package, pattern: str) -> str:
-    return _top(package, pattern) if package.folder else pattern
+def _correct_scope(scope: list[str], prefix: str, probes: dict[str, str], wants: Callable[[str], bool]) -> None:
+    """Add to the scope until it agrees with the filter on the probes: one place's files, each with its ending."""
+    if _covered(scope, list(probes)) and not any(map(wants, probes)):
+        scope.append(f"!{prefix}**")
+    covered = _covered(scope, list(probes))
+    for probe, ending in probes.items():
+        if wants(probe) == (probe in covered):
+            continue
+        if not ending:
+            glob = f"{prefix}**"
+        elif prefix:
+            glob = f"{prefix}**/*{ending}"
+        else:
+            glob = f"*{ending}"
+        scope.append(_signed(glob, wants(probe)))
+        covered = _covered(scope, list(probes))
 
 
-def _top(package: Package, pattern: str) -> str:
-    return f"/{_escape(package.folder)}/{pattern}" if package.folder else f"/{pattern}"
+def _covered(scope: list[str], paths: Sequence[str]) -> set[str]:
+    if not scope:
+        return set()
+    return set(Paths(paths).matching(patterns.compile_all(scope, ".")))
+
+
+def _signed(pattern: str, is_included: bool) -> str:
+    if is_included:
+        return pattern
+    return f"!{pattern}"
+
+
+def _everything_in(folder: str) -> str:
+    if folder:
+        return _anchored(folder, "**")
+    return "**"
+
+
+def _anchored(folder: str, pattern: str) -> str:
+    return posixpath.join("/", _escape(folder), pattern)
 
 
 def _escape(path: str) -> str:
-    """A character that a pattern cannot hold, or that would be taken for a slip, is matched by `?`."""
-    return re.sub(r"([][])", r"\\\1", re.sub(r"[*\\,;{\0-\x1f\ud800-\udfff]| $", "?", path))
+    """Return a pattern for a path. `?` stands for a character that the terms do not accept in a pattern."""
+    acceptable = re.sub(r"[*\\,;{\0-\x1f\ud800-\udfff]| $", "?", path)
+    return re.sub(r"([][])", r"\\\1", acceptable)
