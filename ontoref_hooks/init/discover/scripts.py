@@ -183,7 +183,7 @@ def _assign(variables: dict[str, str], line: str) -> None:
 
 def _exports(lines: list[str], variables: dict[str, str]) -> tuple[str, ...]:
     """Return the assignments, in shell code, of the variables that these lines of a Makefile export."""
-    names = []
+    names: list[str] = []
     for line in lines:
         if line.startswith("export "):
             names += re.split(r"[:?+!=]", line)[0].split()[1:]
