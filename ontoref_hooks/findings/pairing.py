@@ -115,11 +115,16 @@ class Pairing:
 
     def _was_renamed(self, earlier: Finding, present: Finding) -> bool:
         """Return whether only the parameters differ, or the file no longer has the earlier name. A fixed test stays."""
-        dropped_names = _names_in_id(earlier) - _names_in_id(present)
-        if not dropped_names:
-            return True
         source = "\n".join(self._sources[present.task, present.path])
-        return any(not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source) for name in dropped_names)
+
+        def is_in_file(name: str) -> bool:
+            return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source) is not None
+
+        # Rust names the file where a test panicked. That says nothing of a test that is defined in another.
+        if present.shape == model.LIBTEST and not is_in_file(_ID_SEPARATOR.split(present.message)[-1]):
+            return False
+        dropped_names = _names_in_id(earlier) - _names_in_id(present)
+        return not dropped_names or not all(is_in_file(name) for name in dropped_names)
 
 
 def without_edited_matches(gone: list[Finding], fresh: list[Finding], moved: PathSet) -> list[Finding]:

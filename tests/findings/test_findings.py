@@ -233,6 +233,18 @@ def test_a_rename_excuses_only_one_failed_test(tmp_path):
     assert [finding.message for finding in new_findings(earlier.keys, True, now, own=["t.js"])] == ["rounds"]
 
 
+@pytest.mark.parametrize(("source", "is_new"), [("fn total() {}", False), ("fn price() {}", True)])
+def test_a_rust_test_is_renamed_only_in_the_file_that_defines_it(tmp_path, source, is_new):
+    output = (
+        "running 2 tests\nfailures:\n---- {0} stdout ----\nthread '{0}' panicked at lib.rs:1:1:\n"
+        "failures:\n    {0}\ntest result: FAILED.\nerror: 1 target failed\n"
+    )
+    (tmp_path / "lib.rs").write_text(source)
+    earlier = read(output.format("sum"), str(tmp_path))
+    now = read(output.format("total"), str(tmp_path), "cargo test --no-fail-fast")
+    assert bool(new_findings(earlier.keys, earlier.complete, now, own=["lib.rs"])) is is_new
+
+
 def test_a_quoted_name_is_no_syntax_error():
     assert read("a.py:1:1: N802 Function name `syntaxError` should be lowercase", "/repo").complete
     assert not read("a.py:1:1: E999 SyntaxError: invalid syntax", "/repo").complete
