@@ -3,6 +3,9 @@
 import posixpath
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from ..suites import batches
 from ..suites.model import Launch, Request, Suite, file_of
 from .python import attaching, commands
 from .python.reach import PythonRunner
@@ -33,13 +36,12 @@ class Pytest(PythonRunner):
     name = "pytest"
 
     def launch(self, suite: Suite, request: Request) -> Launch:
-        test_files = []
-        if request.targets is None:
-            test_files = self.test_files(suite)
-        return attaching.launch(self.name, suite, request, test_files)
+        if request.targets:
+            request = replace(request, targets=batches.grouped(request.targets))
+        return attaching.launch(self, suite, request)
 
     def cleanup(self, suite: Suite) -> Launch | None:
-        return attaching.cleanup(self.name, suite)
+        return attaching.cleanup(self, suite)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
         call = commands.invocation(suite, _runner_words, "python -m pytest")

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from .. import shell
@@ -32,15 +33,13 @@ _TEST_SCRIPT = re.compile(r"run_?tests?\.py")
 
 class Unittest(PythonRunner):
     name = "unittest"
+    loads_files_first = True
 
     def launch(self, suite: Suite, request: Request) -> Launch:
-        test_files = []
-        if request.targets is None:
-            test_files = self.test_files(suite)
-        return attaching.launch(self.name, suite, request, test_files)
+        return attaching.launch(self, suite, request)
 
     def cleanup(self, suite: Suite) -> Launch | None:
-        return attaching.cleanup(self.name, suite)
+        return attaching.cleanup(self, suite)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
         otherwise = "python -m unittest"
@@ -105,9 +104,7 @@ def _narrowed_discovery(call: commands.Invocation, tests: Sequence[str]) -> str:
             pattern += ".*"
         patterns += ["-k", pattern]
     # A test runs if it matches any pattern, so the user's own would add tests.
-    options = [
-        word for before, word in zip(["", *call.arguments], call.arguments, strict=False) if "-k" not in (before, word)
-    ]
+    options = [word for before, word in pairwise(["", *call.arguments]) if "-k" not in (before, word)]
     return call.text(options, after=patterns)
 
 

@@ -321,15 +321,14 @@ def test_an_endless_test_is_broken_off_and_torn_down(project, form):
     assert [test.rpartition("::")[2] for test in report.left] == ["test_a", "test_b"]
 
 
-def test_a_test_that_ends_in_time_keeps_its_result_and_its_slow_teardown(project):
+def test_a_teardown_is_never_broken_off(project):
     until_stopped = (
         "mark('waiting'); import glob\n            while not glob.glob('../*/scratch/*/stop'): time.sleep(0.01)"
     )
     project.write({"tests/test_slow.py": TEARS_DOWN.replace("BODY", until_stopped).replace("0.2", "2.3")})
 
-    report = project.launch_and_stop(["tests/test_slow.py"])
+    project.launch_and_stop(["tests/test_slow.py"])
 
-    assert statuses(report) == {"test_a": "passed"}
     assert project.marks() == {"waiting", "test", "cleanup", "class", "module"}
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import mkdtemp
 from zlib import crc32
@@ -10,6 +9,7 @@ from zlib import crc32
 import msgspec
 
 from ...suites.model import Launch, Request, Suite
+from ...suites.runner import Runner
 
 PROBE = str(Path(__file__).with_name("probe"))
 
@@ -17,11 +17,14 @@ _SETS_PYTHONPATH = re.compile(r"(?<![^\s;&(])PYTHONPATH=")
 _IGNORES_BYTECODE = re.compile(rb"__pycache__|\*\.py[c\[]")
 
 
-def launch(runner: str, suite: Suite, request: Request, test_files: Sequence[str], *, cleanup: bool = False) -> Launch:
+def launch(runner: Runner, suite: Suite, request: Request, *, drops_databases: bool = False) -> Launch:
     """Return the user's command with the probe on its PYTHONPATH. `probe/ontoref_probe/plan.py` reads the plan."""
     variables = _variables(suite, request)
+    test_files = []
+    if request.targets is None:
+        test_files = runner.test_files(suite)
     plan = {
-        "runner": runner,
+        "runner": runner.name,
         "root": str(suite.root),
         "folder": str(request.folder),
         "notes": str(suite.notes),
@@ -35,7 +38,7 @@ def launch(runner: str, suite: Suite, request: Request, test_files: Sequence[str
         "recorded": request.recorded,
         "lane": request.lane,
         "database_tag": _database_tag(suite),
-        "drops_databases": cleanup,
+        "drops_databases": drops_databases,
         "writes_bytecode": request.as_written or _ignores_bytecode(suite),
         "users_variables": {name: suite.env.get(name) for name in variables},
     }
@@ -48,7 +51,7 @@ def launch(runner: str, suite: Suite, request: Request, test_files: Sequence[str
     return Launch(argv=["/bin/sh", "-c", command], env=env, folder=request.folder)
 
 
-def cleanup(runner: str, suite: Suite) -> Launch | None:
+def cleanup(runner: Runner, suite: Suite) -> Launch | None:
     """Return a launch that runs no test and drops the hook's databases, if a server may have any.
 
     It is the user's command, since only the project's settings know how to reach the server.
@@ -56,7 +59,7 @@ def cleanup(runner: str, suite: Suite) -> Launch | None:
     if not any(suite.notes.glob("databases/*.server")):
         return None
     request = Request(folder=Path(mkdtemp(dir=suite.scratch)), targets=[])
-    return launch(runner, suite, request, [], cleanup=True)
+    return launch(runner, suite, request, drops_databases=True)
 
 
 def _variables(suite: Suite, request: Request) -> dict[str, str]:

@@ -86,9 +86,7 @@ class Databases:
         call.arguments.update(interactive=False, keepdb=False)
         if (call.arguments.get("parallel") or 0) > 1:
             self._clones = call.arguments["parallel"]
-        aliases = call.arguments.get("aliases")
-        if aliases is None:
-            aliases = list(_connections())
+        aliases = self._aliases(call.arguments)
         self._ensure_connection = _base_wrapper().ensure_connection
         session.teardowns.append(self.drop_databases)
         with ExitStack() as patches:
@@ -101,6 +99,18 @@ class Databases:
                 session.problem(f"The hook's own test database ({names}) could not be created. Allow that name.")
                 raise
         return self._config
+
+    def _aliases(self, arguments: dict[str, Any]) -> list[str]:
+        """Return the aliases to make. pytest-django asks only for what the tests that it has seen declare."""
+        plan = self._session.plan
+        if arguments.get("aliases") is None:
+            return list(_connections())
+        if plan.runner == "pytest" and plan.targets is not None:
+            # A fixture that loads data would otherwise write to the user's real database.
+            arguments["aliases"] = {"default", *arguments["aliases"]}
+        if self._session.loads_in_waves:
+            arguments.pop("serialized_aliases", None)  # Django then serializes them all.
+        return list(arguments["aliases"])
 
     def _prepare(self, connection: Any, patches: ExitStack) -> None:
         settings = connection.settings_dict

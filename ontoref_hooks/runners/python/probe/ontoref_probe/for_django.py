@@ -6,7 +6,6 @@ import sys
 from typing import Any
 
 from . import labels
-from .for_unittest import flatten
 from .patching import wrap
 from .session import Session
 
@@ -71,8 +70,11 @@ def _may_use_database_undeclared(suite: Any) -> bool:
     Django does not keep a plain `unittest.TestCase` from the database. In the whole suite it finds the test database
     that other tests asked for, but alone it would write to the user's real one.
     """
+    # It imports unittest, which patches itself with that module. So Django has to import unittest first.
+    from .for_unittest import flatten, is_stand_in
+
     simple_test_case = sys.modules["django.test"].SimpleTestCase
-    tests = [test for test in flatten(suite) if type(test).__module__ != "unittest.loader"]
+    tests = [test for test in flatten(suite) if not is_stand_in(test)]
     if all(isinstance(test, simple_test_case) for test in tests):
         return False
     connection = sys.modules["django.db"].connections["default"]

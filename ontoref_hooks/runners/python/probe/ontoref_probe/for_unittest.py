@@ -42,7 +42,7 @@ def flatten(test: Any) -> Iterator[Any]:
         yield test
 
 
-def _is_stand_in(test: Any) -> bool:
+def is_stand_in(test: Any) -> bool:
     """Tell whether the loader has made a test up, for a module that failed or was skipped as it was imported."""
     return type(test).__module__ == "unittest.loader"
 
@@ -112,7 +112,7 @@ class Loader:
 
     def _load_foreign_name(self, usual: Any, loader: Any, name: str) -> Any:
         tests = usual(loader, name)
-        if any(map(_is_stand_in, flatten(tests))):
+        if any(map(is_stand_in, flatten(tests))):
             self._session.problem(f"The command names the tests {name}, which cannot be imported.")
         return tests
 
@@ -128,7 +128,7 @@ class Loader:
         """A test belongs to the file that supplies it, which for a doctest is not where it is written."""
         ids = []
         for test in flatten(tests):
-            if not _is_stand_in(test) and vars(test).setdefault(_FILE, file) == file:
+            if not is_stand_in(test) and vars(test).setdefault(_FILE, file) == file:
                 ids.append(self.id_of(test))
         self.files.append(file)
         self._session.file_loaded(file, ids)
@@ -152,7 +152,7 @@ class Loader:
     def _note_if_not_loaded(self, file: str, tests: Any) -> bool:
         error, self._error = self._error, None
         found = list(flatten(tests))
-        if len(found) != 1 or not _is_stand_in(found[0]):
+        if len(found) != 1 or not is_stand_in(found[0]):
             return False
         if type(found[0]).__name__ == "ModuleSkipped" or isinstance(error, unittest.SkipTest):
             self._not_loaded(file, SKIPPED)
@@ -224,7 +224,7 @@ class SuiteRunner:
         session = self._session
         tests = []
         for test in flatten(suite):
-            if not _is_stand_in(test):
+            if not is_stand_in(test):
                 source = getattr(test, "_dt_test", None) or getattr(type(test), test._testMethodName, None)
                 tests.append(Test(self._loader.id_of(test), session.definition(source), test))
         chosen = session.choose(tests, self._loader.files)
@@ -237,7 +237,7 @@ class SuiteRunner:
         """Django's workers write their own events. Its pool is never told to stop, since it would kill them."""
         wanted = set(map(id, chosen))
         for part in suite.subsuites:
-            part._tests = [test for test in part if id(test) in wanted or _is_stand_in(test)]
+            part._tests = [test for test in part if id(test) in wanted or is_stand_in(test)]
         self._is_parallel = True
         self._session.plan.pass_to_workers()
         self._session.recorder.begin(wanted=False)  # To start the workers is no part of any test's reach.
@@ -301,7 +301,7 @@ class SuiteRunner:
 
     def _start_test(self, test: Any) -> None:
         self._outcome = None
-        if not _is_stand_in(test):
+        if not is_stand_in(test):
             self._test = test
             self._session.start_test(self._loader.id_of(test))
 

@@ -53,10 +53,10 @@ class Loader:
                 self._session.failed_to_start(error)
 
     def pytest_collection(self) -> None:
-        # pytest-django looks at all the tests to decide which databases to make.
-        in_one_wave = self._plan.as_written or "django.conf" in sys.modules or len(self._plan.files) <= 2 * _FIRST_WAVE
-        if not in_one_wave:
-            self._files_to_load = set(list(self._plan.files)[:_FIRST_WAVE])
+        if self._plan.as_written or len(self._plan.files) <= 2 * _FIRST_WAVE or _has_several_databases():
+            return
+        self._session.loads_in_waves = True
+        self._files_to_load = set(list(self._plan.files)[:_FIRST_WAVE])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
@@ -161,10 +161,15 @@ class Loader:
     def _take_due(self) -> list[pytest.Item]:
         """Return the waiting tests that come before any target in a file which is still to be imported."""
         targets = self._plan.targets or []
-        ranks_put_off = (rank for rank, target in enumerate(targets) if file_of(target) in self._put_off)
-        limit = next(ranks_put_off, len(targets) + 1)
-        due = [(rank, test) for rank, test in self._waiting if rank < limit]
-        self._waiting = [(rank, test) for rank, test in self._waiting if rank >= limit]
+        due, self._waiting = self._waiting, []
+        if self._put_off:
+            limit = next(rank for rank, target in enumerate(targets) if file_of(target) in self._put_off)
+            loaded, due = due, []
+            for rank, test in loaded:
+                if rank < limit and not _flushes_database(test.native):
+                    due.append((rank, test))
+                else:
+                    self._waiting.append((rank, test))
         if targets:
             due.sort(key=lambda entry: (_flushes_database(entry[1].native), entry[0]))
         return [test.native for _, test in due]
@@ -203,6 +208,12 @@ class Loader:
 
 def _is_file(node: object) -> bool:
     return isinstance(node, pytest.File) and not isinstance(node, pytest.Package)
+
+
+def _has_several_databases() -> bool:
+    """pytest-django looks at all the tests to decide which databases to make, so these must then load at once."""
+    settings = getattr(sys.modules.get("django.conf"), "settings", None)
+    return settings is not None and settings.configured and len(settings.DATABASES) > 1
 
 
 def _flushes_database(item: pytest.Item) -> bool:

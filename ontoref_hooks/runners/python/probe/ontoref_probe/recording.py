@@ -105,7 +105,7 @@ class _Profiler:
 
     def stop(self) -> list[CodeType] | None:
         profiler, self._profiler = self._profiler, None
-        if profiler is None or sys.getprofile() is not profiler:  # A test may have put its own in place.
+        if profiler is None or id(sys.getprofile()) != id(profiler):  # A test may have put its own in place.
             return None
         profiler.disable()
         if self._was_paused:

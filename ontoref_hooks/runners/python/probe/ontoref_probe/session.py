@@ -37,6 +37,7 @@ class Session:
         self.is_complete = False  # The runner came to its end, or the reason why it did not has been told.
         self.running = ""  # the id of the test that has started
         self.is_sharing = False
+        self.loads_in_waves = False
         self.teardowns: list[Callable[[], None]] = []  # of the probe's own, for the end of the run
         self.after_end: Callable[[], None] = lambda: None  # It is not called after a request to stop.
 
