@@ -6,6 +6,7 @@ or that crashes still tells what ran. Paths are relative to the suite's root. Th
     attached   the runner has been found in the command; `parallel` is true if the command runs tests side by side
     files      `files` are all of the command's test files
     started    the test `id` has begun; or the file `id` has, to load or to run
+    imported   the file `id` has loaded, and its tests will be listed later
     listed     the file `id` has loaded, and `tests` are the ids of all of its tests, whether asked for or not
     result     the test `id` has ended, with `status`, `seconds`, `message`, `cause` and `reach` (in base64);
                a result for a file tells that it failed to load, or gives the time and reach of all of it
@@ -152,6 +153,8 @@ class Listener:
                 report.test_files = [*(report.test_files or ()), *event.files]
             case "started":
                 self._take_start(event.id)
+            case "imported":
+                self._take_load(event.id)
             case "listed":
                 self._take_listing(event.id, event.tests)
             case "result":
@@ -177,6 +180,9 @@ class Listener:
     def _take_listing(self, file: str, tests: list[str]) -> None:
         """A command that starts its runner twice may list other tests of the file each time."""
         self.report.listed[file] = list(dict.fromkeys([*self.report.listed.get(file, ()), *tests]))
+        self._take_load(file)
+
+    def _take_load(self, file: str) -> None:
         if file in self.running:
             self.load_seconds[file] = clock.ticks() - self.running.pop(file)
 

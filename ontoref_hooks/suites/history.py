@@ -26,6 +26,7 @@ class TestHistory(Struct, array_like=True):
     seconds: float | None = None
     failure: int | None = None  # the fingerprint of how it failed at its last run, if it did
     failure_is_old: bool = False  # that failure was found not to be the turn's
+    was_skipped: bool = False
 
 
 class FileHistory(Struct, array_like=True):
@@ -53,6 +54,7 @@ class FileResults(Struct, array_like=True):
 class Reach(Struct, array_like=True):
     packed_keys: bytes
     version: int  # of the sources; 0 if the test may go further on the same ones
+    startup_version: int  # of the last run that recorded both this test and start-up; 0 if none has
 
 
 class SuiteHistory(Struct):
@@ -107,24 +109,23 @@ def load(runner: Runner, suite: Suite, files: Collection[str] | None = None) -> 
         return FILES.get_many(db, files), REACH.get_many(db, files), STARTUP_REACH.get(db) or b""
 
     histories, reaches, startup_reach = database.read(suite.record, read)
-    numbers = {reach.version for by_test in reaches.values() for reach in by_test.values()}
+    all_reaches = [reach for by_test in reaches.values() for reach in by_test.values()]
+    numbers = {number for reach in all_reaches for number in (reach.version, reach.startup_version)}
     changed_since = versions.changed_since(runner, suite, numbers)
     changed_keys = {number: Keys(keys) for number, keys in changed_since.items()}
 
-    def entry(test: str, seconds: float | None, reach: Reach | None) -> Entry:
+    def entry(name: str, test: TestHistory, reach: Reach | None) -> Entry:
         if reach is None:
-            return Entry(test, seconds)
+            return Entry(name, test.seconds, was_skipped=test.was_skipped)
         changed = changed_keys.get(reach.version)
         is_stale = changed is None or changed.are_in(reach.packed_keys)
-        return Entry(test, seconds, reach.packed_keys, is_stale, reach.version)
+        return Entry(name, test.seconds, reach.packed_keys, is_stale, reach.startup_version, test.was_skipped)
 
     record = Record(startup_reach=startup_reach, test_files=of_suite(suite).test_files, changed_since=changed_since)
     for file, history in histories.items():
         if os.path.exists(f"{suite.root}/{file}"):
             by_test = reaches.get(file, {})
-            record.entries[file] = [
-                entry(name, test.seconds, by_test.get(name)) for name, test in history.tests.items()
-            ]
+            record.entries[file] = [entry(name, test, by_test.get(name)) for name, test in history.tests.items()]
     return record
 
 

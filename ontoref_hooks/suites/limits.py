@@ -35,7 +35,8 @@ class HangLimits:
         return patience * max(self._for_test(test, is_first), _SHORTEST_HANG)
 
     def _for_test(self, test: str, is_first: bool) -> float:
-        usual = self._files.get(file_of(test), FileHistory()).tests.get(test, TestHistory()).seconds
+        history = self._files.get(file_of(test), FileHistory()).tests.get(test, TestHistory())
+        usual = None if history.was_skipped else history.seconds
         if usual is None and self._seconds is None:
             return clock.NEVER
         limit = _MOST_OF_THE_TIME * (self._seconds or _UNHURRIED_SECONDS)

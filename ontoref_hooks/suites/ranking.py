@@ -29,6 +29,7 @@ class Clues(Struct):
 
     text: Words  # of the changed lines
     names: Words  # of the functions and classes that they lie in
+    callers: Words  # of the names of what calls those
     places: Words  # of the changed files' paths
     subjects: set[str]  # of the changed files, and of those that a changed line names
     paths: list[str]
@@ -41,11 +42,12 @@ class Signs(Struct, kw_only=True):
     text_likeness: float
     name_likeness: float
     file_likeness: float
+    caller_likeness: float
     seconds: float
 
     def score(self) -> float:
         """The weights were fitted to real edits of published projects, and rounded."""
-        likeness = 4 * self.text_likeness + 4 * self.name_likeness + 4 * self.file_likeness
+        likeness = 4 * self.text_likeness + 4 * self.name_likeness + 4 * self.file_likeness + self.caller_likeness
         return 1.2 * math.log(max(self.odds, 1e-9)) + likeness - 0.4 * math.log(_USUAL_SECONDS + self.seconds)
 
 
@@ -76,8 +78,7 @@ def _best_odds(candidates: Sequence[Candidate]) -> dict[str, float]:
 
 def _times(record: Record) -> dict[str, float]:
     """Return the time of each target that covers a test with a time on record."""
-    entries = (entry for entries in record.entries.values() for entry in entries)
-    seconds = {entry.id: entry.seconds for entry in entries if entry.seconds is not None}
+    seconds = {entry.id: entry.seconds for entry in record.all_entries() if entry.seconds is not None}
     by_target = tests_by_target(test for test in seconds if not is_file(test))
     return {target: sum(seconds[test] for test in tests) for target, tests in by_target.items()} | seconds
 
@@ -113,7 +114,9 @@ def _signs(
 
     definitions = {target: runner.definition(target) for target in odds}
     tests = [test for test in dict.fromkeys(definitions.values()) if not is_file(test)]
-    by_text = words.likeness(wanted, {test: test + test_texts.get(test, "") for test in tests})
+    texts = {test: test + test_texts.get(test, "") for test in tests}
+    by_text = words.likeness(wanted, texts)
+    by_callers = words.likeness(clues.callers, texts)
     suite.deadline.check()
     by_name = words.likeness(wanted, {test: test.partition("::")[2] for test in tests})
     split_files = set(map(file_of, test_texts))
@@ -129,6 +132,7 @@ def _signs(
             text_likeness=by_text.get(definition, 0),
             name_likeness=by_name.get(definition, 0),
             file_likeness=by_place[file_of(target)],
+            caller_likeness=by_callers.get(definition, 0),
             seconds=times.get(target, _USUAL_SECONDS * length / _USUAL_LENGTH),
         )
 
@@ -167,7 +171,7 @@ def _subject(path: str) -> str:
 
 
 def _clues(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Clues:
-    clues = Clues({}, {}, {}, {_subject(edit.path) for edit in edits}, [])
+    clues = Clues({}, {}, {}, {}, {_subject(edit.path) for edit in edits}, [])
     headings: Words = {}
     for edit in edits[:_MOST_EDITS]:
         suite.deadline.check()
@@ -182,8 +186,8 @@ def _clues(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Clues:
         clues.paths.append(edit.path)
         above = [*_headings(before, changed_lines), *_headings(after, changed_lines)]
         headings = words.merged(headings, words.of_text("\n".join(above), 0.5))
-    names = runner.changed_names(suite, edits)
-    clues.names = words.merged(*(words.of_text(name, weight) for name, weight in names.items())) or headings
+    clues.names = words.of_names(runner.changed_names(suite, edits)) or headings
+    clues.callers = words.of_names(runner.calling_names(suite, edits))
     return clues
 
 

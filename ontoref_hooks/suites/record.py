@@ -51,7 +51,8 @@ class Entry(Struct, frozen=True, array_like=True):
     seconds: float | None = None
     reach: bytes | None = None  # None if it is not known, as for a test that was skipped
     stale: bool = False  # code that it used has changed since it was recorded, so it may now go further
-    version: int = 0  # of the sources on which its reach was recorded
+    startup_version: int = 0  # of the sources, when its reach and that of start-up were last recorded together
+    was_skipped: bool = False  # at its last run
 
 
 class Record(Struct, kw_only=True):
@@ -59,3 +60,6 @@ class Record(Struct, kw_only=True):
     startup_reach: bytes = b""  # what was used outside any test
     test_files: list[str] | None = None  # all of the command's own, when it last told them
     changed_since: dict[int, frozenset[int]] = {}  # for a version of the sources: the keys that differ now
+
+    def all_entries(self) -> list[Entry]:
+        return [entry for entries in self.entries.values() for entry in entries]

@@ -36,7 +36,7 @@ def save(runner: Runner, suite: Suite, run: Run, content: str, version: int | No
     def write(db: Connection) -> None:
         for file, file_run in file_runs.items():
             tests = _save_times(db, file, file_run, run.load_seconds.get(file))
-            _save_reach(db, file, file_run, tests, version or 0)
+            _save_reach(db, file, file_run, tests, version or 0, with_startup=bool(run.report.startup_reach))
         _save_results(db, run, file_runs, content)
         _save_startup_reach(db, run)
         _forget_deleted_files(db, suite)
@@ -138,8 +138,9 @@ def _save_times(db: Connection, file: str, file_run: FileRun, load_seconds: floa
 
     for result in _measured(file, file_run):
         test = tests.setdefault(result.id, TestHistory())
-        if result.status is Status.PASSED or test.seconds is None:
+        if result.status is Status.PASSED or test.seconds is None or test.was_skipped:
             test.seconds = result.seconds
+        test.was_skipped = result.status is Status.SKIPPED
     for result in file_run.results:
         if result.status is Status.FAILED:
             _note_failure(tests.setdefault(result.id, TestHistory()), history.fingerprint(result))
@@ -160,19 +161,22 @@ def _note_failure(test: TestHistory, failure: int | None) -> None:
     test.failure = failure
 
 
-def _save_reach(db: Connection, file: str, file_run: FileRun, tests: Collection[str], version: int) -> None:
+def _save_reach(
+    db: Connection, file: str, file_run: FileRun, tests: Collection[str], version: int, *, with_startup: bool
+) -> None:
     recorded = [result for result in _measured(file, file_run) if result.reach is not None]
     if not recorded:
         return
     reaches = {test: reach for test, reach in (history.REACH.get(db, file) or {}).items() if test in tests}
     for result in recorded:
         keys = result.reach or b""
+        earlier = reaches.get(result.id, Reach(b"", 0, 0))
+        startup_version = version if with_startup else earlier.startup_version
         if result.status is Status.PASSED:
-            reaches[result.id] = Reach(keys, version)
+            reaches[result.id] = Reach(keys, version, startup_version)
         else:
             # It stopped short, perhaps for a reason that passes without any change to the code.
-            earlier = reaches.get(result.id, Reach(b"", 0))
-            reaches[result.id] = Reach(_union(earlier.packed_keys, keys), 0)
+            reaches[result.id] = Reach(_union(earlier.packed_keys, keys), 0, startup_version)
     history.REACH.put(db, file, reaches)
 
 

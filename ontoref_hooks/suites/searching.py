@@ -169,8 +169,8 @@ class Search:
         record = history.load(self._runner, self._suite, files)
         startup = set(unpack(record.startup_reach))
         versions_that_hold = {number for number, keys in record.changed_since.items() if startup.isdisjoint(keys)}
-        entries = (entry for entries in record.entries.values() for entry in entries)
-        return frozenset(entry.id for entry in entries if not entry.stale and entry.version in versions_that_hold)
+        fresh = [entry for entry in record.all_entries() if entry.reach is not None and not entry.stale]
+        return frozenset(entry.id for entry in fresh if not startup or entry.startup_version in versions_that_hold)
 
     def _stuck(self, report: Report) -> set[str]:
         """Return the tests that seemed to hang, or that alone outlasted the search."""

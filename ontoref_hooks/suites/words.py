@@ -37,6 +37,11 @@ def of_text(text: str, weight: float = 1.0) -> Words:
     return found
 
 
+def of_names(names: Mapping[str, float]) -> Words:
+    """Return the words of names that have weights of their own."""
+    return merged(*(of_text(name, weight) for name, weight in names.items()))
+
+
 def merged(*several: Mapping[str, float]) -> Words:
     """Return all the words, each with its greatest weight."""
     found: Words = {}

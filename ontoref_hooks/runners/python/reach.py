@@ -1,20 +1,310 @@
-"""What pytest and unittest have in common: which tests a change to a Python project reaches."""
+"""What pytest and unittest have in common: which tests a change to a Python project reaches.
+
+A changed module reaches every test file that may load it. That is narrowed to the tests that entered the changed
+functions only if nothing but their bodies changed, and only for tests whose record can be trusted. Any other file
+reaches every test. Within what is reached, the record and the imports give the odds.
+"""
 
 import posixpath
 from abc import ABC
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 
-from ...suites.model import Suite
+from ...suites.model import Candidate, Edit, Suite
+from ...suites.record import UNSEEN, Entry, Keys, Record, key, unpack
 from ...suites.runner import Runner
+from . import callers, changes, syntax
+from .callers import Place
+from .changes import Change
+from .loading import FAR, ImportGraph
+from .sources import Sources, is_conftest, is_named_as_test
+
+# The odds that a test fails, by what is known of it.
+_IS_CHANGED = 1000.0
+_ENTERED = 1.0  # a changed function, or it opened a changed file
+_USES = 0.3  # a changed name, a cache of a changed function, or a folder whose list of files has changed
+_NEAR = 0.1  # it entered the changed module, or there is no telling what it enters
+_LOADS = 0.01  # it loads the changed module, and no more
+_UNLIKELY = 0.002
 
 
 class PythonRunner(Runner, ABC):
     """A runner of Python tests. A subclass starts them; this class reads their source."""
 
-    def test_files(self, suite: Suite) -> list[str]:
-        return [path for path in suite.files if self.is_test_file(path)]
+    loads_files_first = True
 
-    def is_test_file(self, path: str) -> bool:
-        """Tell whether a file is named as one that holds tests."""
-        name = posixpath.basename(path)
-        return fnmatchcase(name, "test*.py") or fnmatchcase(name, "*_test.py")
+    def test_files(self, suite: Suite) -> list[str]:
+        return Sources(suite).test_files
+
+    def reached(self, suite: Suite, edits: Sequence[Edit], record: Record) -> list[Candidate]:
+        selection = Selection(suite, edits, record)
+        candidates = list(selection.candidates())
+        # A test is chosen with all of its parameters, and those that are known to be reached come first.
+        definitions = [Candidate(self.definition(each.target), each.odds / 10) for each in candidates]
+        return candidates + definitions
+
+    def outline(self, path: str, text: bytes) -> Mapping[int, int]:
+        module = syntax.parse(text) if path.endswith(".py") else None
+        if module is None:
+            return {}
+        return syntax.checksums(path, module)
+
+    def test_texts(self, suite: Suite, file: str) -> Mapping[str, str]:
+        if not file.endswith(".py"):
+            return {}
+        functions = Sources(suite).functions(file)
+        return {_id(file, name): text for name, text in functions.items() if name.rpartition(".")[2].startswith("test")}
+
+    def changed_names(self, suite: Suite, edits: Sequence[Edit]) -> Mapping[str, float]:
+        sources = Sources(suite, [edit.path for edit in edits])
+        names: dict[str, float] = {}
+        for change in _module_changes(sources, edits):
+            functions = [function.name.rpartition(".") for function in change.functions]
+            names |= dict.fromkeys([*change.classes, *(owner for owner, _, _ in functions)], 0.7)
+            names |= dict.fromkeys([*change.names, *(name for _, _, name in functions)], 1.0)
+        return names
+
+    def calling_names(self, suite: Suite, edits: Sequence[Edit]) -> Mapping[str, float]:
+        sources = Sources(suite, [edit.path for edit in edits])
+        found = _module_changes(sources, edits)
+        called = {place.called_as for change in found for place in _places(change)}
+        called.update(*(change.names for change in found))
+        names: dict[str, float] = {}
+        for weight in (1.0, 0.6):
+            places = callers.nearest_callers(sources, called, {change.path for change in found})
+            names = {f"{place.name} {posixpath.basename(place.path)[:-3]}": weight for place in places} | names
+            called = {place.called_as for place in places}
+        return names
+
+    def untested(self, suite: Suite, edits: Sequence[Edit], record: Record) -> list[tuple[str, str]]:
+        return Selection(suite, edits, record).untested()
+
+
+class Selection:
+    """The tests that some edits reach."""
+
+    def __init__(self, suite: Suite, edits: Sequence[Edit], record: Record) -> None:
+        self._edits = edits
+        self._record = record
+        self._sources = Sources(suite, [*(edit.path for edit in edits), *record.entries])
+        self._startup = set(unpack(record.startup_reach))
+        self._changes = _module_changes(self._sources, edits)
+        self._test_files = dict.fromkeys([*self._sources.test_files, *record.entries])
+        self._entries = record.all_entries()
+
+    @cached_property
+    def _graph(self) -> ImportGraph:
+        return ImportGraph(self._sources, self._test_files)
+
+    def candidates(self) -> Iterator[Candidate]:
+        """Yield each target that is reached, perhaps several times with different odds."""
+        others = [edit for edit in self._edits if not edit.path.endswith(".py")]
+        if others or any(edit.is_input and not is_conftest(edit.path) for edit in self._edits):
+            yield from self._files(dict.fromkeys(self._test_files, FAR), may_narrow=False)
+        if others:
+            yield from self._for_other_files(others)
+        if self._changes:
+            yield from self._for_modules()
+
+    def untested(self) -> list[tuple[str, str]]:
+        found = []
+        for change in self._changes:
+            if is_named_as_test(change.path) or is_conftest(change.path) or not self._is_all_on_record(change):
+                continue
+            used = self._startup | self._reach_of(self._using({key(change.path)}))
+            functions = (function for function in change.present_functions if not function.is_test)
+            found += [(change.path, each.name) for each in functions if used.isdisjoint(each.reach_keys(change.path))]
+        return found
+
+    def _is_all_on_record(self, change: Change) -> bool:
+        """Tell whether the record shows everything that the tests which load a module enter, when they run."""
+        if not self._startup or self._using({UNSEEN}):
+            return False
+        for file in self._loaders(change):
+            entries = self._record.entries.get(file)
+            if entries is None or any(_is_unknown(entry) and not entry.was_skipped for entry in entries):
+                return False
+        return True
+
+    def _for_modules(self) -> Iterator[Candidate]:
+        paths = {change.path for change in self._changes}
+        entering = self._using({each for change in self._changes for each in _function_keys(change)})
+        yield from _tests(entering, _ENTERED)
+        if not all(map(is_named_as_test, paths)):
+            yield from _tests(self._using({UNSEEN}), _LOADS)
+
+        narrow = [change for change in self._changes if self._may_narrow(change)]
+        if narrow and entering:
+            places = [place for change in narrow for place in _places(change)]
+            caches = callers.caches_of(self._sources, places, self._reach_of(entering))
+            yield from _tests(self._using(caches.keys), _LOADS)
+            if caches.leave_no_trace:
+                narrow = []
+        narrow_paths = {change.path for change in narrow}
+
+        distances: dict[bool, dict[str, int]] = {True: {}, False: {}}  # by whether the change may be narrowed
+        for change in self._changes:
+            self._sources.suite.deadline.check()
+            nearest = distances[change.path in narrow_paths]
+            for file, distance in self._loaders(change).items():
+                nearest[file] = min(distance, nearest.get(file, distance))
+            yield from self._own_tests(change)
+        yield from self._files(distances[False], may_narrow=False)
+        yield from self._files(distances[True], may_narrow=True)
+        yield from self._users_of([change for change in self._changes if change.path not in narrow_paths])
+        if not entering:
+            yield from self._quickest_test(distances[True])
+
+    def _may_narrow(self, change: Change) -> bool:
+        """What ran at start-up counts for every test, though none of them entered it."""
+        return change.is_within_bodies and bool(self._startup) and self._startup.isdisjoint(_function_keys(change))
+
+    def _loaders(self, change: Change) -> dict[str, int]:
+        """Return the test files that may load a changed module, and how far from it they are."""
+        loaders = self._graph.loaders(change.path)
+        is_known_unused = bool(self._startup) and key(change.path) not in self._startup and not change.comes_or_goes
+        if is_named_as_test(change.path) or is_conftest(change.path) or is_known_unused:
+            return loaders
+        is_listed_at_startup = change.comes_or_goes and not self._startup.isdisjoint(_folder_keys(change.path))
+        if is_listed_at_startup or not self._graph.importers(change.path):
+            # The runner itself may load it, as it does a plugin, the settings or a migration.
+            return dict.fromkeys(self._test_files, FAR) | loaders
+        return loaders
+
+    def _own_tests(self, change: Change) -> Iterator[Candidate]:
+        """Yield the changed tests in a module, and the module itself if it has doctests that may not be on record."""
+        if change.path in self._test_files:
+            tests = (function for function in change.present_functions if function.is_test)
+            yield from (Candidate(_id(change.path, test.name), _IS_CHANGED) for test in tests)
+            if not change.is_within_bodies:
+                yield Candidate(change.path, _ENTERED)
+        elif ">>>" in self._sources.text(change.path) and not (change.is_within_bodies and self._startup):
+            yield Candidate(change.path, _LOADS)
+
+    def _files(self, distances: Mapping[str, int], *, may_narrow: bool) -> Iterator[Candidate]:
+        """Yield test files that load the change; with `may_narrow`, only what the record does not vouch for."""
+        for file, distance in distances.items():
+            closeness = 1 / (1 + min(distance, FAR)) ** 0.5
+            entries = self._record.entries.get(file)
+            if entries is None:
+                yield Candidate(file, _NEAR * closeness)
+                continue
+            if not may_narrow or not self._is_listed_as_it_is(file, entries):
+                yield Candidate(file, _LOADS * closeness)
+            for entry in filter(_is_unknown, entries):
+                yield Candidate(entry.id, _odds_of_unknown(entry) * closeness)
+
+    def _is_listed_as_it_is(self, file: str, entries: Sequence[Entry]) -> bool:
+        """Tell whether the file loads as it did when its tests were recorded, so that they are the same tests."""
+        if not entries:
+            summary = self._sources.summaries.get(file)
+            return not (summary and summary.defines_tests and is_named_as_test(file))
+        versions = {entry.startup_version for entry in entries if entry.reach is not None and not entry.was_skipped}
+        if not versions:
+            return False
+        return not any(file in self._loading_otherwise.get(version, self._test_files) for version in versions)
+
+    @cached_property
+    def _loading_otherwise(self) -> dict[int, Collection[str]]:
+        """For each version of the sources: the test files that load something whose start-up has changed since."""
+        modules = {key(path): path for path in self._sources.paths}
+        found: dict[int, Collection[str]] = {}
+        for version, changed_keys in self._record.changed_since.items():
+            changed = changed_keys & self._startup
+            if changed <= modules.keys():
+                found[version] = self._graph.all_loaders([modules[each] for each in changed])
+        return found
+
+    def _users_of(self, wide: Sequence[Change]) -> Iterator[Candidate]:
+        """Yield the tests that the record shows to be near changes which cannot be narrowed."""
+        if not wide or not self._entries:
+            return
+        paths = {change.path for change in wide}
+        names = {name for change in wide for name in change.names}
+        keys = {each for place in callers.users(self._sources, names, paths) for each in place.reach_keys()}
+        keys.update(*(_folder_keys(change.path) for change in wide if change.comes_or_goes))
+        yield from _tests(self._using(keys), _USES)
+        yield from _tests(self._using(set(map(key, paths))), _NEAR)
+
+    def _quickest_test(self, distances: Mapping[str, int]) -> Iterator[Candidate]:
+        """No test enters the change, but the project's Python, which may be older than ours, must still load it."""
+        tests = [
+            (distance, entry.seconds or 0, entry.id)
+            for file, distance in distances.items()
+            for entry in self._record.entries.get(file, ())
+            if not _is_unknown(entry) and distance < FAR
+        ]
+        if tests:
+            yield Candidate(min(tests)[2], _LOADS)
+
+    def _for_other_files(self, edits: Sequence[Edit]) -> Iterator[Candidate]:
+        """Yield the likeliest tests for files that are not Python. A read may be cached, so they reach all tests."""
+        paths = [edit.path for edit in edits]
+        yield from _tests(self._using(set(map(key, paths))), _ENTERED)
+        yield from _tests(self._using({key(posixpath.dirname(path)) for path in paths}), _USES)
+        readers = self._sources.mentioning({posixpath.basename(path) for path in paths[:20]}, self._sources.summaries)
+        yield from (Candidate(file, _NEAR) for file in self._graph.direct_loaders(readers))
+
+        kinds_with_tests = {posixpath.splitext(file)[1] for file, entries in self._record.entries.items() if entries}
+        for path in paths:
+            may_hold_tests = posixpath.splitext(path)[1] in kinds_with_tests or ">>> " in self._sources.text(path)
+            if may_hold_tests and self._sources.text(path):
+                yield Candidate(path, _ENTERED)
+
+    def _using(self, keys: Collection[int]) -> list[Entry]:
+        """Return the tests that have any of the keys in their reach."""
+        if not keys:
+            return []
+        self._sources.suite.deadline.check()
+        wanted = Keys(keys)
+        return [entry for entry in self._entries if entry.reach and wanted.are_in(entry.reach)]
+
+    @staticmethod
+    def _reach_of(entries: Sequence[Entry]) -> set[int]:
+        keys: set[int] = set()
+        for reach in {entry.reach or b"" for entry in entries}:
+            keys.update(unpack(reach))
+        return keys
+
+
+def _module_changes(sources: Sources, edits: Sequence[Edit]) -> list[Change]:
+    found = []
+    for edit in edits:
+        sources.suite.deadline.check()
+        if edit.path.endswith(".py") and (change := changes.of_edit(edit, sources.data(edit.path))):
+            found.append(change)
+    return found
+
+
+def _function_keys(change: Change) -> set[int]:
+    return {each for function in change.functions for each in function.reach_keys(change.path)}
+
+
+def _folder_keys(path: str) -> set[int]:
+    """Return the keys of listing a module's folder, and the one above, in which its package may be new."""
+    folder = posixpath.dirname(path)
+    return {key(folder), key(posixpath.dirname(folder))}
+
+
+def _places(change: Change) -> list[Place]:
+    return [Place(change.path, function.name) for function in change.functions]
+
+
+def _is_unknown(entry: Entry) -> bool:
+    return entry.reach is None or entry.stale
+
+
+def _odds_of_unknown(entry: Entry) -> float:
+    if entry.was_skipped:
+        return _UNLIKELY
+    if entry.reach is None:
+        return _NEAR
+    return 3 * _LOADS
+
+
+def _tests(entries: Sequence[Entry], odds: float) -> Iterator[Candidate]:
+    return (Candidate(entry.id, odds) for entry in entries)
+
+
+def _id(file: str, function: str) -> str:
+    return "::".join([file, *function.split(".")])

@@ -1,0 +1,208 @@
+"""A project's Python files: which hold tests, what they import, and where a name is used.
+
+Thousands of files cannot be parsed while a turn waits, so this module reads them with regular expressions. They may
+find more than is there, which only makes more tests run.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import pairwise
+
+from msgspec import Struct
+
+from ...base import clock, files
+from ...suites import database
+from ...suites.model import Suite
+
+_TEST_NAME = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_tests?)\.py$")
+_USUAL_PLACES = ("test*.py", "test*/**/*.py")
+_IMPORT = re.compile(
+    r"""[\n;:>][ \t]*
+    (?: from[ \t]*(?P<module>[\w.]+)[ \t]*import[ \t]*(?P<names>\((?:[^)\#]|\#[^\n]*)*+|[^\n\#;]*)
+      | import[ \t]+(?P<modules>[\w.]+(?:[ \t]+as[ \t]+\w+)?(?:[ \t]*,[ \t]*[\w.]+(?:[ \t]+as[ \t]+\w+)?)*)
+        (?=[ \t]*[\n\#;"'])
+    )""",
+    re.VERBOSE,
+)
+_QUOTED_MODULE = re.compile(r"[\"']([A-Za-z_]\w*(?:\.\w+)+)[\"':]")
+_WAYS_TO_LOAD_ANYTHING = (
+    "import_module",
+    "__import__",
+    "importlib.util",
+    "importlib.machinery",
+    "spec_from_",
+    "pkgutil",
+    "entry_points",
+    "runpy",
+    "exec(",
+    "pickle.load",
+    "sys.modules",
+    "subprocess",
+    "os.system",
+    "os.popen",
+    "os.exec",
+    "os.spawn",
+    "dictConfig",
+    "pytest_plugins",
+    "pytester",
+    "importorskip",
+)
+_DEFINITION = re.compile(r"\n([ \t]*)(?:@|(?:async[ \t]+)?(def|class)[ \t]+(\w+))")
+
+
+class Summary(Struct, array_like=True):
+    """What is kept of a file from one turn to the next."""
+
+    stamp: str
+    imports: list[str]  # dotted names, some of which are names within modules
+    quoted: list[str]  # strings that may name a module, as for `mock.patch`
+    loads_anything: bool  # it imports by a computed name, or starts a process
+    defines_tests: bool
+
+
+_SUMMARIES = database.Table("python files", dict[bytes, Summary])
+
+
+class Sources:
+    """The Python files of a suite, with those among `more`. Each is read at most once, and only if it is needed."""
+
+    def __init__(self, suite: Suite, more: Iterable[str] = ()) -> None:
+        self.suite = suite
+        self._more = more
+        self._texts: dict[str, str] = {}
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """A scope may hold the code alone, and its tests are then sought in the usual places."""
+        paths = [path for path in self.suite.files if path.endswith(".py")]
+        if not any(map(is_named_as_test, paths)):
+            found = (file for pattern in _USUAL_PLACES for file in self.suite.folder.glob(pattern))
+            paths += sorted(os.path.relpath(file, self.suite.root) for file in found)
+        return list(dict.fromkeys([*paths, *(path for path in self._more if path.endswith(".py"))]))
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        """The summary of each file that exists. Only those that have changed since the last time are read."""
+        root = str(self.suite.root)
+        kept = database.read(self.suite.record, lambda db: _SUMMARIES.get(db, root)) or {}
+        summaries = {}
+        new = {}
+        try:
+            for path in self.paths:
+                stamp = files.stamp(f"{root}/{path}")
+                summary = kept.get(os.fsencode(path))
+                if stamp and (summary is None or summary.stamp != stamp):
+                    self.suite.deadline.check()
+                    summary = new[os.fsencode(path)] = self._summarise(path, stamp)
+                if stamp and summary:
+                    summaries[path] = summary
+        finally:
+            if new:  # what has been read by the deadline need not be read again
+                database.write(self.suite.record, lambda db: _SUMMARIES.put(db, root, kept | new))
+        return summaries
+
+    def _summarise(self, path: str, stamp: str) -> Summary:
+        if not files.settled(stamp, clock.now_ns()):
+            stamp = ""
+        text = self.text(path)
+        return Summary(
+            stamp=stamp,
+            imports=sorted(set(_imports(path, text))),
+            quoted=sorted(set(_QUOTED_MODULE.findall(text))),
+            loads_anything="\0" in text or any(way in text for way in _WAYS_TO_LOAD_ANYTHING),
+            defines_tests="def test_" in text,
+        )
+
+    @cached_property
+    def test_files(self) -> list[str]:
+        """The files that are named as tests are, or that define one."""
+        holders = (path for path, summary in self.summaries.items() if summary.defines_tests or is_named_as_test(path))
+        return [path for path in holders if not is_conftest(path)]
+
+    def data(self, path: str) -> bytes | None:
+        """Return the bytes of a file; or None if there is no such file."""
+        location = f"{self.suite.root}/{path}"
+        if not os.path.isfile(location):
+            return None
+        try:
+            with open(location, "rb") as file:
+                return file.read()
+        except OSError:
+            return None
+
+    def text(self, path: str) -> str:
+        if path not in self._texts:
+            text = (self.data(path) or b"").decode("utf-8-sig", "replace")
+            self._texts[path] = text.replace("\r\n", "\n").replace("\r", "\n")
+        return self._texts[path]
+
+    def mentioning(self, names: Collection[str], paths: Iterable[str]) -> list[str]:
+        """Return those of the files that have any of the names as a whole word."""
+        self.suite.deadline.check()
+        pattern = whole_words(names)
+        likely = (path for path in paths if any(name in self.text(path) for name in names))
+        return [path for path in likely if pattern.search(self.text(path))]
+
+    def functions(self, path: str) -> dict[str, str]:
+        """Return the text of each outermost function, with its decorators, by its qualified name."""
+        text = "\n" + self.text(path)
+        found: dict[str, str] = {}
+        definitions = [*_definitions(text), (len(text), "")]
+        for (start, name), (end, _) in pairwise(definitions):
+            if name:
+                found[name] = found.get(name, "") + text[start:end]
+        return found
+
+
+def is_named_as_test(path: str) -> bool:
+    return bool(_TEST_NAME.search(path))
+
+
+def is_conftest(path: str) -> bool:
+    return posixpath.basename(path) == "conftest.py"
+
+
+def whole_words(names: Iterable[str]) -> re.Pattern[str]:
+    choices = "|".join(map(re.escape, names)) or "(?!)"
+    return re.compile(rf"\b(?:{choices})\b")
+
+
+def _imports(path: str, text: str) -> Iterator[str]:
+    """Yield the dotted names that a file imports. A relative import is spelt out from the suite's root."""
+    for found in _IMPORT.finditer("\n" + text.replace("\\\n", " ") + "\n"):
+        if found["modules"]:
+            yield from (part.split()[0] for part in found["modules"].split(","))
+            continue
+        module = found["module"]
+        if dots := len(module) - len(module.lstrip(".")):
+            module = ".".join([*path.split("/")[:-dots], module[dots:]]).strip(".")
+        module = module.encode(errors="replace").decode()
+        yield module
+        yield from (f"{module}.{name}".lstrip(".") for name in re.findall(r"\w+", found["names"]))
+
+
+def _definitions(text: str) -> Iterator[tuple[int, str]]:
+    """Yield where each outermost function starts, with its qualified name; and where each class does, with none."""
+    classes: list[tuple[int, str]] = []
+    function_indent = None
+    decorated_from = None
+    for found in _DEFINITION.finditer(text):
+        indent, kind, name = len(found[1]), found[2], found[3]
+        if function_indent is not None and indent > function_indent:
+            continue
+        function_indent = None
+        if decorated_from is None:
+            decorated_from = found.start()
+        if not kind:
+            continue
+        start, decorated_from = decorated_from, None
+        classes = [(class_indent, class_name) for class_indent, class_name in classes if class_indent < indent]
+        if kind == "class":
+            classes.append((indent, name))
+            yield start, ""
+        else:
+            function_indent = indent
+            yield start, ".".join([*(class_name for _, class_name in classes), name])

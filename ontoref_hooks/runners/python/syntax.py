@@ -1,0 +1,146 @@
+"""Divides a Python module, by its syntax tree, into the bodies of its functions and everything else."""
+
+import ast
+import threading
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from zlib import crc32
+
+from msgspec import Struct
+
+from ...suites.record import key
+
+_FILENAME = "<a module of the project>"
+_UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+_PARSING = threading.Lock()  # Python 3.11 keeps the parser's depth in one place for all threads
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+
+warnings.filterwarnings("ignore", module=_FILENAME)  # the project's odd escapes are not the hook's to report
+
+
+class Function(Struct):
+    """A function or a method, with those inside it. Several definitions of one name, as of a property, are one."""
+
+    name: str  # qualified by its classes
+    body: int = 0  # a checksum
+    bare_names: set[str] = set()  # its own, and those of the functions inside it
+
+    @property
+    def is_test(self) -> bool:
+        return self.name.rpartition(".")[2].startswith("test")
+
+    def reach_keys(self, path: str) -> set[int]:
+        """Return the keys by which a test can be seen to have entered it. Before Python 3.11, names are bare."""
+        return {key(path, name) for name in (self.name, *self.bare_names)}
+
+
+class Statement(Struct, frozen=True):
+    """A statement of a module or a class, without the bodies of its functions. A class's own are statements too."""
+
+    owner: str  # the qualified name of its class
+    names: tuple[str, ...]  # those that it defines
+    checksum: int
+    is_inert: bool  # it is a docstring or a plain function's signature, which sends no existing call elsewhere
+
+
+class Module(Struct):
+    functions: dict[str, Function]  # by qualified name
+    statements: list[Statement]  # in order
+
+
+@lru_cache(maxsize=8)
+def parse(text: bytes, *, must_compile: bool = False) -> Module | None:
+    """Return the parts of a module; or None if this Python cannot decode or parse it.
+
+    Some errors, such as an `await` outside a coroutine, show only when the tree is compiled.
+    """
+    try:
+        with _PARSING:
+            tree = ast.parse(text, _FILENAME)
+            if must_compile:
+                compile(tree, _FILENAME, "exec", dont_inherit=True)
+        functions: dict[str, Function] = {}
+        _take_out_bodies(tree, "", functions)
+        return Module(functions, list(_statements(tree.body, "")))
+    except _UNREADABLE:
+        return None
+
+
+def checksums(path: str, module: Module) -> dict[int, int]:
+    """Return a checksum for each key of reach. That of the file covers what may send a call to another function."""
+    found = {key(path): _checksum([statement for statement in module.statements if not statement.is_inert])}
+    signatures = {statement.names: statement.checksum for statement in module.statements if statement.is_inert}
+    for function in module.functions.values():
+        for function_key in function.reach_keys(path):
+            found[function_key] = _checksum([found.get(function_key), function.body, signatures.get((function.name,))])
+    return found
+
+
+def _checksum(value: object) -> int:
+    return crc32(ascii(value).encode())
+
+
+def _take_out_bodies(node: ast.AST, owner: str, functions: dict[str, Function]) -> None:
+    """Note each outermost function under a node, and leave of its body only what shows without a call."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, _Definition):
+            name = _qualified(owner, child.name)
+            _take_out_body(child, functions.setdefault(name, Function(name)))
+        elif isinstance(child, ast.ClassDef):
+            _take_out_bodies(child, _qualified(owner, child.name), functions)
+        elif not isinstance(child, ast.expr):
+            _take_out_bodies(child, owner, functions)
+
+
+def _take_out_body(definition: _Definition, function: Function) -> None:
+    visible = [statement for statement in definition.body[:1] if _is_text(statement)]
+    body = [ast.dump(statement) for statement in definition.body[len(visible) :]]
+    function.body = _checksum([function.body, body])
+    function.bare_names.add(definition.name)
+    # Walking every body would double the time, so the text of its tree first tells whether that can find anything.
+    if any("FunctionDef(" in statement for statement in body):
+        function.bare_names.update(node.name for node in ast.walk(definition) if isinstance(node, _Definition))
+    if any("Yield" in statement for statement in body) and _yields(definition):
+        visible.append(ast.Expr(ast.Yield()))  # calling a generator does not enter it
+    definition.body = visible
+
+
+def _yields(node: ast.AST) -> bool:
+    children = [child for child in ast.iter_child_nodes(node) if not isinstance(child, _Definition | ast.Lambda)]
+    return any(isinstance(child, ast.Yield | ast.YieldFrom) or _yields(child) for child in children)
+
+
+def _statements(body: list[ast.stmt], owner: str) -> Iterator[Statement]:
+    for node in body:
+        members: list[ast.stmt] = []
+        if isinstance(node, ast.ClassDef):
+            members, node.body = node.body, []
+        names = _names_defined_by(node)
+        yield Statement(owner, names, _checksum(ast.dump(node)), _is_inert(node, owner))
+        if members:
+            yield from _statements(members, _qualified(owner, names[0]))
+
+
+def _names_defined_by(node: ast.stmt) -> tuple[str, ...]:
+    if isinstance(node, _Definition | ast.ClassDef):
+        return (node.name,)
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return tuple(alias.asname or alias.name for alias in node.names)
+    names = (inner for inner in ast.walk(node) if isinstance(inner, ast.Name))
+    return tuple(name.id for name in names if isinstance(name.ctx, ast.Store))
+
+
+def _is_inert(node: ast.stmt, owner: str) -> bool:
+    if isinstance(node, _Definition):
+        is_found_by_name = node.name.startswith(("test", "pytest", "setup", "setUp", "load_tests", "__"))
+        return not (owner or node.decorator_list or is_found_by_name)
+    return _is_text(node)
+
+
+def _is_text(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+
+
+def _qualified(owner: str, name: str) -> str:
+    return f"{owner}.{name}".lstrip(".")
