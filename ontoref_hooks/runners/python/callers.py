@@ -85,7 +85,9 @@ def caches_of(sources: Sources, functions: Collection[Place], entered: Collectio
         if key(path) in entered:
             sources.suite.deadline.check()
             places = {Place(path, name): text for name, text in sources.functions(path).items()}
-            texts |= {place: text for place, text in places.items() if any(each in entered for each in place.reach_keys())}
+            texts |= {
+                place: text for place, text in places.items() if any(each in entered for each in place.reach_keys())
+            }
             wrapped.update(_NAME.findall("\n".join(_CACHE_CALL.findall(_outside_functions(sources, path)))))
     mentions = defaultdict(list)
     named = defaultdict(list)
