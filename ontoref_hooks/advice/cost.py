@@ -5,11 +5,11 @@ from __future__ import annotations
 from .. import shell
 from ..base import clock, files
 from ..base.notices import Notice
-from ..payment import costs
+from ..engine import costs
+from ..engine.turn import Turn
 from ..terms import lineage, plan
 from ..terms.model import FILES, Contract, Terms
 from ..terms.scope import Paths
-from ..turn.turn import Turn
 
 _LATER = ("Commit", "Receipt")
 _SETTING_UP = ("cd", "set", "export", "echo", "printf", "true", ":", ".", "source", "exit")
@@ -22,20 +22,30 @@ _SAME_WORK = """
 
 def priced_later(turn: Turn, terms: Terms, script: shell.Script) -> list[Notice]:
     programs = {command.program for command in script.commands}.difference(_SETTING_UP)
-    later = [c for c in terms.contracts if c.pay_at in _LATER and any(program in c.run for program in programs)]
-    if not later:
-        return []
+    candidates = [each for each in terms.contracts if each.pay_at in _LATER or (each.select and each.pay_at == "Turn")]
     notices = {}
-    for contract in later:
+    # A suite that is also checked in each turn comes last, so that the pointer to `check` is what is said of it.
+    for contract in sorted(candidates, key=lambda each: each.pay_at == "Turn"):
+        if not any(program in contract.run for program in programs):
+            continue
         cost = costs.of(turn.store, contract)
         price = max(cost.estimate(contract.cost) or 0, cost.at_least)
         if price > terms.settings.budget and _is_run(turn, contract, script) and _is_live(turn, terms, contract):
-            text = (
-                f"This runs {contract.name}, which takes about {clock.span(price)} and is left to {contract.pay_at}, "
-                f"not in each turn. {_known(turn, contract)}Run it now only if the task needs it."
-            )
+            text = _advice(turn, contract, price)
             notices[contract.run] = Notice(code="priced-later", subject=contract.name, text=text, to="both", about=text)
     return list(notices.values())
+
+
+def _advice(turn: Turn, contract: Contract, seconds: float) -> str:
+    if contract.pay_at == "Turn":
+        return (
+            f"This runs all of {contract.name}, which takes about {clock.span(seconds)}. {_known(turn, contract)}"
+            "`ontoref-hook check` runs just the tests that your changes reach, and says which failures are new."
+        )
+    return (
+        f"This runs {contract.name}, which takes about {clock.span(seconds)} and is left to {contract.pay_at}, "
+        f"not in each turn. {_known(turn, contract)}Run it now only if the task needs it."
+    )
 
 
 def _is_run(turn: Turn, contract: Contract, script: shell.Script) -> bool:
@@ -59,7 +69,7 @@ def _is_same(ours: shell.Command, theirs: shell.Command) -> bool:
 def _is_live(turn: Turn, terms: Terms, contract: Contract) -> bool:
     """A warning is not worth a probe, so one that has not been run is taken to say yes."""
     presumed = {sow.path: turn.record.readings.get(sow.path) is not False for sow in terms.sows}
-    request = plan.Request(moments=_LATER, paths=Paths(()), regardless=True)
+    request = plan.Request(moments=[contract.pay_at], paths=Paths(()), regardless=True)
     made = plan.make(lineage.standings(terms.sows, clock.now(), presumed), request, lambda _: True)
     return any(due.contract is contract for due in made.due)
 
@@ -69,7 +79,7 @@ def _known(turn: Turn, contract: Contract) -> str:
         content = turn.tracker.history.latest if turn.tracker.fresh else turn.store.snapshot(turn.budget.for_checks())
     except clock.OutOfTime:
         return ""
-    verdict = turn.cache.get(contract, content)
-    if verdict is None:
+    recorded = turn.cache.get(contract, content)
+    if recorded is None:
         return ""
-    return f"It was {'green' if verdict.green else 'red'} on this very content at {clock.moment(verdict.at)}. "
+    return f"It {'passed' if recorded.passed else 'failed'} on this very content at {clock.moment(recorded.at)}. "

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 HOUR = 3600.0
 DAY = 24 * HOUR
@@ -48,25 +46,13 @@ class Deadline:
     def within(self, seconds: float) -> Deadline:
         return Deadline(min(seconds, self.left()))
 
+    def shorten(self, seconds: float) -> None:
+        """Bring the deadline forward, for all who hold it, so that at most this much is left."""
+        self.at = min(self.at, ticks() + seconds)
+
     def check(self) -> None:
         if not self.left():
             raise OutOfTime
-
-    @contextmanager
-    def enforced(self) -> Iterator[None]:
-        """On work of the main thread that never looks at the clock. Raises OutOfTime."""
-
-        def expire(*_: object) -> None:
-            raise OutOfTime
-
-        usual = signal.signal(signal.SIGALRM, expire)
-        try:
-            signal.setitimer(signal.ITIMER_REAL, min(self.left(), DAY))
-            self.check()
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, usual)
 
 
 def span(seconds: float) -> str:

@@ -13,20 +13,20 @@ from msgspec import Struct
 from .. import hosts
 from ..base import clock, codec
 from ..base.notices import listing
+from ..engine import costs
+from ..engine.pending import paused_until
 from ..hook.dispatch import DOCTOR_SESSION
 from ..hosts import settings, stand_in, wiring
 from ..hosts.base import Host
 from ..hosts.events import Event, Kind
 from ..hosts.wiring import SettingsFile, Wiring
 from ..init import update
-from ..payment import costs
 from ..repo import worktree
 from ..state import tables
 from ..system import process
 from ..terms.compiler import SETTINGS
 from ..terms.model import Contract
 from ..terms.scope import Paths
-from ..turn.outstanding import paused_until
 from ..workspace import Workspace
 from . import approval, git_hook, installation, options, printing
 
@@ -288,7 +288,7 @@ def _examine_times(space: Workspace, contracts: list[Contract]) -> Iterator[Diag
     if untimed:
         yield Diagnosis("warning", f"Not timed yet: {listing(untimed)}.", "ontoref-hook pay --at Turn --all")
 
-    total = costs.wall_clock(list(seconds_by_lock.values()), space.terms.settings.slots)
+    total = costs.side_by_side(list(seconds_by_lock.values()), space.terms.settings.slots)
     text = f"The Turn contracts together take about {clock.span(total)} of the budget of {clock.span(budget)}."
     if total > budget:
         yield Diagnosis("warning", text, "ontoref-hook report  # says which to move to Commit")

@@ -105,8 +105,6 @@ class GitHook(Struct):
                 return path
         return ""
 
-    payer = active_file
-
     def install(self, scope: str) -> bool:
         """Write the hook. Return False if another tool's hook runs the checks already."""
         is_taken = os.path.lexists(self.file) or self._husky_script

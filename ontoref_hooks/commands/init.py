@@ -25,11 +25,6 @@ from . import approval, git_hook, installation, options, printing, progress
 from .install import host_names, install_for
 
 _LAST_LINES = 4  # that are shown of a failed check's output
-_HARMS = {
-    "undone": "{} changed while the checks ran. That has been undone; what was there instead, if anything, is in {}.",
-    "left": "{} changed while the checks ran, and was left so. The earlier text is in {}.",
-    "lost": "{} changed while the checks ran, and no copy had been kept.",
-}
 
 
 @click.command()
@@ -204,22 +199,16 @@ def _time(space: Workspace, checks: Sequence[Check], settings: Settings, seconds
         printing.say(f"\nTiming the checks, for {clock.span(seconds)} at most.")
     with progress.shown() as lines:
         trials = Bench(space, settings, lines, clock.Deadline(seconds)).try_out(checks)
-    _show_changed_files(trials)
+    if trials.copy_problem:
+        printing.warn(f"the checks could not be timed, since {trials.copy_problem}")
+    if trials.litter:
+        printing.say(
+            f"The checks write {listing(trials.litter, 3)}, which git does not ignore. Add that to .gitignore."
+        )
     _show_skipped(outcomes.summarise(trials).skipped)
     if clock.interrupted():
         raise click.Abort
     return trials
-
-
-def _show_changed_files(trials: Trials) -> None:
-    for outcome, sentence in _HARMS.items():
-        if paths := [harm.path for harm in trials.harms if harm.outcome == outcome]:
-            printing.say(sentence.format(listing(paths, 20), trials.aside))
-    if trials.litter:
-        advice = "Add that to .gitignore."
-        if any(trial.was_cut for trial in trials.tried):
-            advice = "One was cut off, and may have had no time to tidy up."
-        printing.say(f"The checks wrote {listing(trials.litter, 3)}, now moved to {trials.aside}. {advice}")
 
 
 def _show_contracts(contracts: Sequence[Entry], timed_checks: Sequence[TimedCheck], settings: Settings) -> None:

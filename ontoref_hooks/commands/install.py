@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from .. import hosts
+from .. import hosts, private_copy
 from ..base.errors import Problem
 from ..hosts import command, settings, wiring
 from ..hosts.base import Host
@@ -101,6 +101,8 @@ def _warn_unless_on_path(file: str) -> None:
 def uninstall(names: Sequence[str], scope: str) -> None:
     """Take the hook out of a host's settings. The terms and the rest of the file are kept.
 
+    The repository's private copies are deleted.
+
     \b
     Example:
       ontoref-hook uninstall --host codex
@@ -111,6 +113,8 @@ def uninstall(names: Sequence[str], scope: str) -> None:
             _uninstall_git(git_hook.of(space))
         else:
             _uninstall_host(space, hosts.named(name), scope)
+    if space:
+        private_copy.remove_all(space.worktree)
 
 
 def _uninstall_git(hook: GitHook) -> None:

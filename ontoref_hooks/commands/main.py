@@ -16,6 +16,7 @@ _COMMANDS = {
     "uninstall": ("install", "uninstall"),
     "doctor": ("doctor", "doctor"),
     "trust": ("approval", "trust_command"),
+    "check": ("check", "check"),
     "status": ("status", "status"),
     "statusline": ("statusline", "statusline"),
     "why": ("why", "why"),

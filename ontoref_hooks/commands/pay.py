@@ -1,22 +1,64 @@
-"""`pay`."""
-
-from __future__ import annotations
+"""`pay`: run whole checks at a moment, with no turn, no budget and no proof."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 import click
+from msgspec import Struct
 
+from ..authorship import earlier
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice
-from ..payment.output import excerpt
+from ..engine import disturbance, known_failures, on_request, wording
+from ..engine.cache import Cache
+from ..engine.checks import Check
+from ..engine.examination import site_of
+from ..state.records.results import Outcome, Result
 from ..state.store import StateError
+from ..system.output import excerpt
+from ..terms.plan import Plan
+from ..terms.scope import Paths
 from ..workspace import Workspace
-from . import dry_run, options, paying, printing, progress
+from . import dry_run, options, printing, progress
 from .targets import BOTH, Targets
 
-_MOST_OUTPUT = 100_000  # characters of each red's
+_MOST_OUTPUT = 100_000  # characters of each failed check's
+
+
+class PayResults(Struct, kw_only=True):
+    plan: Plan
+    results: list[tuple[Check, Result]] = []
+    notices: list[Notice] = []
+    let_pass: list[str] = []  # the checks whose failures were all on record
+
+    @property
+    def all_passed(self) -> bool:
+        passes = [result.outcome is Outcome.PASSED or check.name in self.let_pass for check, result in self.results]
+        return all(passes) and not self.plan.failed and not self.plan.stops
+
+    @property
+    def skipped(self) -> bool:
+        """Whether some checks were due and not run, because it is not known whether they are in force."""
+        return len(self.plan.runnable) < len(self.plan.due)
+
+    @property
+    def refuses_commit(self) -> bool:
+        """A stale contract or a typo in the terms must not keep anyone from committing the fix."""
+        failed = [check for check, result in self.results if result.outcome is Outcome.FAILED]
+        blocking = [check for check in failed if check.contract.on_fail == "Block" and check.name not in self.let_pass]
+        return bool(self.plan.stops or blocking)
+
+    def rows(self) -> list[dict[str, object]]:
+        return [
+            {
+                "sow": check.contract.sow,
+                "contract": check.contract.id,
+                "verdict": result.outcome.value,
+                "elapsed_s": round(result.seconds, 3),
+            }
+            for check, result in self.results
+        ]
 
 
 @click.command()
@@ -26,7 +68,7 @@ _MOST_OUTPUT = 100_000  # characters of each red's
     type=click.Choice(["refuse", "allow"]),
     default="refuse",
     show_default=True,
-    help="Whether a red fails the command when all its findings were on record before these changes.",
+    help="Whether a failed check fails the command when all its findings were on record before these changes.",
 )
 @click.option("--sow", default="", metavar="ID", help="Only this SOW and its amendments; at Refute, a draft too.")
 @options.every
@@ -44,11 +86,11 @@ def pay(
     as_json: bool,
     paths: Sequence[str],
 ) -> int:
-    """Run the contracts that are due at a moment, with no budget.
+    """Run the whole of each check that is due at a moment, with no budget.
 
     With --since and no --at, those of Turn and Commit together.
 
-    Exits 1 unless all is green and valid. At Commit, only a red with on_fail = "Block", or a Stop, does that.
+    Exits 1 unless all pass and are valid. At Commit, only a failed check with on_fail = "Block", or a Stop, does that.
 
     \b
     Example:
@@ -60,7 +102,7 @@ def pay(
     targets = Targets(space, at, named=paths, every=every, since=since, sow=sow)
     if at != "Commit":
         space.require_terms()
-        return int(not _pay(targets, as_json, allow).all_green or bool(space.terms.faults))
+        return int(not _pay(targets, as_json, allow).all_passed or bool(space.terms.faults))
     if not space.worktree.has_terms:  # as on a branch from before the gate
         printing.warn(str(space.no_terms()))
     try:
@@ -73,32 +115,72 @@ def pay(
         return 0
 
 
-def _pay(targets: Targets, as_json: bool, allow_known_reds: bool) -> paying.Payment:
+def _pay(targets: Targets, as_json: bool, allow_known: bool) -> PayResults:
     space, at, sow = targets.space, targets.moment, targets.sow
     if sow and not space.terms.settings.planner:
         space.valid_order("sow", sow)
     with progress.shown(err=as_json) as lines:
-        payment = paying.pay(targets, lines, allow_known_reds=allow_known_reds)
+        found = run(targets, lines, allow_known=allow_known)
     if as_json and not clock.interrupted():
-        printing.document({"at": at, "results": payment.rows()})
-    # What a person would be surprised not to see paid: an order that lacks only a signature, or the one they named.
-    missed = [row for row in payment.not_due if row[2] == "unsigned" or (row[0] == sow and not payment.results)]
+        printing.document({"at": at, "results": found.rows()})
+    # What a person would be surprised not to see run: an order that lacks only a signature, or the one they named.
+    missed = [row for row in found.plan.not_due if row[2] == "unsigned" or (row[0] == sow and not found.results)]
     dry_run.show_not_due(missed, err=as_json)
-    show(payment, f"at {at}", err=as_json)
-    return payment
+    show(found, f"at {at}", err=as_json)
+    return found
 
 
-def show(payment: paying.Payment, occasion: str, *, err: bool = False) -> None:
+def run(targets: Targets, lines: on_request.Progress, *, allow_known: bool = False) -> PayResults:
+    """Run what is due, and put the results on record."""
+    space, store = targets.space, targets.space.store
+    planner, pending = space.planner(on_purpose=True), targets.pending
+    due, cache = targets.due(planner), Cache(store, planner)
+    faults = [fault.notice() for fault in space.terms.faults]
+    found = PayResults(plan=due.plan, notices=[*faults, *due.plan.stops, *due.plan.notices])
+    if due.runnable:
+        with site_of(store) as site:
+            ended = on_request.run_whole(cache, site, due.runnable, targets.snapshot, lines, clock.Deadline(), "pay")
+        found.notices += on_request.keep_sound(cache, ended, targets.snapshot)[1]
+        for done in ended:
+            found.results.append((done.task.check, done.value.result))
+            on_request.settle_pending(pending, done)
+        _note_failures(targets, found, allow_known)
+    if targets.takes_pending and not due.plan.failed:
+        pending.write_off(due)
+        all_ended = all(result.outcome.is_conclusive for _, result in found.results)
+        if all_ended and not targets.sow and not found.skipped:
+            pending.planned()
+    earlier.tidy(store)
+    return found
+
+
+def _note_failures(targets: Targets, found: PayResults, allow_known: bool) -> None:
+    """What is seen on committed content goes on record, and so does a known failure that has shrunk."""
+    store, changed = targets.space.store, Paths(targets.uncommitted())
+    for check, result in found.results:
+        if result.outcome is Outcome.CANNOT_RUN:
+            found.notices.append(wording.cannot_run(check.contract, result))
+        is_known = result.outcome is Outcome.FAILED and known_failures.is_known(store, check, result, changed.all)
+        is_being_committed = result.outcome is Outcome.PASSED and targets.moment == "Commit"
+        if is_known or is_being_committed or not disturbance.reads_any(check, changed):
+            known_failures.note(store, check, result)
+        if is_known and allow_known:
+            found.let_pass.append(check.name)
+            text = f"{check.name} fails, but only with findings that were on record before these changes."
+            found.notices.append(Notice(code="inherited", subject=check.name, text=text))
+
+
+def show(found: PayResults, occasion: str, *, err: bool = False) -> None:
     if clock.interrupted():
         printing.say("Interrupted.", err=True)
         return
-    for bill, result in payment.results:
-        if result.outcome in ("red", "timeout") and bill.name not in payment.known_reds:
-            printing.say(f"\n{bill.contract.name}: {bill.contract.run}", err=err)
-            silent = "It ran into its timeout." if result.outcome == "timeout" else "It printed nothing."
-            lines = excerpt(result.output.strip("\n"), _MOST_OUTPUT).splitlines() or [silent]
+    for check, result in found.results:
+        if result.outcome in (Outcome.FAILED, Outcome.CUT_OFF) and check.name not in found.let_pass:
+            printing.say(f"\n{check.name}: {check.contract.run}", err=err)
+            silence = "It ran into its timeout." if result.outcome is Outcome.CUT_OFF else "It printed nothing."
+            lines = excerpt(result.output.strip("\n"), _MOST_OUTPUT).splitlines() or [silence]
             printing.say("\n".join(f"  {line}" for line in lines) + "\n", err=err)
-    printing.notices(payment.notices)
-    counts = Counter(result.outcome for _, result in payment.results)
+    printing.notices(found.notices)
+    counts = Counter(wording.OUTCOMES[result.outcome] for _, result in found.results)
     summary = ", ".join(f"{number} {outcome}" for outcome, number in counts.items())
-    printing.say(f"Paid {occasion}: {summary}." if counts else f"Nothing was paid {occasion}.", err=err)
+    printing.say(f"Ran {occasion}: {summary}." if counts else f"No check was due {occasion}.", err=err)

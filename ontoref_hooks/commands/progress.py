@@ -12,13 +12,15 @@ from rich.text import Text
 
 from ..base import clock
 from ..base.notices import listing, printable
-from ..payment.bills import Bill
-from ..payment.results import Result
+from ..engine.checks import Check
+from ..engine.wording import OUTCOMES
+from ..state.records.results import Result
 from . import printing
 
 
 class Lines:
-    def __init__(self, status: Status | None, *, err: bool) -> None:
+    def __init__(self, status: Status | None, *, err: bool, with_lines: bool) -> None:
+        self._with_lines = with_lines
         self._status, self._err, self._began = status, err, clock.ticks()
 
     def running(self, names: Sequence[str], waiting: int) -> None:
@@ -27,23 +29,24 @@ class Lines:
             self._status.update(Text(f"{clock.ticks() - self._began:.0f}s  {printable(listing(names, 3))}{rest}"))
             self._status.start()
 
-    def finished(self, bill: Bill, result: Result) -> None:
+    def finished(self, check: Check, result: Result) -> None:
+        if not self._with_lines:
+            return
         if self._status:
             self._status.stop()
-        printing.say(
-            f"{clock.span(result.elapsed):>6}  {bill.contract.name}", label=f"{result.outcome:<11}", err=self._err
-        )
+        label = f"{OUTCOMES[result.outcome]:<11}"
+        printing.say(f"{clock.span(result.seconds):>6}  {check.name}", label=label, err=self._err)
 
 
 @contextmanager
-def shown(*, err: bool = False) -> Iterator[Lines]:
+def shown(*, err: bool = False, with_lines: bool = True) -> Iterator[Lines]:
     """From here on, Ctrl-C ends the runs and their children before it ends the command."""
     clock.stop_on_signals()
     status = None
     if sys.stderr.isatty():
         status = Console(stderr=True).status("")
     try:
-        yield Lines(status, err=err)
+        yield Lines(status, err=err, with_lines=with_lines)
     finally:
         if status:
             status.stop()

@@ -18,7 +18,7 @@ from ..terms.model import Order
 from ..terms.plan import family
 from ..terms.sources import Sources
 from ..workspace import Workspace
-from . import options, pay, paying, printing, progress, registry
+from . import options, pay, printing, progress, registry
 from .targets import Targets
 
 
@@ -119,10 +119,10 @@ def receipt(space: Workspace, id: str, key: str | None) -> None:
     """
     order = _closable(space, id, key)
     with progress.shown() as lines:
-        payment = paying.pay(Targets(space, "Receipt", sow=order.id, closing=True), lines)
-    pay.show(payment, f"for {id}")
+        found = pay.run(Targets(space, "Receipt", sow=order.id, closing=True), lines)
+    pay.show(found, f"for {id}")
     if not clock.interrupted():
-        printing.say(f"Wrote {_write_receipt(space, order, payment, key)}. {id} is closed.")
+        printing.say(f"Wrote {_write_receipt(space, order, found, key)}. {id} is closed.")
 
 
 def _closable(space: Workspace, id: str, key: str | None) -> Order:
@@ -142,15 +142,15 @@ def _closable(space: Workspace, id: str, key: str | None) -> Order:
     return sow
 
 
-def _write_receipt(space: Workspace, sow: Order, payment: paying.Payment, key: str | None) -> str:
+def _write_receipt(space: Workspace, sow: Order, found: pay.PayResults, key: str | None) -> str:
     """Write the receipt, and return its path. One that would not close the SOW must not replace one that does."""
-    if not payment.all_green or payment.skipped:
+    if not found.all_passed or found.skipped:
         raise Problem("no receipt was written, since not every check ran and passed", "Fix those first.")
     space.reload()
     if space.order("sow", sow.id).sha256 != sow.sha256:
         raise Problem(f"no receipt was written, since {sow.path} changed while its checks ran", "Run this again.")
     path = receipt_path(sow)
-    data = _receipt_text(space, sow, payment)
+    data = _receipt_text(space, sow, found)
     if key is None:
         files.remove(space.worktree.path(f"{path}.sig"))
     else:
@@ -159,7 +159,7 @@ def _write_receipt(space: Workspace, sow: Order, payment: paying.Payment, key: s
     return path
 
 
-def _receipt_text(space: Workspace, sow: Order, payment: paying.Payment) -> bytes:
+def _receipt_text(space: Workspace, sow: Order, found: pay.PayResults) -> bytes:
     head = space.git.head()
     uncommitted = [path for path in space.snapshot(head).changes if f"/{TERMS}/" not in f"/{path}"]
     document = {
@@ -169,7 +169,7 @@ def _receipt_text(space: Workspace, sow: Order, payment: paying.Payment) -> byte
         "commit": head or None,
         "uncommitted_paths": len(uncommitted),
         "time": clock.iso(clock.now()),
-        "results": payment.rows(),
+        "results": found.rows(),
     }
     return f"{codec.indented(document)}\n".encode()
 

@@ -8,16 +8,18 @@ import click
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import listing
+from ..engine import forecast, handover
+from ..engine.cache import Cache
+from ..engine.pending import paused_until
 from ..spend import wording
 from ..state import ledger, tables
 from ..state.records.accounts import Block
 from ..state.store import StateError, Store
 from ..terms import lineage
 from ..terms.model import Terms
-from ..turn import ahead
-from ..turn.outstanding import paused_until
+from ..terms.scope import Paths
 from ..workspace import Workspace
-from . import approval, forecast, options, printing, spent
+from . import approval, options, printing, spent
 from .targets import Targets
 
 Facts = dict[str, Any]  # an object of the JSON output, from which the text is made too
@@ -72,7 +74,7 @@ def _gather(space: Workspace) -> Facts:
         "paused_until": clock.iso(until) if until else None,
         "red": failing_checks(store, in_force),
         "debt": pending_checks(store, in_force),
-        "running": ahead.running(store),
+        "running": handover.running(store),
         "uncommitted": _uncommitted(space),
         "unplanned_paths": store.get(tables.UNPLANNED) or [],
         "open_turns": _open_turns(store),
@@ -85,7 +87,7 @@ def _gather(space: Workspace) -> Facts:
 def failing_checks(store: Store, in_force: NameFilter) -> list[Facts]:
     return [
         {"contract": name, "since": clock.iso(failure.since), "regression": failure.broken_by is not None}
-        for name, failure in sorted(store.all(tables.RED).items())
+        for name, failure in sorted(store.all(tables.FAILING).items())
         if in_force(name)
     ]
 
@@ -93,8 +95,8 @@ def failing_checks(store: Store, in_force: NameFilter) -> list[Facts]:
 def pending_checks(store: Store, in_force: NameFilter) -> list[Facts]:
     return [
         {"contract": name, "since": clock.iso(pending.since), "why": pending.why, "tests": len(pending.tests)}
-        for name, pending in sorted(store.all(tables.DEBT).items())
-        if in_force(name)
+        for name, pending in sorted(store.all(tables.PENDING).items())
+        if in_force(name) and pending.is_due
     ]
 
 
@@ -125,11 +127,12 @@ def _uncommitted(space: Workspace) -> Facts:
     unseen = []
     try:
         targets = Targets(space, "Turn")
-        paths = len(targets.uncommitted())
+        changed, cache = Paths(targets.uncommitted()), Cache(space.store, space.planner())
+        paths = len(changed.all)
         if paths and approval.is_given(space):
-            reached = forecast.reach(targets)
+            reached = forecast.reach(cache, targets.snapshot, changed)
         if paths:
-            unseen = forecast.unseen_at_commit(targets)
+            unseen = forecast.unseen_at_commit(cache, targets.snapshot, changed)
     except StateError:
         raise
     except Problem as problem:  # the rest of the status is still worth showing
@@ -151,7 +154,7 @@ def _block_ending(store: Store, block: Block, in_force: NameFilter) -> str:
     names = {name for name in block.contracts if in_force(name)}
     if not names:
         return "retired"
-    for name, failure in store.all(tables.RED).items():
+    for name, failure in store.all(tables.FAILING).items():
         # A check that a later turn broke again was repaired in between.
         if name in names and failure.broken_by and failure.broken_by <= block.at:
             return "open"

@@ -9,6 +9,8 @@ from .. import hosts
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import listing, one_line
+from ..engine import handover
+from ..engine.pending import paused_until
 from ..hosts.claude import status_line_event
 from ..hosts.events import Event
 from ..repo import worktree
@@ -17,8 +19,6 @@ from ..state import tables
 from ..state.store import Store
 from ..terms import loading
 from ..terms.model import Settings
-from ..turn import ahead
-from ..turn.outstanding import paused_until
 from . import printing, spent, status
 
 _LONGEST_LINE = 120  # characters
@@ -70,7 +70,7 @@ def _checks(store: Store, in_force: status.NameFilter) -> list[str]:
     parts = []
     if failed := [check["contract"] for check in status.failing_checks(store, in_force)]:
         parts.append(f"failed: {listing(failed, 1)}")
-    if running := ahead.running(store):
+    if running := handover.running(store):
         parts.append(f"running: {listing(running, 1)}")
     elif pending := status.pending_checks(store, in_force):
         parts.append(f"{len(pending)} pending")

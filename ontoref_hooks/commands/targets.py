@@ -1,4 +1,4 @@
-"""Which paths a `dry-run` or a `pay` is about, and what is owed for them."""
+"""Which paths a `dry-run` or a `pay` is about, and what is due for them."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from functools import cached_property
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice, listing
+from ..engine import plan
+from ..engine.pending import PendingWork
+from ..repo.git import Git
 from ..repo.snapshot import Snapshot
 from ..terms.plan import Plan, Request
 from ..terms.planner import Planner
 from ..terms.scope import Paths
-from ..turn import owed
-from ..turn.outstanding import Outstanding
 from ..workspace import Workspace
 
 BOTH = "Turn and Commit"
@@ -43,14 +44,14 @@ class Targets:
         return self.space.snapshot()
 
     @cached_property
-    def outstanding(self) -> Outstanding:
-        return Outstanding.read(self.space.store)
+    def pending(self) -> PendingWork:
+        return PendingWork(self.space.store)
 
     @property
-    def takes_debt(self) -> bool:
+    def takes_pending(self) -> bool:
         return self.moment == "Turn" and not self._narrowed
 
-    def owed(self, planner: Planner) -> owed.Owed:
+    def due(self, planner: Planner) -> plan.DueChecks:
         whole = self.moment in ("Receipt", "Refute") and not self._narrowed
         paths = self.space.git.paths() if whole or self._every else self._paths()
         request = Request(
@@ -61,8 +62,11 @@ class Targets:
             drafts=self._closing or self.moment == "Refute",
             by_terms=self._closing,
         )
-        debts, unplanned = (self.outstanding.debts, self.outstanding.unplanned) if self.takes_debt else ({}, [])
-        found = owed.find(planner, request, debts, unplanned, clock.Deadline())
+        pending, unplanned = {}, []
+        if self.takes_pending:
+            pending = {name: work for name, work in self.pending.pending.items() if work.is_due}
+            unplanned = self.pending.unplanned
+        found = plan.find_due(planner, request, pending, unplanned, clock.Deadline())
         if self.moment == "Commit" and not self._narrowed and not self._every:
             found.plan.notices += self._partly_staged(found.plan)
         return found
@@ -72,7 +76,10 @@ class Targets:
 
     def _paths(self) -> list[str]:
         if self._narrowed:
-            return [*self._named_paths(), *(self._changed_since(self._fork_point(self._since)) if self._since else ())]
+            return [
+                *self._named_paths(),
+                *(self._changed_since(fork_point(self.space.git, self._since)) if self._since else ()),
+            ]
         return self._staged() if self.moment == "Commit" else self.uncommitted()
 
     def _staged(self) -> list[str]:
@@ -83,13 +90,6 @@ class Targets:
 
     def _changed_since(self, commit: str) -> list[str]:
         return list((self.snapshot if commit == self.snapshot.anchor else self.space.snapshot(commit)).changes)
-
-    def _fork_point(self, ref: str) -> str:
-        if commit := self.space.git.fork_point(ref):
-            return commit
-        raise Problem(
-            f"`{ref}` is no commit that shares history with HEAD", "In a shallow clone, fetch it with its history."
-        )
 
     def _named_paths(self) -> list[str]:
         """A folder stands for its files. A link to a file stands for itself, as it does to git."""
@@ -110,9 +110,23 @@ class Targets:
         """`git commit -a`, or with paths, stages in an index of its own, and names it to the hook."""
         return os.path.abspath(index) if (index := os.environ.get("GIT_INDEX_FILE")) else ""
 
-    def _partly_staged(self, plan: Plan) -> list[Notice]:
-        due = {path for due in plan.runnable for path in due.paths}
+    def _partly_staged(self, made: Plan) -> list[Notice]:
+        due = {path for due in made.runnable for path in due.paths}
         if not (paths := sorted(due.intersection(self.space.git.unstaged(self._index()) if due else ()))):
             return []
         text = f"Only partly staged: {listing(paths, 10)}. The checks see the working tree, not what will be committed."
         return [Notice(code="unchecked", subject=paths[0], text=text)]
+
+
+def fork_point(git: Git, ref: str) -> str:
+    """Return the commit at which HEAD left a ref. Raises a Problem that says why there is none."""
+    if commit := git.fork_point(ref):
+        return commit
+    if git.is_shallow():
+        hint = "Fetch it with its history: `git fetch --unshallow origin`, or `fetch-depth: 0` for actions/checkout."
+        raise Problem(f"this clone is shallow, and lacks the commit at which HEAD left `{ref}`", hint)
+    if not any(git.objects([ref])):
+        raise Problem(
+            f"git knows no commit `{ref}`", "Check its spelling, or fetch it. `git branch -a` lists the branches."
+        )
+    raise Problem(f"`{ref}` shares no history with HEAD", "Name the branch that this one was made from.")

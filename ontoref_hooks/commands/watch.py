@@ -1,4 +1,4 @@
-"""`watch`."""
+"""`watch`: the background's loop, in a terminal."""
 
 from __future__ import annotations
 
@@ -11,14 +11,15 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from ..background.loop import Loop
 from ..base import clock
 from ..base.notices import Notice
+from ..engine import cleanup
+from ..engine.background import Loop
 from ..system import load
 from ..workspace import Workspace
 from . import options, printing
 
-_CALM = ("green", "waiting")  # the rows that give way where the terminal is too short
+_CALM = ("passed", "waiting")  # the rows that give way where the terminal is too short
 
 
 class Board:
@@ -57,12 +58,13 @@ class Board:
 
 @click.command()
 @click.option("--ahead", is_flag=True, hidden=True)  # as the hook starts it
+@click.option("--clean-up", is_flag=True, hidden=True)  # as the hook starts it when the last session has ended
 @options.in_workspace
-def watch(space: Workspace, ahead: bool) -> None:
-    """Keep baselines ready while you edit by hand.
+def watch(space: Workspace, ahead: bool, clean_up: bool) -> None:
+    """Run the checks while you edit by hand.
 
-    It pays the trusted Turn contracts as files settle, so that an agent's first edit need not wait. The hook is correct
-    without it. Ctrl-C ends it.
+    It runs the trusted Turn checks in a private copy whenever the files have settled, and shows how each stands. The
+    hook is correct without it. Ctrl-C ends it.
 
     \b
     Example:
@@ -70,6 +72,9 @@ def watch(space: Workspace, ahead: bool) -> None:
     """
     space.require_terms()
     clock.stop_on_signals()
+    if clean_up:
+        cleanup.drop_what_runners_kept(space.store, space.planner())
+        return
     if not ahead:
         os.nice(load.NICENESS)
     printing.say(f"Watching {space.worktree.root}.")

@@ -11,7 +11,7 @@ from ..base.notices import listing, quoted
 from ..spend import totals, wording
 from ..spend.totals import Prices, Total
 from ..state import ledger, tables
-from ..state.records.accounts import Account, Item
+from ..state.records.accounts import Account, CheckAccount
 from ..state.records.spend import Spent
 from ..state.store import Store
 from ..terms.model import Limits, Terms
@@ -183,7 +183,7 @@ def _checks_that_are(account: Account, *words: str) -> str:
     return listing([name for name, item in account.contracts.items() if item.state in words or item.ruling in words])
 
 
-def explain_check(item: Item, moment: str) -> str:
+def explain_check(item: CheckAccount, moment: str) -> str:
     """Return what became of a check in the turn, in words that follow its name."""
     if item.state == "known green":
         return "had already passed on the same files"
@@ -204,7 +204,7 @@ def explain_check(item: Item, moment: str) -> str:
     return text
 
 
-def _test_counts(item: Item) -> str:
+def _test_counts(item: CheckAccount) -> str:
     text = f"tests run: {item.tests_run:,}"
     if item.tests_left:
         text += f", {item.tests_left:,} more reached and left for later"
@@ -309,7 +309,7 @@ def _turn_document(story: Story, account: Account) -> dict[str, object]:
     }
 
 
-def _check_document(name: str, item: Item, moment: str) -> dict[str, object]:
+def _check_document(name: str, item: CheckAccount, moment: str) -> dict[str, object]:
     tests = None
     if item.tests_run is not None:
         tests = {"run": item.tests_run, "left": item.tests_left, "failed": item.failed}

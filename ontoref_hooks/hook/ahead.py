@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 from ..base import clock
+from ..engine import handover
+from ..engine.turn import Turn
 from ..hosts.events import Event
 from ..state import tables
 from ..state.records.sessions import Presence
 from ..state.store import Store
 from ..system import load, process
-from ..turn import ahead
-from ..turn.turn import Turn
 
 _UNHEARD = 600.0  # seconds that a command in the background is taken to run, until the host says whether it does
 
@@ -31,7 +31,7 @@ def note(store: Store, event: Event, turn: Turn | None) -> None:
 def start(turn: Turn) -> None:
     """Once the turn has changed something, unless it is running. Two that start at once settle it by its lock."""
     store = turn.store
-    if store.locks.held_elsewhere(ahead.loop_lock(store)) or not turn.known_work():
+    if store.locks.held_elsewhere(handover.loop_lock(store)) or not turn.known_work():
         return
     argv = ["nice", "-n", str(load.NICENESS), *process.OURSELVES, "watch", "--ahead"]
     with suppress(OSError):  # the Stop pays for itself

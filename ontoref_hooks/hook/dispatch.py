@@ -11,16 +11,15 @@ from .. import __version__, hosts
 from ..base import clock, codec, notices
 from ..base.errors import Problem
 from ..base.notices import Notice
+from ..engine import abandon, handover
+from ..engine.turn import Turn, session_lock
 from ..hosts import wiring
 from ..hosts.events import Event, Reply
 from ..repo.worktree import TERMS
 from ..state import tables
 from ..state.records.sessions import Session
 from ..state.store import StateError, Store
-from ..system import orphans
-from ..turn import abandon
-from ..turn.ahead import late_reds
-from ..turn.turn import Turn, session_lock
+from ..system import stopping
 from . import ahead, answers, intake, locating, open_turns, session, spending, tools
 from .answers import Answer
 from .locating import Concern
@@ -78,7 +77,7 @@ def _in(concern: Concern, event: Event) -> Answer:
     with closing(store):
         answer, locked = Answer(), False
         try:
-            orphans.take_charge(store.folder)
+            stopping.take_charge(store.folder)
             _await_session(store, event.session)
             locked = True
             record = store.get(tables.TURN, event.session)
@@ -128,7 +127,7 @@ def _attend(visit: Visit, concern: Concern) -> Answer:
     event.from_person = session.is_from_person(visit)
     missed = _catch_up(visit)
     if event.kind not in ("compacted", "session-end"):  # whose replies reach nobody
-        missed += late_reds(store, event.session, at_prompt=event.kind == "prompt")
+        missed += handover.late_notices(store, event.session, at_prompt=event.kind == "prompt")
     if visit.settings.ahead:
         ahead.note(store, event, visit.turn)
     spent = spending.attend(store, event, visit.settings)

@@ -10,6 +10,7 @@ from contextlib import closing
 
 from .. import hosts, shell
 from ..base import clock, codec
+from ..engine.turn import Turn, session_lock
 from ..hosts import stand_in, wiring
 from ..hosts.events import Event
 from ..repo import worktree
@@ -18,7 +19,6 @@ from ..state import tables
 from ..state.records.sessions import Session
 from ..state.store import Store
 from ..terms.model import Settings, Terms
-from ..turn.turn import Turn, session_lock
 from . import answers, session, spending, tools
 from .locating import Concern
 from .visit import Visit
@@ -39,7 +39,7 @@ def play() -> None:
     with closing(Store.open(_NOWHERE, in_memory=True)) as store:
         store.locks.take(session_lock(_NOWHERE, event.session))
         turn = Turn.new(store, event.session, terms, clock.ticks())
-        turn.record.tries.paths.add("file")  # or it would be planned for
+        turn.record.planned_paths.add("file")  # or it would be planned for
         visit = Visit(event, store, Session(), turn)
         tools.before(visit, Concern(worktree=_NOWHERE, here=True, script=None))
         tools.after(visit)

@@ -5,11 +5,19 @@ from msgspec.structs import replace
 from ..advice import briefing, stale
 from ..base import clock, notices
 from ..base.notices import Notice
-from ..turn import abandon
-from ..turn.stop import settle
+from ..engine import abandon, cleanup, unchecked
+from ..engine.stop import settle
+from ..terms import lineage
+from ..terms.model import Terms
 from . import open_turns, served
 from .answers import Answer
 from .visit import Visit
+
+_ABOUT_CHECK = (
+    "To test your changes here, run `ontoref-hook check` in place of the whole suite: it runs the linters and the "
+    "tests that your changes reach, says which failures are new and which were there before, and is not repeated "
+    "when you stop."
+)
 
 
 def start(visit: Visit) -> Answer:
@@ -24,7 +32,13 @@ def start(visit: Visit) -> Answer:
     if terms.directives:
         has_past = source in ("compact", "resume")
         answer.briefing = briefing.write(visit.planner(), visit.deadline(), with_retired=has_past)
+    if _has_selected_tests(terms):
+        answer.briefing = f"{answer.briefing}\n{_ABOUT_CHECK}".strip()
     return answer
+
+
+def _has_selected_tests(terms: Terms) -> bool:
+    return any(each.select and each.pay_at == "Turn" for each in lineage.contracts_in_force(terms.sows, clock.now()))
 
 
 def is_from_person(visit: Visit) -> bool:
@@ -58,6 +72,8 @@ def stop(visit: Visit, *, may_repair: bool) -> Answer:
     answer = Answer(notices=[replace(n, to="user") for n in _stale_in(visit, event.text, "The closing message")])
     answer.notices += served.missed(event.session, event.prompt_id)
     if visit.turn:
+        if event.commands_running is not False:
+            answer.notices += unchecked.still_running(visit.turn)
         settled = settle(
             visit.turn, "" if may_repair else "the turn is over its limit on spend, and may call no more tools"
         )
@@ -76,6 +92,7 @@ def stop(visit: Visit, *, may_repair: bool) -> Answer:
 def end(visit: Visit) -> Answer:
     if visit.turn:
         abandon.abandon(visit.turn)
+    cleanup.after_session(visit.store)
     return Answer()
 
 

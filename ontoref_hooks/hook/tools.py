@@ -1,17 +1,12 @@
 """The events around a tool."""
 
-import os
-
-from msgspec.structs import replace
-
-from .. import shell
+from .. import hosts, shell
 from ..advice import actors, cost, stale
 from ..base import clock, notices
 from ..base.errors import Problem
 from ..base.notices import Notice
-from ..hosts.events import Event
-from ..turn import abandon, tools
-from ..turn.turn import Turn
+from ..engine import abandon, tools
+from ..engine.turn import Turn
 from . import open_turns
 from .answers import Answer
 from .locating import Concern
@@ -19,7 +14,7 @@ from .visit import Visit
 
 
 def before(visit: Visit, concern: Concern) -> Answer:
-    """Open the turn, see whether the tool may run, pay the baselines for what it writes, and warn."""
+    """Open the turn, see whether the tool may run, note what it may write, and warn."""
     event, answer = visit.event, Answer(notices=_overtime(visit))
     if event.tool == "harmless" or not (visit.turn or concern.here):
         return answer
@@ -34,7 +29,7 @@ def before(visit: Visit, concern: Concern) -> Answer:
     if event.tool == "edit":
         clearance = tools.before_edit(turn, _edited(visit))
     else:
-        clearance = tools.before_command(turn, event.call, _wherever(script, event), stays_open=event.may_stay_open)
+        clearance = tools.before_command(turn, event.call, script, stays_open=event.may_stay_open)
     answer.notices += clearance.notices + clearance.stops
     if clearance.stops:
         answer.decide(
@@ -46,18 +41,18 @@ def before(visit: Visit, concern: Concern) -> Answer:
 
 
 def after(visit: Visit) -> Answer:
-    """What changes from now on is not the tool's doing."""
-    if visit.turn:
-        visit.turn.tracker.edit_ends(_edited(visit))
-        visit.turn.tracker.command_ends(visit.event.call)
+    """What changes from now on is not the tool's doing. If it was a check's own command and passed, that counts."""
+    event, turn = visit.event, visit.turn
+    if turn is None:
+        return Answer()
+    call = turn.record.calls.commands.get(event.call)
+    turn.tracker.edit_ends(_edited(visit))
+    turn.tracker.command_ends(event.call, in_background=event.in_background)
+    if call and event.command:
+        contracts = tools.checks_run_by(turn.terms, turn.worktree, event.command, event.cwd)
+        if contracts and hosts.named(event.host).exited_zero(event):
+            tools.credit(turn, contracts, call.start)
     return Answer()
-
-
-def _wherever(script: shell.Script | None, event: Event) -> shell.Script | None:
-    """Where the host leaves the command's folder out, a file that is not there may be meant in another."""
-    if script and event.folder_unsure and not all(map(os.path.lexists, script.writes)):
-        return replace(script, writes_anywhere=True)
-    return script
 
 
 def _edited(visit: Visit) -> list[str]:
@@ -93,7 +88,7 @@ def _warnings(visit: Visit, turn: Turn, script: shell.Script) -> list[Notice]:
     found = stale.in_command(visit.planner(), script, visit.event.command, visit.deadline())
     found += cost.priced_later(turn, visit.terms(), script)
     if script.limit:
-        text = f"A command was not read to its end ({script.limit}), so it got no baseline and no warnings."
+        text = f"A command was not read to its end ({script.limit}), so it got no warnings."
         found.append(Notice(code="unchecked", subject="a command", text=text, about=script.limit))
     return found
 

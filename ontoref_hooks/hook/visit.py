@@ -3,13 +3,13 @@
 from functools import cached_property
 
 from ..base import clock
+from ..engine.turn import Turn
 from ..hosts.events import Event
 from ..state.records.sessions import Session
 from ..state.store import Store
 from ..terms import loading, planner
 from ..terms.model import Settings, Terms
 from ..terms.trust import Trust
-from ..turn.turn import Turn
 
 
 class Visit:

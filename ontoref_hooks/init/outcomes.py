@@ -9,9 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..base.notices import listing, quoted
+from ..engine import costs, known_failures
+from ..engine.cache import Cache
 from ..findings.model import NOT_RUN, is_test
-from ..payment import costs, known_reds
-from ..payment.cache import Cache
+from ..state.records.results import Outcome
+from ..suites.model import Status
 from ..terms.model import Contract
 from ..terms.scope import Paths
 from ..workspace import Workspace
@@ -19,8 +21,6 @@ from .discover import Check, Skipped
 from .entries import TimedCheck
 from .terms_file import CHECKS_FILE
 from .timing import Trial, Trials
-
-_FINISHED = ("green", "red")
 
 
 class TimingSummary(Struct, frozen=True):
@@ -38,7 +38,7 @@ def summarise(trials: Trials) -> TimingSummary:
         if trial.rewrote:
             summary.switched_off.append(replace(check, doubt=f"it changed {listing(trial.rewrote)}"))
             summary.skipped.append(Skipped(check.id, f"it changes {listing(trial.rewrote)}."))
-        elif trial.result.outcome == "cannot-run":
+        elif trial.result.outcome is Outcome.CANNOT_RUN:
             summary.skipped.append(Skipped(check.id, f"its tool is not installed, or cannot run ({last_line})."))
         elif _failed_to_start(trial):
             why = f"it failed before it ran any test ({last_line})"
@@ -53,7 +53,7 @@ def summarise(trials: Trials) -> TimingSummary:
 def _failed_to_start(trial: Trial) -> bool:
     """Say whether a suite failed without running a test, as it does with broken settings or a missing dependency."""
     result = trial.result
-    if result.outcome != "red" or result.reading is None or (result.tests and result.tests.passed):
+    if result.outcome is not Outcome.FAILED or result.reading is None or result.with_status(Status.PASSED):
         return False
     failures = [finding for finding in result.reading.findings if is_test(finding.shape)]
     if failures:
@@ -79,9 +79,9 @@ def _timed(trial: Trial) -> TimedCheck:
         findings = len(reading.findings)
     return TimedCheck(
         trial.check,
-        seconds=trial.price.elapsed,
-        finished=trial.price.outcome in _FINISHED,
-        failed=trial.result.outcome == "red",
+        seconds=trial.timed.seconds,
+        finished=trial.timed.outcome.is_conclusive,
+        failed=trial.result.outcome is Outcome.FAILED,
         output=trial.result.output,
         findings=findings,
     )
@@ -93,15 +93,17 @@ def record(space: Workspace, trials: Trials) -> None:
     written = [contract for contract in space.terms.contracts if contract.source == CHECKS_FILE]
     for trial in trials.usable:
         for contract in written:
-            if contract.run != trial.bill.contract.run:
+            if contract.run != trial.run.contract.run:
                 continue
-            run = replace(trial.bill, contract=contract)
+            run = replace(trial.run, contract=contract)
             # With the time of a run that was cut off, a Turn check would be given up as too slow.
-            if trial.price.outcome != "timeout" or contract.pay_at != "Turn":
-                costs.learn(space.store, run, trial.price, space.terms.settings.budget)
-            if trial.result.outcome in _FINISHED:
+            if trial.timed.outcome is not Outcome.CUT_OFF or contract.pay_at != "Turn":
+                costs.learn(space.store, run, trial.timed, space.terms.settings.budget)
+            if trial.server:
+                costs.note(space.store, contract, server=trial.server)
+            if trial.result.outcome.is_conclusive:
                 cache.keep(run, trial.result, trials.content)
-                known_reds.note(space.store, run, trial.result)
+                known_failures.note(space.store, run, trial.result)
 
 
 def linters_to_repeat(space: Workspace, trials: Trials, host_files: Sequence[str]) -> dict[Check, list[str]]:
@@ -110,8 +112,8 @@ def linters_to_repeat(space: Workspace, trials: Trials, host_files: Sequence[str
     written = Paths([*changed, *host_files])
     linters = {}
     for trial in trials.usable:
-        paths = written.in_scope(trial.bill.contract)
-        if paths and trial.result.outcome == "green" and not trial.check.runs_code:
+        paths = written.in_scope(trial.run.contract)
+        if paths and trial.result.outcome is Outcome.PASSED and not trial.check.runs_code:
             linters[trial.check] = paths
     return linters
 

@@ -1,19 +1,24 @@
-"""`init`'s trial of the checks that it found: does each run, does it leave the files alone, and what does it cost?"""
+"""`init`'s trial of the checks that it found: does each run, does it leave the files alone, and what does it cost?
 
-import tempfile
+The runs are made in the private copy, so a check that rewrites or deletes files harms nothing.
+"""
+
+import os
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..base import clock
-from ..base.notices import listing
-from ..commands import paying
-from ..commands.paying import Progress
-from ..payment import bills
-from ..payment.bills import Bill
-from ..payment.results import Result
+from ..base import clock, files
+from ..engine import checks as engine_checks
+from ..engine import examination, on_request, results
+from ..engine.cache import Cache
+from ..engine.on_request import Progress
+from ..engine.runs import Site
+from ..private_copy import CopyError
+from ..repo.git import Git
 from ..repo.snapshot import Snapshot
+from ..state.records.results import Outcome, Result
 from ..terms.model import Settings, Terms
 from ..terms.plan import Due
 from ..terms.planner import Planner
@@ -21,129 +26,161 @@ from ..terms.trust import Trust
 from ..workspace import Workspace
 from . import entries
 from .discover import Check
-from .safekeeping import Harm, Safe
 
 ALLOWANCE = 50.0  # seconds for all runs, so that `init` is done in a minute
 SECOND_LOOK = 4.0  # seconds more, for the checks that cover the files which `init` then writes
 _WARM_SHARE = 0.17  # of that, which the cold runs leave for the warm ones
 _WARM_ALREADY = 0.5  # seconds; a run as quick as this is not repeated
 _COLD_BUDGETS = 5  # what needs more than so many budgets to warm up is not waited for
-_COLD_SLOTS = 6  # a cold run sets no price, so it need not have a core to itself
+_COLD_SLOTS = 6  # a cold run sets no cost, so it need not have a core to itself
 _ONE_AT_A_TIME = "init"  # a lock
 
 
 class Trial(Struct, frozen=True):
     check: Check
-    bill: Bill
+    run: engine_checks.Check
     result: Result  # of the last run that ended, if any did
-    price: Result  # of the warm run, if there was time for one
-    was_cut: bool
+    timed: Result  # the warm run, if there was time for one
     rewrote: list[str]  # files of the user's work
+    server: str  # one that it connected to
 
 
 class Trials(Struct, frozen=True):
     tried: list[Trial]
     content: Snapshot  # that they ran on
-    harms: list[Harm]
-    litter: list[str]
-    aside: str
+    litter: list[str]  # new files that the checks wrote, and that git does not ignore
+    copy_problem: str = ""  # why nothing could be run
 
     @property
     def usable(self) -> list[Trial]:
-        return [trial for trial in self.tried if not trial.rewrote and trial.result.outcome != "cannot-run"]
+        return [trial for trial in self.tried if not trial.rewrote and trial.result.outcome is not Outcome.CANNOT_RUN]
 
-    @property
-    def turned_down(self) -> list[Check]:
-        return [replace(each.check, doubt=f"it changed {listing(each.rewrote)}") for each in self.tried if each.rewrote]
+
+class Round(Struct, kw_only=True):
+    results: dict[Check, Result]
+    rewritten: list[str] = []
 
 
 class Bench:
     def __init__(self, space: Workspace, settings: Settings, progress: Progress, deadline: clock.Deadline) -> None:
-        self._space, self._settings, self._progress, self._deadline = space, settings, progress, deadline
+        self._space = space
+        self._settings = settings
+        self._progress = progress
+        self._deadline = deadline
+        self._runs: dict[Check, engine_checks.Check] = {}
+        self._servers: dict[str, str] = {}  # by the name of a run
+        self._litter: set[str] = set()
+        self._copy_problem = ""
 
     def try_out(self, checks: Sequence[Check]) -> Trials:
-        """A check with no file to be given is left out."""
-        with tempfile.TemporaryDirectory() as scratch:
-            return self._try_out(checks, Safe(self._space, scratch))
-
-    def _try_out(self, checks: Sequence[Check], safe: Safe) -> Trials:
-        """All cold, then warm those whose price depends on it."""
-        content = self._space.snapshot()
-        safe.keep()
-        due = {check: bill for check in sorted(checks, key=_quick_first) for bill in self._bills(check)}
-        cold_slots = self._settings.jobs or max(self._settings.slots, _COLD_SLOTS)
+        """Run all of the checks cold, and then warm those whose cost depends on it. One with no file is left out."""
+        self._content = self._space.snapshot()
+        self._runs = {check: run for check in sorted(checks, key=_quick_first) for run in self._runs_of(check)}
+        budget, turn_limit = self._settings.budget, entries.turn_limit(self._settings)
+        cold_limits = {check: budget if check.select else _COLD_BUDGETS * budget for check in self._runs}
         cold_end = self._deadline.within(self._deadline.left() * (1 - _WARM_SHARE))
-        budget, limit = self._settings.budget, entries.turn_limit(self._settings)
+        cold_slots = self._settings.jobs or max(self._settings.slots, _COLD_SLOTS)
 
-        limits = {check: budget if check.select else _COLD_BUDGETS * budget for check in due}
-        cold = self._run(due, limits, cold_end, cold_slots)
-        harms = safe.restore()
-        rewriters = self._find_rewriters(due, cold, harms, safe)
+        with examination.site_of(self._space.store, in_copy=True) as site:
+            cold = self._round(site, cold_limits, cold_end, cold_slots)
+            rewriters = self._find_rewriters(site, cold)
+            # Even a run that was cut off warms a compiler's cache.
+            again = [each for each in self._runs if _needs_warm_run(each, cold.results[each]) and each not in rewriters]
+            again.sort(key=lambda check: cold.results[check].outcome is Outcome.CUT_OFF)
+            warm = self._round(site, dict.fromkeys(again, turn_limit), self._deadline, self._settings.slots)
+            rewriters |= self._find_rewriters(site, warm)
 
-        # Even a run that was cut off warms a compiler's cache.
-        again = [check for check in due if _needs_warm_run(check, cold[check]) and check.id not in rewriters]
-        again.sort(key=lambda check: cold[check].outcome == "timeout")
-        warm = self._run(due, dict.fromkeys(again, limit), self._deadline, self._settings.slots)
-        harms += (late := safe.restore())
-        rewriters |= self._find_rewriters(due, warm, late, safe)
+        tried = []
+        for check in (check for check in checks if check in self._runs):
+            run = self._runs[check]
+            result, timed = _best_runs(cold.results[check], warm.results.get(check), turn_limit)
+            tried.append(Trial(check, run, result, timed, rewriters.get(check, []), self._servers.get(run.name, "")))
+        return Trials(tried, self._content, sorted(self._litter), self._copy_problem)
 
-        tried = [_trial(c, due[c], cold[c], warm.get(c), limit, rewriters.get(c.id, [])) for c in checks if c in due]
-        return Trials(tried, content, list(dict.fromkeys(harms)), safe.clear_litter(), safe.aside)
-
-    def _bills(self, check: Check) -> list[Bill]:
+    def _runs_of(self, check: Check) -> list[engine_checks.Check]:
         due = Due(contract=entries.compiled(entries.for_trial(check)), paths=[])
-        return bills.make(self._space.worktree, [due], clock.Deadline(), everything=True)
+        return engine_checks.make(self._space.worktree, [due], clock.Deadline(), everything=True)
+
+    def _round(self, site: Site, limits: Mapping[Check, float], deadline: clock.Deadline, slots: int) -> Round:
+        """Run some checks on a fresh copy, and see what they have done to it."""
+        found = Round(results=dict.fromkeys(limits, results.not_started()))
+        if not limits:
+            return found
+        try:
+            with site.shared_copy.holding({}, deadline) as copy:
+                stamps = _stamps(copy.root)
+                found.results = self._run(site, limits, deadline, slots)
+                found.rewritten = self._rewritten(copy.root, stamps)
+                self._litter.update(path for path in Git(copy.root).paths() if path not in stamps)
+        except clock.OutOfTime:
+            pass
+        except CopyError as error:
+            self._copy_problem = str(error)
+        return found
 
     def _run(
-        self, due: Mapping[Check, Bill], limits: Mapping[Check, float], deadline: clock.Deadline, slots: int
+        self, site: Site, limits: Mapping[Check, float], deadline: clock.Deadline, slots: int
     ) -> dict[Check, Result]:
-        """Side by side, but for those that run the project's code: two of them might share a port or a database."""
+        """They go side by side, but for those that run the project's code: two might share a port or a database."""
         limited = []
         for check, limit in limits.items():
             lock = check.lock or (_ONE_AT_A_TIME if check.runs_code else "")
-            limited.append(replace(due[check], contract=replace(due[check].contract, timeout=limit, lock=lock)))
+            run = self._runs[check]
+            limited.append(replace(run, contract=replace(run.contract, timeout=limit, lock=lock)))
         store, terms = self._space.store, Terms(settings=replace(self._settings, jobs=slots))
         planner = Planner(self._space.worktree, terms, Trust(store, assumed=True), now=0, probe_limit=0)
-        results = paying.run(store, planner, limited, self._progress, deadline) if limited else {}
-        return {check: results.get(due[check].name, Result(outcome="deferred")) for check in limits}
+        ended = on_request.run_whole(Cache(store, planner), site, limited, self._content, self._progress, deadline, "")
+        self._servers |= {done.task.name: done.server for done in ended if done.server}
+        return {check: done.value.result for check, done in zip(limits, ended, strict=True)}
 
-    def _find_rewriters(
-        self, due: Mapping[Check, Bill], results: Mapping[Check, Result], harms: list[Harm], safe: Safe
-    ) -> dict[str, list[str]]:
-        """If several ran, each runs again alone, until every changed file is accounted for. `harms` is added to."""
-        unexplained = _to_work(harms)
-        suspects = sorted((c for c in results if results[c].outcome != "deferred"), key=lambda c: not c.runs_code)
+    def _rewritten(self, root: str, stamps: Mapping[str, str]) -> list[str]:
+        """Return the user's files that are no longer the same in the copy."""
+        touched = [path for path, stamp in stamps.items() if files.stamp(f"{root}/{path}") != stamp]
+        return [path for path in touched if _bytes_of(f"{root}/{path}") != _bytes_of(self._space.worktree.path(path))]
+
+    def _find_rewriters(self, site: Site, found: Round) -> dict[Check, list[str]]:
+        """If several ran, each runs again alone, until every changed file is accounted for."""
+        unexplained = found.rewritten
+        suspects = [check for check, result in found.results.items() if result.outcome is not Outcome.NOT_STARTED]
         if unexplained and len(suspects) == 1:
-            return {suspects[0].id: unexplained}
-        found = {}
-        for at, check in enumerate(suspects):
+            return {suspects[0]: unexplained}
+        suspects.sort(key=lambda check: not check.runs_code)
+        rewriters = {}
+        for position, check in enumerate(suspects):
             if not unexplained or not self._deadline.left():
                 break
-            self._run(due, {check: self._deadline.left() / min(2, len(suspects) - at)}, self._deadline, 1)
-            harms += (again := safe.restore())
-            if changed := _to_work(again):
-                found[check.id] = changed
-                unexplained = [path for path in unexplained if path not in changed]
-        return found
+            limit = self._deadline.left() / min(2, len(suspects) - position)
+            if rewritten := self._round(site, {check: limit}, self._deadline, 1).rewritten:
+                rewriters[check] = rewritten
+                unexplained = [path for path in unexplained if path not in rewritten]
+        return rewriters
+
+
+def _stamps(root: str) -> dict[str, str]:
+    return {path: files.stamp(f"{root}/{path}") for path in Git(root).paths()}
+
+
+def _bytes_of(file: str) -> bytes | None:
+    if not os.path.isfile(file):
+        return None
+    with open(file, "rb") as opened:
+        return opened.read()
 
 
 def _quick_first(check: Check) -> tuple[bool, bool]:
-    """A suite with `select` is paid at Turn whatever its length, so it can best go without a price."""
+    """A suite with `select` runs in a turn whatever its length, so it can best go without a time."""
     return check.runs_code, bool(check.select)
 
 
-def _to_work(harms: Sequence[Harm]) -> list[str]:
-    return [harm.path for harm in harms if not harm.ignored]
-
-
 def _needs_warm_run(check: Check, cold: Result) -> bool:
-    return not check.select and cold.outcome not in ("cannot-run", "deferred") and cold.elapsed > _WARM_ALREADY
+    has_run = cold.outcome not in (Outcome.CANNOT_RUN, Outcome.NOT_STARTED)
+    return has_run and not check.select and cold.seconds > _WARM_ALREADY
 
 
-def _trial(check: Check, bill: Bill, cold: Result, warm: Result | None, limit: float, rewrote: list[str]) -> Trial:
-    was_cut = any(result and result.outcome == "timeout" for result in (cold, warm))
-    if warm and warm.outcome in ("green", "red"):
-        return Trial(check, bill, warm, warm, was_cut, rewrote)
-    return Trial(
-        check, bill, cold, warm if warm and warm.elapsed >= min(limit, cold.elapsed) else cold, was_cut, rewrote
-    )
+def _best_runs(cold: Result, warm: Result | None, limit: float) -> tuple[Result, Result]:
+    """Return the run that shows how a check ends, and the one that shows what it costs."""
+    if warm and warm.outcome.is_conclusive:
+        return warm, warm
+    if warm and warm.seconds >= min(limit, cold.seconds):
+        return cold, warm
+    return cold, cold

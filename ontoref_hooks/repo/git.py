@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -140,31 +140,40 @@ class Git:
         flags = "--objects --no-walk --missing=allow-any --ignore-missing --stdin"
         return set(self.ask("rev-list", *flags.split(), stdin="".join(f"{blob}\n" for blob in blobs).encode()).split())
 
-    def contents(self, names: Sequence[str], largest: int) -> dict[str, bytes]:
-        """The bytes of each name that stands for a file of at most that size."""
-        names = [name for name in names if "\n" not in name]
-        listed = os.fsencode("".join(f"{name}\n" for name in names))
-        form = "--batch-check=%(objecttype) %(objectname) %(objectsize)"
-        rows = (
-            [row.split() for row in self.ask("cat-file", form, stdin=listed, fine=(0, 128)).split("\n")[:-1]]
-            if names
-            else []
-        )
-        files = {
-            name: row
-            for name, row in zip(names, rows, strict=False)
-            if row[0] == "blob" and row[-1].isdigit() and int(row[-1]) <= largest
-        }
-        listed = "".join(f"{blob}\n" for _, blob, _ in files.values()).encode()
-        printed, found, at = os.fsencode(self.ask("cat-file", "--batch=", stdin=listed)) if files else b"", {}, 1
-        for name, (_, _, size) in files.items():  # each stands between two newlines
-            found[name], at = printed[at : at + int(size)], at + int(size) + 2
-        return found
-
     def blobs(self, paths: Sequence[str]) -> list[str]:
         """The id that each regular file would be stored under, after its filters and the change of its line ends."""
         batches = (paths[first : first + _BATCH] for first in range(0, len(paths), _BATCH))
         return [blob for batch in batches for blob in self.ask("hash-object", "--", *batch).split()]
+
+    def entries(self, commit: str, paths: Sequence[str]) -> dict[str, Entry]:
+        """Return the entry that a commit has for each of these paths that it holds. A submodule is not entered."""
+        found = {}
+        for first in range(0, len(paths), _BATCH):
+            for row in self._names("ls-tree", commit, *_only(paths[first : first + _BATCH])):
+                header, _, path = row.partition("\t")
+                mode, _, blob = header.split()
+                found[path] = Entry(mode=mode, blob=blob)
+        return found
+
+    def write_out(self, entries: Mapping[str, Entry], folder: str) -> None:
+        """Write files into a folder as a checkout would, with their filters and line ends, by a scratch index."""
+        index = f"{folder}.index"
+        listed = os.fsencode("".join(f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in entries.items()))
+        self.ask("update-index", "--no-split-index", "-z", "--index-info", stdin=listed, index=index)
+        # It fails for a file whose content a partial clone lacks, and writes the rest.
+        self.ask("checkout-index", "--all", "--force", f"--prefix={folder}/", index=index, fine=(0, 1, 128))
+
+    def commits_left_behind(self, since: float) -> list[str]:
+        """Return the commits that were made in this worktree since a time, and that lie on other branches than HEAD."""
+        elsewhere = self.ask("rev-list", f"--since={int(since)}", "--branches", "--not", "HEAD", "--", fine=(0, 128))
+        if not elsewhere:
+            return []
+        moves = self._names("log", "-g", "-200", "--no-show-signature", "--date=unix", "--format=%H %gd %gs")
+        made_here = set()
+        for commit, selector, action in (move.split(" ", 2) for move in moves):
+            if action.startswith("commit") and int(selector.partition("{")[2].rstrip("}")) >= int(since):
+                made_here.add(commit)
+        return [commit for commit in elsewhere.split() if commit in made_here]
 
     def paths(self, *folders: str) -> list[str]:
         """Every path that is tracked, or untracked and not ignored, in submodules too; or those in `folders`."""
@@ -206,6 +215,9 @@ class Git:
     def fork_point(self, ref: str) -> str:
         """The commit at which HEAD left `ref`; empty if there is no such ref, or no history in common."""
         return self.ask("merge-base", "--", ref, "HEAD", fine=(0, 1, 128)).strip()
+
+    def is_shallow(self) -> bool:
+        return self.ask("rev-parse", "--is-shallow-repository").strip() == "true"
 
     def hooks_folder(self) -> str:
         return os.path.join(self.root, self.ask("rev-parse", "--git-path", "hooks").removesuffix("\n"))

@@ -172,7 +172,7 @@ class _ParsedLines:
             self.not_json += 1
         else:
             if response:
-                self.responses.append(response)
+                self.responses += [*self._reader.consultations(line), response]
             elif not any(id in line for id in self._prompt_ids):
                 self.unrecognised += 1
 

@@ -16,7 +16,7 @@ class Run(Entry, kw_only=True):
     kind = "run"
     contract: str
     at_moment: str
-    role: str  # what it was for: baseline, stop, second run, pay, watch
+    role: str  # what it was for: stop, proof, check, pay or watch
     verdict: str
     s: float
 
@@ -39,6 +39,8 @@ class Turn(Entry, kw_only=True):
     blocked_for: list[str] = []
     repaired: list[str] = []
     silenced: list[str] = []  # green again, but beside a change that weakens the check
+    changed_tests: int = 0  # whose expectations it changed
+    untested: int = 0  # changed functions that no test enters
     session: str = ""
 
 

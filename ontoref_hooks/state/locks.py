@@ -13,6 +13,7 @@ class Locks:
     def __init__(self, file: str) -> None:
         self._file = file
         self._fd: int | None = None
+        self._is_read_only = False
 
     def take(self, name: str, deadline: clock.Deadline | None = None, *, together: bool = False) -> bool:
         """Wait until the deadline, if there is one. Any number of processes can hold a lock `together`."""
@@ -39,11 +40,21 @@ class Locks:
 
     def _set(self, name: str, how: int) -> bool:
         try:
-            if self._fd is None:
-                self._fd = os.open(self._file, os.O_RDWR | os.O_CREAT, 0o600)
-            fcntl.lockf(self._fd, how, 1, int(codec.digest(name)[:12], 16))
+            fd = self._open()
+            if self._is_read_only and how & fcntl.LOCK_EX:  # it can still wait for a holder, and hold one together
+                how = fcntl.LOCK_SH | fcntl.LOCK_NB
+            fcntl.lockf(fd, how, 1, int(codec.digest(name)[:12], 16))
         except (BlockingIOError, PermissionError):
             return self._fd is None  # the refusal is another holder's only once the file is open
-        except OSError:  # where state cannot be written nothing is shared, and the commit will say so
+        except OSError:  # where there is no such file nothing is shared, and the commit will say so
             pass
         return True
+
+    def _open(self) -> int:
+        if self._fd is None:
+            try:
+                self._fd = os.open(self._file, os.O_RDWR | os.O_CREAT, 0o600)
+            except OSError:
+                self._fd = os.open(self._file, os.O_RDONLY)
+                self._is_read_only = True
+        return self._fd

@@ -3,12 +3,13 @@
 import json
 import os
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ..repo import worktree
 
-FORMAT = 2
+FORMAT = 3
 _TABLES = (
     "CREATE TABLE docs (shelf TEXT, place BLOB, key BLOB, at REAL, doc TEXT, UNIQUE (shelf, place, key))",
     "CREATE TABLE ledger (id INTEGER PRIMARY KEY, place BLOB, at REAL, kind TEXT, doc TEXT)",
@@ -27,31 +28,45 @@ def bring_up_to_date(db: sqlite3.Connection, common: str) -> None:
         db.execute("BEGIN IMMEDIATE")
         if (found := format_of(db)) >= FORMAT:
             return
-        if found:
-            db.execute("ALTER TABLE docs RENAME TO docs_1")
-            db.execute("ALTER TABLE ledger RENAME TO ledger_1")
-        for table in _TABLES:
-            db.execute(table)
-        if found:
-            _copy_from_1(db, common)
+        if found == 0:
+            _create_tables(db)
+        if found == 1:
+            _from_1_to_2(db, common)
+        if found in (1, 2):
+            _from_2_to_3(db)
         db.execute(f"PRAGMA user_version = {FORMAT}")
+    with suppress(sqlite3.OperationalError):  # another hook is reading; without the log, commits are only slower
+        db.execute("PRAGMA journal_mode = WAL")
 
 
-def _copy_from_1(db: sqlite3.Connection, common: str) -> None:
+def _create_tables(db: sqlite3.Connection) -> None:
+    for table in _TABLES:
+        db.execute(table)
+
+
+def _convert(db: sqlite3.Connection, table: str, convert: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    """Rewrite each document of a table. A damaged one is left as it is, and is told of when it is read."""
+    for row, doc in db.execute("SELECT rowid, doc FROM docs WHERE shelf = ?", (table,)).fetchall():
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            db.execute("UPDATE docs SET doc = ? WHERE rowid = ?", (json.dumps(convert(json.loads(doc))), row))
+
+
+def _from_1_to_2(db: sqlite3.Connection, common: str) -> None:
     """Format 1 has a checksum in each row, and names a worktree by its folder, which may be renamed."""
 
     def place(root: bytes) -> bytes:
         found = worktree.at(root.decode(errors="surrogatepass")) if root else None
         return os.fsencode(found.name) if found and found.common == common else root
 
+    db.execute("ALTER TABLE docs RENAME TO docs_1")
+    db.execute("ALTER TABLE ledger RENAME TO ledger_1")
+    _create_tables(db)
     db.create_function("renamed", 1, place, deterministic=True)
     db.execute("REPLACE INTO docs SELECT shelf, renamed(place), key, at, doc FROM docs_1 ORDER BY rowid")
     db.execute("INSERT INTO ledger SELECT id, renamed(place), at, kind, doc FROM ledger_1")
     db.execute("DELETE FROM docs WHERE shelf IN ('sources', 'names')")  # caches with a key of another kind
-    for shelf, convert in (("turn", _turn_from_1), ("history", _history_from_1)):
-        for row, doc in db.execute("SELECT rowid, doc FROM docs WHERE shelf = ?", (shelf,)).fetchall():
-            with suppress(ValueError, LookupError, TypeError):  # a damaged one is told of when it is read
-                db.execute("UPDATE docs SET doc = ? WHERE rowid = ?", (json.dumps(convert(json.loads(doc))), row))
+    _convert(db, "turn", _turn_from_1)
+    _convert(db, "history", _history_from_1)
     db.execute("DROP TABLE docs_1")
     db.execute("DROP TABLE ledger_1")
 
@@ -75,3 +90,32 @@ def _turn_from_1(old: dict[str, Any]) -> dict[str, Any]:
 
 def _history_from_1(old: dict[str, Any]) -> dict[str, Any]:
     return old | {"latest": old["latest"] or old["opening"], "announced": old["namings"]}
+
+
+def _from_2_to_3(db: sqlite3.Connection) -> None:
+    """Format 2 ran checks before each edit, and kept those results with the pending work."""
+    db.execute("DELETE FROM docs WHERE shelf IN ('answer', 'rounds')")  # caches of another shape
+    _convert(db, "debt", _pending_from_2)
+    _convert(db, "verdict", _result_from_2)
+    _convert(db, "known-red", _result_from_2)
+    _convert(db, "turn", _turn_from_2)
+
+
+def _pending_from_2(old: dict[str, Any]) -> dict[str, Any]:
+    for edit in old.get("edits", {}).values():
+        if edit["before"].isalnum():  # a blob's id, with no mode
+            edit["before"] = f"100644:{edit['before']}"
+    baseline = old.pop("baseline", None)
+    return old | {"earlier_result": baseline and _result_from_2(baseline)}
+
+
+def _result_from_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Findings that were stored with three parts came from readers that knew fewer tools, and may lack some."""
+    findings = old.get("findings", [])
+    if any(len(key) == 3 for key in findings):
+        return old | {"findings": [[*key, "", ""][:5] for key in findings], "complete": False}
+    return old
+
+
+def _turn_from_2(old: dict[str, Any]) -> dict[str, Any]:
+    return old | {"planned_paths": old.get("tries", {}).get("paths", [])}

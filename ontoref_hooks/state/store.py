@@ -7,7 +7,8 @@ database while a check runs.
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ T = TypeVar("T")
 E = TypeVar("E", bound=ledger.Entry)
 
 _PRUNE_AFTER = 500  # pages of 4 KiB by which the file has grown since it was last pruned
+_LOG_PAGES = 200  # in the write-ahead log, which each event reads through as it opens the file
 _BUSY_S = 2.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")  # any other error may be a mistake of ours, and costs the user nothing
 _ADDRESS = "shelf = ? AND place = ? AND key = ?"
@@ -55,8 +57,19 @@ class Store:
         return store
 
     def close(self) -> None:
-        self._db.close()
-        self.locks.close()
+        """Close the database, and leave its log as it is.
+
+        The last connection to close would move the log into the file, and so wait for the disk at every event. One
+        that can only read does not, so such a one is made the last.
+        """
+        try:
+            if not self.in_memory:
+                with suppress(sqlite3.Error), closing(sqlite3.connect(_read_only(self.file), uri=True)) as reader:
+                    schema.format_of(reader)
+                    self._db.close()
+        finally:
+            self._db.close()
+            self.locks.close()
 
     def get(self, shelf: Table[T], key: str = "") -> T | None:
         if (shelf, key) in self._replaced:
@@ -93,6 +106,10 @@ class Store:
     def update(self, shelf: Table[T], key: str, change: Callable[[T | None], T | None]) -> None:
         """For what other processes write too: `change` is applied to the document as the transaction finds it."""
         self._updates.setdefault((shelf, key), []).append(change)
+
+    def waiting(self, table: Table[Any]) -> dict[str, str]:
+        """Return the documents of a table that have been put and not yet committed, as text."""
+        return {key: text for (on, key), text in self._replaced.items() if on is table and text is not None}
 
     def record(self, entry: ledger.Entry) -> None:
         self._entries.append((clock.now(), entry.kind, codec.dumps(entry)))
@@ -189,13 +206,16 @@ class Store:
                 os.close(os.open(self.file, os.O_RDONLY | os.O_CREAT, 0o600))
             self._opened = os.stat(self.file)
         self._db = sqlite3.connect(":memory:" if self.in_memory else self.file, timeout=_BUSY_S, isolation_level=None)
-        # No event waits for the disk. A killed process cannot harm the file; a power cut can, and it is set aside.
-        self._db.execute("PRAGMA synchronous = OFF")
         found = schema.format_of(self._db)
         if found > schema.FORMAT:
             raise StateError(f"{self.file} was written by a newer version (format {found})", "Upgrade ontoref-hooks.")
         if found < schema.FORMAT:
             schema.bring_up_to_date(self._db, self.worktree.common)
+        # With a write-ahead log, this setting waits for the disk only now and then, and a power cut cannot corrupt.
+        if self._db.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            self._db.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
+            self._db.execute(f"PRAGMA journal_size_limit = {_LOG_PAGES * 4096}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -213,7 +233,8 @@ class Store:
         try:
             self._db.close()
             if os.path.samestat(os.stat(self.file), self._opened):  # or else another hook has been quicker
-                files.remove(f"{self.file}-journal")
+                for companion in ("journal", "wal", "shm"):
+                    files.remove(f"{self.file}-{companion}")
                 os.replace(self.file, f"{self.file}.corrupt")
             self._connect()
         except (sqlite3.Error, OSError):
@@ -221,6 +242,10 @@ class Store:
             self._connect()
             return StateError(f"{self.file} is corrupt", f"Delete {self.folder}, then run `ontoref-hook trust`.")
         return StateError(f"{self.file} was corrupt and has been set aside", "Run `ontoref-hook trust` again.")
+
+
+def _read_only(file: str) -> str:
+    return f"{Path(file).as_uri()}?mode=ro"
 
 
 def _text(doc: object) -> str | None:

@@ -7,9 +7,8 @@ from msgspec import Struct
 from ..base.clock import DAY, HOUR, NEVER
 from ..base.notices import Notice
 from ..repo.snapshot import Memo
-from ..selection.model import Outcome
 from ..terms.model import Terms
-from .records import accounts, contracts, sessions, spend, terms, turns
+from .records import accounts, checks, results, sessions, spend, terms, turns
 
 T = TypeVar("T")
 MB = 1_000_000
@@ -30,8 +29,8 @@ PAUSE = Table("pause", float)  # until when
 HEARD = Table("heard", float)  # by host: its first event since `install`
 PRUNED = Table("pruned", dict[str, float], shared=True)  # when that was, and the pages that it left
 
-RED = Table("red", contracts.Red)  # by contract
-DEBT = Table("debt", contracts.Debt)  # by contract
+FAILING = Table("red", checks.Failing)  # by contract
+PENDING = Table("debt", checks.Pending)  # by contract
 UNPLANNED = Table("unplanned", list[str])  # changed paths for which no plan could be made
 ABANDONED = Table("abandoned", list[str])  # what abandoned turns left unchecked, until the user is told
 LAST_TURN = Table("last-turn", accounts.Account, age=90 * DAY, room=MB)
@@ -44,13 +43,14 @@ METER = Table("meter", spend.Meter, shared=True, age=30 * DAY, room=4 * MB)  # b
 ANNOUNCED = Table("edit", tuple[int, str], age=DAY, room=MB)  # by path and session: when, and the file's stamp then
 
 PRESENT = Table("present", sessions.Presence, age=DAY, room=MB // 10)  # by session
-ROUNDS = Table("rounds", list[sessions.Round], age=DAY, room=MB // 2)  # the latest few
+ROUND = Table("round", sessions.Round, age=DAY, room=MB // 2)  # the background's latest
 LATE = Table("late", list[Notice], age=30 * DAY, room=MB // 10)  # by the session whose agent they are for; "": the user
-ANSWER = Table("answer", Outcome, age=HOUR, room=2 * MB)  # tests that were paid ahead, by what was asked
+ANSWER = Table("answer", results.Answer, age=HOUR, room=4 * MB)  # by the content with and without the changes
+REVIEW = Table("review", results.Review, age=HOUR, room=MB // 2)  # by the same
 
-VERDICT = Table("verdict", contracts.Verdict, age=8 * HOUR, room=6 * MB)  # by all that it is known to depend on
-KNOWN_RED = Table("known-red", contracts.Verdict, shared=True, age=365 * DAY, room=2 * MB)  # by its terms
-COST = Table("cost", contracts.Cost, shared=True, age=90 * DAY, room=MB)  # by its terms
+RESULT = Table("verdict", checks.RecordedResult, age=8 * HOUR, room=6 * MB)  # by all that it is known to depend on
+KNOWN_FAILURES = Table("known-red", checks.RecordedResult, shared=True, age=365 * DAY, room=2 * MB)  # by its terms
+COST = Table("cost", checks.Cost, shared=True, age=90 * DAY, room=MB)  # by its terms
 TREE = Table("tree", Memo, age=30 * DAY, room=4 * MB)
 COMPILATION = Table("sources", terms.Compilation, age=90 * DAY, room=MB)  # by the worktree's folder
 TERMS = Table("terms", Terms, age=90 * DAY, room=4 * MB)  # by digest, as are the next two

@@ -1,6 +1,7 @@
 """Low priority, and whether the machine has anything left for work that has it."""
 
 import os
+import sys
 from contextlib import suppress
 
 import psutil
@@ -13,7 +14,18 @@ def sample() -> tuple[float, float]:
     """The processors' time so far: what work of normal priority took, and all of it."""
     times = psutil.cpu_times()
     busy = times.user + times.system
-    return busy, busy + times.nice + times.idle + getattr(times, "iowait", 0)
+    total = busy + times.nice + times.idle + getattr(times, "iowait", 0)
+    if sys.platform == "darwin":  # it counts work of low priority as the user's
+        busy -= _time_of_nice_processes()
+    return busy, total
+
+
+def _time_of_nice_processes() -> float:
+    seconds = 0.0
+    for process in psutil.process_iter(["nice", "cpu_times"]):
+        if process.info["cpu_times"] and (process.info["nice"] or 0) > 0:
+            seconds += process.info["cpu_times"].user + process.info["cpu_times"].system
+    return seconds
 
 
 def starves_background(since: tuple[float, float]) -> bool:
@@ -26,3 +38,8 @@ def pass_on_niceness(pid: int) -> None:
     if (niceness := os.nice(0)) > 0:
         with suppress(OSError), open(f"/proc/{pid}/autogroup", "w") as group:
             group.write(str(niceness))
+
+
+def is_on_battery() -> bool:
+    battery = psutil.sensors_battery()
+    return battery is not None and battery.power_plugged is False

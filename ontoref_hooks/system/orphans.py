@@ -10,7 +10,7 @@ import os
 import resource
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -19,6 +19,7 @@ VARIABLE = "ONTOREF_HOOK_RUN"
 # A daemon can shed its session, its parents and its environment, but it keeps its limits. Linux has RLIMIT_LOCKS and
 # has not enforced it since 2.4, so there that one carries the mark too.
 _LIMIT = 10 if sys.platform == "linux" else None
+_LONGEST_NOTE = 1 << 16  # bytes
 _ROUNDS = 20  # a process may fork between being found and being killed
 
 _folder = ""  # where this process notes its runs
@@ -43,6 +44,12 @@ class Mark:
             if usual is not None:
                 _set_limit(usual)
 
+    def note(self, facts: bytes) -> None:
+        """Keep some facts about the run, for whoever finds it orphaned."""
+        if self._lock is not None:
+            with suppress(OSError), open(self._file, "r+b") as file:
+                file.write(facts)
+
     def retire(self) -> None:
         """The run is over, and whatever it has left running may stay."""
         if self._lock is not None:
@@ -50,8 +57,11 @@ class Mark:
             self._lock = None
 
 
-def take_charge(state_folder: str) -> None:
-    """End what killed hooks have left running, and note this process's runs in the same place from now on."""
+def take_charge(state_folder: str, stop_gently: Callable[[bytes], bool]) -> None:
+    """End what killed hooks have left running, and note this process's runs in the same place from now on.
+
+    `stop_gently` is given the note of each such run. If it returns False, the run is killed.
+    """
     global _folder
     _folder = f"{state_folder}/running"
     try:
@@ -59,7 +69,7 @@ def take_charge(state_folder: str) -> None:
     except OSError:
         return
     if orphaned := {name: lock for name in names if (lock := _seize(f"{_folder}/{name}")) is not None}:
-        end(orphaned)
+        end([name for name, lock in orphaned.items() if not stop_gently(os.read(lock, _LONGEST_NOTE))])
         for name, lock in orphaned.items():
             _release(f"{_folder}/{name}", lock)
 
@@ -67,7 +77,7 @@ def take_charge(state_folder: str) -> None:
 def end(marks: Collection[str]) -> None:
     """Kill each process that bears one of the marks, and its descendants."""
     for _ in range(_ROUNDS if marks else 0):
-        if not (doomed := _bearers(marks)):
+        if not (doomed := bearers(marks)):
             return
         for process in doomed:
             with suppress(psutil.Error):
@@ -75,7 +85,8 @@ def end(marks: Collection[str]) -> None:
         time.sleep(0.002)
 
 
-def _bearers(marks: Collection[str]) -> list[psutil.Process]:
+def bearers(marks: Collection[str]) -> list[psutil.Process]:
+    """Return the processes that bear one of the marks, and their descendants."""
     children: dict[int, list[psutil.Process]] = {}
     found = []
     for process in psutil.process_iter():

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import selectors
 import shutil
 import signal
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext, suppress
 
@@ -20,6 +21,10 @@ from .streams import CHUNK, Stream
 
 OURSELVES = (sys.executable, "-ESP", os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py"))
 KEPT = 1 << 20  # bytes of a check's output, at its head and again at its tail
+
+_SHORTEST_NAP = 0.0001  # seconds between two looks at a child, as is the next
+_LONGEST_NAP = 0.02
+_STARTING = threading.Lock()  # a mark is passed on through a limit of the whole process
 
 # Git sets these for its own hooks. Passed on, they would aim a check's git commands at the wrong repository.
 GIT_VARIABLES = frozenset(
@@ -51,12 +56,11 @@ class Child:
         kept: int = KEPT,
         tame: bool = False,
     ) -> None:
-        _bell()
         self.mark, env = None if tame else orphans.Mark(), dict(env)
         self.status: int | None = None  # stays None if it is killed
         self.started = self.ended = clock.ticks()
         try:
-            with self.mark.passed_on(env) if self.mark else nullcontext():
+            with _STARTING, self.mark.passed_on(env) if self.mark else nullcontext():
                 self._process = subprocess.Popen(
                     argv,
                     bufsize=0,
@@ -71,7 +75,9 @@ class Child:
             if self.mark:
                 self.mark.retire()
             raise
-        load.pass_on_niceness(self._process.pid)
+        self.pid = self._process.pid
+        self._silent_since: float | None = None
+        load.pass_on_niceness(self.pid)
         self.streams = [Stream(pipe, kept) for pipe in (self._process.stdout, self._process.stderr) if pipe]
         self.feed, self._input = self._process.stdin, memoryview(stdin)
         if self.feed:
@@ -93,6 +99,21 @@ class Child:
             self.close()
         return status is not None
 
+    def register(self, selector: selectors.BaseSelector) -> None:
+        """Have the selector wake when one of the pipes can be served."""
+        for stream in self.streams:
+            if not stream.pipe.closed:
+                selector.register(stream.pipe, selectors.EVENT_READ)
+        if self.feed and not self.feed.closed:
+            selector.register(self.feed, selectors.EVENT_WRITE)
+
+    def patience(self) -> float:
+        """Return how soon to look for the exit status. It mostly follows the closing of the pipes within moments."""
+        if not all(stream.pipe.closed for stream in self.streams):
+            return _LONGEST_NAP
+        self._silent_since = self._silent_since or clock.ticks()
+        return max(_SHORTEST_NAP, (clock.ticks() - self._silent_since) / 2)
+
     def signal(self, number: int) -> None:
         """Send it to the program's group. Its id is still the program's, which has not been waited for."""
         with suppress(OSError):  # nothing of the group is left
@@ -109,30 +130,24 @@ class Child:
             stream.finish()
 
 
-@functools.cache
-def _bell() -> int:
-    """A pipe that becomes readable at each signal, the end of a child among them, so that no wait has to poll."""
-    bell, ringer = os.pipe()
-    os.set_blocking(ringer, False)
-    signal.set_wakeup_fd(ringer, warn_on_full_buffer=False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])  # a host's mask is inherited
-    return bell
-
-
 def wait(children: Collection[Child], deadline: clock.Deadline) -> list[Child]:
-    """Sleep until some of the children end, and return those; none if the deadline comes first."""
-    while not (ended := [child for child in children if child.serve()]) and deadline.left():
+    """Sleep until some of the children end, and return those. Return none if the deadline comes first.
+
+    Any thread may call this, so it cannot rely on SIGCHLD. It wakes when a pipe has something to say, and looks for an
+    exit status at growing intervals.
+    """
+    while True:
+        ended = [child for child in children if child.serve()]
+        if ended or not deadline.left():
+            return ended
+        nap = min([deadline.left(), _LONGEST_NAP, *(child.patience() for child in children)])
         with selectors.PollSelector() as pipes:
-            pipes.register(_bell(), selectors.EVENT_READ)
             for child in children:
-                for pipe in (stream.pipe for stream in child.streams if not stream.pipe.closed):
-                    pipes.register(pipe, selectors.EVENT_READ)
-                if child.feed and not child.feed.closed:
-                    pipes.register(child.feed, selectors.EVENT_WRITE)
-            if any(key.fd == _bell() for key, _ in pipes.select(min(deadline.left(), 60))):
-                os.read(_bell(), 4096)
-    return ended
+                child.register(pipes)
+            if pipes.get_map():
+                pipes.select(nap)
+            else:
+                time.sleep(nap)
 
 
 def kill(children: Collection[Child]) -> None:

@@ -4,12 +4,12 @@ import contextlib
 import re
 
 import pytest
+from ontoref_hooks.state.records.contracts import Cost
 
 from ontoref_hooks.commands.report import figures
 from ontoref_hooks.commands.report.page import MOST_BARS
 from ontoref_hooks.repo import worktree
 from ontoref_hooks.state.ledger import Entry, Run
-from ontoref_hooks.state.records.contracts import Cost
 from ontoref_hooks.state.store import Store
 from ontoref_hooks.terms.model import Contract
 

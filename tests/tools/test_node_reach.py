@@ -1,6 +1,5 @@
 """What the real jest and vitest record of each test file, and what that makes a change reach."""
 
-
 import pytest
 from node_projects import Project
 

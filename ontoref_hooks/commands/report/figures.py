@@ -10,9 +10,9 @@ from typing import Literal
 from msgspec import Struct
 
 from ...base import clock
-from ...payment import costs
+from ...engine import costs
 from ...state import ledger, tables
-from ...state.records.contracts import Cost, Debt
+from ...state.records.checks import Cost, Pending
 from ...state.records.spend import Spent
 from ...state.records.turns import OpenTurn
 from ...terms import lineage
@@ -22,7 +22,7 @@ from . import spending
 
 End = Literal["repaired", "silenced", "not-repaired", "open"]
 WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time", "weakened", "over-spend")
-_ROLES_IN_TURNS = ("baseline", "stop", "second run")  # the runs that an agent waited for
+_ROLES_IN_TURNS = ("baseline", "stop", "second run", "proof")  # the runs that an agent waited for
 
 # A Turn check above the first share of the budget should move to Commit, since a block and its repair take four runs.
 # A Commit check below the second should move to Turn. The gap keeps a check from being sent back and forth.
@@ -92,7 +92,7 @@ class Report(Struct, kw_only=True):
     turns: list[ledger.Turn]
     checks: list[CheckHistory]  # the most expensive first
     blocked: list[BlockedTurn]
-    pending: dict[str, Debt]  # by check
+    pending: dict[str, Pending]  # by check
     notices: Counter[str]
     warnings: list[ledger.Notice]
     pauses: int
@@ -139,7 +139,7 @@ def gather(space: Workspace) -> Report:
 
     blocked = _blocked_turns(turns, store.all(tables.TURN).values())
     checks = _histories(moments, runs, hits, blocked)
-    pending = dict(sorted(store.all(tables.DEBT).items()))
+    pending = {name: work for name, work in sorted(store.all(tables.PENDING).items()) if work.is_due}
     if not settings.planner:
         pending = {name: entry for name, entry in pending.items() if name in moments}
     given = [notice for notice in notices if not notice.repeat]

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from .results import ChangedTest, NewTest
+
 
 class Block(Struct, kw_only=True):
     at: float
@@ -9,7 +11,7 @@ class Block(Struct, kw_only=True):
     reason: str
 
 
-class Item(Struct, kw_only=True, omit_defaults=True):
+class CheckAccount(Struct, kw_only=True, omit_defaults=True):
     """What became of one contract at a Stop."""
 
     state: str  # not due, not run, known green, or the outcome of its run
@@ -30,10 +32,13 @@ class Account(Struct, kw_only=True):
     outcome: str  # blocked, green, red, owing, stopped, or no change
     changes: dict[str, str]  # for the first few paths, whose: own, shared, foreign, or check
     changed: int
-    contracts: dict[str, Item]
+    contracts: dict[str, CheckAccount]
     waited_s: float
     budget_s: float
     notices: list[str]
     blocks: list[Block] = []
     repaired: list[str] = []
     silenced: list[str] = []
+    changed_tests: list[ChangedTest] = []
+    new_tests: list[NewTest] = []
+    untested: list[tuple[str, str]] = []  # the path and name of each changed function that no test enters

@@ -6,7 +6,7 @@ from ...base.notices import Notice
 
 
 class Presence(Struct, kw_only=True):
-    """Of a session, for as long as contracts are paid ahead for it."""
+    """Of a session, for as long as contracts run in the background for it."""
 
     at: float  # its last event
     commands_until: float = 0  # its commands may be running in the background until then
@@ -16,10 +16,9 @@ class Round(Struct, kw_only=True):
     """Of runs in the background."""
 
     contracts: list[str]
-    work: str  # the digest of the turn's work that it pays for, if any
+    work: str  # the digest of the turn's work that it checks, if any
     expected: float | None  # seconds
     began: int
-    ended: int = 0
 
 
 class Session(Struct, kw_only=True):

@@ -6,7 +6,6 @@ from msgspec import Struct, field
 
 from ...base import files
 from ...repo.snapshot import Snapshot
-from .contracts import Baseline
 
 # `nobody` is foreign too, unless a tool turns out to have been running. `check` is one of our own runs.
 Author = Literal["turn", "other", "both", "nobody", "check"]
@@ -23,32 +22,39 @@ class Call(Struct, kw_only=True):
     sources: list[str] = []  # the commits and stashes that it may take content from while HEAD stays put
     opaque: bool = False  # it may write other files than its targets
     stays_open: bool = False  # until its after-tool event it may be typed into, with no event
+    in_background: bool = False  # it went on after its after-tool event
     stashes: list[str] | None = None  # those there were before a command that uses `git stash`
     stashes_left: int | None = None  # how many it should leave, if git unpacks none but the turn's own
 
     def covers(self, at: int) -> bool:
         return self.start <= at and (self.end is None or at <= self.end)
 
+    @property
+    def may_write_unseen(self) -> bool:
+        """Whether it may still be writing, with no event to show when."""
+        return self.in_background or (self.stays_open and not self.returned)
+
     def lasts_past(self, at: int) -> bool:
-        return self.end is None or self.end > at or (self.stays_open and not self.returned)
+        return self.end is None or self.end > at or self.may_write_unseen
 
     def names(self, path: str) -> bool:
         return any(files.under(path, target) for target in self.targets)
 
 
 class Calls(Struct, kw_only=True):
-    """Kept by `turn/tracking`."""
+    """Kept by `authorship/tracker`."""
 
     looked: int = 0  # when the turn's latest snapshot was taken; 0 if it could take none
     commands: dict[str, Call] = {}  # by id
     edits: dict[str, Call] = {}  # by path
     stashes: set[str] = set()  # those that it has made
+    used_git: bool = False  # to move content into the tree or out of it
     ran_programs: bool = False  # which may have installed packages
     count: int = 0  # of all that may have written
 
 
 class Charges(Struct, kw_only=True):
-    """Kept by `turn/budget`, in seconds. A person's prompt renews all but the first three."""
+    """Kept by `state/budget`, in seconds. A person's prompt renews all but the first three."""
 
     budget: float
     look_cost: float = 0  # of the latest snapshot
@@ -56,21 +62,12 @@ class Charges(Struct, kw_only=True):
     until: float = 0  # in ticks: what lies before this has been charged
     busy: float = 0  # in events that ran a check, a probe or a planner
     idle: float = 0  # in the others
-    on_baselines: float = 0
     on_watching: float = 0
 
     @property
     def spent(self) -> float:
         """The events that run nothing are charged a tenth at most, so that the Stop of a long turn can still pay."""
         return self.busy + min(self.idle, self.budget / 10)
-
-
-class Tries(Struct, kw_only=True):
-    """Kept by `turn/baselines`."""
-
-    paths: set[str] = set()  # the edited paths whose baselines have been seen to
-    slots: set[str] = set()  # the baselines that were
-    too_slow: set[str] = set()  # the contracts that get no more baselines in this turn
 
 
 class Blocks(Struct, kw_only=True):
@@ -80,7 +77,7 @@ class Blocks(Struct, kw_only=True):
     total: int = 0
     work: str = ""  # the digest of the turn's work at the last one
     contracts: list[str] = []
-    shown: str = ""  # the latest of their reasons
+    tests: dict[str, list[str]] = {}  # by check: those that it was blocked for
 
 
 class OpenTurn(Struct, kw_only=True):
@@ -92,7 +89,7 @@ class OpenTurn(Struct, kw_only=True):
     active: float
     charges: Charges
     calls: Calls = field(default_factory=Calls)
-    tries: Tries = field(default_factory=Tries)
+    planned_paths: set[str] = set()  # the edited paths of which it is known that no order stops their editing
     blocks: Blocks = field(default_factory=Blocks)
     readings: dict[str, bool | str] = {}  # of probes; kept by the planner
     runs: int = 0
@@ -107,13 +104,11 @@ class Change(Struct, kw_only=True):
 
 
 class History(Struct, kw_only=True):
-    """The bulky part of an open turn: the content it opened with, each change since, and its baselines."""
+    """The bulky part of an open turn: the content it opened with, and each change since."""
 
     opening: Snapshot
     latest: Snapshot
-    blocked: Snapshot | None = None  # at its first block
     changes: dict[str, list[Change]] = {}
-    baselines: dict[str, Baseline] = {}  # by slot
-    signs: dict[str, str] = {}  # by contract: of its surroundings at the opening
+    fingerprints: dict[str, str] = field(name="signs", default={})  # by check: of its environment at the opening
     born: set[str] = set()  # the paths among those that the anchor lacks
     announced: dict[str, int] = {}  # the announced writes that the latest snapshot holds

@@ -1,1 +1,0 @@
-"""Paying contracts while nobody waits."""

@@ -1,1 +1,0 @@
-"""The commands: they parse arguments and print, and decide nothing."""

@@ -1,1 +1,0 @@
-"""`sow` and `directive`: the files of the orders."""

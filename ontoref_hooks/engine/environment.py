@@ -1,0 +1,93 @@
+"""What a check runs in, besides the content: its variables, its programs, and the packages beside those."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from .. import hosts
+from ..base import codec, files
+from ..findings.command import runs_a_task
+from ..private_copy import linked_worktree_environment
+from ..system import process
+from ..terms.model import Contract
+from ..terms.planner import Planner
+
+# Tools choose their format by these, and results are compared whoever started the runs.
+_MARKS_OF_AN_AGENT = frozenset((*hosts.AGENT_MARKS, "AGENT", "CLAUDE_CODE", "REPL_ID"))
+# The variables that checks commonly go by. Most others differ between any two terminals, and mean nothing.
+_TELLING = re.compile(
+    rf"(?!{'|'.join(hosts.OWN_VARIABLES)})"
+    r"(?:(?:PYTHON|PYTEST_|DJANGO_|NODE_|RUST|CGO_|LC_)\w*|\w+_(?:URL|URI|DSN|HOST|PORT|ENV)|CI|TZ|LANG|JAVA_HOME"
+    r"|GO(?:FLAGS|OS|ARCH|TOOLCHAIN)|(?:C|CXX|LD)FLAGS|CC|CXX)"
+)
+_INSTALLERS_RECORDS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+
+
+class Environment:
+    """Each answer is kept, so one that is asked for before a run is not swayed by what the run touches."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner, self._worktree = planner, planner.worktree
+        self._fingerprints: dict[tuple[str, ...], str] = {}
+        self._variables: dict[str, dict[str, str]] = {}
+        self._listings: dict[str, str] = {}
+
+    def variables_for(self, level: str) -> dict[str, str]:
+        """Return the environment variables of a check whose folder is `level`."""
+        if level not in self._variables:
+            usual = self._planner.environment(level)
+            unmarked = {name: value for name, value in usual.items() if name not in _MARKS_OF_AN_AGENT}
+            self._variables[level] = linked_worktree_environment(self._worktree, unmarked)
+        return self._variables[level]
+
+    def fingerprint(self, contract: Contract) -> str:
+        """Return a cheap digest of the programs that would run, and of the packages installed beside them."""
+        key = (contract.dir, *contract.programs, "", *contract.ignored, "", *contract.scripts[:1])
+        if key not in self._fingerprints:
+            self._fingerprints[key] = codec.digest(list(self._facts(contract)))
+        return self._fingerprints[key]
+
+    def digest_of_variables(self, contract: Contract) -> str:
+        """Return a digest of the variables that the check is likely to go by, or names."""
+        named = set(re.findall(r"\$\{?(\w+)", contract.run)).difference(_MARKS_OF_AN_AGENT, ("PWD", "PATH"))
+        names = (name for name in os.environ if name in named or _TELLING.fullmatch(name))
+        return codec.digest(sorted((name, os.environ[name]) for name in names))
+
+    def _facts(self, contract: Contract) -> Iterator[object]:
+        worktree, search = self._worktree, self._planner.search_path(contract.dir)
+        home = worktree.path(contract.dir)
+        # `npm run`, `uv run` and their like find their tools here without PATH.
+        folders = [f"{home}/node_modules", *_package_folders(f"{home}/.venv")]
+        yield [files.stamp(worktree.path(path)) for path in contract.ignored]
+        for program in contract.programs:
+            found = os.path.join(worktree.root, program) if "/" in program else process.which(program, search)
+            if found and program.removeprefix("./") not in contract.scripts:
+                yield found, files.stamp(found)
+            folders += _package_folders(os.path.dirname(os.path.dirname(found))) if found else ()
+        yield [self._listing(folder) for folder in dict.fromkeys(folders)]
+        if contract.scripts or runs_a_task(contract.run):  # which programs those call is not known
+            yield [folder for folder in dict.fromkeys(search.split(os.pathsep)) if os.path.isdir(folder)]
+
+    def _listing(self, folder: str) -> str:
+        """Of its packages. The caches that tools keep among them are left out."""
+        if folder not in self._listings:
+            entries: list[object] = []
+            with suppress(OSError):
+                entries += sorted(
+                    (e.name, e.inode()) for e in os.scandir(folder) if e.name[0] != "." and e.name != "__pycache__"
+                )
+                entries += (files.stamp(f"{folder}/{name}") for name in _INSTALLERS_RECORDS)
+            self._listings[folder] = codec.digest(entries)
+        return self._listings[folder]
+
+
+def _package_folders(prefix: str) -> list[str]:
+    """Where the programs in `prefix`/bin, or in node_modules/.bin, have their packages."""
+    if prefix.endswith("/node_modules"):
+        return [prefix]
+    try:
+        names = os.listdir(f"{prefix}/lib")
+    except OSError:
+        return []
+    return [f"{prefix}/lib/{name}/site-packages" for name in sorted(names) if name.startswith("python3")]

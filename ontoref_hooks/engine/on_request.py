@@ -1,0 +1,151 @@
+"""Runs that a person or an agent asks for, outside a Stop: whole commands for `pay` and `init`, proofs for `check`."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..authorship import earlier
+from ..base import clock
+from ..base.notices import Notice
+from ..private_copy import CopyError
+from ..repo.snapshot import Snapshot
+from ..state.records.results import Answer, Blame, Outcome, Result, Review
+from ..terms.planner import Planner
+from . import costs, disturbance, handover, judge, plan, results, review, stop
+from .cache import Cache
+from .checks import Check
+from .examination import Done, Examination, site_of
+from .pending import PendingWork
+from .plan import Agenda
+from .runs import Runs, Site
+from .tasks import Task, Work
+
+
+class Progress(Protocol):
+    def running(self, names: Sequence[str], waiting: int) -> None: ...
+    def finished(self, check: Check, result: Result) -> None: ...
+
+
+class Checked(Struct, kw_only=True):
+    """What `check` has found."""
+
+    agenda: Agenda
+    answers: list[tuple[Task, Answer]] = []
+    reviews: dict[str, Review] = {}
+    notices: list[Notice] = []
+
+
+def run_whole(
+    cache: Cache,
+    site: Site,
+    checks: Sequence[Check],
+    content: Snapshot,
+    progress: Progress,
+    deadline: clock.Deadline,
+    role: str,
+) -> list[Done[Answer]]:
+    """Run commands as they are written, side by side where their locks allow. Nothing is proved."""
+    handover.clear_the_way(cache.store, deadline)
+    tasks = [plan.plain_task(cache, check, content) for check in checks]
+    return _examine_all(Examination(cache, site, deadline, role), tasks, _run_command, progress)
+
+
+def _run_command(runs: Runs) -> Answer:
+    try:
+        with runs.at_present() as place:
+            return Answer(result=runs.command(place, runs.task.check, "present"))
+    except CopyError as error:
+        return Answer(result=Result(outcome=Outcome.NOT_STARTED, obstacle=error.what, advice=error.hint))
+
+
+def _examine_all(
+    examination: Examination[Answer], tasks: Sequence[Task], examine: Callable[[Runs], Answer], progress: Progress
+) -> list[Done[Answer]]:
+    """Return an answer for each task, in their order, even for one that was not started."""
+    ended = {task.name: Done(task=task, value=Answer(result=results.not_started()), entries=[]) for task in tasks}
+    for just_ended in examination.run(tasks, examine):
+        for done in just_ended:
+            ended[done.task.name] = done
+            if not clock.interrupted():
+                progress.finished(done.task.check, done.value.result)
+        if running := [name for job in examination.executor.running for name in job.names]:
+            progress.running(running, len(examination.executor.waiting))
+    return list(ended.values())
+
+
+def keep_sound(cache: Cache, ended: Sequence[Done[Answer]], before: Snapshot) -> tuple[set[str], list[Notice]]:
+    """Record the results whose files held still. Return the checks whose files did not, and what to say of that."""
+    store = cache.store
+    found = disturbance.between(before, store.snapshot(clock.Deadline(grace=1), before.anchor))
+    voided = disturbance.voided(ended, found.changed)
+    for done in ended:
+        check, result = done.task.check, done.value.result
+        if done.task.name not in voided:
+            stop.keep(cache, done)
+        if result.outcome.is_conclusive:
+            costs.learn(store, check, result, cache.settings.budget)
+            # A check that was retired for rewriting files comes back with a run that has changed none.
+            if not found.unexplained and costs.of(store, check.contract).retired == "rewrites":
+                costs.note(store, check.contract, retired="", rewrites=0)
+    return voided, disturbance.find_writers(store, ended, found)
+
+
+def settle_pending(pending: PendingWork, done: Done[Answer]) -> None:
+    """Apply the result of a whole run. A failure that pending work has added is put down to its turn."""
+    result = done.value.result
+    work = pending.pending.get(done.task.name)
+    failures = []
+    if result.outcome is Outcome.FAILED and work and work.earlier_result:
+        before = Result(outcome=Outcome.PASSED if work.earlier_result.passed else Outcome.FAILED)
+        before.recorded = work.earlier_result
+        found = judge.blame(result, before, judge.JudgeInputs(own=work.paths, just_ran=False))
+        failures = [replace(each, blame=Blame.EARLIER_TURN) for each in found if each.blame is Blame.NEW]
+    pending.apply(done.task, Answer(result=result, failures=failures))
+
+
+def check(
+    cache: Cache, planner: Planner, work: Work, moments: Sequence[str], budget: float | None, progress: Progress
+) -> Checked:
+    """Give the Stop's answer for some work, and leave it on record for that Stop."""
+    store, deadline = cache.store, clock.Deadline(clock.NEVER if budget is None else budget)
+    agenda = plan.make_agenda(cache, planner, work, {}, [], deadline, moments)
+    if agenda.to_run and handover.running(store):
+        handover.take_over(store, work.changes.digest, deadline)
+        agenda = plan.make_agenda(cache, planner, work, {}, [], deadline, moments)
+    checked = Checked(agenda=agenda, answers=[*stop.as_answers(agenda.passed), *agenda.answered])
+    for task, answer in checked.answers:
+        progress.finished(task.check, replace(answer.result, seconds=0))
+    with site_of(store) as site:
+        if agenda.to_run:
+            handover.clear_the_way(store, deadline)
+            tasks = [_thorough(task, budget) for task in agenda.to_run]
+            ended = _examine_all(Examination(cache, site, deadline, "check"), tasks, stop.examine, progress)
+            _keep_for_stop(cache, ended, work, checked)
+        reviewing = deadline.within(clock.NEVER if budget is None else budget * review.SHARE)
+        checked.reviews = review.of_work(cache, site, work, checked.answers, reviewing, "check")
+    return checked
+
+
+def _thorough(task: Task, budget: float | None) -> Task:
+    """Whoever asks wants to hear of each failure, and of what no test covers."""
+    task = replace(task, finds_all=True, wants_summary=True)
+    if task.by_test:
+        task.search_seconds = None if budget is None else budget * plan.SEARCH_SHARE
+    return task
+
+
+def _keep_for_stop(cache: Cache, ended: Sequence[Done[Answer]], work: Work, checked: Checked) -> None:
+    voided, checked.notices = keep_sound(cache, ended, work.changes.present)
+    pending = PendingWork(cache.store)
+    for done in ended:
+        task, answer = done.task, done.value
+        if task.name in voided:
+            answer = Answer(result=Result(outcome=Outcome.DISTURBED, seconds=answer.result.seconds))
+        elif not answer.lacked_time and not clock.interrupted():
+            cache.keep_answer(task, replace(answer, occasion=work.occasion))
+        if answer.result.outcome is Outcome.PASSED and not work.session:
+            pending.apply(task, answer)
+        checked.answers.append((task, answer))
+    earlier.tidy(cache.store, work.changes.present)

@@ -1,0 +1,286 @@
+"""What a worktree carries from turn to turn: its pending work, its failing checks, and whether the gate is paused.
+
+Other processes write these too, so each change is a function that is applied again inside the transaction.
+"""
+
+import os
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from ..base import clock
+from ..state import tables
+from ..state.records.checks import Failing, Pending
+from ..state.records.results import WHOLE, Answer, Blame, Outcome, Result
+from ..state.store import Store
+from ..suites.events import covers
+from ..suites.model import Status, file_of
+from . import results
+from .plan import DueChecks, is_only_of
+from .tasks import Task, Work
+
+T = TypeVar("T")
+
+_WHY_PENDING = {Outcome.FAILED: "interrupted", Outcome.DISTURBED: "unchecked", Outcome.CANNOT_RUN: "cannot-run"}
+_SOME_PATHS = 20  # of a check that takes none, for an outside planner to know the pending work by
+
+
+class PendingWork:
+    """The two tables as they were read, with this process's own changes."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.pending = store.all(tables.PENDING)
+        self.failing = store.all(tables.FAILING)
+        self.unplanned = store.get(tables.UNPLANNED) or []
+
+    def apply(self, task: Task, answer: Answer, work: Work | None = None, why: str = "") -> None:
+        """Bring both tables up to date with the answer to a task. This is the one way in which a result changes them.
+
+        `work` is the turn's for which it was run, if any. What the answer leaves open of that becomes pending.
+        """
+        name, result = task.name, answer.result
+        seen = self.pending.get(name)
+        if not result.outcome.is_conclusive:
+            if work:
+                why = why or _WHY_PENDING.get(result.outcome, "over-budget")
+                self._add(name, _pending_for(task, work, why), was_started=result.outcome is not Outcome.NOT_STARTED)
+            return
+        self._update_failing(name, answer, broken_by=_breaker(answer, work, seen), opened=work.opened if work else 0)
+        if seen:
+            begins_anew = work is not None and task.by_test and is_only_of(seen, work)
+            rest = None if begins_anew else _what_remains(seen, task, answer)
+            # Work that was added since the table was read is for content that this result may not have seen.
+            self._change(tables.PENDING, self.pending, name, lambda now: rest if now == seen else now)
+        if work:
+            self._add_what_is_open(task, answer, work)
+
+    def follow_up(self, task: Task, work: Work, *, rest_of_suite: bool = False, review: bool = False) -> None:
+        """Leave to the background some work that is not due."""
+        added = replace(_pending_for(task, work, "partial"), paths=[], rest_of_suite=rest_of_suite, review=review)
+        added.blocked_for = work.blocked_for.get(task.name)
+        self._add(task.name, added)
+
+    def followed_up(self, name: str, **flags: bool) -> None:
+        """The background has done what `follow_up` left to it."""
+        seen = self.pending[name]
+        self._change(
+            tables.PENDING, self.pending, name, lambda now: _or_none(replace(seen, **flags)) if now == seen else now
+        )
+
+    def write_off(self, due: DueChecks) -> None:
+        """Drop what a plan shows to need no run: files that are gone, and checks that are no longer in force."""
+        for name, gone in due.gone.items():
+            if gone and (seen := self.pending.get(name)):
+                rest = _or_none(replace(seen, paths=sorted(set(seen.paths).difference(gone))))
+                self._replace_pending(name, rest)
+            if gone and name in self.failing:
+                self._change(tables.FAILING, self.failing, name, lambda now: now and self._still_there(now))
+        for name in due.lapsed:
+            self._replace_pending(name, None)
+
+    def take_back(self, work: Work, still_due: Collection[str]) -> None:
+        """What a turn broke or left pending, and has since undone, is not on its record."""
+        for name, failing in list(self.failing.items()):
+            if failing.broken_by == work.opened and name not in still_due:
+                self._change(tables.FAILING, self.failing, name, _without_blame)
+        for name, pending in list(self.pending.items()):
+            if is_only_of(pending, work) and name not in still_due:
+                self._replace_pending(name, None)
+
+    def leave_unplanned(self, paths: Collection[str]) -> None:
+        """Keep changed paths for which no plan could be made, for the next turn that changes a file."""
+        if paths:
+            self.unplanned = sorted({*self.unplanned, *paths})
+            self._store.update(tables.UNPLANNED, "", lambda others: sorted({*(others or ()), *paths}))
+
+    def planned(self) -> None:
+        """A plan has been made for the paths that had none."""
+        if paths := set(self.unplanned):
+            self.unplanned = []
+            self._store.update(tables.UNPLANNED, "", lambda others: sorted(set(others or ()) - paths) or None)
+
+    def _add_what_is_open(self, task: Task, answer: Answer, work: Work) -> None:
+        added = _pending_for(task, work, "unproven" if answer.lacked_time else "partial")
+        if answer.result.made_of == "tests":
+            added = replace(added, paths=[], tests=_open_tests(answer))
+        elif not answer.lacked_time:
+            return
+        # The proof of the session's older work has to undo this work too, since it may build on that.
+        older = self.pending.get(task.name)
+        if added.paths or added.tests or (older and older.session == work.session):
+            self._add(task.name, added)
+
+    def _add(self, name: str, added: Pending, *, was_started: bool = False) -> None:
+        self._change(
+            tables.PENDING, self.pending, name, lambda older: _joined(older, added, was_started) if older else added
+        )
+
+    def _replace_pending(self, name: str, rest: Pending | None) -> None:
+        seen = self.pending.get(name)
+        self._change(tables.PENDING, self.pending, name, lambda now: rest if now == seen else now)
+
+    def _update_failing(self, name: str, answer: Answer, broken_by: float | None, opened: float) -> None:
+        result = answer.result
+        if result.outcome is Outcome.FLAKY or (result.outcome is Outcome.PASSED and name not in self.failing):
+            return
+        failing_parts = _failing_parts(answer)
+        is_all_new = len(answer.blamed(Blame.NEW)) == len(answer.failures) > 0
+        now = clock.now()
+
+        def change(known: Failing | None) -> Failing | None:
+            rest = known and self._not_cleared(known, result, failing_parts)
+            if result.outcome is Outcome.PASSED:
+                return rest
+            if known is None or (is_all_new and not rest and known.broken_by != opened):  # it was fixed in between
+                return Failing(since=now, broken_by=broken_by, parts=failing_parts)
+            known = replace(known, parts=sorted({*failing_parts, *(rest.parts if rest else ())}))
+            if known.broken_by == opened and not broken_by and not rest and not answer.blamed(Blame.UNPROVEN):
+                return replace(known, broken_by=None)  # the turn has taken its own break back
+            return replace(known, broken_by=known.broken_by or broken_by)
+
+        self._change(tables.FAILING, self.failing, name, change)
+
+    def _not_cleared(self, known: Failing, result: Result, failing_parts: Collection[str]) -> Failing | None:
+        """Return the part of an earlier failure of which a result says nothing."""
+        if results.is_complete(result):
+            return None
+        if not known.parts:  # the whole had failed, and some tests do not show that it passes
+            return known if result.made_of == "tests" and WHOLE not in result.items else None
+        loaded = {file_of(item.id) for item in result.with_status(Status.PASSED, Status.FAILED)}
+        parts = [part for part in known.parts if part not in failing_parts and part not in loaded]
+        return self._still_there(replace(known, parts=[part for part in parts if not is_settled(part, result)]))
+
+    def _still_there(self, failing: Failing) -> Failing | None:
+        parts = [part for part in failing.parts if os.path.exists(self._store.worktree.path(file_of(part)))]
+        return replace(failing, parts=parts) if parts else None
+
+    def _change(
+        self, table: tables.Table[T], view: dict[str, T], name: str, change: Callable[[T | None], T | None]
+    ) -> None:
+        self._store.update(table, name, change)
+        changed = change(view.pop(name, None))
+        if changed is not None:
+            view[name] = changed
+
+
+def is_settled(target: str, result: Result) -> bool:
+    """Tell whether a test or a file has ended in a result, or was asked for and turned out not to exist."""
+    if "::" in target and target in result.items:
+        return result.items[target].status is not Status.CUT
+    was_asked = result.asked is None or any(covers(asked, target) for asked in _in_file(result.asked, target))
+    is_left = any(covers(left, target) or covers(target, left) for left in _in_file(result.left, target))
+    return was_asked and not is_left
+
+
+def _in_file(targets: Collection[str], target: str) -> list[str]:
+    file = file_of(target)
+    return [other for other in targets if other.startswith(file)]
+
+
+def _pending_for(task: Task, work: Work, why: str) -> Pending:
+    """Return all of a task as pending work, with what a later proof needs."""
+    now = clock.now()
+    paths = task.check.files or task.paths
+    if not task.check.files and not task.by_test:
+        paths = paths[:_SOME_PATHS]
+    return Pending(
+        since=now,
+        waiting_since=now,
+        turn=work.opened,
+        session=work.session,
+        why=why,
+        paths=paths,
+        edits=work.changes.as_edits(),
+        earlier_result=task.own.on_record if task.own else None,
+    )
+
+
+def _open_tests(answer: Answer) -> list[str]:
+    """Return the tests that were not run, after those that failed and could not be proven in time."""
+    unproven = [failure.id for failure in answer.blamed(Blame.UNPROVEN) if answer.lacked_time and failure.is_test]
+    return list(dict.fromkeys([*unproven, *answer.result.left]))
+
+
+def _what_remains(pending: Pending, task: Task, answer: Answer) -> Pending | None:
+    """Return the part of some pending work that an answer does not settle."""
+    result = answer.result
+    if answer.lacked_time and result.made_of != "tests":
+        return pending
+    if result.made_of == "files":
+        return _or_none(replace(pending, paths=[path for path in pending.paths if path not in result.items]))
+    was_proved = task.older is not None or result.made_of == "whole"
+    if results.is_complete(result) and (was_proved or not answer.failures) and not answer.lacked_time:
+        return _or_none(replace(pending, paths=[], tests=[], rest_of_suite=False))
+    # A failed test stays pending until it has been proved against the turn that left it.
+    kept = set() if was_proved else {failure.id for failure in answer.failures}
+    kept_files = set(map(file_of, kept))
+    asked, left = set(result.asked or ()), set(result.left)
+    touched_files = {*map(file_of, result.items), *map(file_of, asked)}
+    tests = []
+    for test in pending.tests:
+        is_untouched = test in left or (result.asked is not None and file_of(test) not in touched_files)
+        if is_untouched or test in kept or test in kept_files or (test not in asked and not is_settled(test, result)):
+            tests.append(test)
+    rest = replace(pending, tests=tests)
+    if task.older:
+        rest.tests = list(dict.fromkeys([*_open_tests(answer), *tests])) if pending.is_due else tests
+        if task.only is None:  # the search has seen its paths
+            rest = replace(rest, paths=[], why="partial")
+    return _or_none(rest)
+
+
+def _or_none(pending: Pending) -> Pending | None:
+    return pending if pending.paths or pending.tests or pending.rest_of_suite or pending.review else None
+
+
+def _joined(older: Pending, newer: Pending, was_started: bool) -> Pending:
+    """Two changes of a file count as one, from the content before the first."""
+    edits = dict(older.edits)
+    for path, edit in newer.edits.items():
+        edits[path] = replace(edit, before=older.edits.get(path, edit).before)
+    if older.is_due and not older.edits:  # what it holds cannot be undone, so a proof would take it for old
+        edits = {}
+    return replace(
+        older,
+        why=newer.why if newer.is_due else older.why,
+        waiting_since=newer.waiting_since if was_started else older.waiting_since,
+        grown=newer.since,
+        grown_by_others=older.grown_by_others or newer.turn != older.turn,
+        session=older.session if older.session == newer.session else "",
+        paths=sorted({*older.paths, *newer.paths}),
+        tests=list(dict.fromkeys([*newer.tests, *older.tests])),
+        edits=edits,
+        rest_of_suite=older.rest_of_suite or newer.rest_of_suite,
+        review=older.review or newer.review,
+        blocked_for=newer.blocked_for if newer.review else older.blocked_for,
+    )
+
+
+def _breaker(answer: Answer, work: Work | None, pending: Pending | None) -> float | None:
+    """Return when the turn opened that an answer shows to have broken its check."""
+    if work and answer.blamed(Blame.NEW):
+        return work.opened
+    if pending and answer.blamed(Blame.EARLIER_TURN):
+        return pending.turn
+    return None
+
+
+def _failing_parts(answer: Answer) -> list[str]:
+    flaky = {failure.id for failure in answer.blamed(Blame.FLAKY)}
+    failed = {item.id for item in answer.result.with_status(Status.FAILED)}
+    failed.update(failure.id for failure in answer.failures if failure.is_test)
+    return sorted(failed - flaky - {WHOLE})
+
+
+def _without_blame(failing: Failing | None) -> Failing | None:
+    """A failure that is older than the turn which was blamed for it remains."""
+    if failing and failing.since < (failing.broken_by or 0):
+        return replace(failing, broken_by=None)
+    return None
+
+
+def paused_until(store: Store) -> float | None:
+    until = store.get(tables.PAUSE)
+    return until if until and until > clock.now() else None

@@ -1,0 +1,201 @@
+"""The last step of a Stop: block the turn or close it, say why, and leave an account of it."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ..base import clock
+from ..base.notices import Notice
+from ..findings.model import is_test
+from ..state import ledger, tables
+from ..state.records.accounts import Block
+from ..state.records.results import WHOLE, Answer, Blame, Outcome, Review
+from . import account, costs, results, summary, wording
+from .pending import PendingWork, paused_until
+from .plan import Agenda
+from .tasks import Task
+from .turn import Turn
+from .wording import Judgement
+
+
+class Findings(Struct, kw_only=True):
+    """All that a Stop has found."""
+
+    agenda: Agenda
+    answers: list[tuple[Task, Answer]]
+    reviews: dict[str, Review] = {}
+    notices: list[Notice] = []
+    no_block: str = ""  # a reason for which nothing may be blocked
+
+
+class Settlement(Struct, kw_only=True):
+    notices: list[Notice] = []
+    stops: list[Notice] = []  # if there are any, the work stops
+    block: Block | None = None
+
+
+def reason_not_to_block(turn: Turn, task: Task, no_block: str) -> str:
+    """Return why a new failure of a check would not block the turn, or "" if it would."""
+    settings, blocks = turn.terms.settings, turn.record.blocks
+    if task.check.contract.on_fail != "Block":
+        return 'its terms say on_fail = "Warn"'
+    if no_block:
+        return no_block
+    if paused_until(turn.store):
+        return "the gate is paused"
+    if not settings.valid:
+        return "hooks.toml is invalid"
+    if turn.work().changes.digest == blocks.work:
+        return "nothing has changed since the last block"
+    if blocks.count >= settings.max_blocks:
+        return f"max_blocks is {settings.max_blocks}"
+    return ""
+
+
+def would_block(turn: Turn, task: Task, answer: Answer, no_block: str) -> bool:
+    return bool(answer.blamed(Blame.NEW)) and not reason_not_to_block(turn, task, no_block)
+
+
+def blocking(turn: Turn, found: Findings) -> list[tuple[Task, Answer]]:
+    return [(task, answer) for task, answer in found.answers if would_block(turn, task, answer, found.no_block)]
+
+
+def to_turn(turn: Turn, pending: PendingWork, found: Findings) -> Settlement:
+    """Return the reply. An interrupted turn stays open for the next Stop."""
+    if clock.interrupted():
+        return Settlement(notices=found.notices)
+    judgements = [_judge(turn, pending, task, answer, found.no_block) for task, answer in found.answers]
+    broken = [each for each in judgements if each.code == "block"]
+    block = _block(turn, broken) if broken else None
+    in_background = set() if block else _leave_to_background(turn, pending, found)
+    notices = found.notices + _notices(turn, pending, found, judgements, in_background)
+
+    repaired, silenced = _ends_of_blocks(turn, pending, found)
+    outcome = "blocked" if block else _outcome(turn, pending, found.agenda)
+    if turn.terms.settings.summary and not block:
+        line = summary.line(found.agenda.passed, judgements, found.reviews, in_background, turn.budget.this_event)
+        notices += [line] if line else []
+    told = account.of(turn, found.agenda, judgements, found.reviews, outcome, notices)
+    told = account.keep(turn.store, told, block, repaired, silenced)
+    if not block:
+        turn.close(outcome, told)
+    return Settlement(notices=notices, stops=found.agenda.due.plan.stops, block=block)
+
+
+def _judge(turn: Turn, pending: PendingWork, task: Task, answer: Answer, no_block: str) -> Judgement:
+    """Return what one check's answer means for the turn."""
+    outcome, failing = answer.result.outcome, pending.failing.get(task.name)
+
+    def judged(code: wording.Code, detail: str = "") -> Judgement:
+        return Judgement(task=task, answer=answer, code=code, detail=detail)
+
+    if not outcome.is_conclusive:
+        return judged("unpaid")
+    if outcome is not Outcome.FAILED:
+        return judged("green" if outcome is Outcome.PASSED else "flaky")
+    if answer.blamed(Blame.NEW):
+        reason = reason_not_to_block(turn, task, no_block)
+        if not reason:
+            return judged("block")
+        return judged("regression", f"was broken by this turn. It was not blocked, because {reason}")
+    if answer.blamed(Blame.EARLIER_TURN) and failing and failing.broken_by:
+        when = clock.moment(failing.broken_by)
+        return judged("regression", f"was broken by the turn of {when}, or since, and could not be checked then")
+    if answer.blamed(Blame.UNPROVEN):
+        return judged("unproven", answer.doubt)
+    if answer.blamed(Blame.FOREIGN):
+        return judged("foreign", answer.doubt)
+    if failing and failing.broken_by:
+        return judged("still-red", clock.moment(failing.since))
+    return judged("inherited")
+
+
+def _block(turn: Turn, broken: Sequence[Judgement]) -> Block:
+    store, blocks = turn.store, turn.record.blocks
+    names = [each.task.name for each in broken]
+    blocks.count += 1
+    blocks.total += 1
+    blocks.work = turn.work().changes.digest
+    blocks.contracts = sorted({*blocks.contracts, *names})
+    for each in broken:
+        tests = [*_tests_that_block(each.answer), *blocks.tests.get(each.task.name, ())]
+        blocks.tests[each.task.name] = list(dict.fromkeys(tests))[:200]
+        turn.cache.keep_answer(each.task, None)  # the next Stop has to see for itself
+    block = Block(at=clock.now(), contracts=names, reason=wording.reason(broken, store.logs))
+    store.record(ledger.Block(contracts=names[:5], count=len(names)))
+    store.put(tables.LAST_BLOCK, "", block)
+    return block
+
+
+def _tests_that_block(answer: Answer) -> list[str]:
+    """Tests that were read from a command's output have no ids to go by, so the whole stands for them."""
+    reading = answer.result.reading
+    if reading and any(is_test(finding.shape) for finding in reading.findings):
+        return [WHOLE]
+    return [failure.id for failure in answer.blamed(Blame.NEW) if failure.is_test]
+
+
+def _leave_to_background(turn: Turn, pending: PendingWork, found: Findings) -> set[str]:
+    """Have the background run the rest of each suite and finish each review. Return the checks that it will run."""
+    if not turn.terms.settings.ahead:
+        return set()
+    names = set()
+    passed = [(task, Answer(result=results.passed(task.check))) for task in found.agenda.passed]
+    for task, answer in (*found.answers, *passed):
+        if not costs.may_run_in_background(turn.store, task.check.contract):
+            continue
+        names.add(task.name)
+        review = found.reviews.get(task.name)
+        has_rest = task.by_test and answer.result.outcome.is_conclusive and not results.is_complete(answer.result)
+        is_unfinished = review is not None and not review.finished
+        if task.own and (has_rest or is_unfinished):
+            pending.follow_up(task, turn.work(), rest_of_suite=has_rest, review=is_unfinished)
+    return names
+
+
+def _notices(
+    turn: Turn, pending: PendingWork, found: Findings, judgements: Sequence[Judgement], in_background: set[str]
+) -> list[Notice]:
+    store, settings, digest = turn.store, turn.terms.settings, turn.work().changes.digest
+    notices = []
+    for each in judgements:
+        name = each.task.name
+        # What was said of a failure or of pending work is said again of the next, though it looks the same.
+        spell = pending.pending.get(name) if each.code == "unpaid" else pending.failing.get(name)
+        notices += wording.on_result(store, each, turn.budget.total, digest, spell.since if spell else 0)
+        if each.answer.result.left and each.code not in ("block", "unpaid") and not settings.summary:
+            notices.append(wording.partial(each, digest, in_background=name in in_background, ahead=settings.ahead))
+    for task in (*found.agenda.passed, *(each.task for each in judgements)):
+        notices += wording.on_check(store, task.check.contract, ahead=settings.ahead)
+    for name, review in found.reviews.items():
+        notices += wording.on_review(name, review)
+        if not review.finished and not review.changed and name in turn.record.blocks.contracts:
+            notices.append(wording.review_unfinished(name, in_background=name in in_background))
+    return notices
+
+
+def _ends_of_blocks(turn: Turn, pending: PendingWork, found: Findings) -> tuple[list[str], list[str]]:
+    """Of the checks that have blocked the turn and pass now, return those that were repaired, and those silenced."""
+    repaired, silenced = [], []
+    for name in turn.record.blocks.contracts:
+        failing, work = pending.failing.get(name), pending.pending.get(name)
+        if (failing and failing.broken_by) or (work and work.is_for_a_stop):
+            continue
+        review = found.reviews.get(name, Review())
+        if any(change.how != "changed" for change in review.changed):
+            silenced.append(name)
+        elif review.finished:
+            repaired.append(name)
+    return repaired, silenced
+
+
+def _outcome(turn: Turn, pending: PendingWork, agenda: Agenda) -> str:
+    due = {name for name, work in pending.pending.items() if work.is_due}
+    names = due if agenda.due.plan.failed else agenda.due.touched
+    if not turn.work().changes.own.all:
+        return "no change"
+    if agenda.due.plan.stops:
+        return "stopped"
+    if names & pending.failing.keys():
+        return "red"
+    return "owing" if names & due else "green"

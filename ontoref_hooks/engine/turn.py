@@ -1,0 +1,182 @@
+"""An open turn in one worktree, as one event has it: its record, and the parts that keep that."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Self
+
+from .. import hosts
+from ..authorship import announced, changes, earlier, history
+from ..authorship.tracker import Tracker
+from ..base import clock
+from ..base.errors import Problem
+from ..repo.git import Git
+from ..repo.worktree import TERMS, Worktree
+from ..state import ledger, tables
+from ..state.budget import Budget
+from ..state.records.accounts import Account
+from ..state.records.turns import Charges, OpenTurn
+from ..state.store import StateError, Store
+from ..terms import loading, planner
+from ..terms.model import Terms
+from ..terms.scope import Paths
+from ..terms.trust import Trust
+from .cache import Cache
+from .tasks import Work
+
+
+def session_lock(worktree: Worktree, session: str) -> str:
+    """Whoever holds this lock may change the session's record and its turn."""
+    return f"session {worktree.name} {session}"
+
+
+class Turn:
+    """The terms and the history are loaded on demand, since most events need neither."""
+
+    def __init__(self, store: Store, record: OpenTurn, arrived: float) -> None:
+        self.store, self.record, self.worktree = store, record, store.worktree
+        self.budget = Budget(record.charges, arrived)
+        self.tracker = Tracker(store, record.session, record.calls, self.budget, self._sift, record.active)
+        self.closed = False
+        self._has_run = False
+        self._work: Work | None = None
+
+    @classmethod
+    def new(cls, store: Store, session: str, terms: Terms, arrived: float) -> Self:
+        now, charges = clock.now(), Charges(budget=terms.settings.budget)
+        turn = cls(
+            store, OpenTurn(session=session, terms=terms.digest, opened=now, active=now, charges=charges), arrived
+        )
+        turn.terms = terms
+        return turn
+
+    @cached_property
+    def terms(self) -> Terms:
+        """Those that it opened with."""
+        return self.store.get(tables.TERMS, self.record.terms) or loading.current(self.store, "glance")
+
+    @cached_property
+    def planner(self) -> planner.Planner:
+        now, readings, limit = self.record.opened, self.record.readings, planner.HOOK_PROBE_LIMIT
+        trust = Trust(self.store)
+        return planner.Planner(self.worktree, self.terms, trust, now=now, probe_limit=limit, readings=readings)
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache(self.store, self.planner)
+
+    @property
+    def git(self) -> Git:
+        return Git(self.worktree.root, self.budget.for_git())
+
+    def begin(self) -> None:
+        """Record the content and the tools that it opens with, and copy what a proof may need. Raises OutOfTime."""
+        self.tracker.open()
+        record, environment = self.tracker.history, self.cache.environment
+        contracts = [contract for contract in self.terms.contracts if contract.pay_at == "Turn"]
+        record.fingerprints = {contract.name: environment.fingerprint(contract) for contract in contracts}
+        uncommitted = Paths(record.opening.changes)
+        read = {path for contract in contracts for path in uncommitted.read_by(contract)}
+        tracked = set(uncommitted.all).difference(record.opening.untracked)
+        earlier.keep(self.worktree, record.opening, [*sorted(tracked), *sorted(read - tracked)])
+
+    def work(self) -> Work:
+        """Return what the turn has done, as of its latest look at the tree. Raises OutOfTime if it has had none."""
+        latest = self.tracker.history.latest
+        if self._work is None or self._work.changes.present is not latest:
+            record = self.record
+            self._work = Work(
+                changes=changes.of_turn(self.tracker.history),
+                opened=record.opened,
+                session=record.session,
+                occasion=f"{record.opened} {record.calls.count}",
+                blocked_for={name: record.blocks.tests.get(name, []) for name in record.blocks.contracts},
+                earlier_fingerprints=self._fingerprints_it_may_have_changed(),
+            )
+        return self._work
+
+    def _fingerprints_it_may_have_changed(self) -> dict[str, str]:
+        """A program that the turn ran may have installed packages, and so may an edit of a file that git ignores."""
+        calls, at_opening = self.record.calls, self.tracker.history.fingerprints
+        if calls.ran_programs:
+            return at_opening
+        if not calls.edits:
+            return {}
+        names = [each.name for each in self.terms.contracts if not calls.edits.keys().isdisjoint(each.ignored)]
+        return {name: at_opening[name] for name in names if name in at_opening}
+
+    def written(self, since: float = 0) -> list[str]:
+        """What its tools plainly wrote. It takes no snapshot to know that."""
+        return announced.written(self.store, self.record.session, max(since, self.record.opened))
+
+    def known_work(self) -> list[str]:
+        """What it is known to have changed, with no further look at the tree."""
+        try:
+            seen = history.own_paths(self.tracker.history)
+        except (clock.OutOfTime, Problem):
+            seen = []
+        return sorted({*seen, *self.written()})
+
+    def count_runs(self, runs: int) -> None:
+        self.record.runs += runs
+        self._has_run = True
+
+    def count_hit(self, contract: str) -> None:
+        self.record.hits += 1
+        self.store.record(ledger.Hit(contract=contract))
+
+    def renew(self) -> None:
+        """At a person's prompt."""
+        self.budget.renew()
+        self.record.blocks.count = 0
+        self.record.readings.clear()
+
+    def save(self) -> None:
+        if not self.closed:
+            self.charge()
+            self.store.put(tables.TURN, self.record.session, self.record)
+            self.tracker.save()
+
+    def save_before_runs(self) -> None:
+        """Make ready for being killed while the checks run. A result that cannot be kept can still be told."""
+        self.save()
+        with suppress(StateError):
+            self.store.commit()
+
+    def close(self, outcome: str, account: Account | None = None) -> None:
+        self.charge()
+        self.closed = True
+        record, store = self.record, self.store
+        latest = self.tracker.history.latest if account else None
+        store.put(tables.TURN, record.session, None)
+        store.put(tables.HISTORY, record.session, None)
+        announced.tidy(store, {session: turn.calls.looked for session, turn in store.all(tables.TURN).items()})
+        earlier.tidy(store, likely_next=latest)
+        entry = ledger.Turn(
+            session=record.session,
+            outcome=outcome,
+            s=round(self.budget.longest_wait, 3),
+            budget_s=self.budget.total,
+            runs=record.runs,
+            hits=record.hits,
+            blocks=record.blocks.total,
+            blocked_for=record.blocks.contracts,
+        )
+        if account:
+            entry.repaired, entry.silenced = account.repaired, account.silenced
+            entry.changed_tests = sum(change.how == "changed" for change in account.changed_tests)
+            entry.untested = len(account.untested)
+        store.record(entry)
+
+    def charge(self) -> None:
+        self.budget.charge(busy=self._has_run or ("planner" in vars(self) and self.planner.asked))
+        self.record.active = clock.now()
+
+    def _sift(self, untracked: list[str]) -> list[str]:
+        """Those that the terms concern."""
+        if self.terms.settings.planner:
+            return untracked
+        paths = Paths(untracked)
+        kept = {path for contract in self.terms.contracts for path in paths.read_by(contract)}
+        kept.update(path for sow in self.terms.sows if sow.probe for path in paths.matching(sow.scope))
+        kept.update(path for path in hosts.SETTINGS_FILES if path in paths)
+        return [path for path in untracked if path in kept or TERMS in path]

@@ -1,1 +1,0 @@
-"""Running contracts under a deadline, and what is remembered of the runs."""

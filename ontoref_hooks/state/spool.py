@@ -1,0 +1,59 @@
+"""Results that `ontoref-hook check` could not store, as in an agent's sandbox, on their way to the Stop.
+
+Such a sandbox makes `.git` read-only, and leaves the temporary folder open. So they wait in a private folder there.
+"""
+
+import os
+import stat
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..base import codec, files
+from . import tables
+from .store import Store
+
+_TABLES: dict[str, tables.Table[Any]] = {table.name: table for table in (tables.RESULT, tables.ANSWER, tables.REVIEW)}
+
+
+def leave(store: Store) -> bool:
+    """Write out the results that wait for a commit, and tell whether that worked."""
+    rows = [(name, key, text) for name, table in _TABLES.items() for key, text in store.waiting(table).items()]
+    file = _file(store)
+    try:
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        if not _is_private(file.parent):
+            return False
+        files.write(str(file), codec.dumps([*_read(file), *rows][-500:]).encode(), 0o600, durably=False)
+    except OSError:
+        return False
+    return True
+
+
+def collect(store: Store) -> None:
+    """Take in the results that were left for this worktree."""
+    file = _file(store)
+    if not file.exists() or not _is_private(file.parent):
+        return
+    for name, key, text in _read(file):
+        with suppress(KeyError, ValueError):  # it was left by another version
+            store.put(_TABLES[name], key, codec.loads(text, _TABLES[name].holds))
+    with suppress(OSError):
+        file.unlink()
+
+
+def _read(file: Path) -> list[tuple[str, str, str]]:
+    try:
+        return codec.loads(file.read_bytes(), list[tuple[str, str, str]])
+    except (OSError, ValueError):
+        return []
+
+
+def _file(store: Store) -> Path:
+    return Path(tempfile.gettempdir(), f"ontoref-results-{os.getuid()}", codec.digest(store.worktree.private))
+
+
+def _is_private(folder: Path) -> bool:
+    status = folder.lstat()
+    return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077

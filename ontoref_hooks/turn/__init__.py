@@ -1,1 +1,0 @@
-"""A turn: what it changed, its baselines, and the judgement of it."""
