@@ -21,7 +21,7 @@ from .ledger import Ledger
 from .mirror import Mirror
 from .relocation import Relocation
 from .repository import Repository
-from .rules import is_cache
+from .rules import Treatment, is_cache
 from .storage import CopyError
 
 _NOTES = "cache"
@@ -127,11 +127,16 @@ class PrivateCopy:
         return Relocation(moves).text(text.replace(f"{environment.STARTUP}:", ""), anywhere=True)
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Return the variables for a check that runs in the copy."""
+        """Return the variables for a check that runs in the copy. Call it after an update."""
         kept = {name: value for name, value in env.items() if name not in GIT_VARIABLES}
         moved = environment.for_copy(self._worktree, self.root, f"{self._home}/outputs", kept)
+        if any(path.endswith("node_modules/.pnpm") for path in self._ledger.folders):
+            moved |= environment.NO_INSTALLS_BY_PNPM_10
         if "PATH" in moved:
             moved["PATH"] = os.pathsep.join(self._search_path(moved["PATH"]))
+            if any(folder.treatment is Treatment.VENV for folder in self._ledger.folders.values()):
+                with self._explaining_errors():
+                    moved["PATH"] = environment.guard_uv(moved["PATH"], f"{self._home}/outputs/bin")
         return moved
 
     def remove(self) -> None:

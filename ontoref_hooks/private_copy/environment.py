@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -16,11 +18,9 @@ from .relocation import Relocation
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 
 # Otherwise these tools would install the copy into the dependency folders that it shares with the user.
-_NO_INSTALLS = {
-    "UV_NO_SYNC": "1",
-    "npm_config_verify_deps_before_run": "false",
-    "pnpm_config_verify_deps_before_run": "false",
-}
+_NO_INSTALLS = {"UV_NO_SYNC": "1", "pnpm_config_verify_deps_before_run": "false"}
+# pnpm 10 reads this name. npm warns about it, so it is set only where pnpm is used.
+NO_INSTALLS_BY_PNPM_10 = {"npm_config_verify_deps_before_run": "false"}
 # These name places that a run writes to, and that the user's own runs read.
 _OUTPUT_VARIABLES = (
     *("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"),
@@ -33,6 +33,37 @@ _INSTALL_COMMANDS = {
     "bun.lock": "bun install",
     "bun.lockb": "bun install",
 }
+_GUARDED_UV = """#!/bin/sh
+case "$(pwd -P)/:${VIRTUAL_ENV-}" in
+"$ONTOREF_PRIVATE_COPY"/* | *:"$ONTOREF_PRIVATE_COPY"/*)
+    previous=
+    for word in "$@"; do
+        case "$previous $word" in
+        *" run" | *" tool") break ;;
+        "pip install" | "pip sync" | "pip uninstall")
+            echo "uv may not install in the private copy, which shares the project's packages." >&2
+            exit 2 ;;
+        *" sync") exit 0 ;;
+        esac
+        case "$word" in -*) ;; *) previous=$word ;; esac
+    done
+esac
+exec %s "$@"
+"""
+
+
+def guard_uv(search_path: str, folder: str) -> str:
+    """Return a PATH on which `uv sync` does nothing and `uv pip install` is refused, by a script in `folder`.
+
+    uv would install through the copy's links into the user's packages, and has no setting that forbids it.
+    """
+    others = os.pathsep.join(each for each in search_path.split(os.pathsep) if each != folder)
+    uv = shutil.which("uv", path=others)
+    if uv is None:
+        return search_path
+    script = _GUARDED_UV % shlex.quote(os.path.abspath(uv))
+    files.write(f"{folder}/uv", os.fsencode(script), 0o700, durably=False)
+    return os.pathsep.join([folder, others])
 
 
 def for_copy(worktree: Worktree, root: str, outputs: str, env: Mapping[str, str]) -> dict[str, str]:

@@ -25,6 +25,8 @@ _HELPER_SOCKETS = re.compile(
     r"|/(?:bus|dbus-[^/]*|log|syslog|mDNSResponder|wayland-\d+|S\.gpg-agent[^/]*)$"
     r"|/[^/]*(?:watchman|sccache|fsmonitor--daemon)[^/]*(?:/sock)?$|/watchman/|/ssh-[^/]+/agent\.\d+$"
 )
+# Where the system does not tell what is listening, a port from here up is taken for one that a test was given.
+_FIRST_EPHEMERAL_PORT = 32768
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 
 # From Linux's sock_diag(7).
@@ -115,9 +117,6 @@ class ServerWatch:
             return True
         # A server in a container is not listed here, so the age of its socket file decides.
         return status.st_ctime_ns + files.blur(status.st_ctime_ns) < self._started
-
-
-_FIRST_EPHEMERAL_PORT = 32768
 
 
 def _printable(address: str) -> str:

@@ -145,7 +145,7 @@ def test_small_ignored_files_follow_and_large_ones_and_caches_do_not(project, mo
     project.add({f"data/{number}": "" for number in range(6)} | {"src/target/code.py": "", "big": "x" * 100_001})
     project.sh("git worktree add -q nested")
     project.update()
-    assert project.in_copy("ls . src/target").split() == ".: big dist notes.md src src/target: code.py".split()
+    assert project.in_copy("echo * src/target/*") == "big dist notes.md src src/target/code.py"
     project.in_copy("mkdir target src/__pycache__ && touch target/ours src/__pycache__/x.pyc dist/stray junk")
     project.add({"dist/a.js": "2", "big.bin": "3", ".env": f"DB=sqlite:///{project.root}/db\n"})
     copy = project.update()

@@ -45,6 +45,14 @@ def test_python_cannot_write_to_the_project_and_the_projects_sitecustomize_still
     assert "customized" in output and "may not write to the project" in output
 
 
+def test_uv_runs_but_does_not_install_into_the_shared_packages(project):
+    env = make_venv(project, project.root / ".venv")
+    project.write(".venv/bin/uv", '#!/bin/sh\necho "$UV_NO_SYNC $*"\n').chmod(0o755)
+    project.update()
+    assert project.in_copy("uv -q sync && uv run tool sync", env=env) == "1 run tool sync"
+    assert "may not install" in project.in_copy("uv pip -q install shop", env=env, status=2)
+
+
 def install_node_packages(project):
     project.add({".gitignore": "node_modules\n", "package.json": "{}", "core/index.js": "present"})
     project.add({"node_modules/left/index.js": "left", "node_modules/.cache/x": "", "node_modules/.state": ""})
