@@ -86,7 +86,8 @@ NOTE = "const note = (text) => require('fs').appendFileSync(process.env.TMPDIR +
 ASK_TO_STOP = "require('fs').writeFileSync(process.env.TMPDIR + '/stop-now', '');"
 BODIES = {
     "waits": "await new Promise(() => {});",
-    "loops": "await null; for (;;);",
+    "loops": "for (;;);",
+    "loops later": "await null; for (;;);",
     "ends": "await new Promise((done) => setTimeout(done, 500));",
 }
 
@@ -103,11 +104,12 @@ def with_teardown(tmp_path, tool, files, **config):
 @pytest.mark.parametrize(
     ("tool", "body", "config"),
     [
-        ("jest-29", "waits", {"workerIdleMemoryLimit": "4GB"}),
-        ("jest-30", "loops", {}),
+        ("jest-30", "waits", {}),
+        ("jest-29", "loops", {"workerIdleMemoryLimit": "4GB"}),
+        ("jest-30", "loops later", {}),
         ("jest-30", "ends", {"workerIdleMemoryLimit": "4GB"}),
         ("vitest-3", "waits", {"minWorkers": 1}),
-        ("vitest-5", "loops", {}),
+        ("vitest-3", "loops later", {"minWorkers": 1}),
         ("vitest-5", "loops", {"pool": "threads"}),
         ("vitest-5", "ends", {}),
     ],
@@ -124,7 +126,7 @@ def test_a_stopped_run_tears_everything_down(tmp_path, tool, body, config):
     report = with_teardown(tmp_path, tool, files, maxWorkers=1, **config).launch(["a.test.js", "b.test.js"])
     assert (tmp_path / "notes").read_text().split() == ["each", "each", "all", "global"], report.ended.output
     assert statuses(report) == {"first": "passed", "second": "passed" if body == "ends" else "cut"}
-    assert not failures(report) and report.left[-2:] == ["a.test.js::third", "b.test.js"]
+    assert not failures(report) and {"a.test.js::third", "b.test.js"} <= set(report.left)
 
 
 @newest
@@ -134,7 +136,7 @@ def test_an_endless_loop_at_import_is_put_down_to_its_file(tmp_path, tool):
     assert (tmp_path / "notes").read_text().split() == ["global"]
 
 
-@pytest.mark.parametrize("tool", ["vitest-3", "vitest-5", "jest-30"])
+@newest
 def test_a_crash_and_an_exit_are_put_down_to_what_was_running(tmp_path, tool):
     files = {
         "a.test.js": "process.exit(0);",

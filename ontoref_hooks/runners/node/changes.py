@@ -1,5 +1,6 @@
 """What an edit changes in a script: which functions, and which blocks in and around the changed lines."""
 
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 from pathlib import Path
@@ -58,6 +59,23 @@ def of_edit(root: Path, edit: Edit) -> Change:
     change.written = _differing(after, before)
     change.places = _places(before, after.text)
     return change
+
+
+def names(root: Path, edits: Sequence[Edit]) -> dict[str, float]:
+    """Return the names of the changed functions with a weight of 1, and of those around them with less."""
+    weights: dict[str, float] = {}
+    for edit in edits[:_MOST_PLACES]:
+        change = of_edit(root, edit)
+        if change.after is None:
+            continue
+        for function in change.written[:_MOST_PLACES]:
+            weight = 1.0
+            while function.parent is not None:
+                if function.label:
+                    weights[function.label] = max(weights.get(function.label, 0), weight)
+                    weight /= 2
+                function = change.after.functions[function.parent]
+    return weights
 
 
 def _differing(outline: Outline, other: Outline) -> list[Function]:

@@ -114,7 +114,7 @@ class _Chooser:
             yield from ((test, _POSSIBLE) for test in self._tests)
 
     def _may_touch_every_test(self, path: str) -> bool:
-        """Settings and data may be read by the runner, a compiler or native code, where no test is seen to read them."""
+        """The runner, a compiler or native code may read settings and data, where no test is seen to."""
         if not is_code(path):
             return not _PROSE.search(path)
         is_found_by_convention = "__mocks__/" in path or path.endswith(".d.ts")

@@ -30,11 +30,13 @@ _COMPUTED_IMPORT = re.compile(
 _STRING = re.compile(r"""["'`]([^"'`\s]+)["'`]""")
 _AUTOMATIC_IMPORTS = re.compile(r"auto-import|unplugin-vue-components|nuxt")
 # Through these a test can use a file of the project without importing it.
-_WAYS_OUT = frozenset(
-    ["child_process", "cluster", "fs", "module", "vm", "worker_threads", "cross-spawn", "execa", "fast-glob", "fs-extra", "glob", "globby", "graceful-fs", "shelljs", "tinyexec", "tinyglobby", "zx"]
+_WAYS_OUT = re.compile(
+    "child_process|cluster|fs|module|vm|worker_threads"
+    "|cross-spawn|execa|fast-glob|fs-extra|glob|globby|graceful-fs|shelljs|tinyexec|tinyglobby|zx"
 )
-_BUILT_IN = frozenset(
-    ["assert", "async_hooks", "buffer", "console", "constants", "crypto", "dgram", "diagnostics_channel", "dns", "events", "http", "http2", "https", "net", "os", "path", "perf_hooks", "process", "querystring", "readline", "stream", "string_decoder", "timers", "tls", "tty", "url", "util", "v8", "zlib"]
+_BUILT_IN = re.compile(
+    "assert|async_hooks|buffer|console|constants|crypto|dgram|diagnostics_channel|dns|events|http|http2|https"
+    "|net|os|path|perf_hooks|process|querystring|readline|stream|string_decoder|timers|tls|tty|url|util|v8|zlib"
 )
 _MOST_BYTES = 2_000_000
 
@@ -180,11 +182,11 @@ class Graph:
             return self._by_path(folder, specifier) or None
         parts = specifier.removeprefix("node:").split("/")
         package = "/".join(parts[:2]) if specifier.startswith("@") else parts[0]
-        if package in _WAYS_OUT:
+        if _WAYS_OUT.fullmatch(package):
             return None
         if package in self._packages:
             return [f"{self._packages[package]}/"]
-        if package in _BUILT_IN or specifier.startswith("node:"):
+        if _BUILT_IN.fullmatch(package) or specifier.startswith("node:"):
             return []
         # An alias may take the name of an installed package, as `lib/date` or `config` can.
         if self._is_installed(folder, package):

@@ -10,7 +10,7 @@ from ...suites.model import Candidate, Edit, Launch, Report, Request, Suite, fil
 from ...suites.record import Record
 from ...suites.runner import Runner
 from .. import shims
-from . import choosing, commands, reach, syntax
+from . import changes, choosing, commands, reach, syntax
 from .imports import is_code
 
 _PRELOAD = Path(__file__).parent / "inside" / "preload.cjs"
@@ -40,7 +40,9 @@ class NodeRunner(Runner):
             "skip": sorted(request.skip),
             "asWritten": request.as_written,
             "repeatable": request.repeatable,
-            "record": not request.repeatable,
+            "recorded": sorted(test for test in request.recorded if test == file_of(test)),
+            # A run that records throughout is one that no turn is waiting for.
+            "everyCore": not request.as_written and request.record_seconds is not None,
             "nodeFlag": flag,
             "nodeOption": option,
         }
@@ -62,6 +64,12 @@ class NodeRunner(Runner):
 
     def outline(self, path: str, text: bytes) -> Mapping[int, int]:
         return reach.checksums(path, text, syntax.outline(path, text))
+
+    def changed_names(self, suite: Suite, edits: Sequence[Edit]) -> Mapping[str, float]:
+        return changes.names(suite.root, edits)
+
+    def holds_tests(self, path: str) -> bool:
+        return "__snapshots__/" in path
 
     def refine(self, suite: Suite, request: Request, report: Report) -> Report:
         reach.add_to(report, suite, request.folder / "usage")

@@ -53,7 +53,8 @@ function unmappedGaps(ran) {
   return gaps;
 }
 
-function sourceMapOf({ code, mapFile }) {
+function sourceMapOf({ code, map, mapFile }) {
+  if (map) return JSON.parse(map);
   if (mapFile) return JSON.parse(readFileSync(mapFile, "utf8"));
   const start = code.lastIndexOf(INLINE_MAP);
   if (start < 0) return null;

@@ -1,10 +1,11 @@
 // Follows each test file in the process that runs it: one of jest's workers, or jest's main process.
 const { inspect } = require("node:util");
 const { adapt, replaceModule } = require("./modules.cjs");
-const { request, fileId, testId, isWanted, emit, emitResult } = require("./request.cjs");
+const { request, fileId, testId, isWanted, isToRecord, emit, emitResult } = require("./request.cjs");
 const stopping = require("./stopping.cjs");
 const usage = require("./usage.cjs");
 
+const { setTimeout: realTimeout } = require("node:timers");
 const now = performance.now.bind(performance);
 const WRAPPER_END = "\n}});";
 const files = new WeakMap(); // by jest's environment
@@ -28,7 +29,24 @@ function textOf(error) {
   return error.stack.includes(error.message) ? error.stack : `${error.message}\n${error.stack}`;
 }
 
+/** Runs the `afterEach` and `afterAll` hooks around a test, in the order in which jest-circus would have. */
+async function tearDown({ test, block, timeout }) {
+  const blocks = [];
+  for (let each = block; each; each = each.parent) blocks.push(each);
+  const hooksOf = (type) => blocks.flatMap(({ hooks }) => hooks.filter((hook) => hook.type === type));
+  for (const { fn, timeout: ownTimeout } of [...(test ? hooksOf("afterEach") : []), ...hooksOf("afterAll")]) {
+    await new Promise((resolve) => {
+      realTimeout(resolve, ownTimeout || timeout);
+      if (fn.length > 0) fn.call({}, resolve);
+      else Promise.resolve(fn.call({})).then(resolve, resolve);
+    }).catch(() => {});
+  }
+}
+
+let filesRun = 0;
+
 class TestFile {
+  #number = ++filesRun;
   #path;
   #environment;
   #usage = null;
@@ -36,7 +54,12 @@ class TestFile {
   #comingTimeouts = []; // the tests and hooks for which jest-circus is about to set a timer
   #whenDone = new Map(); // for each test and hook that could be broken off
   #startedAt = new Map();
-  #brokenOff = new Set();
+  #lastStarted = null;
+  #testTimeout = 0;
+  #abandon = () => {};
+  #isAbandoned = false;
+  #isBrokenOff = false;
+  #wasCutShort = false;
   #mayBeRetried = new Set();
   #ranWhole = false;
   #allPassed = true;
@@ -45,13 +68,14 @@ class TestFile {
     this.#path = path;
     this.#environment = environment;
     emit("started", { id: fileId(path) });
-    if (request.record) {
+    if (isToRecord(path)) {
       const hasOwnCoverage = collectCoverage && coverageProvider === "v8";
       this.#usage = new usage.Usage(path, { hasOwnCoverage, wrapperEnd: WRAPPER_END });
     }
     this.#watchTransforms(transformer);
     const usersHandler = environment.handleTestEvent?.bind(environment);
     environment.handleTestEvent = (event, state) => {
+      if (this.#isAbandoned) return new Promise(() => {});
       const outcome = usersHandler?.(event, state);
       if (outcome?.then) return outcome.then(() => this.#handle(event, state));
       this.#handle(event, state);
@@ -61,8 +85,11 @@ class TestFile {
   #watchTransforms(transformer) {
     const { transform, transformAsync, transformJson } = transformer;
     const noted = (file, result) => {
-      this.#usage?.noteModule(file, { code: result.code, mapFile: result.sourceMapPath });
-      return result;
+      if (!this.#usage || !usage.isOwn(file)) return result;
+      // V8 would reuse what it compiled for an earlier test file, and then not count its blocks.
+      const code = `${result.code}\n// ${this.#number}\n`;
+      this.#usage.noteModule(file, { code, mapFile: result.sourceMapPath });
+      return { ...result, code };
     };
     transformer.transform = (file, ...rest) =>
       stopping.shielded(() => noted(file, transform.call(transformer, file, ...rest)));
@@ -84,7 +111,8 @@ class TestFile {
       return setTimeout(expire, ...rest);
     };
     return new Promise((resolve, reject) => {
-      this.#doneLoading = stopping.begin(() => reject(stopping.stopped()));
+      this.#abandon = () => reject(stopping.stopped());
+      this.#doneLoading = stopping.begin(this.#abandon);
       // jest-circus takes its own reference as it loads, which is before this call returns and any test's code runs.
       global.setTimeout = watchedTimeout;
       try {
@@ -97,10 +125,14 @@ class TestFile {
 
   #allowBreaking(item, expire) {
     if (item.type.startsWith("after")) return;
-    const breakOff = () => {
-      const affected = item.type === "test" ? [item] : [...this.#startedAt.keys(), ...testsIn(item.parent)];
-      for (const test of affected) this.#brokenOff.add(test);
-      expire();
+    const breakOff = ({ wasTerminated }) => {
+      this.#isBrokenOff = this.#wasCutShort = true;
+      if (!wasTerminated) return expire();
+      if (this.#isAbandoned) return;
+      // What jest-circus was doing has ended with the loop.
+      this.#isAbandoned = true;
+      const test = item.type === "beforeAll" ? null : this.#lastStarted;
+      tearDown({ test, block: (test ?? item).parent, timeout: this.#testTimeout }).then(this.#abandon);
     };
     this.#whenDone.set(item, stopping.begin(breakOff, { isSetup: item.type !== "test" }));
   }
@@ -112,6 +144,7 @@ class TestFile {
   #handle({ name, test, hook, describeBlock }, state) {
     switch (name) {
       case "run_start":
+        this.#testTimeout = state.testTimeout;
         return this.#list(testsIn(state.rootDescribeBlock));
       case "run_describe_start":
         // The hooks of the file itself still run, since they may undo what loading it did.
@@ -121,6 +154,7 @@ class TestFile {
         if (stopping.isAsked()) test.mode = "skip";
         return;
       case "test_started":
+        this.#lastStarted = test;
         this.#startedAt.set(test, now());
         return emit("started", { id: this.#idOf(test) });
       case "hook_start":
@@ -158,7 +192,7 @@ class TestFile {
 
   #skipped(test) {
     if (test.mode !== "todo") this.#allPassed = false;
-    if (stopping.isAsked()) this.#brokenOff.add(test);
+    if (stopping.isAsked()) this.#wasCutShort = true;
     else if (isWanted(this.#idOf(test))) emitResult(this.#idOf(test), "skipped");
   }
 
@@ -173,15 +207,16 @@ class TestFile {
     const milliseconds = now() - this.#startedAt.get(test);
     this.#mayBeRetried.delete(test);
     this.#startedAt.delete(test);
-    if (this.#brokenOff.has(test)) return;
+    if (this.#isBrokenOff) return;
     if (test.errors.length || test.failing) this.#allPassed = false;
     if (test.errors.length) emitResult(this.#idOf(test), "failed", milliseconds, failureOf(test));
     else emitResult(this.#idOf(test), test.failing ? "skipped" : "passed", milliseconds);
   }
 
   #finish(tests) {
-    for (const test of this.#mayBeRetried) this.#tell(test);
-    this.#ranWhole = this.#brokenOff.size === 0 && tests.every((test) => isWanted(this.#idOf(test)));
+    // After a request to stop, a failure may not have had all of its attempts.
+    if (!this.#wasCutShort) for (const test of this.#mayBeRetried) this.#tell(test);
+    this.#ranWhole = !this.#wasCutShort && tests.every((test) => isWanted(this.#idOf(test)));
     if (stopping.isAsked()) this.#holdBackSnapshots();
   }
 

@@ -25,7 +25,7 @@ const MISSING_NAME = new RegExp(
 /** The fields of the file that runner.py writes, once `open` has been called. */
 const request = {};
 let events;
-let ranks, wholeFiles, namedTests, skippedTests;
+let ranks, wholeFiles, namedTests, skippedTests, recordedFiles;
 
 function open(folder) {
   if (request.folder) return;
@@ -40,6 +40,7 @@ function open(folder) {
   wholeFiles = new Set(targets.filter((target) => target === fileOf(target)));
   namedTests = new Set(targets);
   skippedTests = new Set(request.skip);
+  recordedFiles = new Set(request.recorded);
 }
 
 const fileOf = (id) => id.split("::", 1)[0];
@@ -53,6 +54,8 @@ function isWanted(id) {
   if (skippedTests.has(id)) return false;
   return !request.targets || wholeFiles.has(fileOf(id)) || namedTests.has(id);
 }
+
+const isToRecord = (file) => !request.repeatable && !recordedFiles.has(fileId(file));
 
 /** Returns those of the runner's test files that the request names, in the request's order. */
 function inOrder(tests, pathOf) {
@@ -84,4 +87,16 @@ function causeOf(message, isAssertion) {
   return MISSING_NAME.test(message.split("\n", 3).join("\n")) ? "missing-name" : "other";
 }
 
-module.exports = { request, open, fileOf, fileId, testId, isWanted, inOrder, emit, emitProblem, emitResult };
+module.exports = {
+  request,
+  open,
+  fileOf,
+  fileId,
+  testId,
+  isWanted,
+  isToRecord,
+  inOrder,
+  emit,
+  emitProblem,
+  emitResult,
+};

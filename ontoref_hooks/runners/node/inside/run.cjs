@@ -41,7 +41,7 @@ function attach(folder, { name, version, oldest, newest }) {
 /** Both runners leave one core idle unless they are given a number. While `configure` runs, they count one more. */
 async function withEveryCore(configure) {
   const { availableParallelism } = os;
-  if (request.asWritten || !availableParallelism) return configure();
+  if (!request.everyCore || !availableParallelism) return configure();
   os.availableParallelism = () => availableParallelism() + 1;
   syncBuiltinESMExports();
   try {

@@ -69,14 +69,15 @@ function breakOffOverdue() {
   for (const work of running) {
     if (wasTerminated || (isOverdue && !work.isSetup)) {
       work.done();
-      work.breakOff();
+      work.breakOff({ wasTerminated });
     }
   }
 }
 
 /**
  * Notes work that `breakOff` can end, and returns the function to call when it is done. A setup is only broken off if
- * it is stuck in a loop, since it would otherwise go on beside its own teardown.
+ * it is stuck in a loop, since it would otherwise go on beside its own teardown. `breakOff` is told `wasTerminated`
+ * after such a loop, whose end also drops the frames below it and every pending promise callback.
  */
 function begin(breakOff, { isSetup = false } = {}) {
   const done = () => {

@@ -28,6 +28,7 @@ function ownId(file) {
   return id.startsWith("../") || id === ".." ? null : id;
 }
 
+const isOwn = (file) => ownId(file) !== null;
 const ownIds = (files) => [...new Set([...files].map(ownId))].filter((id) => id !== null);
 
 /** Makes a function tell `observe` of each call. Its properties are kept, since `promisify` looks for one. */
@@ -130,7 +131,7 @@ class Usage {
     current = this;
   }
 
-  /** Notes a module of the test. `compiled` has its `code`, and a `mapFile` if the source map is not inline. */
+  /** Notes a module of the test. `compiled` has its `code`, and its `map` or `mapFile` if that is not inline. */
   noteModule(file, compiled = null) {
     const id = ownId(file.split("?")[0]);
     if (id === null) return;
@@ -197,4 +198,4 @@ function writeStartup() {
   append({ startup: ownIds([...startupFiles, ...Object.keys(require.cache)].filter((file) => !ours(file))) });
 }
 
-module.exports = { Usage, watch, noteStartup, writeStartup };
+module.exports = { Usage, isOwn, watch, noteStartup, writeStartup };

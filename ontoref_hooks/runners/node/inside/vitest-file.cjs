@@ -1,5 +1,5 @@
 // Follows each test file in the vitest worker that runs it.
-const { request, open, fileId, testId, isWanted, emit, emitResult } = require("./request.cjs");
+const { request, open, fileId, testId, isWanted, isToRecord, emit, emitResult } = require("./request.cjs");
 const stopping = require("./stopping.cjs");
 const usage = require("./usage.cjs");
 const { failureOf, namesOf, statusOf, testsIn } = require("./vitest-tasks.cjs");
@@ -20,7 +20,7 @@ function watchModules(runner) {
   const evaluate = evaluator[method].bind(evaluator);
   evaluator[method] = (context, code, module) => {
     const file = module?.id ?? context.__filename;
-    if (file?.startsWith("/")) currentUsage?.noteModule(file, { code });
+    if (file?.startsWith("/")) currentUsage?.noteModule(file, { code, map: module?.meta?.sourceMap });
     return evaluate(context, code, module);
   };
 }
@@ -31,27 +31,21 @@ function isIsolated({ pool, isolate, poolOptions }) {
   return pool?.startsWith("vm") || (options?.isolate ?? isolate) !== false;
 }
 
-/** Returns the outcome of `work`, or fails if it is broken off, even in the middle of a synchronous loop. */
-function breakable(work, onBreak) {
-  return new Promise((resolve, reject) => {
-    const done = stopping.begin(() => {
-      onBreak();
-      reject(stopping.stopped());
-    });
-    Promise.resolve().then(work).finally(done).then(resolve, reject);
-  });
+/** Starts `work` once its callers have had the ticks to await it, which the end of a loop in it would otherwise drop. */
+async function later(work) {
+  for (let tick = 0; tick < 4; tick++) await null;
+  return work();
 }
 
-/** Returns a subclass of vitest's test runner. `getFn` is vitest's way to a test's function. */
-function extend(TestRunner, getFn, folder) {
+/** Returns a subclass of vitest's test runner. `getFn` and `getHooks` are vitest's own. */
+function extend(TestRunner, { getFn, getHooks }, folder) {
   open(folder);
   stopping.watch();
   usage.watch();
 
   return class extends TestRunner {
     #wasCutShort = false;
-    #brokenOff = new Set();
-    #whenSetUp = new Map();
+    #isBrokenOff = false;
 
     constructor(config) {
       super(config);
@@ -66,7 +60,7 @@ function extend(TestRunner, getFn, folder) {
     onCollectStart(file) {
       this.#wasCutShort = false;
       emit("started", { id: fileId(file.filepath) });
-      if (request.record && isIsolated(this.config)) {
+      if (isToRecord(file.filepath) && isIsolated(this.config)) {
         const hasOwnCoverage = this.config.coverage.enabled && this.config.coverage.provider !== "istanbul";
         currentUsage = new usage.Usage(file.filepath, { hasOwnCoverage, wrapperEnd: WRAPPER_END });
         watchModules(this);
@@ -76,10 +70,20 @@ function extend(TestRunner, getFn, folder) {
 
     importFile(file, source) {
       if (stopping.isAsked()) throw stopping.stopped();
-      return breakable(
-        () => super.importFile(file, source),
-        () => (this.#wasCutShort = true),
-      );
+      return this.#breakable(() => super.importFile(file, source));
+    }
+
+    /** Returns the outcome of `work`, or fails if it is broken off, even in the middle of a synchronous loop. */
+    #breakable(work, options) {
+      if (this.#isBrokenOff) throw stopping.stopped(); // it is being retried
+      return new Promise((resolve, reject) => {
+        const breakOff = () => {
+          this.#isBrokenOff = this.#wasCutShort = true;
+          reject(stopping.stopped());
+        };
+        const done = stopping.begin(breakOff, options);
+        later(work).finally(done).then(resolve, reject);
+      });
     }
 
     onBeforeRunFiles(files) {
@@ -109,6 +113,11 @@ function extend(TestRunner, getFn, folder) {
     async onBeforeRunSuite(suite) {
       // The hooks of the file itself still run, since they may undo what loading it did.
       if (suite !== suite.file && stopping.isAsked()) this.#leaveOut(suite);
+      const hooks = getHooks(suite);
+      const apply = (hook, self, args) => this.#breakable(() => hook.apply(self, args), { isSetup: true });
+      for (const type of ["beforeAll", "beforeEach"]) {
+        if (hooks) hooks[type] = hooks[type].map((hook) => new Proxy(hook, { apply }));
+      }
       await super.onBeforeRunSuite(suite);
     }
 
@@ -126,29 +135,8 @@ function extend(TestRunner, getFn, folder) {
       if (isToRun) emit("started", { id: idOf(test) });
     }
 
-    onBeforeTryTask(test, options) {
-      // Once a loop in a `beforeEach` has been ended, the hook's own timeout leads on to the teardown.
-      this.#whenSetUp.set(
-        test,
-        stopping.begin(() => this.#breakOff(test), { isSetup: true }),
-      );
-      return super.onBeforeTryTask(test, options);
-    }
-
     runTask(test) {
-      this.#whenSetUp.get(test)();
-      if (this.#brokenOff.has(test)) throw stopping.stopped(); // it is being retried
-      return breakable(getFn(test), () => this.#breakOff(test));
-    }
-
-    #breakOff(test) {
-      this.#wasCutShort = true;
-      this.#brokenOff.add(test);
-    }
-
-    onTaskFinished(test) {
-      this.#whenSetUp.get(test)?.();
-      return super.onTaskFinished?.(test);
+      return this.#breakable(getFn(test));
     }
 
     // A test that skips itself never comes to `onAfterRunTask`.
@@ -159,7 +147,7 @@ function extend(TestRunner, getFn, folder) {
 
     onAfterRunTask(test) {
       const { duration, errors } = test.result;
-      if (!this.#brokenOff.has(test)) emitResult(idOf(test), statusOf(test), duration, failureOf(errors));
+      if (!this.#isBrokenOff) emitResult(idOf(test), statusOf(test), duration, failureOf(errors));
       return super.onAfterRunTask(test);
     }
 

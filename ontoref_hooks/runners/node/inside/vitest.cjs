@@ -84,16 +84,19 @@ function writeRunnerModule() {
   const urlOf = (file) => JSON.stringify(pathToFileURL(fromVitest().resolve(file)).href);
   const hasTestRunner = !exports["./runners"] || /^4\.[1-9]/.test(fromVitest()("./package.json").version);
   const imports = hasTestRunner
-    ? [`import { TestRunner } from ${urlOf("./dist/index.js")};`, "const getFn = TestRunner.getTestFn;"]
+    ? [
+        `import { TestRunner } from ${urlOf("./dist/index.js")};`,
+        "const { getTestFn: getFn, getSuiteHooks: getHooks } = TestRunner;",
+      ]
     : [
         `import { VitestTestRunner as TestRunner } from ${urlOf("./dist/runners.js")};`,
-        `import { getFn } from ${urlOf("./dist/suite.js")};`,
+        `import { getFn, getHooks } from ${urlOf("./dist/suite.js")};`,
       ];
   const lines = [
     'import { createRequire } from "node:module";',
     ...imports,
     `const { extend } = createRequire(${JSON.stringify(__filename)})("./vitest-file.cjs");`,
-    `export default extend(TestRunner, getFn, ${JSON.stringify(request.folder)});`,
+    `export default extend(TestRunner, { getFn, getHooks }, ${JSON.stringify(request.folder)});`,
   ];
   // Vite leaves what lies under node_modules to Node, and would refuse to serve another file outside the project.
   const file = path.join(request.folder, "node_modules", `runner-${process.pid}.mjs`);
@@ -123,7 +126,7 @@ function adjustProjects(vitest) {
     config.sequence.shuffle = false;
     if (request.repeatable) config.sequence.seed = 1;
   }
-  vitest.config.maxWorkers ??= os.availableParallelism();
+  if (request.everyCore) vitest.config.maxWorkers ??= os.availableParallelism();
 }
 
 /** Makes vitest run the files that the request names, in the request's order. */
