@@ -178,8 +178,7 @@ def _blame_findings(now: Reading, earlier: Result | None, inputs: JudgeInputs) -
         new = new_findings(
             before.findings, before.complete, now, own=inputs.own, deleted=inputs.deleted, added=inputs.added
         )
-    passed_just_now = before.passed and inputs.just_ran
-    failures = [_failure(finding, _blame_finding(finding, now, inputs, passed_just_now)) for finding in new]
+    failures = [_failure(finding, _blame_finding(finding, now, inputs)) for finding in new]
     old = Counter(now.findings) - Counter(new)
     failures += (_failure(finding, Blame.OLD) for finding in old.elements())
     return failures or [Failure(id=WHOLE, message=_tail(now.output), blame=Blame.OLD)]
@@ -191,12 +190,11 @@ def _blame_whole(now: Reading, passed_before: bool, inputs: JudgeInputs) -> Blam
     return Blame.NEW if passed_before and not inputs.drifted else Blame.UNPROVEN
 
 
-def _blame_finding(finding: Finding, now: Reading, inputs: JudgeInputs, passed_just_now: bool) -> Blame:
+def _blame_finding(finding: Finding, now: Reading, inputs: JudgeInputs) -> Blame:
     """Return the blame for a finding that the earlier result does not have."""
     if is_in_other_worktree(finding, now):
         return Blame.FOREIGN
-    may_be_new_test = bool(inputs.added) or not passed_just_now
-    if may_be_new_test and surroundings.sign_of(finding):
+    if surroundings.sign_of(finding):  # it may be a new test, which the earlier run did not have
         return Blame.OUTAGE
     path = finding.path
     if not path and len(inputs.given) == 1:
@@ -231,11 +229,11 @@ def evidence(now: Result, failures: Sequence[Failure]) -> str:
     reading = now.reading
     if reading is None:
         return results.shown(TestResult(id=test.id, status=Status.FAILED, message=_head(test.message)) for test in new)
-    texts = [failure.message for failure in new]
     if len(new) < len(failures):
-        return "\n".join(texts)
-    if not reading.findings or reading.output.count("\n") <= _SHORT_OUTPUT:
+        return "\n".join(failure.message for failure in new)
+    if reading.output.count("\n") <= _SHORT_OUTPUT:
         return ""
+    texts = [finding.text for finding in reading.findings]
     if all(finding.shape in (MATCH, MENTION) for finding in reading.findings):
         # Lines that merely name a place may be a log's, beside the real complaint.
         shown = {line for text in texts for line in text.split("\n")}

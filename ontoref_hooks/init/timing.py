@@ -115,7 +115,8 @@ class Bench:
         except clock.OutOfTime:
             pass
         except CopyError as error:
-            self._copy_problem = str(error)
+            if not found.rewritten:  # or else it is a check that has damaged the copy
+                self._copy_problem = str(error)
         return found
 
     def _run(

@@ -2,15 +2,25 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from ontoref_hooks.engine import judge as judging
+from ontoref_hooks.engine import obstacles
+from ontoref_hooks.engine.judge import JudgeInputs
 from ontoref_hooks.findings import read
-from ontoref_hooks.payment import obstacles
-from ontoref_hooks.state.records.contracts import Baseline
-from ontoref_hooks.turn.judge import Changes, judge
+from ontoref_hooks.state.records.results import Blame, Outcome, Result
 
-GREEN = Baseline(green=True, taken=0)
+PASSED = Result(outcome=Outcome.PASSED)
+CODES = {Blame.NEW: "regression", Blame.OUTAGE: "cannot-run", Blame.FOREIGN: "foreign", Blame.OLD: "inherited"}
+
+
+def judge(earlier, reading, inputs):
+    """What the weightiest blame would be told as, and the failures that are new."""
+    failures = judging.blame(failed(reading), earlier, inputs)
+    code = next(code for blame, code in CODES.items() if any(failure.blame is blame for failure in failures))
+    return SimpleNamespace(code=code, new=[failure for failure in failures if failure.blame is Blame.NEW])
 
 
 def write(root, files):
@@ -19,8 +29,8 @@ def write(root, files):
         (root / name).write_text(text)
 
 
-def baseline_of(reading):
-    return Baseline(green=False, taken=0, findings=reading.keys, complete=reading.complete)
+def failed(reading):
+    return Result(outcome=Outcome.FAILED, reading=reading)
 
 
 def lint(root, files):
@@ -55,8 +65,8 @@ FILLER = "".join(f"    step_{n}()\n" for n in range(9))
     ids=["reordered", "renamed", "grown", "indented", "extracted", "sorted", "the finding moved"],
 )
 def test_old_code_keeps_its_finding_within_a_file(tmp_path, before, after):
-    baseline = baseline_of(lint(tmp_path, {"a.py": before}))
-    assert judge(baseline, lint(tmp_path, {"a.py": after}), Changes(own=["a.py"])).code == "inherited"
+    earlier = failed(lint(tmp_path, {"a.py": before}))
+    assert judge(earlier, lint(tmp_path, {"a.py": after}), JudgeInputs(own=["a.py"])).code == "inherited"
 
 
 @pytest.mark.parametrize(
@@ -71,9 +81,9 @@ def test_old_code_keeps_its_finding_within_a_file(tmp_path, before, after):
     ],
 )
 def test_the_like_of_an_old_finding_in_other_code_is_new(tmp_path, before, after, line):
-    baseline = baseline_of(lint(tmp_path, {"a.py": before}))
-    judgement = judge(baseline, lint(tmp_path, {"a.py": after}), Changes(own=["a.py"]))
-    assert [found.line for found in judgement.findings] == [line]
+    earlier = failed(lint(tmp_path, {"a.py": before}))
+    judgement = judge(earlier, lint(tmp_path, {"a.py": after}), JudgeInputs(own=["a.py"]))
+    assert [int(found.message.split(":")[1]) for found in judgement.new] == [line]
 
 
 @pytest.mark.parametrize(
@@ -86,26 +96,20 @@ def test_the_like_of_an_old_finding_in_other_code_is_new(tmp_path, before, after
     ids=["moved", "copied", "other code"],
 )
 def test_old_code_keeps_its_finding_in_another_file(tmp_path, after, code):
-    baseline = baseline_of(lint(tmp_path, {"a.py": LOAD, "b.py": SHIP}))
-    assert judge(baseline, lint(tmp_path, after), Changes(own=after)).code == code
-
-
-@pytest.mark.parametrize(("after", "code"), [("\n" + LOAD, "inherited"), (LOAD + PAY, "regression")])
-def test_the_keys_that_the_first_release_stored_are_counted(tmp_path, after, code):
-    baseline = Baseline(green=False, taken=0, findings=[["colons code", "a.py", "E101 bad"]])
-    assert judge(baseline, lint(tmp_path, {"a.py": after}), Changes(own=["a.py"])).code == code
+    earlier = failed(lint(tmp_path, {"a.py": LOAD, "b.py": SHIP}))
+    assert judge(earlier, lint(tmp_path, after), JudgeInputs(own=after)).code == code
 
 
 def test_a_union_that_is_cut_short_elsewhere_is_the_same_finding(tmp_path):
     write(tmp_path, {"a.ts": "const x: Fruit = 1\n"})
     error = "a.ts(1,1): error TS2322: Type '1' is not assignable to type '{} | ... 9 more ... | {}'."
     before, now = (read(error.format(*members), str(tmp_path)) for members in (('"a"', '"z"'), ('"k"', '"y"')))
-    assert judge(baseline_of(before), now, Changes(own=["b.ts"])).code == "inherited"
+    assert judge(failed(before), now, JudgeInputs(own=["b.ts"])).code == "inherited"
 
 
 def unknown(root, before, after):
     write(root, dict.fromkeys(["old.js", "new.js", "other.js"], "one()\ntwo()\nthree()\n"))
-    return judge(baseline_of(read(before, str(root))), read(after, str(root)), Changes(own=["new.js"]))
+    return judge(failed(read(before, str(root))), read(after, str(root)), JudgeInputs(own=["new.js"]))
 
 
 OLD_REDS = pytest.mark.parametrize("old", ["FAIL the totals differ\n", "BAD at old.js:2\n", "nope\n"])
@@ -125,8 +129,8 @@ OLD_REDS = pytest.mark.parametrize("old", ["FAIL the totals differ\n", "BAD at o
     ],
 )
 def test_a_new_line_that_points_into_the_turns_file_blocks(tmp_path, old, line):
-    (found,) = unknown(tmp_path, old, f"{line}\n{old}").findings
-    assert "new.js" in found.text and old.strip() not in found.text
+    (found,) = unknown(tmp_path, old, f"{line}\n{old}").new
+    assert "new.js" in found.message and old.strip() not in found.message
 
 
 @OLD_REDS
@@ -181,9 +185,9 @@ def test_a_task_runners_prefix_is_no_part_of_a_finding(tmp_path, prefix):
 def test_a_task_that_the_runner_had_ended_before_it_spoke_is_not_new(tmp_path):
     api, web = (f"{name}:check: > tsc\n{name}:check: {name}.ts(1,1): error TS2304: no\n" for name in ("api", "web"))
     end = " ERROR  run failed: command  exited (2)\n"
-    baseline, now = baseline_of(read(api + end, "/r")), read(api + web + end, "/r")
-    assert judge(baseline, now, Changes(own=["web.ts"])).code == "inherited"
-    assert judge(baseline, now, Changes(own=["web.ts"], added=["web.ts"])).code == "regression"
+    earlier, now = failed(read(api + end, "/r")), read(api + web + end, "/r")
+    assert judge(earlier, now, JudgeInputs(own=["web.ts"])).code == "inherited"
+    assert judge(earlier, now, JudgeInputs(own=["web.ts"], added=["web.ts"])).code == "regression"
 
 
 @pytest.mark.parametrize(
@@ -206,28 +210,29 @@ def test_a_warning_is_a_finding_only_where_it_fails_the_check(command, rest, fai
 def test_warnings_that_fail_one_task_do_not_count_in_another():
     api, web = (f"{name}: {name}.js\n{name}:   1:1  warning  odd  rule\n" for name in ("api", "web"))
     red = f"{api}api: ESLint found too many warnings\n"
-    assert judge(baseline_of(read(red, "/r")), read(red + web, "/r"), Changes(own=["web.js"])).code == "inherited"
+    assert judge(failed(read(red, "/r")), read(red + web, "/r"), JudgeInputs(own=["web.js"])).code == "inherited"
 
 
 @pytest.mark.parametrize("cause", ["a.py:1:1: E1 the cause", "FAILED: the cause"])
 def test_a_block_shows_the_cause_and_not_the_log(cause):
     log = "".join(f"test_error_{n} passed\ncompiling part {n}\n" for n in range(100))
-    (found,) = judge(GREEN, read(f"{log}{cause}\n{log}", "/r"), Changes()).findings
-    assert found.text.startswith(cause) and len(found.text) < 100
+    now = failed(read(f"{log}{cause}\n{log}", "/r"))
+    shown = judging.evidence(now, judging.blame(now, PASSED, JudgeInputs()))
+    assert shown.startswith(cause) and len(shown) < 100
 
 
 def test_what_lies_in_a_nested_worktree_is_not_this_ones(project):
     project.sh("git worktree add -q trees/side")
     ours, theirs = "app.py:1:1: E101 bad\n", "../trees/side/src/app.py:1:1: E101 bad\n"
 
-    def judged(baseline, output):
-        judgement = judge(baseline, read(output, str(project.root), folder="src"), Changes(own=["src/app.py"]))
-        return judgement.code, [found.path for found in judgement.findings]
+    def judged(earlier, output):
+        judgement = judge(earlier, read(output, str(project.root), folder="src"), JudgeInputs(own=["src/app.py"]))
+        return judgement.code, [found.id for found in judgement.new]
 
-    assert judged(GREEN, theirs) == ("foreign", [])
-    assert judged(GREEN, f"error: duplicate module, also at {project.root}/trees/side/a.py") == ("foreign", [])
-    assert judged(GREEN, ours + theirs) == ("regression", ["app.py"])
-    assert judged(baseline_of(read(theirs, str(project.root))), ours + theirs) == ("regression", ["app.py"])
+    assert judged(PASSED, theirs) == ("foreign", [])
+    assert judged(PASSED, f"error: duplicate module, also at {project.root}/trees/side/a.py") == ("foreign", [])
+    assert judged(PASSED, ours + theirs) == ("regression", ["app.py"])
+    assert judged(failed(read(theirs, str(project.root))), ours + theirs) == ("regression", ["app.py"])
 
 
 def ran(command, cwd):
@@ -276,10 +281,11 @@ def test_a_test_that_fails_for_a_held_port_is_not_new():
     def run(*tests):
         return read("=== short test summary info ===\n" + "".join(f"FAILED {test}\n" for test in tests), "/r")
 
-    assert judge(GREEN, run(held), Changes()).code == "cannot-run"
-    assert judge(baseline_of(run(old)), run(old, held), Changes()).code == "cannot-run"
-    for baseline in (GREEN, baseline_of(run(held))):
-        assert [found.message for found in judge(baseline, run(held, new), Changes()).findings] == ["new"]
+    assert judge(PASSED, run(held), JudgeInputs()).code == "cannot-run"
+    assert judge(failed(run(old)), run(old, held), JudgeInputs()).code == "cannot-run"
+    for earlier in (PASSED, failed(run(held))):
+        (found,) = judge(earlier, run(held, new), JudgeInputs()).new
+        assert "t.py::new" in found.message
 
 
 @pytest.mark.parametrize(
@@ -293,6 +299,7 @@ def test_a_test_that_fails_for_a_held_port_is_not_new():
         ("pytest {files} && lint", "no tests ran in 0.01s", False),
         ("suite {files}", "a.py: no tests found\nFAIL b.py", False),
         ("suite {files}", "", False),
+        ("sh has_test.sh {files}", "ERROR: no test file found for a.py", False),
     ],
 )
 def test_files_with_nothing_to_check_are_no_red(command, output, nothing):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ontoref_hooks.base import clock
 from ontoref_hooks.repo import worktree
 from ontoref_hooks.state import ledger, logs, tables
-from ontoref_hooks.state.records.contracts import Debt, Verdict
+from ontoref_hooks.state.records.checks import Pending, RecordedResult
 from ontoref_hooks.state.records.terms import Trusted
 from ontoref_hooks.state.schema import FORMAT
 from ontoref_hooks.state.store import StateError, Store
@@ -37,23 +37,23 @@ DAMAGE = {
     "truncated": rewritten(lambda data: data[:6000]),
     "pages of zeros": rewritten(lambda data: data[:4096].ljust(len(data), b"\0")),
 }
-DEBT = Debt(since=1, waiting_since=1, turn=1, why="over-budget")
+PENDING = Pending(since=1, waiting_since=1, turn=1, why="over-budget")
 
 
 @pytest.mark.parametrize("doc", ["'[1]'", "'{\"singers\": []}'", "CAST(x'ff' AS TEXT)"])
 def test_a_damaged_record_is_told_of_and_costs_no_other(project, doc):
     with store_of(project) as store:
         store.put(tables.TRUST, "", Trusted(signers=[]))
-        store.put(tables.DEBT, "job/slow", DEBT)
-        store.put(tables.VERDICT, "key", Verdict(green=True))
+        store.put(tables.PENDING, "job/slow", PENDING)
+        store.put(tables.RESULT, "key", RecordedResult(passed=True))
         store.record(ledger.Trust(commands=1))
         store.commit()
     sql(f"UPDATE docs SET doc = {doc} WHERE shelf != 'trust'; UPDATE ledger SET doc = {doc}")(project.root / FILE)
     with store_of(project) as store:
-        assert store.get(tables.VERDICT, "key") is None and store.entries(ledger.Trust) == []
+        assert store.get(tables.RESULT, "key") is None and store.entries(ledger.Trust) == []
         with pytest.raises(StateError, match="a damaged `debt` record"):
-            store.all(tables.DEBT)
-        assert store.all(tables.DEBT) == {} and store.get(tables.TRUST)
+            store.all(tables.PENDING)
+        assert store.all(tables.PENDING) == {} and store.get(tables.TRUST)
 
 
 def test_a_mistake_in_our_own_sql_sets_nothing_aside(project):
@@ -195,18 +195,18 @@ def test_the_limits_add_up_to_less_than_60_mb():
 def test_the_oldest_makes_room_and_the_file_stays_small(project):
     with store_of(project) as store:
         store.put(tables.TRUST, "", Trusted(signers=[]))
-        store.put(tables.DEBT, "job/slow", DEBT)
+        store.put(tables.PENDING, "job/slow", PENDING)
         sizes = []
         for turn in range(400):
-            store.put(tables.VERDICT, str(turn), Verdict(green=False, findings=[["v" * 50_000]]))
+            store.put(tables.RESULT, str(turn), RecordedResult(passed=False, findings=[["v" * 50_000]]))
             store.record(ledger.Notice(code="flaky", subject=str(turn), text="n" * 50_000, repeat=False))
             store.commit()
             sizes.append((project.root / FILE).stat().st_size)
-        assert max(sizes) < tables.VERDICT.room + ledger.ROOM + 3_000_000
-        assert store.get(tables.VERDICT, "0") is None and store.get(tables.VERDICT, "300")
+        assert max(sizes) < tables.RESULT.room + ledger.ROOM + 3_000_000
+        assert store.get(tables.RESULT, "0") is None and store.get(tables.RESULT, "300")
         turns = [int(entry.subject) for entry in reversed(store.entries(ledger.Notice))]
         assert turns == list(range(399, turns[-1] - 1, -1)) and 200 < len(turns) < 300
-        assert store.get(tables.TRUST) and store.get(tables.DEBT, "job/slow")
+        assert store.get(tables.TRUST) and store.get(tables.PENDING, "job/slow")
 
 
 def test_time_takes_caches_and_the_books_of_removed_worktrees_but_no_trust_or_debt(project, monkeypatch):
@@ -214,12 +214,12 @@ def test_time_takes_caches_and_the_books_of_removed_worktrees_but_no_trust_or_de
     with store_of(project) as store, closing(Store.open(removed)) as other:
         for each in (store, other):
             each.put(tables.TRUST, "", Trusted(signers=[]))
-            each.put(tables.DEBT, "job/slow", DEBT)
-            each.put(tables.VERDICT, "key", Verdict(green=True))
+            each.put(tables.PENDING, "job/slow", PENDING)
+            each.put(tables.RESULT, "key", RecordedResult(passed=True))
             each.commit()
         for days, remembered in ((2, True), (400, False)):
             monkeypatch.setattr(clock, "now", lambda days=days: clock.now_ns() / 1e9 + days * clock.DAY)
             store.record(ledger.Resume())
             store.commit()
-            assert bool(other.all(tables.DEBT)) == remembered
-            assert store.get(tables.TRUST) and store.all(tables.DEBT) and not store.all(tables.VERDICT)
+            assert bool(other.all(tables.PENDING)) == remembered
+            assert store.get(tables.TRUST) and store.all(tables.PENDING) and not store.all(tables.RESULT)

@@ -75,12 +75,12 @@ def test_trust_the_books_the_open_turn_and_the_ledger_are_all_there(project):
     assert [(red["contract"], red["regression"]) for red in facts["red"]] == [("job/no-bug", True)]
     assert [(debt["contract"], debt["why"]) for debt in facts["debt"]] == [("job/dear", "over-budget")]
     assert [(turn["session"], turn["blocks"]) for turn in facts["open_turns"]] == [("one", 1)]
-    counts = {"trust": 1, "run": 4, "hit": 1, "notice": 2, "turn": 1, "pause": 1, "resume": 1, "block": 1}
+    counts = {"trust": 1, "run": 4, "notice": 2, "turn": 1, "pause": 1, "resume": 1, "block": 1}
     assert Counter(entry["kind"] for entry in ledger(project, *counts)) == counts
     assert "0 new commands" in project.run("trust", "--yes").stdout
 
 
-def test_the_open_turn_is_settled_by_its_own_baseline_and_block(project, agent):
+def test_the_open_turn_is_settled_by_its_own_opening_and_block(project, agent):
     answer = agent.stop()
     assert "[regression] job/no-bug was broken by this turn" in answer.to_user
     assert "nothing has changed since the last block" in answer.to_user

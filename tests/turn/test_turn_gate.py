@@ -51,7 +51,7 @@ def test_the_last_verdict_serves_as_the_next_baseline_for_eight_hours(gated, age
     assert gated.ran() == []
     agent.stop()
     gated.ran()
-    gated.age(tables.VERDICT, "at", 8 * 3600 + 1)
+    gated.age(tables.RESULT, "at", 8 * 3600 + 1)
     agent.edit("src/app.py", "three\n")
     assert gated.ran() == ["no-bug"]
 

@@ -1,9 +1,8 @@
 """[weakened]"""
 
 import pytest
-from scenes import codes
-
 from ontoref_hooks.turn import weakening
+from scenes import codes
 
 PYPROJECT = "[project]\ndependencies = []\n[tool.ruff]\nline-length = 80\n[tool.mypy]\nstrict = true\n"
 CASES = {

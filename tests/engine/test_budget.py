@@ -7,23 +7,23 @@ from faults import Hang, Switch, ledger, once_broken, store_of, tampered
 from harness import NO_BUG, Session
 
 from ontoref_hooks.base import clock
-from ontoref_hooks.payment import costs, payer
-from ontoref_hooks.payment.bills import Bill
-from ontoref_hooks.payment.cache import Cache
-from ontoref_hooks.payment.results import Result
+from ontoref_hooks.engine import costs, examination, executor, plan
+from ontoref_hooks.engine.cache import Cache
+from ontoref_hooks.engine.checks import Check
+from ontoref_hooks.engine.turn import session_lock
 from ontoref_hooks.state import tables
-from ontoref_hooks.state.records.contracts import Cost
+from ontoref_hooks.state.records.checks import Cost
+from ontoref_hooks.state.records.results import Outcome, Result
 from ontoref_hooks.terms import loading
 from ontoref_hooks.terms.planner import Planner
 from ontoref_hooks.terms.trust import Trust
-from ontoref_hooks.turn.turn import session_lock
 
 
 def runs(project, role):
     return [entry for entry in ledger(project, "run") if entry["role"] == role]
 
 
-def owed(project):
+def pending(project):
     return [debt["contract"] for debt in project.json("status")["debt"]]
 
 
@@ -68,8 +68,9 @@ def test_the_order_of_the_queue(project, case):
         for contract in terms.contracts:
             costs.note(store, contract, **contracts[contract.id][1])
         cache = Cache(store, Planner(store.worktree, terms, Trust(store), now=clock.now(), probe_limit=1))
-        bills = [Bill(contract=contract) for contract in terms.contracts]
-        queue = payer.queue(cache, bills, 10, f"job/{oldest}")
+        present = store.snapshot(clock.Deadline())
+        tasks = [plan.plain_task(cache, Check(contract=contract), present) for contract in terms.contracts]
+        queue = executor.order(list(examination.jobs_for(store, tasks)), jobs, 10, f"job/{oldest}")
     assert "".join(job.names[0][-1] for job in queue) == order
 
 
@@ -90,7 +91,7 @@ def test_a_shared_lock_or_one_job_keeps_contracts_apart(project, agent, lock, jo
 
 def test_the_cheapest_is_started_first(project, agent):
     project.gate(*(project.contract(id, cost=cost) for id, cost in [("dear", 3), ("cheap", 0.1), ("mid", 2)]), jobs=1)
-    agent.edit("src/app.py", "changed\n")
+    agent.turn("src/app.py", "changed\n")
     assert project.ran() == ["cheap", "mid", "dear"]
 
 
@@ -108,14 +109,14 @@ def test_each_contract_of_a_shared_run_keeps_its_own_timeout(project, agent):
     project.gate(one, one | {"id": "hasty", "timeout": "50ms"})
     answer, ran = stop_after(project, agent)
     assert ran == ["shared"] and "job/hasty ran into its timeout" in answer.to_user
-    assert owed(project) == ["job/hasty"]
+    assert pending(project) == ["job/hasty"]
 
 
 def test_a_contract_known_to_cost_more_than_the_budget_is_named_and_never_started(project, agent):
     project.gate(project.contract("e2e", cost="48s"))
     told = agent.turn("src/app.py", "changed\n").to_user
     assert "[over-budget] job/e2e needs about 48s and the turn has 30s" in told and 'pay_at = "Commit"' in told
-    assert project.ran() == [] and owed(project) == ["job/e2e"]
+    assert project.ran() == [] and pending(project) == ["job/e2e"]
 
 
 def test_a_time_that_pay_has_measured_replaces_the_estimate(project, agent):
@@ -128,18 +129,15 @@ def test_a_hang_is_cut_off_in_the_budget_retired_and_brought_back_by_pay(project
     hang = Hang(project, "true")
     project.gate(project.contract("slow", hang.run), budget="3s")
     hang.switch.on()
-    assert "[over-budget] job/slow was cut off" in agent.turn("src/app.py", "one\n").to_user
-    (baseline,), (at_stop,) = runs(project, "baseline"), runs(project, "stop")
-    assert baseline["s"] < 2.2 and baseline["s"] + at_stop["s"] < 4  # a half and a whole of 3s, with room to be late
-
-    # With no baseline, Stop has the whole budget. On a busy machine that can fall short of four fifths of it.
-    agent.command = tampered("from ontoref_hooks.payment import costs\ncosts.HOPELESS = 0.2")
-    told = agent.turn("src/app.py", "two\n").to_user
-    assert len(runs(project, "baseline")) == 1
+    # On a busy machine a check can get less than four fifths of the budget.
+    agent.command = tampered("from ontoref_hooks.engine import costs\ncosts.HOPELESS = 0.2")
+    told = agent.turn("src/app.py", "one\n").to_user
+    (at_stop,) = runs(project, "stop")
+    assert at_stop["s"] < 4
     assert "is no longer started" in told and 'pay_at = "Commit"' in told
 
     hang.switch.off()
-    assert stop_after(project, agent, "three\n")[1] == [] and owed(project) == ["job/slow"]
+    assert stop_after(project, agent, "three\n")[1] == [] and pending(project) == ["job/slow"]
     project.run("pay", "--at", "Turn", "--all")
     assert stop_after(project, agent, "four\n")[1] == ["slow"]
 
@@ -156,12 +154,12 @@ def test_a_hang_is_cut_off_in_the_budget_retired_and_brought_back_by_pay(project
     ],
 )
 def test_what_a_run_teaches_about_starting_the_next_in_a_budget_of_10s(before, elapsed, finished, barred):
-    result = Result(outcome="green" if finished else "timeout", elapsed=elapsed)
+    result = Result(outcome=Outcome.PASSED if finished else Outcome.CUT_OFF, seconds=elapsed)
     assert costs.after(Cost(**before), result, 0, 10).bars(10) == barred
 
 
 def test_a_larger_budget_gives_a_slow_contract_another_chance():
-    assert not costs.after(Cost(), Result(outcome="timeout", elapsed=9), 0, 10).bars(11)
+    assert not costs.after(Cost(), Result(outcome=Outcome.CUT_OFF, seconds=9), 0, 10).bars(11)
 
 
 def test_a_proven_block_leaves_half_of_the_time_to_check_the_repair(project, agent):
@@ -170,10 +168,10 @@ def test_a_proven_block_leaves_half_of_the_time_to_check_the_repair(project, age
     assert answer.blocked and "[over-budget] job/stuck" in answer.to_user
     assert next(run["s"] for run in runs(project, "stop") if run["contract"] == "job/stuck") < 4.5
     agent.edit("src/app.py", "repaired\n")
-    assert agent.stop().silent and owed(project) == []
+    assert agent.stop().silent and pending(project) == []
 
 
-def test_debt_is_paid_by_the_next_turn_that_changes_anything_and_the_oldest_goes_first(project, agent):
+def test_pending_work_is_run_by_the_next_turn_that_changes_anything_and_the_oldest_goes_first(project, agent):
     project.gate(project.contract("cheap", cost="1ms", scope="*.txt"), project.contract("dear", cost="20s"), jobs=1)
     project.sow("more", project.contract("a", cost="2ms"), project.contract("b", cost="3ms"), scope="notes.md")
     project.trust()
@@ -185,7 +183,7 @@ def test_debt_is_paid_by_the_next_turn_that_changes_anything_and_the_oldest_goes
     agent.edit("notes.md", "changed\n")
     project.ran()
     assert agent.stop().silent
-    assert project.ran()[1] == "dear" and owed(project) == []
+    assert project.ran()[1] == "dear" and pending(project) == []
 
 
 @pytest.mark.parametrize(
@@ -210,26 +208,24 @@ def test_each_hook_call_is_charged_and_the_time_between_them_is_not(project, age
     project.sh("sleep 0.5")
     agent.stop()
     (turn,) = ledger(project, "turn")
-    assert 0.6 < turn["s"] < clock.ticks() - began - 0.5
-    assert (turn["outcome"], turn["runs"], turn["budget_s"]) == ("green", 2, 30)
-
-
-def test_calls_that_overlap_share_one_baseline_and_are_charged_once(project, agent):
-    project.gate(project.contract("nap", "sleep 1"))
-    began = clock.ticks()
-    edits = ({"tool_name": "Write", "tool_input": {"file_path": f"src/{n}.py"}} for n in range(3))
-    for hook in [agent.start(agent.event("PreToolUse", **edit)) for edit in edits]:
-        assert agent.finish(hook).silent
-    assert project.ran() == ["nap"]
-    assert 1 < project.json("status")["open_turns"][0]["spent_s"] < clock.ticks() - began
+    assert 0.3 < turn["s"] < clock.ticks() - began - 0.5
+    assert (turn["outcome"], turn["runs"], turn["budget_s"]) == ("green", 1, 30)
 
 
 def test_a_call_waits_for_the_one_ahead_by_the_turns_own_budget(project, agent):
-    project.gate(project.contract("nap", "sleep 3.5"))
-    agent.command = tampered("from ontoref_hooks.hook import dispatch\ndispatch._UNKNOWN_BUDGET = 2")
-    edits = ({"tool_name": "Write", "tool_input": {"file_path": f"src/{n}.py"}} for n in range(2))
-    for hook in [agent.start(agent.event("PreToolUse", **edit)) for edit in edits]:
-        assert agent.finish(hook).silent
+    started = Switch(project, "started")
+    project.gate(project.contract("nap", f"echo yes >> {started}; sleep 2"))
+    agent.command = tampered("from ontoref_hooks.hook import dispatch\ndispatch._UNKNOWN_BUDGET = 0.1")
+    agent.edit("src/app.py", "changed\n")
+    stop = agent.start(agent.event("Stop"))
+    started.wait_for()
+    assert agent.prompt().silent and agent.finish(stop).silent
+
+
+def test_a_timeout_is_for_all_the_batches_of_a_check_together(project, agent):
+    project.gate(project.contract("each", "sleep 0.4; : {files}", timeout="1s"))
+    agent.shell("for n in $(seq 2000); do echo > src/$(printf '%0200d' $n).py; done")
+    assert "job/each ran into its timeout" in agent.stop().to_user
 
 
 def test_a_call_that_is_stuck_holds_up_its_own_session_for_one_budget_and_no_other(project, agent):
@@ -256,4 +252,4 @@ def test_a_stop_that_began_before_the_block_is_a_duplicate_however_late_it_gets_
 
 @pytest.mark.parametrize(("budget", "had", "barred"), [(2, 1.4, True), (2, 1, False), (1, 0.5, False), (30, 20, False)])
 def test_the_hooks_own_time_does_not_keep_a_contract_from_being_retired(budget, had, barred):
-    assert costs.after(Cost(), Result(outcome="timeout", elapsed=had), 0, budget).bars(budget) == barred
+    assert costs.after(Cost(), Result(outcome=Outcome.CUT_OFF, seconds=had), 0, budget).bars(budget) == barred

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ontoref_hooks.base import notices
-from ontoref_hooks.payment import output
 from ontoref_hooks.state import logs
+from ontoref_hooks.system import output
 from ontoref_hooks.system.process import KEPT, Done
 from ontoref_hooks.system.streams import Stream
 

@@ -1,0 +1,194 @@
+"""The proof in the private copy: what it blocks, what it leaves alone, and what it says when it cannot be made."""
+
+import os
+import sys
+
+import pytest
+import shop
+from faults import Switch, tampered
+from harness import NO_BUG, eventually
+from scenes import codes, opaque
+
+COPIES = ".cache/ontoref-hooks"
+
+
+def test_an_edit_runs_nothing_and_a_block_takes_three_runs(gated, agent):
+    agent.edit("src/app.py", "BUG\n")
+    assert gated.ran() == []
+    assert agent.stop().blocked and gated.ran() == ["no-bug"] * 3
+
+
+def test_only_the_first_run_is_made_in_the_worktree(project, agent):
+    places = Switch(project, "places")
+    project.gate(project.contract("where", f"pwd -P | tr ' ' _ >> {places}; {NO_BUG}"))
+    assert agent.turn("src/app.py", "BUG\n").blocked
+    tree, without, again = places.words()
+    assert tree == str(project.root).replace(" ", "_") and without == again and COPIES in again
+
+
+def test_a_check_that_saves_and_restores_a_file_does_not_restore_the_earlier_text(project, agent):
+    project.gate(
+        project.contract("swap", f"kept=$(cat src/app.py); echo > src/app.py; echo $kept > src/app.py; {NO_BUG}")
+    )
+    assert agent.turn("src/app.py", "BUG\n").blocked and project.read("src/app.py") == "BUG\n"
+
+
+def test_a_service_that_has_gone_down_since_the_last_pass_blames_nobody(project, agent):
+    down = Switch(project, "down")
+    project.gate(project.contract("schema", f"test ! -e {down}"))
+    assert agent.turn("src/app.py", "one\n").silent
+    down.on()
+    assert codes(agent.turn("src/app.py", "two\n")) == ["inherited"]
+
+
+@pytest.mark.parametrize(
+    ("check", "command"),
+    [
+        ("test -x src/tool", "chmod -x src/tool"),
+        ("test -L src/link", "rm src/link && echo > src/link"),
+        ("test ! -d src/new", "mkdir src/new && echo > src/new/file"),
+        ("test -f src/dirty", "rm src/dirty"),
+    ],
+    ids=["a mode", "a link", "a new folder", "an uncommitted file"],
+)
+def test_every_kind_of_change_is_undone(project, agent, check, command):
+    project.sh("echo > src/tool && chmod +x src/tool && ln -s app.py src/link")
+    project.gate(project.contract("kind", check))
+    project.write("src/dirty", "never committed\n")
+    agent.shell(opaque(command))
+    assert agent.stop().blocked, agent.told
+
+
+def test_the_earlier_text_has_the_line_ends_that_a_checkout_gives_it(project, agent):
+    project.write(".gitattributes", "*.py text eol=crlf\n")
+    project.write("src/app.py", "fine\r\n")
+    project.gate(project.contract("crlf", f"grep -q \"$(printf '\\r')\" src/app.py && {NO_BUG}"))
+    assert agent.turn("src/app.py", "BUG\r\n").blocked
+
+
+def test_a_break_in_a_file_that_was_pulled_in_the_same_turn_blocks(gated, agent):
+    gated.branch("theirs", {"src/app.py": "pulled\n"})
+    agent.shell("git merge -q theirs")
+    agent.edit("src/app.py", "pulled\nBUG\n")
+    assert agent.stop().blocked
+
+
+def test_a_check_that_does_not_work_in_the_copy_is_told_once_and_goes_by_the_record(project, agent):
+    beside = project.write(project.scratch / "rules", "")
+    project.gate(project.contract("outside", f"test -e ../{beside.name} || {{ echo no rules; exit 1; }}; {NO_BUG}"))
+    answer = agent.turn("src/app.py", "BUG\n")
+    assert codes(answer) == ["cannot-run", "unproven"] and "does not work in the private copy" in answer.to_user
+    assert agent.turn("src/app.py", "fine again\n").silent
+    assert codes(agent.turn("src/app.py", "BUG again\n")) == ["block"]
+
+
+FAULTS = {
+    "too large": "from ontoref_hooks.private_copy import PrivateCopy, CopyError\n"
+    "def refuse(*_): raise CopyError('the tree is too large to copy')\nPrivateCopy.update = refuse",
+    "a full disk": "import shutil, errno, os\nfrom ontoref_hooks import private_copy\n"
+    "real = os.makedirs\n"
+    "def full(path, *more, **options):\n"
+    "    if 'the project' in os.fspath(path) and '/.cache/' in os.fspath(path): raise OSError(errno.ENOSPC, 'No space')\n"
+    "    return real(path, *more, **options)\n"
+    "os.makedirs = full",
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_copy_that_cannot_be_made_gives_a_notice_and_neither_a_block_nor_a_pass(gated, agent, fault):
+    assert agent.turn("src/app.py", "fine still\n").silent
+    agent.command = tampered(FAULTS[fault])
+    answer = agent.turn("src/app.py", "BUG\n")
+    assert codes(answer) == ["unproven"] and "BUG" in answer.to_user and "copy" in answer.to_user
+    assert gated.json("status")["red"]
+
+
+def test_a_copy_that_is_deleted_in_mid_run_proves_nothing(project, agent):
+    project.gate(project.contract("wipe", f'case $PWD in */{COPIES}/*) rm -rf "$PWD"; exit 0;; esac; {NO_BUG}'))
+    answer = agent.turn("src/app.py", "BUG\n")
+    assert codes(answer) == ["unproven"] and "deleted or damaged" in answer.to_user
+
+
+def test_a_failure_with_no_time_for_its_proof_is_named_and_proved_by_the_next_turn(project, agent):
+    slow = Switch(project, "slow")
+    project.gate(
+        project.contract("late", f"case $PWD in */{COPIES}/*) test ! -e {slow} || sleep 60;; esac; {NO_BUG}"),
+        budget="4s",
+    )
+    slow.on()
+    answer = agent.turn("src/app.py", "BUG\n")
+    assert codes(answer) == ["unproven"] and "src/app.py:1:BUG" in answer.to_user
+    slow.off()
+    assert codes(agent.turn("notes.md", "more\n")) == ["regression"]
+
+
+@pytest.mark.parametrize(
+    "body", ["__import__('os').abort()", "[__import__('time').sleep(0.1) for _ in iter(int, 1)]"], ids=["crash", "hang"]
+)
+def test_a_test_that_crashes_or_hangs_blocks(project, agent, body):
+    shop.adopt(project)
+    answer = agent.turn("src/shop.py", shop.SHOP.replace("n * RATE", body))
+    assert answer.blocked and "test_total" in answer.reason, answer
+
+
+def test_a_suite_that_is_cut_off_tears_down_before_the_agents_next_command(project, agent):
+    rows = project.write(project.scratch / "rows", "the user's")
+    project.write(
+        "test_rows.py",
+        "import os, time, unittest\n\nclass Rows(unittest.TestCase):\n"
+        f"    def setUp(self):\n        os.rename({str(rows)!r}, {f'{rows}.aside'!r})\n"
+        f"    def tearDown(self):\n        time.sleep(1)\n        os.rename({f'{rows}.aside'!r}, {str(rows)!r})\n"
+        "    def test_it(self):\n        time.sleep(60)\n",
+    )
+    project.gate({"id": "tests", "run": f"{sys.executable} -B -m unittest", "pay_at": "Turn"}, budget="1m")
+    agent.edit("src/app.py", "changed\n")
+    stop = agent.start(agent.event("Stop"))
+    eventually(lambda: not rows.exists())
+    stop.terminate()
+    agent.finish(stop)
+    agent.before("Bash", command="make")
+    assert rows.read_text() == "the user's"
+
+
+@pytest.mark.parametrize(
+    "command", ["git stash -q", "git checkout -qb side && git commit -qam work && git checkout -q main"]
+)
+def test_work_that_is_put_aside_at_the_stop_is_named(gated, agent, command):
+    agent.edit("src/app.py", "BUG\n")
+    agent.shell(command)
+    answer = agent.stop()
+    assert codes(answer) == ["unchecked"] and "src/app.py" in answer.to_user
+
+
+def test_what_a_background_command_writes_late_is_checked_or_named(gated, agent):
+    agent.before("Bash", command="./generate", run_in_background=True)
+    agent.after()
+    agent.prompt()
+    gated.write("src/app.py", "BUG\n")
+    answer = agent.stop(background_tasks=[{"id": "t", "type": "shell", "status": "running"}])
+    assert codes(answer) == ["unchecked", "foreign"]
+
+
+@pytest.mark.parametrize(
+    ("said", "advice"),
+    [
+        ("Connection refused", "Start the service"),
+        ("No space left on device", "Free some space"),
+        ("EADDRINUSE", "`lock`"),
+    ],
+)
+def test_each_cause_has_its_own_advice(project, agent, said, advice):
+    project.gate(project.contract("needy", f"echo {said}; exit 1"))
+    told = agent.turn("src/app.py", "changed\n").to_user
+    assert advice in told and "tool is missing" not in told
+
+
+def test_uninstall_deletes_the_copy(gated, agent):
+    assert agent.turn("src/app.py", "BUG\n").blocked
+
+    def copied():
+        return [folder for folder, _, names in os.walk(gated.home / COPIES) if "app.py" in names]
+
+    assert copied()
+    gated.run("uninstall")
+    assert not copied()
