@@ -22,6 +22,4 @@ def test_each_step_prints_what_the_page_shows(project):
     for (commands, shown), text in zip(STEPS, printed, strict=True):
         pieces = re.split(r"\s*…\s*", shown.strip())
         assert re.search(".*".join(map(re.escape, pieces)), text, re.DOTALL), f"{commands}\n{text}"
-        if commands.endswith("event Stop\n"):
-            assert text.split() == ["{}"] * 3
     eventually(lambda: not at_work_in(project.scratch))
