@@ -178,7 +178,6 @@ def _task_for_work(
     task.paths = sorted({*paths, *changes.own.read_by(contract), *(pending.paths if pending else ())})
     task.occasion = work.occasion
     task.has_blocked = check.name in work.blocked_for
-    task.wants_summary = cache.settings.summary
     task.first = work.blocked_for.get(check.name, [])
     if changes.own.making_due(contract):
         task.own = _suspect(cache, check, changes, earlier, work.earlier_fingerprints.get(check.name, ""))

@@ -115,11 +115,16 @@ class Runs:
         self.task = task
         self.deadline = deadline
         self.entries: list[ledger.Run] = []
-        self.server = ""  # one that a run connected to, and did not start
+        self._launchers: list[CheckLauncher] = []
         self.in_tree_from = self.in_tree_until = 0  # on the clock that stamps files
         self.last_suite: Suite | None = None
         self._edits: list[Edit] | None = None
         self._shared = {} if shared is None else shared
+
+    @property
+    def server(self) -> str:
+        """The address of a server that a run has connected to and did not start, or ""."""
+        return next((launcher.servers.server for launcher in self._launchers if launcher.servers.server), "")
 
     @cached_property
     def runner(self) -> Runner:
@@ -139,19 +144,19 @@ class Runs:
             held = [] if copy.lock_fd is None else [copy.lock_fd]
             folder = os.path.join(copy.root, contract.dir)
             launcher = CheckLauncher(self._conditions(), folder, held=held, outward=copy.outward)
+            self._launchers.append(launcher)
             env = copy.environment(self.task.env)
             yield Place(root=copy.root, run=copy.inward(contract.run), env=env, launcher=launcher, replaced=replaced)
-            self.server = self.server or launcher.servers.server
 
     @contextmanager
     def _in_tree(self) -> Iterator[Place]:
         self.in_tree_from = self.in_tree_from or clock.now_ns()
         place = self._tree()
+        self._launchers.append(place.launcher)
         try:
             yield place
         finally:
             self.in_tree_until = clock.now_ns()
-        self.server = self.server or place.launcher.servers.server
 
     def _tree(self) -> Place:
         contract, worktree = self.task.check.contract, self.site.worktree

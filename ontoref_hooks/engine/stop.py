@@ -265,10 +265,10 @@ def _command_for(runs: Runs, failures: Sequence[Failure]) -> str:
 
 
 def _add_what_tests_show(runs: Runs, answer: Answer) -> None:
-    task, result = runs.task, answer.result
+    result = answer.result
     if old := [failure.id for failure in answer.blamed(Blame.OLD, Blame.FOREIGN) if failure.is_test]:
         suites.note_old(runs.suite(), old)
-    if not task.wants_summary or answer.blamed(Blame.NEW) or not runs.deadline.left():
+    if answer.blamed(Blame.NEW) or not runs.deadline.left():
         return
     if not results.is_complete(result) and (total := suites.count(runs.suite())) is not None:
         answer.other_tests = max(0, total - result.tests_run - len(result.with_status(Status.SKIPPED)))

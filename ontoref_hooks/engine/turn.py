@@ -163,6 +163,7 @@ class Turn:
         )
         if account:
             entry.repaired, entry.silenced = account.repaired, account.silenced
+            entry.unconfirmed = account.unconfirmed
             entry.changed_tests = sum(change.how == "changed" for change in account.changed_tests)
             entry.untested = len(account.untested)
         store.record(entry)

@@ -39,6 +39,7 @@ class Turn(Entry, kw_only=True):
     blocked_for: list[str] = []
     repaired: list[str] = []
     silenced: list[str] = []  # green again, but beside a change that weakens the check
+    unconfirmed: list[str] = []  # passing again, with changes to the tests that there was no time to try
     changed_tests: int = 0  # whose expectations it changed
     untested: int = 0  # changed functions that no test enters
     session: str = ""

@@ -20,6 +20,8 @@ class CheckAccount(Struct, kw_only=True, omit_defaults=True):
     s: float = 0
     tests_run: int | None = None  # if tests were selected
     tests_left: int = 0
+    tests_skipped: int = 0
+    tests_unreached: int | None = 0  # None if that number is not known
     failed: list[str] = []
 
 
@@ -39,6 +41,7 @@ class Account(Struct, kw_only=True):
     blocks: list[Block] = []
     repaired: list[str] = []
     silenced: list[str] = []
+    unconfirmed: list[str] = []  # passing after a block, with changes to the tests that there was no time to try
     changed_tests: list[ChangedTest] = []
     new_tests: list[NewTest] = []
     untested: list[tuple[str, str]] = []  # the path and name of each changed function that no test enters
