@@ -156,7 +156,7 @@ class _Chooser:
         graph.closure([*tests, *graph.named_in_config])
         distances = graph.distances_to([path])
         anywhere = graph.leading_anywhere()
-        is_set_up = graph.has_automatic_imports or not graph.named_in_config.isdisjoint(distances)
+        is_set_up = graph.has_automatic_imports or not graph.named_in_config.isdisjoint(anywhere.union(distances))
         for test in tests:
             is_unsure = test in self._unsure
             if test in distances:

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from ... import shell
@@ -64,9 +65,12 @@ def _last_command(text: str, folder: Path) -> shell.Command | None:
         return None
     if statements[-1].form is not shell.Form.SIMPLE or statements[-1].stdin is not None:
         return None
+    words = list(dropwhile(shell.is_assignment, statements[-1].words))
+    if not words:
+        return None
     # The reader also follows `sh -c`, whose further arguments do not go to the command inside.
-    words = [os.path.basename(word) for word in statements[-1].words]
-    if not any(word.partition("@")[0] == commands[-1].program for word in words):
+    layers, _, _ = shell.unwrap(words, str(folder))
+    if os.path.basename(layers[-1][0]) != commands[-1].program:
         return None
     return commands[-1]
 

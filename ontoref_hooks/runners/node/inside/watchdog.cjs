@@ -57,4 +57,6 @@ async function main() {
   }
 }
 
+// An inspector session does not keep a thread alive while it waits for an answer.
+setInterval(() => {}, 60_000);
 main();
