@@ -1,11 +1,15 @@
-"""[priced-later]: the agent is about to run by hand what the terms price at a later moment."""
+"""[priced-later]: the agent is about to run a slow check that is left to a later moment, or a whole slow suite."""
 
 from __future__ import annotations
 
-from .. import shell
+from .. import shell, suites
 from ..base import clock, files
 from ..base.notices import Notice
 from ..engine import costs
+from ..engine.checks import Check
+from ..engine.examination import site_of
+from ..engine.plan import plain_task
+from ..engine.runs import Runs
 from ..engine.turn import Turn
 from ..terms import lineage, plan
 from ..terms.model import FILES, Contract, Terms
@@ -21,29 +25,68 @@ _SAME_WORK = """
 
 
 def priced_later(turn: Turn, terms: Terms, script: shell.Script) -> list[Notice]:
+    """Return one notice for each slow check that a shell command is about to run whole."""
     programs = {command.program for command in script.commands}.difference(_SETTING_UP)
-    candidates = [each for each in terms.contracts if each.pay_at in _LATER or (each.select and each.pay_at == "Turn")]
     notices = {}
     # A suite that is also checked in each turn comes last, so that the pointer to `check` is what is said of it.
-    for contract in sorted(candidates, key=lambda each: each.pay_at == "Turn"):
-        if not any(program in contract.run for program in programs):
+    for contract in sorted(terms.contracts, key=lambda each: each.pay_at == "Turn"):
+        if not any(program in contract.run for program in programs) or not _has_cheaper_way(turn, contract):
             continue
-        cost = costs.of(turn.store, contract)
-        price = max(cost.estimate(contract.cost) or 0, cost.at_least)
-        if price > terms.settings.budget and _is_run(turn, contract, script) and _is_live(turn, terms, contract):
-            text = _advice(turn, contract, price)
-            notices[contract.run] = Notice(code="priced-later", subject=contract.name, text=text, to="both", about=text)
+        if not _is_run(turn, contract, script) or not _is_live(turn, terms, contract):
+            continue
+        if time := _time_if_slow(turn, terms, contract):
+            text = _advice(turn, contract, time)
+            notice = Notice(code="priced-later", subject=contract.name, text=text, to="both", about=text)
+            notices[contract.run, contract.dir] = notice
     return list(notices.values())
 
 
-def _advice(turn: Turn, contract: Contract, seconds: float) -> str:
+def _has_cheaper_way(turn: Turn, contract: Contract) -> bool:
+    if contract.pay_at == "Turn":
+        return costs.runs_by_test(turn.store, contract)
+    return contract.pay_at in _LATER
+
+
+def _time_if_slow(turn: Turn, terms: Terms, contract: Contract) -> str:
+    """Return in words how long the check's command takes; or "" if it is not known to outlast the budget.
+
+    A turn runs only some of a suite's tests, so the time of the whole may be known only from another contract with the
+    same command, or from the times of its tests.
+    """
+    budget = terms.settings.budget
+    alike = [each for each in terms.contracts if (each.run, each.dir) == (contract.run, contract.dir)]
+    learnt = [costs.of(turn.store, each) for each in alike]
+    measured = [cost.measured for cost in learnt if cost.measured is not None]
+    if contract.select and (seconds := _seconds_of_tests(turn, contract)) is not None:
+        measured.append(seconds)
+    expected = max(measured or [each.cost or 0 for each in alike])
+    cut_off_at = max(cost.at_least for cost in learnt)
+    if expected > max(budget, cut_off_at):
+        return f"about {clock.span(expected)}"
+    # `init` stops a run when the budget is nearly used up, and so never sees one outlast it.
+    if cut_off_at > budget or (not measured and cut_off_at >= costs.HOPELESS * budget):
+        return f"more than {clock.span(cut_off_at)}"
+    return ""
+
+
+def _seconds_of_tests(turn: Turn, contract: Contract) -> float | None:
+    """Return the time of a whole suite by the record of its tests, if all of them have run."""
+    try:
+        task = plain_task(turn.cache, Check(contract=contract), turn.tracker.history.latest)
+        with site_of(turn.store) as site:
+            return suites.whole_seconds(Runs(site, task, turn.budget.for_checks()).suite())
+    except clock.OutOfTime:
+        return None
+
+
+def _advice(turn: Turn, contract: Contract, time: str) -> str:
     if contract.pay_at == "Turn":
         return (
-            f"This runs all of {contract.name}, which takes about {clock.span(seconds)}. {_known(turn, contract)}"
+            f"This runs all of {contract.name}, which takes {time}. {_known(turn, contract)}"
             "`ontoref-hook check` runs just the tests that your changes reach, and says which failures are new."
         )
     return (
-        f"This runs {contract.name}, which takes about {clock.span(seconds)} and is left to {contract.pay_at}, "
+        f"This runs {contract.name}, which takes {time} and is left to {contract.pay_at}, "
         f"not in each turn. {_known(turn, contract)}Run it now only if the task needs it."
     )
 

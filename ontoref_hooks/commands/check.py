@@ -1,6 +1,7 @@
 """`check`: the Stop's answer, for an agent, a person or CI that asks."""
 
 import os
+from contextlib import suppress
 
 import click
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from .. import hosts
 from ..authorship import changes
 from ..base import clock
+from ..base.errors import Problem
 from ..engine import on_request
 from ..engine.cache import Cache
 from ..engine.tasks import Work
@@ -16,7 +18,7 @@ from ..state import spool, tables
 from ..state.records.turns import Charges, OpenTurn
 from ..state.store import StateError, Store
 from ..workspace import Workspace
-from . import check_output, options, printing, progress, targets
+from . import check_output, options, progress, targets
 
 
 @click.command()
@@ -48,62 +50,81 @@ def check(space: Workspace, since: str | None, budget: float | None, as_json: bo
     if as_json and markdown:
         raise click.UsageError("--json and --markdown cannot be given together.")
     space.require_terms()
-    began, store = clock.ticks(), space.store
-    work, subject = _work(space, since)
+    began = clock.ticks()
     if budget is None and since is None:
         budget = space.terms.settings.budget
-    planner = space.planner(on_purpose=True)
     moments = ["Turn", "Commit"] if since else ["Turn"]
-    with progress.shown(err=True, with_lines=False) as lines:
-        checked = on_request.check(Cache(store, planner), planner, work, moments, budget, lines)
-    _record(store)
+    planner = space.planner(on_purpose=True)
+    spool.collect(space.store)
+    try:
+        work, subject = _work(space, since)
+        with progress.shown(err=True, with_lines=False) as lines:
+            checked = on_request.check(Cache(space.store, planner), planner, work, moments, budget, lines)
+    except clock.OutOfTime:
+        if clock.interrupted():
+            raise click.Abort from None
+        raise Problem("the time was up before any check could start", "Give it more with --budget.") from None
+    finally:
+        _record(space)
     if clock.interrupted():
         raise click.Abort
 
     plan = checked.agenda.due.plan
-    notices = [*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices, *checked.notices]
-    summary = check_output.summarise(checked, subject, clock.ticks() - began)
+    summary = check_output.summarise(checked, work, subject, clock.ticks() - began)
     summary.has_faults = bool(space.terms.faults or plan.stops or plan.failed)
     if as_json:
-        printing.document(check_output.document(summary))
+        click.echo(check_output.as_json(summary))
+    elif markdown:
+        click.echo(check_output.as_markdown(summary))
     else:
-        printing.say(check_output.markdown(summary) if markdown else check_output.text(summary))
-    printing.notices(notices)
+        click.echo(check_output.as_text(summary))
+    notices = [*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices, *checked.notices]
+    for line in dict.fromkeys(map(str, notices)):
+        click.echo(check_output.inert(line), err=True)
     return int(summary.fails)
 
 
 def _work(space: Workspace, since: str | None) -> tuple[Work, str]:
-    """Return the work to check, and the words for it."""
-    store = space.store
-    record = None if since else _turn_of_caller(store)
-    if record:
-        # A copy of the turn, which is never saved, so that none of this is charged to it.
-        turn = Turn(store, replace(record, charges=Charges(budget=record.charges.budget)), clock.ticks())
-        spool.collect(store)
-        turn.tracker.look()
-        return turn.work(), "this turn"
+    """Return the work to check, and the words for it. Raises OutOfTime."""
+    if since:
+        return _work_since(space, targets.fork_point(space.git, since)), f"the changes since {since}"
+    record = _turn_of_caller(space.store)
+    if record is None:
+        return _work_since(space, None), "the uncommitted changes"
+    # This is a copy of the turn, which is never saved, so that none of this is charged to it.
+    turn = Turn(space.store, replace(record, charges=Charges(budget=record.charges.budget)), clock.ticks())
+    turn.tracker.look()
+    return turn.work(), "this turn"
+
+
+def _work_since(space: Workspace, commit: str | None) -> Work:
+    """Return all that differs from a commit, which by default is HEAD."""
     present = space.snapshot()
-    base = targets.fork_point(space.git, since) if since else present.head
-    against_base = present if base == present.anchor else space.snapshot(base)
-    work = Work(changes=changes.since_commit(against_base, present), occasion=str(clock.now()))
-    return work, f"the branch since {since}" if since else "the uncommitted changes"
+    commit = commit or present.head
+    against_commit = present if commit == present.anchor else space.snapshot(commit)
+    return Work(changes=changes.since_commit(against_commit, present), occasion=str(clock.now()))
 
 
 def _turn_of_caller(store: Store) -> OpenTurn | None:
-    """Return the open turn of the agent that runs this command. Where its host does not say which, the latest."""
+    """Return the open turn of the agent that runs this command, unless it might be another agent's."""
     if not hosts.is_agent(os.environ):
         return None
     turns = {session: turn for session, turn in store.all(tables.TURN).items() if turn.calls.looked}
-    return turns.get(hosts.session_of(os.environ)) or max(turns.values(), key=lambda turn: turn.active, default=None)
+    if session := hosts.session_of(os.environ):
+        return turns.get(session)
+    if len(turns) == 1:
+        return next(iter(turns.values()))
+    return None
 
 
-def _record(store: Store) -> None:
+def _record(space: Workspace) -> None:
     """Put the results where the Stop finds them, even if the state cannot be written."""
-    try:
-        if not store.in_memory:
+    store = space.store
+    if not store.in_memory:
+        with suppress(StateError):
             store.commit()
             return
-    except StateError:
-        pass
     spool.leave(store)
     store.discard()
+    if not os.access(space.worktree.common, os.W_OK):  # this is usual in a sandbox, and there is nothing to fix
+        space.state_problem = None

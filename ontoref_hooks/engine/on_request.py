@@ -6,12 +6,15 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
+from .. import suites
 from ..authorship import earlier
 from ..base import clock
 from ..base.notices import Notice
 from ..private_copy import CopyError
 from ..repo.snapshot import Snapshot
 from ..state.records.results import Answer, Blame, Outcome, Result, Review
+from ..suites.history import all_test_files
+from ..suites.model import Status, file_of
 from ..terms.planner import Planner
 from . import costs, disturbance, handover, judge, plan, results, review, stop
 from .cache import Cache
@@ -28,11 +31,19 @@ class Progress(Protocol):
     def finished(self, check: Check, result: Result) -> None: ...
 
 
+class Unreached(Struct, kw_only=True):
+    """The part of a suite that the changes do not reach. A file that has never been loaded has no count of tests."""
+
+    tests: int = 0
+    files: int = 0
+
+
 class Checked(Struct, kw_only=True):
     """What `check` has found."""
 
     agenda: Agenda
     answers: list[tuple[Task, Answer]] = []
+    unreached: dict[str, Unreached] = {}  # by check
     reviews: dict[str, Review] = {}
     notices: list[Notice] = []
 
@@ -108,22 +119,24 @@ def settle_pending(pending: PendingWork, done: Done[Answer]) -> None:
 def check(
     cache: Cache, planner: Planner, work: Work, moments: Sequence[str], budget: float | None, progress: Progress
 ) -> Checked:
-    """Give the Stop's answer for some work, and leave it on record for that Stop."""
+    """Give the Stop's answer for some work, and leave it on record for that Stop. Raises OutOfTime."""
     store, deadline = cache.store, clock.Deadline(clock.NEVER if budget is None else budget)
     agenda = plan.make_agenda(cache, planner, work, {}, [], deadline, moments)
-    if agenda.to_run and handover.running(store):
+    if agenda.to_run and (in_background := handover.running(store)):
+        progress.running(in_background, 0)
         handover.take_over(store, work.changes.digest, deadline)
         agenda = plan.make_agenda(cache, planner, work, {}, [], deadline, moments)
     checked = Checked(agenda=agenda, answers=[*stop.as_answers(agenda.passed), *agenda.answered])
-    for task, answer in checked.answers:
-        progress.finished(task.check, replace(answer.result, seconds=0))
     with site_of(store) as site:
         if agenda.to_run:
             handover.clear_the_way(store, deadline)
             tasks = [_thorough(task, budget) for task in agenda.to_run]
             ended = _examine_all(Examination(cache, site, deadline, "check"), tasks, stop.examine, progress)
             _keep_for_stop(cache, ended, work, checked)
-        reviewing = deadline.within(clock.NEVER if budget is None else budget * review.SHARE)
+        for task, answer in checked.answers:
+            if answer.result.made_of == "tests" and answer.result.asked is not None:
+                checked.unreached[task.name] = _unreached(Runs(site, task, clock.Deadline()), answer.result)
+        reviewing = deadline if budget is None else deadline.within(budget * review.SHARE)
         checked.reviews = review.of_work(cache, site, work, checked.answers, reviewing, "check")
     return checked
 
@@ -134,6 +147,18 @@ def _thorough(task: Task, budget: float | None) -> Task:
     if task.by_test:
         task.search_seconds = None if budget is None else budget * plan.SEARCH_SHARE
     return task
+
+
+def _unreached(runs: Runs, result: Result) -> Unreached:
+    suite = runs.suite()
+    if (total := suites.count(suite)) is not None:
+        reached = result.tests_run + len(result.with_status(Status.SKIPPED)) + suites.count_tests(suite, result.left)
+        return Unreached(tests=max(0, total - reached))
+    reached_targets = {*result.items, *result.left}
+    reached_files = {*result.listed, *map(file_of, reached_targets)}
+    listed = {test for tests in result.listed.values() for test in tests}
+    files = set(all_test_files(runs.runner, suite))
+    return Unreached(tests=len(listed - reached_targets), files=len(files - reached_files))
 
 
 def _keep_for_stop(cache: Cache, ended: Sequence[Done[Answer]], work: Work, checked: Checked) -> None:

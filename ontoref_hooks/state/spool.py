@@ -15,26 +15,24 @@ from . import tables
 from .store import Store
 
 _TABLES: dict[str, tables.Table[Any]] = {table.name: table for table in (tables.RESULT, tables.ANSWER, tables.REVIEW)}
+_MOST_ROWS = 5000
 
 
-def leave(store: Store) -> bool:
-    """Write out the results that wait for a commit, and tell whether that worked."""
+def leave(store: Store) -> None:
+    """Write out the results that wait for a commit. If that fails, the Stop runs their checks again."""
     rows = [(name, key, text) for name, table in _TABLES.items() for key, text in store.waiting(table).items()]
     file = _file(store)
-    try:
+    with suppress(OSError):
         file.parent.mkdir(mode=0o700, exist_ok=True)
-        if not _is_private(file.parent):
-            return False
-        files.write(str(file), codec.dumps([*_read(file), *rows][-500:]).encode(), 0o600, durably=False)
-    except OSError:
-        return False
-    return True
+        if rows and _is_private(file.parent):
+            latest = [*_read(file), *rows][-_MOST_ROWS:]
+            files.write(str(file), codec.dumps(latest).encode(), 0o600, durably=False)
 
 
 def collect(store: Store) -> None:
     """Take in the results that were left for this worktree."""
     file = _file(store)
-    if not file.exists() or not _is_private(file.parent):
+    if not os.path.isfile(file) or not _is_private(file.parent):
         return
     for name, key, text in _read(file):
         with suppress(KeyError, ValueError):  # it was left by another version
