@@ -15,10 +15,11 @@ from .runner import Runner
 from .words import Words
 
 _MOST_EDITS = 20  # whose text is compared
-_MOST_FILES = 300  # that are ranked test by test
+_MOST_FILES = 120  # that are ranked test by test
 _MOST_CHARACTERS = 1_000_000  # that are read of a file
 _USUAL_SECONDS = 0.02
 _USUAL_LENGTH = 500  # characters of a test that takes that long
+_COMPANY = 0.7  # the share of its file's best score that each target gains
 _TEST_MARK = re.compile(r"^(tests?[_-]|Test(?=[A-Z]))|([._-](tests?|spec)|(?<=[a-z\d])(Tests?|Spec))$")
 _STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod", "lib", "main", "tests", "test")
 _RELATIVE_PATH = re.compile(r"""(?<=["'])\.\.?/[^"'\s]+""")
@@ -41,14 +42,19 @@ class Signs(Struct, kw_only=True):
     odds: float
     text_likeness: float
     name_likeness: float
-    file_likeness: float
     caller_likeness: float
+    file_text_likeness: float
+    place_likeness: float
     seconds: float
 
     def score(self) -> float:
-        """The weights were fitted to real edits of published projects, and rounded."""
-        likeness = 4 * self.text_likeness + 4 * self.name_likeness + 4 * self.file_likeness + self.caller_likeness
-        return 1.2 * math.log(max(self.odds, 1e-9)) + likeness - 0.4 * math.log(_USUAL_SECONDS + self.seconds)
+        """Return a number that grows with the chance of a failure for each second spent.
+
+        The weights were fitted to real edits of published projects, and rounded.
+        """
+        of_test = 6 * self.text_likeness + 3 * self.name_likeness + self.caller_likeness
+        of_file = self.file_text_likeness + 4 * self.place_likeness
+        return _weight_of(self.odds) + of_test + of_file - 0.4 * math.log(_USUAL_SECONDS + self.seconds)
 
 
 def choose(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Choice:
@@ -60,13 +66,25 @@ def choose(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Choice:
     suite.deadline.check()
     times = _times(record)
     signs = _signs(runner, suite, _clues(runner, suite, edits), odds, times)
-    targets = sorted(signs, key=lambda target: (-signs[target].score(), target))
-    return Choice(targets, _seconds(suite, odds, times))
+    return Choice(_best_first(signs), _seconds(suite, odds, times))
 
 
 def untested(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> list[tuple[str, str]]:
     """Return the path and name of each changed function that no test enters, where the record can tell."""
     return runner.untested(suite, edits, history.load(runner, suite))
+
+
+def _best_first(signs: Mapping[str, Signs]) -> list[str]:
+    """A target gains from the best one in its file: the file is loaded by then, and its tests share a subject."""
+    scores = {target: signs[target].score() for target in signs}
+    best_in_file: dict[str, float] = {}
+    for target, score in scores.items():
+        best_in_file[file_of(target)] = max(score, best_in_file.get(file_of(target), score))
+    return sorted(scores, key=lambda target: (-scores[target] - _COMPANY * best_in_file[file_of(target)], target))
+
+
+def _weight_of(odds: float) -> float:
+    return 2 * math.log(max(odds, 1e-9))
 
 
 def _best_odds(candidates: Sequence[Candidate]) -> dict[str, float]:
@@ -97,12 +115,12 @@ def _signs(
     """Weigh each target. The tests in the likeliest whole files become targets too, so that the best come early."""
     wanted = words.merged(clues.text, {word: 2 * weight for word, weight in clues.names.items()})
     file_texts = {file: _text_of(suite, file) for file in dict.fromkeys(map(file_of, odds))}
-    by_file_text = words.likeness(wanted, file_texts)
+    by_file_text = words.Index(file_texts).likeness(wanted)
     by_place = _likeness_of_place(clues, list(file_texts))
     file_odds = _best_odds([Candidate(file_of(target), chance) for target, chance in odds.items()])
 
     def promise(file: str) -> float:
-        return 4 * by_file_text[file] + 4 * by_place[file] + 1.2 * math.log(max(file_odds[file], 1e-9))
+        return 4 * by_file_text[file] + 4 * by_place[file] + _weight_of(file_odds[file])
 
     test_texts: dict[str, str] = {}
     for file in sorted(file_texts, key=promise, reverse=True)[:_MOST_FILES]:
@@ -114,26 +132,27 @@ def _signs(
 
     definitions = {target: runner.definition(target) for target in odds}
     tests = [test for test in dict.fromkeys(definitions.values()) if not is_file(test)]
-    texts = {test: test + test_texts.get(test, "") for test in tests}
-    by_text = words.likeness(wanted, texts)
-    by_callers = words.likeness(clues.callers, texts)
+    texts = words.Index({test: test + test_texts.get(test, "") for test in tests})
+    by_text = texts.likeness(wanted)
+    by_callers = texts.likeness(clues.callers)
     suite.deadline.check()
-    by_name = words.likeness(wanted, {test: test.partition("::")[2] for test in tests})
+    by_name = words.Index({test: test.partition("::")[2] for test in tests}).likeness(wanted)
     split_files = set(map(file_of, test_texts))
     if not split_files:
         by_text |= by_file_text
-        by_name |= words.likeness(wanted, {file: posixpath.basename(file) for file in file_texts})
+        by_name |= words.Index({file: posixpath.basename(file) for file in file_texts}).likeness(wanted)
 
     def signs_of(target: str) -> Signs:
         definition = definitions[target]
-        length = len(test_texts.get(definition) or file_texts.get(definition, ""))
+        guessed_seconds = _USUAL_SECONDS * (1 + len(file_texts.get(target, "")) / _USUAL_LENGTH)
         return Signs(
             odds=odds[target],
             text_likeness=by_text.get(definition, 0),
             name_likeness=by_name.get(definition, 0),
-            file_likeness=by_place[file_of(target)],
+            place_likeness=by_place[file_of(target)],
             caller_likeness=by_callers.get(definition, 0),
-            seconds=times.get(target, _USUAL_SECONDS * length / _USUAL_LENGTH),
+            file_text_likeness=by_file_text[file_of(target)],
+            seconds=times.get(target, guessed_seconds),
         )
 
     return {target: signs_of(target) for target in odds}
@@ -141,7 +160,7 @@ def _signs(
 
 def _likeness_of_place(clues: Clues, files: Sequence[str]) -> dict[str, float]:
     """Score test files by their paths: named after a changed file, sharing its words, or lying near it."""
-    by_words = words.likeness(clues.places, {file: file for file in files})
+    by_words = words.Index({file: file for file in files}).likeness(clues.places)
     scores = {}
     for file in files:
         nearness = max((_nearness(file, path) for path in clues.paths), default=0)

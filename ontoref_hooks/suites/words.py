@@ -3,8 +3,9 @@
 import difflib
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 Words = dict[str, float]  # each flattened word with its weight
 
@@ -14,14 +15,17 @@ _SHORT = 4  # a word of so few letters also turns up inside others
 _COMMON = 5  # a word counts for less once its own file has it this often
 _NEARBY_LINES = 3
 _NEARBY = 0.3  # the weight of a word that only stands near the change
+_IN_A_COMMENT = 0.2
 _KEPT = 0.6  # the weight of a word that a changed line has both before and after
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]+")
+_COMMENT = re.compile(r"(?:^|\s)(?:#|//|/\*+|\*)\s.*")
+_ALL_BUT_NAMES_TO_SPACES = re.sub(rb"\W", b" ", bytes(range(256)))
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def flat(text: str) -> str:
-    """Return a form in which `date_add`, `DateAdd` and `DATE ADD` are one word."""
-    return text.lower().replace("_", "").replace(" ", "")
+    """Return a form in which `date_add` and `DateAdd` are one word."""
+    return text.lower().replace("_", "")
 
 
 def of_text(text: str, weight: float = 1.0) -> Words:
@@ -56,15 +60,21 @@ def of_change(before: str, after: str) -> Words:
     weighed = []
     for old_lines, new_lines in _hunks(before.splitlines(), after.splitlines()):
         if old_lines == new_lines:
-            weighed.append(of_text("\n".join(new_lines), _NEARBY))
+            weighed.append(_of_lines(new_lines, _NEARBY))
             continue
-        gone, come = of_text("\n".join(old_lines)), of_text("\n".join(new_lines))
+        gone, come = _of_lines(old_lines, 1), _of_lines(new_lines, 1)
         kept = {word: _KEPT * come[word] for word in gone.keys() & come.keys()}
         weighed.append(gone | come | kept)
     changed = merged(*weighed)
     whole = flat(after)
     heaviest = _heaviest(changed, 5 * _MOST_WORDS)
     return {word: changed[word] / (1 + math.log1p(whole.count(word) / _COMMON)) for word in heaviest}
+
+
+def _of_lines(lines: Sequence[str], weight: float) -> Words:
+    """Return the words of some lines of code. Those of comments weigh little, since most are plain English."""
+    code = "\n".join(_COMMENT.sub("", line) for line in lines)
+    return merged(of_text(code, weight), of_text("\n".join(lines), weight * _IN_A_COMMENT))
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:
@@ -93,20 +103,48 @@ def _heaviest(words: Mapping[str, float], most: int) -> list[str]:
     return sorted(words, key=lambda word: (-words[word], -len(word), word))[:most]
 
 
-def likeness(words: Mapping[str, float], texts: Mapping[str, str]) -> dict[str, float]:
-    """Return a score for each text, from 0 up to 1 for the best. A word counts for more the fewer texts have it."""
-    flat_texts = {name: flat(text) for name, text in texts.items()}
-    scores = dict.fromkeys(texts, 0.0)
-    for word in _heaviest(words, _MOST_WORDS):
-        holders: Sequence[str] = [name for name, text in flat_texts.items() if word in text]
+class Index:
+    """Some texts, by the names in them. A word is then looked for in each name once, and not in each text."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._names = {label: _names_in(text) for label, text in texts.items()}
+        self._vocabulary: list[bytes] = list(set().union(*self._names.values()))
+        self._flat_vocabulary = b"\n".join(self._vocabulary).lower().replace(b"_", b"")
+
+    def likeness(self, words: Mapping[str, float]) -> dict[str, float]:
+        """Return a score for each text, from 0 up to 1 for the best. A word counts for more the fewer texts have it."""
+        words_by_name = defaultdict(list)
+        for word in _heaviest(words, _MOST_WORDS):
+            for name in self._names_with(word):
+                words_by_name[name].append(word)
+        telling = set(words_by_name)
+        shared = {
+            label: {word for name in names & telling for word in words_by_name[name]}
+            for label, names in self._names.items()
+        }
+        holders = Counter(chain.from_iterable(shared.values()))
+        worth = {
+            word: words[word] * math.log((len(shared) + 1) / (count + 0.5)) ** 2 for word, count in holders.items()
+        }
+        scores = {label: math.fsum(map(worth.__getitem__, found)) for label, found in shared.items()}
+        best = max(scores.values(), default=0) or 1
+        return {label: score / best for label, score in scores.items()}
+
+    def _names_with(self, word: str) -> list[bytes]:
+        names = []
+        line = position = 0
+        for found in re.finditer(re.escape(word.encode()), self._flat_vocabulary):
+            line += self._flat_vocabulary.count(b"\n", position, found.start())
+            position = found.start()
+            names.append(self._vocabulary[line])
         if len(word) <= _SHORT:
             alone = _standing_alone(word)
-            holders = [name for name in holders if alone.search(texts[name])]
-        worth = words[word] * math.log((len(texts) + 1) / (len(holders) + 0.5)) ** 2
-        for name in holders:
-            scores[name] += worth
-    best = max(scores.values(), default=0) or 1
-    return {name: score / best for name, score in scores.items()}
+            return [name for name in names if alone.search(name.decode())]
+        return names
+
+
+def _names_in(text: str) -> set[bytes]:
+    return set(text.encode(errors="replace").translate(_ALL_BUT_NAMES_TO_SPACES).split())
 
 
 def _standing_alone(word: str) -> re.Pattern[str]:
