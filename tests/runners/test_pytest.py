@@ -4,6 +4,7 @@ import pytest
 from runners.python_project import MARKS, PythonProject, reach_of, result_of, statuses
 
 from ontoref_hooks.runners.pytest import RUNNER
+from ontoref_hooks.suites.model import Status
 from ontoref_hooks.suites.record import key, unpack
 
 SHOP = '''
@@ -66,6 +67,7 @@ def test_a_definition_covers_its_parameters_and_its_doctest(tmp_path):
         "test_shop.py::test_each[[]",
         "shop.py::shop.total",
     ]
+    assert "test_shop.py::test_each[c]" not in report.listed["test_shop.py"]
     doctest = result_of(report, "shop.total")
     assert doctest.cause == "assertion" and "Got:" in doctest.message
 
@@ -126,7 +128,7 @@ def test_the_first_targets_run_before_the_last_files_are_imported(tmp_path):
     report = project.launch([*targets, f"{files[-1]}::test_dropped"])
 
     assert list(report.results) == targets
-    assert not report.with_status("failed") and report.ended.status == 0
+    assert not report.with_status(Status.FAILED) and report.ended.status == 0
 
 
 def test_a_passed_retry_is_a_pass_and_a_timeout_a_failure(tmp_path):

@@ -99,16 +99,13 @@ def test_targets_run_in_their_order_and_no_other_file_is_imported(project):
     project.write(
         {"tests/test_far.py": "import marks\nmarks.mark('imported')", "tests/test_more.py": case(test_a="1/0")}
     )
-    targets = [IN_SHOP + "test_total", "tests/test_more.py", "tests/test_gone.py", IN_SHOP + "test_greeting"]
+    in_shop = [IN_SHOP + "test_total", "tests/test_shop.py::Base::test_inherited", IN_SHOP + "test_greeting"]
     project.run += " && touch $OUTSIDE/went-on"
 
-    report = project.launch([*targets, "tests/test_shop.py::Base::test_inherited"], skip={IN_SHOP + "test_greeting"})
+    report = project.launch([*in_shop, "tests/test_more.py", "tests/test_gone.py"], skip={IN_SHOP + "test_greeting"})
 
-    assert list(statuses(report).items()) == [
-        ("test_total", "passed"),
-        ("test_a", "failed"),
-        ("test_inherited", "passed"),
-    ]
+    in_order = [("test_total", "passed"), ("test_inherited", "passed"), ("test_a", "failed")]
+    assert list(statuses(report).items()) == in_order
     assert project.marks() == {"went-on"} and not report.left and report.test_files is None
 
 

@@ -309,7 +309,7 @@ RUNTESTS = """
 """
 
 
-def test_a_script_that_finds_its_apps_gets_labels_in_waves_and_no_more_tests(tmp_path):
+def test_a_script_that_finds_its_apps_gets_labels_and_no_more_tests(tmp_path):
     apps = ["app5", "refused", "app4", "samples", "app3", "app2", "app1", "app0"]
     test = "import unittest\n\nclass T(unittest.TestCase):\n    def test_it(self): pass\n"
     files = {f"tests/{app}/{name}": text for app in apps for name, text in [("__init__.py", ""), ("tests.py", test)]}
@@ -320,10 +320,10 @@ def test_a_script_that_finds_its_apps_gets_labels_in_waves_and_no_more_tests(tmp
 
     report = project.launch(targets)
 
-    assert list(report.results) == own_targets and not report.with_status("failed") and not report.left
+    assert list(report.results) == own_targets and set(statuses(report).values()) == {"passed"} and not report.left
     launches.unlink()
-    assert list(project.launch(own_targets).results) == own_targets
-    assert launches.read_text().splitlines() == ["app5 app4 app3 app2", "app1"]
+    assert list(project.launch(targets).results) == own_targets
+    assert launches.read_text().splitlines() == ["app5 app4 app3 app2 app1"]
 
     assert "Ran 1 test" in project.shell(project.runner.command(project.suite(), targets[:1])).stderr
     project.run += " app4"

@@ -6,6 +6,7 @@ A test may load and run tests of its own. Each patch then does only what unittes
 from __future__ import annotations
 
 import os
+import re
 import sys
 import unittest
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from .session import Session, Test
 
 # A test carries its file with it, since Django's --parallel sends it to another process.
 _FILE = "_ontoref_file"
+_HAS_LOAD_TESTS = re.compile(rb"^(def |from .* import .*)?load_tests\b", re.MULTILINE)
 
 
 def attach(session: Session, module: Any) -> None:
@@ -126,12 +128,10 @@ class Loader:
 
     def _own(self, file: str, tests: Any) -> None:
         """A test belongs to the file that supplies it, which for a doctest is not where it is written."""
-        ids = []
         for test in flatten(tests):
-            if not is_stand_in(test) and vars(test).setdefault(_FILE, file) == file:
-                ids.append(self.id_of(test))
+            vars(test).setdefault(_FILE, file)
         self.files.append(file)
-        self._session.file_loaded(file, ids)
+        self._session.emit("imported", id=file)
 
     def note_error(self, usual: Any, name: str, error: BaseException, *arguments: Any) -> Any:
         """The loader keeps only the text of an error in an import, so the error itself is taken while it is handled."""
@@ -169,7 +169,7 @@ class Loader:
 
 def _supplies_other_tests(path: str) -> bool:
     with suppress(OSError), open(path, "rb") as file:
-        return b"load_tests" in file.read()
+        return bool(_HAS_LOAD_TESTS.search(file.read()))
     return False
 
 

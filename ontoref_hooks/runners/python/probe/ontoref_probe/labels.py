@@ -1,8 +1,9 @@
 """Gives labels to a script that installs each of its test apps unless it is told which, as Django's own does.
 
-Such a script takes long to make the tables of hundreds of apps. So it is run in waves: first with the apps of the first
-few targets, and then, in place of exiting, again with more. Labels must not add tests to the user's command. So the
-targets of a label that the script refuses, or does not install, go in a last wave that has no labels.
+Such a script takes long to make the tables of hundreds of apps, so it gets the targets' apps as its labels. But labels
+must neither add tests to the user's command nor hide any. If the script refuses a label, or does not install that app,
+it starts again in place of exiting: with fewer labels, and at last with none, for the targets that remain. Each start
+is a wave.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import json
 import os
 import re
 import sys
+from binascii import crc32
 from contextlib import suppress
 from typing import Any
 
@@ -18,8 +20,6 @@ from .patching import wrap
 from .plan import WAVES, file_of
 from .session import Session
 
-_FIRST_WAVE = 4  # apps
-_WAVE_GROWTH = 3
 _LISTS_A_FOLDER = re.compile(r"\b(scandir|listdir|iterdir)\(")
 
 _waves: Waves | None = None
@@ -51,7 +51,7 @@ def attach(session: Session, argparse: Any) -> None:
 
 def confirm(test_labels: Any) -> Any:
     """Return the labels that the script hands to Django's runner, less those of ours that it has not installed."""
-    if _waves is None or not _waves.labels:
+    if _waves is None:
         return test_labels
     return _waves.confirm(test_labels)
 
@@ -72,7 +72,10 @@ def _installs_apps_that_it_finds(script: str) -> bool:
 
 
 class Waves:
-    """One wave, and the state that it hands to the next in a variable."""
+    """One wave, and the state that it hands to the next in a variable.
+
+    What is learnt of the script is also noted for later runs, for as long as its text stays the same.
+    """
 
     def __init__(self, session: Session, script: str) -> None:
         self._session = session
@@ -81,36 +84,58 @@ class Waves:
         self._argv = [sys.executable, *getattr(sys, "orig_argv", ["python", *sys.argv])[1:]]
         self._environment = dict(os.environ)
         self._working_folder = os.getcwd()
-        self._note = os.path.join(session.plan.notes, "labels-not-to-give")
+        with open(script, "rb") as file:
+            self._note = os.path.join(session.plan.notes, f"labels-{crc32(file.read()):08x}.json")
 
-        state = json.loads(os.environ.get(WAVES, "{}"))
-        self._position: int = state.get("position", 0)  # the targets before it have been dealt with, or put last
-        self._size: int = state.get("size", _FIRST_WAVE)
-        self._unusable: set[str] = set(state.get("unusable", self._read_note()))
+        state = {**self._read_note(), **json.loads(os.environ.get(WAVES, "{}"))}
+        self._position: int = state.get("position", 0)  # The targets before it have run, or wait for the last wave.
+        self._most_labels: int | None = state.get("most_labels")  # while the one that is refused is looked for
+        self._unusable: set[str] = set(state.get("unusable", ()))  # packages that are of no use as labels
+        self._foreign: set[str] = set(state.get("foreign", ()))  # packages and files that the script never runs
         self._end = self._position
         self._was_accepted = False
-        self.labels: list[str] = []
+        self._labels: list[str] = []
 
     def begin(self) -> list[str]:
         """Narrow the plan to this wave, and return its labels."""
-        targets = self._next_labelled_targets()
-        if not targets:
-            targets = self._targets_without_label()
+        targets = self._next_labelled_targets() or self._targets_of_last_wave()
         self._session.plan.narrow(targets)
         self._session.attach()
-        if self.labels:
+        if not targets:
+            self._exit_without_tests()
+        if self._labels:
             self._session.after_end = self._start_next_wave
-        return list(self.labels)
+        return list(self._labels)
+
+    def confirm(self, test_labels: Any) -> Any:
+        """Take in what the script has made of this wave, and return the labels for Django's runner."""
+        self._was_accepted = True
+        plan = self._session.plan
+        if self._labels:
+            installed = {app.name.partition(".")[0] for app in sys.modules["django.apps"].apps.get_app_configs()}
+            self._unusable.update(set(self._labels) - installed)
+            targets = list(filter(self._label, plan.targets or ()))
+            test_labels = [label for label in test_labels if label not in self._unusable]
+        else:
+            self._note_foreign_files(test_labels)
+            targets = self._targets_of_last_wave()
+        self._write_note()
+        plan.narrow(targets)
+        if not targets:
+            self._exit_without_tests()
+        return test_labels
+
+    def _package(self, target: str) -> str | None:
+        """Return the package beside the script that holds a target, if one does."""
+        inside = os.path.relpath(f"/{file_of(target)}", f"/{self._folder}")
+        package, slash, _ = inside.partition("/")
+        if slash and package != "..":
+            return package
+        return None
 
     def _label(self, target: str) -> str | None:
-        """Return the package beside the script that holds a target, unless that is of no use as a label."""
-        inside = file_of(target)
-        if self._folder:
-            if not inside.startswith(self._folder + "/"):
-                return None
-            inside = inside.removeprefix(self._folder + "/")
-        package, slash, _ = inside.partition("/")
-        if not slash or package in self._unusable:
+        package = self._package(target)
+        if package in self._unusable:
             return None
         return package
 
@@ -118,38 +143,42 @@ class Waves:
         targets = []
         for target in self._all_targets[self._position :]:
             label = self._label(target)
-            if label and label not in self.labels:
-                if len(self.labels) == self._size:
+            if label and label not in self._labels:
+                if len(self._labels) == self._most_labels:
                     break
-                self.labels.append(label)
+                self._labels.append(label)
             if label:
                 targets.append(target)
             self._end += 1
         return targets
 
-    def _targets_without_label(self) -> list[str]:
-        return [target for target in self._all_targets if self._label(target) is None]
+    def _targets_of_last_wave(self) -> list[str]:
+        unlabelled = [target for target in self._all_targets if self._label(target) is None]
+        return [target for target in unlabelled if (self._package(target) or file_of(target)) not in self._foreign]
 
-    def confirm(self, test_labels: Any) -> Any:
-        self._was_accepted = True
-        installed = {app.name.partition(".")[0] for app in sys.modules["django.apps"].apps.get_app_configs()}
-        self._unusable.update(set(self.labels) - installed)
-        plan = self._session.plan
-        plan.narrow([target for target in plan.targets or () if self._label(target)])
-        return [label for label in test_labels if label not in self._unusable] or test_labels
+    def _note_foreign_files(self, own_labels: Any) -> None:
+        """Without our labels the script has chosen its own. A file that none of them can name is not its test."""
+        first_names = {re.split(r"[./]", str(label))[0] for label in own_labels or ()}
+        if not first_names or "" in first_names:  # It looks for tests in a whole folder.
+            return
+        for file in self._session.plan.files:
+            if first_names.isdisjoint(file.removesuffix(".py").split("/")):
+                self._foreign.add(self._package(file) or file)
+
+    def _exit_without_tests(self) -> None:
+        self._session.is_complete = True
+        raise SystemExit(0)
 
     def _start_next_wave(self) -> None:
-        if not self._was_accepted and not self._session.is_complete:
-            self._narrow_down_refusal()
-        elif self._session.is_complete:
+        if self._session.is_complete:
             self._position = self._end
-            self._size *= _WAVE_GROWTH
-        else:
+        elif self._was_accepted:
             return  # The runner has crashed.
-        self._write_note()
-        if not any(map(self._label, self._all_targets[self._position :])) and not self._targets_without_label():
+        else:
+            self._narrow_down_refusal()
+        if not any(map(self._label, self._all_targets[self._position :])) and not self._targets_of_last_wave():
             return
-        state = {"position": self._position, "size": self._size, "unusable": sorted(self._unusable)}
+        state = {"position": self._position, "most_labels": self._most_labels, "unusable": sorted(self._unusable)}
         sys.stdout.flush()
         sys.stderr.flush()
         os.chdir(self._working_folder)
@@ -158,19 +187,17 @@ class Waves:
     def _narrow_down_refusal(self) -> None:
         """The script has exited without running tests. Try fewer labels, until the one that it refuses is found."""
         self._session.emit("ended")
-        if len(self.labels) == 1:
-            self._unusable.update(self.labels)
-            self._size = _FIRST_WAVE
+        if len(self._labels) == 1:
+            self._unusable.update(self._labels)
+            self._most_labels = None
         else:
-            self._size = len(self.labels) // 2
+            self._most_labels = len(self._labels) // 2
 
-    def _read_note(self) -> list[str]:
-        with suppress(OSError), open(self._note) as file:
-            return file.read().split()
-        return []
+    def _read_note(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError), open(self._note) as file:
+            return dict(json.load(file))
+        return {}
 
     def _write_note(self) -> None:
-        """Spare later runs the search, unless no wave was accepted, in which case the labels may not be at fault."""
-        if self._was_accepted:
-            with suppress(OSError), open(self._note, "w") as file:
-                file.write("\n".join(self._unusable))
+        with suppress(OSError), open(self._note, "w") as file:
+            json.dump({"unusable": sorted(self._unusable), "foreign": sorted(self._foreign)}, file)

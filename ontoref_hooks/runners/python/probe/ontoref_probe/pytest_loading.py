@@ -30,7 +30,7 @@ class Loader:
         self._plan = plan = session.plan
         self.ids: dict[pytest.Item, str] = {}
         self._paths: dict[Path, str] = {}
-        self._collected: dict[str, list[str]] = {}  # the ids in each file of this wave, before any filter
+        self._loaded: dict[str, None] = {}  # the files of this wave
         self._waiting: list[tuple[int, Test]] = []  # chosen, and not yet given to pytest
         self._put_off: dict[str, list[pytest.Collector]] = {}
         self._files_to_load = set(plan.files)
@@ -78,7 +78,11 @@ class Loader:
         return pytest.CollectReport(collector.nodeid, "passed", None, [])
 
     def _is_passed_over(self, collector: pytest.Collector) -> bool:
-        if self._plan.targets is None or not _is_file(collector):
+        if not _is_file(collector):
+            return False
+        if self._session.stopper.is_asked():
+            return True
+        if self._plan.targets is None:
             return False
         names_a_test = any("::" in argument for argument in collector.config.args)
         if names_a_test and collector.session.isinitpath(collector.path):
@@ -88,29 +92,32 @@ class Loader:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
         path = self._path(collector.path)
-        if _is_file(collector) and not self._is_passed_over(collector):
-            self._collected.setdefault(path, [])
+        imports_a_file = _is_file(collector) and not self._is_passed_over(collector)
+        if imports_a_file:
             self._session.emit("started", id=path)
         outcome = yield
         if not outcome.excinfo:
-            self._note_if_not_loaded(collector, outcome.get_result())
+            report = outcome.get_result()
+            if not report.passed:
+                self._not_loaded(collector, self._outcome_of(report))
+            elif imports_a_file:
+                self._loaded[path] = None
+                self._session.emit("imported", id=path)
         elif isinstance(outcome.excinfo[1], SystemExit):
             self._not_loaded(collector, failure(outcome.excinfo[1], self._plan))
             if not self._plan.as_written:
                 outcome.force_result(pytest.CollectReport(collector.nodeid, "failed", "SystemExit", []))
 
-    def _note_if_not_loaded(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
+    def _outcome_of(self, report: pytest.CollectReport) -> Outcome:
         if report.skipped:
-            self._not_loaded(collector, SKIPPED)
-        elif report.failed:
-            raised = getattr(getattr(report, "call", None), "excinfo", None)
-            if raised is None:
-                self._not_loaded(collector, Outcome("failed", report.longreprtext))
-                return
-            error = raised.value
-            if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
-                error = error.__cause__ or error
-            self._not_loaded(collector, failure(error, self._plan))
+            return SKIPPED
+        raised = getattr(getattr(report, "call", None), "excinfo", None)
+        if raised is None:
+            return Outcome("failed", report.longreprtext)
+        error = raised.value
+        if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+            error = error.__cause__ or error
+        return failure(error, self._plan)
 
     def _not_loaded(self, collector: pytest.Collector, outcome: Outcome) -> None:
         path = self._path(collector.path)
@@ -118,13 +125,8 @@ class Loader:
             path = self._path(collector.path.parent)
         if Path(self._plan.root, path).is_dir():
             self._session.folder_failed(self._plan.own_path(f"{self._plan.root}/{path}") or "", outcome)
-            return
-        if _is_file(collector):
-            self._collected.pop(path, None)
-        self._session.file_not_loaded(path, outcome)
-
-    def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self._collected.setdefault(self._path(item.path), []).append(self._id(item))
+        else:
+            self._session.file_not_loaded(path, outcome)
 
     def _id(self, item: pytest.Item) -> str:
         if item not in self.ids:
@@ -133,19 +135,12 @@ class Loader:
             self.ids[item] = test.encode(errors="replace").decode()
         return self.ids[item]
 
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        """List a file as soon as it has loaded, so that a crash in the next one is not put down to it."""
-        if self._collected and "::" not in report.nodeid:
-            file = next(reversed(self._collected))
-            if report.nodeid.endswith(Path(file).name):
-                self._session.file_loaded(file, list(self._collected[file]))
-
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> Wrapper:
         yield
         tests = [Test(self._id(item), self._definition(item), item) for item in items]
-        self._waiting += self._session.choose(tests, self._collected)
-        self._collected = {}
+        self._waiting += self._session.choose(tests, self._loaded)
+        self._loaded = {}
         items[:] = self._take_due()
 
         worker = getattr(config, "workerinput", {}).get("workerid", "gw0")

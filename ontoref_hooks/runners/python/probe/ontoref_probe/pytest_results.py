@@ -95,6 +95,10 @@ class Results:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
         session = self._session
+        if session.stopper.is_asked():
+            item.session.shouldstop = _STOPPED
+            yield  # `pytest_runtest_setup` skips it.
+            return
         self._outcome = None
         self._fixtures = list(getattr(item, "fixturenames", ()))
         session.start_test(self._loader.ids.get(item, item.nodeid))

@@ -45,8 +45,7 @@ class Session:
         self._skip = set(plan.skip)
         self._recorded = set(plan.recorded)
         self._addresses: set[str] = set()
-        self._listed: dict[str, list[str]] = {}
-        self._unloadable: list[str] = []
+        self._test_files: list[str] = []
         self._tests_to_come: Counter[str] = Counter()  # by file
         self._shared: dict[object, Reach] = {}
         self._started_at = 0.0
@@ -142,15 +141,11 @@ class Session:
 
     # Loading
 
-    def file_loaded(self, file: str, tests: list[str]) -> None:
-        self._listed[file] = tests
-        self.emit("listed", id=file, tests=tests)
-
     def file_not_loaded(self, file: str, outcome: Outcome) -> None:
         """Tell that a file failed or was skipped as it was imported."""
         if self.stopper.broke_off or not self.plan.wants_file(file):
             return
-        self._unloadable.append(file)
+        self._test_files.append(file)
         self.result(file, outcome)
         self.emit("finished", id=file)
 
@@ -172,8 +167,9 @@ class Session:
                 chosen.append((rank, test))
                 self._tests_to_come[file_of(test.id)] += 1
         for file, ids in by_file.items():
-            if file not in self._listed or set(ids) != set(self._listed[file]):
-                self.file_loaded(file, ids)
+            self.emit("listed", id=file, tests=ids)
+            if ids:
+                self._test_files.append(file)
             if not self._tests_to_come[file]:
                 self.emit("finished", id=file)
         return chosen
@@ -181,8 +177,7 @@ class Session:
     def report_test_files(self) -> None:
         """Tell the command's test files, once all of them have been loaded."""
         if self.plan.targets is None and not self.stopper.is_asked():
-            with_tests = [file for file, tests in self._listed.items() if tests]
-            self.emit("files", files=[*with_tests, *self._unloadable])
+            self.emit("files", files=list(dict.fromkeys(self._test_files)))
 
     # Tests
 
