@@ -152,3 +152,20 @@ def test_a_runner_that_cannot_start_is_a_problem(tmp_path, tool):
     project.run += " --config no-such-config.js"
     report = suite_harness.launch(project.runner, project.suite, ["a.test.js"])
     assert "no-such-config" in report.problem and not report.results
+
+
+@newest
+def test_a_proof_runs_a_test_with_those_that_it_may_depend_on(tmp_path, tool):
+    tests = """
+        const cart = [];
+        describe("cart", () => {
+          test("adds", () => { cart.push(1); });
+          test("counts", () => expect(cart).toEqual([1]));
+          test("later", () => {});
+        });
+    """
+    project = Project(tmp_path, tool, {"a.test.js": tests, "b.test.js": "test('renamed', () => {});"}, maxWorkers=1)
+    targets = [project.runner.definition(test) for test in ["a.test.js::cart > counts", "b.test.js::old name"]]
+    report = project.launch(targets, repeatable=True)
+    assert statuses(report) == dict.fromkeys(["cart > adds", "cart > counts", "renamed"], "passed")
+    assert project.runner.definition("a.test.js::row [3]") == "a.test.js"

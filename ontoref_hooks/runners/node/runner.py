@@ -15,6 +15,7 @@ from .imports import is_code
 
 _PRELOAD = Path(__file__).parent / "inside" / "preload.cjs"
 _TEST_FILE = re.compile(r"([./_-]|^)(test|spec)\.[cm]?[jt]sx?$|(^|/)__tests__/.*\.[cm]?[jt]sx?$")
+_PLAIN_NAME = re.compile(r"(?:[^\W\d]|[ >+,.'`()-])+")
 
 
 class NodeRunner(Runner):
@@ -43,6 +44,7 @@ class NodeRunner(Runner):
             "recorded": sorted(test for test in request.recorded if test == file_of(test)),
             # A run that records throughout is one that no turn is waiting for.
             "everyCore": not request.as_written and request.record_seconds is not None,
+            "compileCache": str(suite.notes / "node-compile-cache"),
             "nodeFlag": flag,
             "nodeOption": option,
         }
@@ -59,8 +61,11 @@ class NodeRunner(Runner):
         return choosing.untested(suite, edits, record, record.test_files or self.test_files(suite))
 
     def definition(self, test: str) -> str:
-        """Return the test's file, since `test.each` may put any value anywhere in a name."""
-        return file_of(test)
+        """Return the test itself if its name is plain words, or else its file, as `test.each` may have built it."""
+        file, _, name = test.partition("::")
+        if _PLAIN_NAME.fullmatch(name):
+            return test
+        return file
 
     def outline(self, path: str, text: bytes) -> Mapping[int, int]:
         return reach.checksums(path, text, syntax.outline(path, text))

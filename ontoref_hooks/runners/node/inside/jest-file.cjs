@@ -1,7 +1,8 @@
 // Follows each test file in the process that runs it: one of jest's workers, or jest's main process.
 const { inspect } = require("node:util");
 const { adapt, replaceModule } = require("./modules.cjs");
-const { request, fileId, testId, isWanted, isToRecord, emit, emitResult } = require("./request.cjs");
+const { request, fileId, testId, isToRecord, emit, emitResult } = require("./request.cjs");
+const { Selection } = require("./selection.cjs");
 const stopping = require("./stopping.cjs");
 const usage = require("./usage.cjs");
 
@@ -54,6 +55,8 @@ class TestFile {
   #comingTimeouts = []; // the tests and hooks for which jest-circus is about to set a timer
   #whenDone = new Map(); // for each test and hook that could be broken off
   #startedAt = new Map();
+  #selection;
+  #leftOut = new Set();
   #lastStarted = null;
   #testTimeout = 0;
   #abandon = () => {};
@@ -148,11 +151,10 @@ class TestFile {
         return this.#list(testsIn(state.rootDescribeBlock));
       case "run_describe_start":
         // The hooks of the file itself still run, since they may undo what loading it did.
-        if (describeBlock.parent && stopping.isAsked()) for (const each of testsIn(describeBlock)) each.mode = "skip";
+        if (describeBlock.parent) this.#leaveOutUnwanted(testsIn(describeBlock));
         return;
       case "test_start":
-        if (stopping.isAsked()) test.mode = "skip";
-        return;
+        return this.#leaveOutUnwanted([test]);
       case "test_started":
         this.#lastStarted = test;
         this.#startedAt.set(test, now());
@@ -172,17 +174,27 @@ class TestFile {
       case "test_done":
         return this.#done(test, state);
       case "run_finish":
-        return this.#finish(testsIn(state.rootDescribeBlock));
+        return this.#finish();
     }
   }
 
   #list(tests) {
     this.#doneLoading();
     const id = fileId(this.#path);
-    emit("listed", { id, tests: tests.map((test) => this.#idOf(test)) });
+    const ids = tests.map((test) => this.#idOf(test));
+    emit("listed", { id, tests: ids });
     emit("started", { id }); // a crash in a hook is the file's
-    for (const test of tests) if (!isWanted(this.#idOf(test))) test.mode = "skip";
-    if (!request.asWritten || !tests.every((test) => isWanted(this.#idOf(test)))) this.#holdBackSnapshots();
+    this.#selection = new Selection(id, ids);
+  }
+
+  #leaveOutUnwanted(tests) {
+    const isStopping = stopping.isAsked();
+    for (const test of tests) {
+      if (!isStopping && this.#selection.has(this.#idOf(test))) continue;
+      test.mode = "skip";
+      this.#leftOut.add(test);
+      this.#wasCutShort = true;
+    }
   }
 
   #holdBackSnapshots() {
@@ -192,8 +204,7 @@ class TestFile {
 
   #skipped(test) {
     if (test.mode !== "todo") this.#allPassed = false;
-    if (stopping.isAsked()) this.#wasCutShort = true;
-    else if (isWanted(this.#idOf(test))) emitResult(this.#idOf(test), "skipped");
+    if (!this.#leftOut.has(test)) emitResult(this.#idOf(test), "skipped");
   }
 
   #done(test, state) {
@@ -213,11 +224,11 @@ class TestFile {
     else emitResult(this.#idOf(test), test.failing ? "skipped" : "passed", milliseconds);
   }
 
-  #finish(tests) {
+  #finish() {
     // After a request to stop, a failure may not have had all of its attempts.
-    if (!this.#wasCutShort) for (const test of this.#mayBeRetried) this.#tell(test);
-    this.#ranWhole = !this.#wasCutShort && tests.every((test) => isWanted(this.#idOf(test)));
-    if (stopping.isAsked()) this.#holdBackSnapshots();
+    if (!stopping.isAsked()) for (const test of this.#mayBeRetried) this.#tell(test);
+    this.#ranWhole = !this.#wasCutShort;
+    if (!request.asWritten || this.#wasCutShort) this.#holdBackSnapshots();
   }
 
   close() {
@@ -249,6 +260,8 @@ function withTestFiles(Runtime) {
 }
 
 function install() {
+  // From Node 22 on, this spares each launch the compiling of jsdom and TypeScript.
+  if (!request.asWritten) require("node:module").enableCompileCache?.(request.compileCache);
   adapt("jest-runtime", (runtime) => ({ default: withTestFiles(runtime.default) }));
   replaceModule(
     (name) => /jest-circus.(build.)?runner\.js$/.test(name),

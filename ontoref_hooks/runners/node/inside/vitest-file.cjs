@@ -1,5 +1,6 @@
 // Follows each test file in the vitest worker that runs it.
-const { request, open, fileId, testId, isWanted, isToRecord, emit, emitResult } = require("./request.cjs");
+const { request, open, fileId, testId, isToRecord, emit, emitResult } = require("./request.cjs");
+const { Selection } = require("./selection.cjs");
 const stopping = require("./stopping.cjs");
 const usage = require("./usage.cjs");
 const { failureOf, namesOf, statusOf, testsIn } = require("./vitest-tasks.cjs");
@@ -44,6 +45,7 @@ function extend(TestRunner, { getFn, getHooks }, folder) {
   usage.watch();
 
   return class extends TestRunner {
+    #selection;
     #wasCutShort = false;
     #isBrokenOff = false;
 
@@ -89,19 +91,18 @@ function extend(TestRunner, { getFn, getHooks }, folder) {
     onBeforeRunFiles(files) {
       for (const file of files.filter(({ result }) => result?.state !== "fail")) {
         const id = fileId(file.filepath);
-        emit("listed", { id, tests: testsIn(file).map(idOf) });
+        const ids = testsIn(file).map(idOf);
+        emit("listed", { id, tests: ids });
         emit("started", { id }); // a crash in a hook is the file's
-        this.#leaveOutUnwanted(file);
+        this.#selection = new Selection(id, ids);
       }
       return super.onBeforeRunFiles?.(files);
     }
 
-    #leaveOutUnwanted(suite) {
-      for (const task of suite.tasks) {
-        if (task.tasks) this.#leaveOutUnwanted(task);
-        const tests = task.tasks ? testsIn(task) : [task];
-        if (tests.length && !tests.some((test) => isWanted(idOf(test)))) this.#leaveOut(task);
-      }
+    #leaveOutIfUnwanted(task) {
+      const tests = task.tasks ? testsIn(task) : [task];
+      const isUnwanted = tests.length > 0 && !tests.some((test) => this.#selection.has(idOf(test)));
+      if (isUnwanted || stopping.isAsked()) this.#leaveOut(task);
     }
 
     #leaveOut(task) {
@@ -112,7 +113,7 @@ function extend(TestRunner, { getFn, getHooks }, folder) {
 
     async onBeforeRunSuite(suite) {
       // The hooks of the file itself still run, since they may undo what loading it did.
-      if (suite !== suite.file && stopping.isAsked()) this.#leaveOut(suite);
+      if (suite !== suite.file) this.#leaveOutIfUnwanted(suite);
       const hooks = getHooks(suite);
       const apply = (hook, self, args) => this.#breakable(() => hook.apply(self, args), { isSetup: true });
       for (const type of ["beforeAll", "beforeEach"]) {
@@ -129,7 +130,7 @@ function extend(TestRunner, { getFn, getHooks }, folder) {
     }
 
     async onBeforeRunTask(test) {
-      if (stopping.isAsked()) this.#leaveOut(test);
+      this.#leaveOutIfUnwanted(test);
       await super.onBeforeRunTask(test);
       const isToRun = ["run", "queued"].includes(test.mode) && test.result?.state !== "fail";
       if (isToRun) emit("started", { id: idOf(test) });
