@@ -21,9 +21,12 @@ for resident in "01":
     agent.command = ["/bin/sh", "-c", command.partition(" || ")[0]]  # a fallback would hide a failure
     agent.env["ONTOREF_HOOK_RESIDENT"] = resident
     assert "src/app.py:1:BUG" in agent.turn("src/app.py", "BUG\n").reason, agent.told
-    agent.edit("src/app.py", f"mended {resident}\n")
+    agent.edit("src/app.py", f"fixed {resident}\n")
     assert agent.stop().silent, agent.told
 
-project.sh("git commit -qam mended")
+project.sh("git commit -qam fixed")
+project.write("src/app.py", "BUG\n")
+assert "[new] src/app.py" in project.run("check", status=1).stdout
+project.sh("git checkout src")
 assert "job/at-commit" in project.sh("echo BUG > src/lib.py && git commit -qam bug", status=1).text
-print(f"Python {platform.python_version()}: the demo, install, a block, its repair and a refused commit all work.")
+print(f"Python {platform.python_version()}: the demo, install, a block, its fix, check and a refused commit all work.")

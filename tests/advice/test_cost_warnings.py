@@ -97,7 +97,9 @@ def test_before_a_slow_suite_the_agent_is_pointed_to_check_unless_that_cannot_se
 
 
 def test_the_times_of_its_tests_are_enough_to_know_that_a_suite_is_slow(project, agent):
-    project.gate(SELECTED, budget="3s")
+    project.sow("job", SELECTED, scope="**")
+    project.settings(budget="3s")
+    project.trust()
     write_test(project, 3.1)
     assert "1 test passed" in project.run("check", "--since", "HEAD").stdout
     assert POINTER in agent.before("Bash", command=UNITTEST).to_agent

@@ -17,11 +17,13 @@ def test_the_walk_from_draft_to_archive_prints_what_its_comments_say(project):
     assert (project.root / ".ontoref/sows/archive/checkout.toml.sig").exists()
 
 
-def test_the_ci_job_fails_a_branch_for_what_it_broke(project):
+def test_the_ci_job_fails_a_branch_only_for_what_it_broke(project):
+    project.write("src/lib.py", "BUG of old\n")
     project.sow("job", project.contract("turn", "true"), project.contract("commit", pay_at="Commit"))
     project.commit()
-    project.sh("git clone -q . ../ci && cd ../ci && echo BUG > src/app.py && git commit -qam broken")
-    steps = re.findall(r"- run: (ontoref-hook .*)", PAGE)
-    job = {"cwd": project.scratch / "ci", "env": {"GITHUB_BASE_REF": "main"}, "status": None}
-    assert [project.sh(step, **job).returncode for step in steps] == [0, 1]
-    assert sorted(project.ran()) == ["commit", "turn"]
+    project.sh("git clone -q . ../ci")
+    job = re.search(r"```bash\n(.*?)```", PAGE.partition("## CI")[2], re.DOTALL)[1]
+    for content, status in (("better", 0), ("BUG", 1)):
+        commit = f"echo {content} > src/app.py && git commit -qam change"
+        project.sh(f"set -e\n{commit}\n{job}", cwd=project.scratch / "ci", status=status)
+        assert set(project.ran()) == {"commit", "turn"}

@@ -7,6 +7,7 @@ PLATFORM=linux-$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/')
 CLIENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 @github/copilot@1.0.102"
 CLIENTS="$CLIENTS @qwen-code/qwen-code@0.24.4 opencode-$PLATFORM@1.19.5"
 NODE=nodejs=24.16.0 # Qwen Code needs a later one than Debian has
+ACTIONLINT=actionlint=1.7.12
 PEERS="pre-commit==4.7.0 poetry==2.5.3 prek==0.5.10 uv==0.13.8" # prek would download a uv of its own
 
 has() {
@@ -19,7 +20,7 @@ holds() {
 }
 
 has micromamba || {
-    echo "The agent clients' Node.js comes from conda-forge. Install micromamba and try again." >&2
+    echo "The agent clients' Node.js, and actionlint, come from conda-forge. Install micromamba and try again." >&2
     exit 1
 }
 
@@ -41,6 +42,11 @@ if ! holds build/clients/node "$NODE"; then
     echo "$NODE" >build/clients/node/ready
 fi
 PATH=$PWD/build/clients/node/bin:$PATH
+
+if ! holds build/actionlint "$ACTIONLINT"; then
+    micromamba create --quiet --yes --prefix "$PWD/build/actionlint" --override-channels --channel conda-forge "$ACTIONLINT"
+    echo "$ACTIONLINT" >build/actionlint/ready
+fi
 
 if ! holds build/clients "$CLIENTS"; then
     # No package's script is run: the tests start each binary where its platform package has it.

@@ -23,19 +23,14 @@ def test_it_passes_strict_validation(project, target):
     )
 
 
-def test_from_a_folder_it_gates_a_turn_and_offers_its_skill(project, plugin):
-    project.gate()
-    run = drive("claude", project, BREAK_AND_REPAIR, "--plugin-dir", plugin, on_path=True)
-    assert_blocked_once_and_repaired(project, run)
-    assert run.first_with("ontoref-hooks:sow") == 0
-
-
-def test_from_its_marketplace_it_gates_a_turn_with_a_program_that_is_not_on_path(project, plugin):
+def test_from_its_marketplace_it_offers_its_skills_and_gates_a_turn_with_a_program_that_is_not_on_path(project, plugin):
     project.gate()
     project.sh(f"mkdir -p ~/.local/bin && ln -s '{HOOK}' ~/.local/bin/")
     drive("claude", project, [], "plugin", "marketplace", "add", plugin, bare=True)
     drive("claude", project, [], "plugin", "install", "ontoref-hooks@ontoref-hooks", bare=True)
-    assert_blocked_once_and_repaired(project, drive("claude", project, BREAK_AND_REPAIR))
+    run = drive("claude", project, BREAK_AND_REPAIR)
+    assert_blocked_once_and_repaired(project, run)
+    assert run.first_with("ontoref-hooks:sow") == run.first_with("ontoref-hooks:check") == 0
     assert "the plugin answered an event" in project.run("doctor").stdout
 
 

@@ -98,7 +98,7 @@ def test_commands_that_must_write_say_why_they_cannot_and_the_others_work(projec
     for command in (["pause"], ["trust", "--yes"]):
         done = disk.run(*command, status=1)
         assert "error: the state in" in done.stderr and "Traceback" not in done.stderr
-    assert "Nothing is known to be red" in disk.run("status").stdout
+    assert "No check is known to fail" in disk.run("status").stdout
     disk.run("pay", "--at", "Turn", "--all")
     assert project.ran() == ["no-bug"]
 

@@ -32,7 +32,7 @@ def published(project):
 
 
 @pytest.mark.parametrize("manager", ["pre-commit", "prek"])
-def test_a_manager_installs_the_hook_and_it_pays_with_the_projects_own_python(project, manager):
+def test_a_manager_installs_the_hook_and_it_runs_checks_with_the_projects_own_python(project, manager):
     own = project.scratch / "own"
     project.sh(shlex.join([sys.executable, "-m", "venv", "--without-pip", str(own)]))
     project.env |= OFFLINE | {"PATH": f"{own}/bin:{PEERS}:/usr/bin:/bin"}
@@ -48,8 +48,8 @@ def test_a_manager_installs_the_hook_and_it_pays_with_the_projects_own_python(pr
 
     assert "src/app.py:1:BUG" in commit("echo BUG > src/app.py", status=1)
     assert project.read("../python") == f"{own}\n"
-    assert "1 green" in commit("echo better > src/app.py", status=0)
-    assert "1 green" in commit("git rm -q src/lib.py", status=0)
+    assert "1 passed" in commit("echo better > src/app.py", status=0)
+    assert "1 passed" in commit("git rm -q src/lib.py", status=0)
     configuration["repos"][0]["hooks"][0]["args"] = ["--all"]
-    assert "1 green" in commit(f"echo {shlex.quote(json.dumps(configuration))} > .pre-commit-config.yaml", status=0)
+    assert "1 passed" in commit(f"echo {shlex.quote(json.dumps(configuration))} > .pre-commit-config.yaml", status=0)
     assert "Already installed" in project.run("install", "--host", "git").stdout

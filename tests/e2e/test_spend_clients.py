@@ -56,7 +56,7 @@ def test_a_loop_in_a_subagent_is_ended_and_the_turn_is_still_checked(project):
 
 
 @pytest.mark.parametrize("host", ["claude", "gemini"])
-def test_a_loop_that_will_not_stop_is_ended_and_its_work_is_debt(project, host):
+def test_a_loop_that_will_not_stop_is_ended_and_its_work_is_pending(project, host):
     gate(project, host)
     run = drive(host, project, [BREAK, *laps(4 * RETRIES)])
     assert_stopped(project, run)

@@ -1,29 +1,40 @@
-"""What a user has stored with the release is all there after an upgrade in place. pip works from local wheels."""
+"""What a user has stored with an earlier version is all there after an upgrade in place. uv works from local wheels."""
 
 import copy
 import json
 import shlex
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
+import pytest
+from faults import STATE
 from harness import SOURCE, Session
 
-RELEASE = "0e2efed"
+from ontoref_hooks.state.schema import FORMAT
+
+COMMITS = {1: "0e2efed", 2: "31bd905"}  # by the format of the state that each writes
 
 
-def released(project):
+def source_at(project, commit):
     folder, archive = project.scratch / "release", project.scratch / "release.tar"
-    done = subprocess.run(["git", "archive", "--output", archive, RELEASE], cwd=SOURCE, capture_output=True, text=True)
-    assert not done.returncode, f"This clone lacks {RELEASE}. If it is shallow, run `git fetch --unshallow`."
+    done = subprocess.run(["git", "archive", "--output", archive, commit], cwd=SOURCE, capture_output=True, text=True)
+    assert not done.returncode, f"This clone lacks {commit}. If it is shallow, run `git fetch --unshallow`."
     folder.mkdir()
     project.sh(shlex.join(["tar", "-xf", str(archive)]), cwd=folder)
     return folder
 
 
-def pip_install(project, source):
-    pip = [sys.executable, "-m", "pip", "--python", f"{project.scratch}/venv/bin/python", "install", "--upgrade"]
-    wheels = ["--no-index", "--find-links", str(SOURCE / "build/wheels")]
-    project.sh(shlex.join([*pip, "--quiet", "--no-compile", *wheels, str(source)]))
+def install(project, source):
+    uv = [str(SOURCE / "build/peers/bin/uv"), "pip", "install", "--python", f"{project.scratch}/venv/bin/python"]
+    wheels = ["--offline", "--no-index", "--find-links", str(SOURCE / "build/wheels")]
+    project.sh(shlex.join([*uv, "--quiet", *wheels, str(source)]))
+
+
+def format_of_state(project):
+    with closing(sqlite3.connect(project.root / STATE / "state.db")) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
 
 
 def shown(project, command):
@@ -40,7 +51,7 @@ def holds(new, old):
 
 
 def leave_state(project, command, name, last_edit):
-    """A red and debt that are this worktree's own, and a turn that is open on top of an old failure."""
+    """Leave a failing and a pending check of this worktree's own, and a turn that is open on top of an old failure."""
     agent = Session(project, name)
     agent.command = ["/bin/sh", "-c", command]
     agent.edit(f"slow/{name}.txt", "work\n")
@@ -57,10 +68,11 @@ def leave_state(project, command, name, last_edit):
     return agent
 
 
-def test_an_upgrade_in_place_keeps_trust_reds_debt_the_ledger_and_open_turns(project):
+@pytest.mark.parametrize("format", COMMITS)
+def test_an_upgrade_keeps_trust_failures_pending_work_the_ledger_and_open_turns(project, format):
     project.sh(shlex.join([sys.executable, "-m", "venv", "--without-pip", f"{project.scratch}/venv"]))
     project.env["PATH"] = f"{project.scratch}/venv/bin:/usr/bin:/bin"
-    pip_install(project, released(project))
+    install(project, source_at(project, COMMITS[format]))
     contracts = [project.contract("no-bug", scope="src/**")]
     contracts.append(project.contract("staged", "! grep -Hn BUG {files}", pay_at="Commit"))
     for name in ("main", "linked"):
@@ -78,18 +90,19 @@ def test_an_upgrade_in_place_keeps_trust_reds_debt_the_ledger_and_open_turns(pro
     improver = leave_state(linked, command, "linked", "better\n")
     views = [(each, view) for each in (project, linked) for view in ("status", "report")]
     before = [shown(*view) for view in views]
+    assert format_of_state(project) == format
 
-    pip_install(project, SOURCE)
+    install(project, SOURCE)
     project.ran()
 
     assert improver.before("Bash", command="ls").silent  # it is a hook that first meets the old state
-    assert list(project.scratch.glob("venv/lib/*/site-packages/ontoref_hooks/resident"))
+    assert format_of_state(project) == FORMAT
     for view, old in zip(views, before, strict=True):
         for turn in old.get("open_turns", ()):
             del turn["spent_s"]  # which each event adds to
         assert holds(new := shown(*view), old), (new, old)
 
-    # Only a baseline tells these two apart, and it cannot be paid any more.
+    # The check fails in both worktrees. Only the content from before the upgrade tells the two turns apart.
     answer = breaker.stop()
     assert answer.blocked and "BUG of this turn" in answer.reason and "BUG of old" not in answer.reason
     answer = improver.stop()
