@@ -20,7 +20,7 @@ MOST_CUTS = 3  # the background gives up on a test that has seemed to hang this 
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 
 
-class TestHistory(Struct, array_like=True):
+class TestHistory(Struct, array_like=True, gc=False):
     __test__ = False  # pytest takes a class with such a name for a test
 
     seconds: float | None = None
@@ -51,7 +51,7 @@ class FileResults(Struct, array_like=True):
     cuts: dict[str, int] = {}  # how often each test has seemed to hang
 
 
-class Reach(Struct, array_like=True):
+class Reach(Struct, array_like=True, gc=False):
     packed_keys: bytes
     version: int  # of the sources; 0 if the test may go further on the same ones
     startup_version: int  # of the last run that recorded both this test and start-up; 0 if none has

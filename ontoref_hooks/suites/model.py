@@ -97,7 +97,7 @@ class Edit(Struct, frozen=True):
     is_input: bool = False  # it is among the check's `inputs` or scripts
 
 
-class Candidate(Struct, frozen=True):
+class Candidate(Struct, frozen=True, gc=False):
     """A target that a change reaches."""
 
     target: str

@@ -3,19 +3,19 @@
 import math
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from . import history, words
-from .events import tests_by_target
-from .model import Candidate, Choice, Edit, Suite, file_of, is_file, targets_covering
+from .model import Candidate, Choice, Edit, Suite, file_of, is_file
 from .record import Record
 from .runner import Runner
 from .words import Words
 
 _MOST_EDITS = 20  # whose text is compared
-_MOST_FILES = 120  # that are ranked test by test
+_MOST_FILES = 80  # that are ranked test by test
 _MOST_CHARACTERS = 1_000_000  # that are read of a file
 _USUAL_SECONDS = 0.02
 _USUAL_LENGTH = 500  # characters of a test that takes that long
@@ -30,19 +30,17 @@ class Clues(Struct):
 
     text: Words  # of the changed lines
     names: Words  # of the functions and classes that they lie in
-    callers: Words  # of the names of what calls those
     places: Words  # of the changed files' paths
     subjects: set[str]  # of the changed files, and of those that a changed line names
     paths: list[str]
 
 
-class Signs(Struct, kw_only=True):
+class Signs(Struct, kw_only=True, gc=False):
     """What speaks for running a target early. Each likeness to the change runs from 0 to 1."""
 
     odds: float
     text_likeness: float
     name_likeness: float
-    caller_likeness: float
     file_text_likeness: float
     place_likeness: float
     seconds: float
@@ -52,7 +50,7 @@ class Signs(Struct, kw_only=True):
 
         The weights were fitted to real edits of published projects, and rounded.
         """
-        of_test = 6 * self.text_likeness + 3 * self.name_likeness + self.caller_likeness
+        of_test = 6 * self.text_likeness + 3 * self.name_likeness
         of_file = self.file_text_likeness + 4 * self.place_likeness
         return _weight_of(self.odds) + of_test + of_file - 0.4 * math.log(_USUAL_SECONDS + self.seconds)
 
@@ -64,9 +62,9 @@ def choose(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Choice:
     if not odds:
         return Choice([], 0.0)
     suite.deadline.check()
-    times = _times(record)
+    times = _times(runner, record)
     signs = _signs(runner, suite, _clues(runner, suite, edits), odds, times)
-    return Choice(_best_first(signs), _seconds(suite, odds, times))
+    return Choice(_best_first(signs), _seconds(runner, suite, odds, times))
 
 
 def untested(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> list[tuple[str, str]]:
@@ -94,16 +92,23 @@ def _best_odds(candidates: Sequence[Candidate]) -> dict[str, float]:
     return odds
 
 
-def _times(record: Record) -> dict[str, float]:
-    """Return the time of each target that covers a test with a time on record."""
-    seconds = {entry.id: entry.seconds for entry in record.all_entries() if entry.seconds is not None}
-    by_target = tests_by_target(test for test in seconds if not is_file(test))
-    return {target: sum(seconds[test] for test in tests) for target, tests in by_target.items()} | seconds
+def _times(runner: Runner, record: Record) -> dict[str, float]:
+    """Return the time on record of each test, of each definition, and of each file."""
+    own = {entry.id: entry.seconds for entry in record.all_entries() if entry.seconds is not None}
+    sums: dict[str, float] = defaultdict(float)
+    for test, seconds in own.items():
+        for target in {file_of(test), runner.definition(test)}:
+            sums[target] += seconds
+    return sums | own
 
 
-def _seconds(suite: Suite, odds: Mapping[str, float], times: Mapping[str, float]) -> float | None:
-    outermost = [target for target in odds if odds.keys().isdisjoint(targets_covering(target)[:-1])]
-    known = [times[target] for target in outermost if target in times]
+def _seconds(runner: Runner, suite: Suite, targets: Collection[str], times: Mapping[str, float]) -> float | None:
+    """Return the time of the targets, with none counted that lies within another."""
+    known = []
+    for target in targets:
+        wider = {file_of(target), runner.definition(target)} - {target}
+        if target in times and not any(other in targets for other in wider):
+            known.append(times[target])
     if not known:
         return None
     return sum(known) + (history.of_suite(suite).startup_seconds or 0)
@@ -114,44 +119,38 @@ def _signs(
 ) -> dict[str, Signs]:
     """Weigh each target. The tests in the likeliest whole files become targets too, so that the best come early."""
     wanted = words.merged(clues.text, {word: 2 * weight for word, weight in clues.names.items()})
-    file_texts = {file: _text_of(suite, file) for file in dict.fromkeys(map(file_of, odds))}
-    by_file_text = words.Index(file_texts).likeness(wanted)
-    by_place = _likeness_of_place(clues, list(file_texts))
     file_odds = _best_odds([Candidate(file_of(target), chance) for target, chance in odds.items()])
+    file_texts = {file: _text_of(suite, file) for file in file_odds}
+    by_file_text = words.Index(file_texts).likeness(wanted)
+    by_place = _likeness_of_place(clues, list(file_odds))
 
     def promise(file: str) -> float:
         return 4 * by_file_text[file] + 4 * by_place[file] + _weight_of(file_odds[file])
 
+    likeliest_files = set(sorted(file_odds, key=promise, reverse=True)[:_MOST_FILES])
     test_texts: dict[str, str] = {}
-    for file in sorted(file_texts, key=promise, reverse=True)[:_MOST_FILES]:
+    for file in likeliest_files:
         suite.deadline.check()
         test_texts |= runner.test_texts(suite, file)
-    named = {runner.definition(target) for target in odds}
-    inner = {test: odds[file_of(test)] for test in test_texts if file_of(test) in odds and test not in named}
-    odds = {**odds, **inner}
+    odds = {test: odds[file_of(test)] for test in test_texts if file_of(test) in odds} | dict(odds)
 
     definitions = {target: runner.definition(target) for target in odds}
-    tests = [test for test in dict.fromkeys(definitions.values()) if not is_file(test)]
-    texts = words.Index({test: test + test_texts.get(test, "") for test in tests})
-    by_text = texts.likeness(wanted)
-    by_callers = texts.likeness(clues.callers)
-    suite.deadline.check()
+    tests = {test for test in definitions.values() if not is_file(test) and file_of(test) in likeliest_files}
+    by_text = words.Index({test: test + test_texts.get(test, "") for test in tests}).likeness(wanted)
     by_name = words.Index({test: test.partition("::")[2] for test in tests}).likeness(wanted)
-    split_files = set(map(file_of, test_texts))
-    if not split_files:
+    if not test_texts:  # a whole file is then the smallest thing with a text
         by_text |= by_file_text
         by_name |= words.Index({file: posixpath.basename(file) for file in file_texts}).likeness(wanted)
+    suite.deadline.check()
 
     def signs_of(target: str) -> Signs:
-        definition = definitions[target]
         guessed_seconds = _USUAL_SECONDS * (1 + len(file_texts.get(target, "")) / _USUAL_LENGTH)
         return Signs(
             odds=odds[target],
-            text_likeness=by_text.get(definition, 0),
-            name_likeness=by_name.get(definition, 0),
-            place_likeness=by_place[file_of(target)],
-            caller_likeness=by_callers.get(definition, 0),
+            text_likeness=by_text.get(definitions[target], 0),
+            name_likeness=by_name.get(definitions[target], 0),
             file_text_likeness=by_file_text[file_of(target)],
+            place_likeness=by_place[file_of(target)],
             seconds=times.get(target, guessed_seconds),
         )
 
@@ -190,7 +189,7 @@ def _subject(path: str) -> str:
 
 
 def _clues(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Clues:
-    clues = Clues({}, {}, {}, {}, {_subject(edit.path) for edit in edits}, [])
+    clues = Clues({}, {}, {}, {_subject(edit.path) for edit in edits}, [])
     headings: Words = {}
     for edit in edits[:_MOST_EDITS]:
         suite.deadline.check()
@@ -206,7 +205,6 @@ def _clues(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Clues:
         above = [*_headings(before, changed_lines), *_headings(after, changed_lines)]
         headings = words.merged(headings, words.of_text("\n".join(above), 0.5))
     clues.names = words.of_names(runner.changed_names(suite, edits)) or headings
-    clues.callers = words.of_names(runner.calling_names(suite, edits))
     return clues
 
 

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-_FEW_KEYS = 12  # up to so many, a search of the bytes for each is quicker than unpacking them
+_FEW_KEYS = 6  # up to so many, a search of the bytes for each is quicker than unpacking them
 
 
 def key(path: str, function: str = "") -> int:
@@ -39,12 +39,12 @@ class Keys:
 
     def are_in(self, reach: bytes) -> bool:
         """Tell whether a reach has any of the keys."""
-        if len(self._packed) <= _FEW_KEYS and not any(packed in reach for packed in self._packed):
+        if len(self._packed) <= _FEW_KEYS and not any(map(reach.__contains__, self._packed)):
             return False
         return not self._keys.isdisjoint(unpack(reach))
 
 
-class Entry(Struct, frozen=True, array_like=True):
+class Entry(Struct, frozen=True, array_like=True, gc=False):
     """What is known of one test. A runner that records by file has an entry whose id is the file."""
 
     id: str

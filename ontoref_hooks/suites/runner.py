@@ -57,10 +57,6 @@ class Runner(ABC):
         """Return the names of what the edits change, each with a weight up to 1. Ranking looks for them in tests."""
         return {}
 
-    def calling_names(self, suite: Suite, edits: Sequence[Edit]) -> Mapping[str, float]:
-        """Return the names of what calls the changed code, with weights. A helper is tested under those names."""
-        return {}
-
     def untested(self, suite: Suite, edits: Sequence[Edit], record: Record) -> list[tuple[str, str]]:
         """Return the path and name of each changed function that no test on record has entered.
 

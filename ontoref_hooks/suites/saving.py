@@ -130,9 +130,9 @@ def _save_times(db: Connection, file: str, file_run: FileRun, load_seconds: floa
     """Bring a file's history up to date, and return the ids that it has now."""
     file_history = history.FILES.get(db, file) or FileHistory()
     tests = file_history.tests
-    if file in tests and tests[file].failure is not None and file_run.listed is not None:
-        del tests[file]  # it loads again
     if file_run.listed is not None:
+        if file in tests and (tests[file].failure is not None or tests[file].was_skipped):
+            del tests[file]  # it loads again
         names = [*filter(is_file, tests), *file_run.listed]
         tests = {name: tests.get(name) or TestHistory() for name in names}
 

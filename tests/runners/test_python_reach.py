@@ -43,6 +43,11 @@ FILES = {
         def rate():
             return fetch()
 
+        def count():
+            return 13
+
+        stock = functools.cache(count)
+
         def weigh(name):
             return 9
 
@@ -81,6 +86,7 @@ FILES = {
         def test_size(): assert prices.Cart().size() == 0
         def test_rate(): assert prices.rate()
         def test_rate_again(): assert prices.rate()
+        def test_stock(): assert prices.stock()
         def test_weight(): assert prices.weight("a")
         def test_weight_again(): assert prices.weight("a")
 
@@ -150,7 +156,7 @@ class Shop:
 def record(tmp_path_factory):
     suite = Shop(tmp_path_factory.mktemp("recorded") / "shop").suite
     report = suites.run_as_written(PYTEST, suite, content="first")
-    assert (report.ended.status, report.tests_run) == (0, 14)
+    assert (report.ended.status, report.tests_run) == (0, 15)
     return suite.record
 
 
@@ -196,13 +202,14 @@ def test_a_change_in_a_body_reaches_just_the_tests_that_use_it(shop, old, new, t
         ("TABLE = build()\n_SEEN = {}", "_SEEN = {}\nTABLE = build()"),
         ('{"a": 1}', "{}"),
         ("return 5", "return 6"),
+        ("return 13", "return 14"),
         ("return None", "return ("),
         ("return None", "await None"),
         ("return None", "return '\udcff'"),
     ],
     ids=[
         *("constant", "signature", "docstring", "decorator", "generator", "nesting", "order"),
-        *("run at start-up", "behind a cache", "syntax error", "does not compile", "not UTF-8"),
+        *("run at start-up", "behind a cache", "passed to a cache", "syntax error", "does not compile", "not UTF-8"),
     ],
 )
 def test_any_other_change_reaches_the_files_that_may_load_the_module(shop, old, new):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from msgspec import Struct
 
@@ -11,11 +11,10 @@ from .sources import Sources, is_named_as_test, whole_words
 
 _MOST_NAMES = 20  # that are looked for in every file
 _MOST_FILES = 60  # that are searched for the users of a name
-_MOST_CALLERS = 12  # more say nothing about which tests to run first
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _DECORATOR = re.compile(r"\n[ \t]*@([\w.]+)")
 _CACHE_NAME = re.compile(r"cache|memo|lazy", re.IGNORECASE)
-_CACHE_CALL = re.compile(r"=[^\n=]*(?:[Cc]ache|[Mm]emo|[Ll]azy)\w*\(.*")
+_CACHE_CALL = re.compile(r"\n(?: {0,4}+|\t)[\w.]++ *= *[\w.]*(?i:cache|memo|lazy)\w*(\(.*)")
 _KEEPS_STATE = re.compile(r"\n[ \t]*(?:global|nonlocal) |\.setdefault\(")
 _STORES = re.compile(r"(?:\]|\.\w+) *=[^=]|\.(?:append|update|extend|set)\(|setattr\(")
 _LOOKS_BEFORE = re.compile(r"\bif\b.*(?:\bNone\b|\bin\b|\bnot\b|hasattr\()|except \(?(?:Key|Attribute|Lookup)Error")
@@ -53,24 +52,11 @@ def users(sources: Sources, names: Collection[str], near: Collection[str]) -> li
         return []
     paths = sources.mentioning(names, sources.summaries)
     paths.sort(key=lambda path: (path not in near, not is_named_as_test(path)))
-    return _functions_with(sources, names, paths[:_MOST_FILES])
-
-
-def nearest_callers(sources: Sources, names: Collection[str], near: Collection[str]) -> list[Place]:
-    """Return a few of the functions outside tests that use the names. If many files do, only those `near` count."""
-    names = sorted(names)[:_MOST_NAMES]
-    code = [path for path in sources.summaries if not is_named_as_test(path)]
-    paths = sorted(sources.mentioning(names, code), key=lambda path: path not in near)
-    if len(paths) > _MOST_CALLERS:
-        paths = [path for path in paths if path in near]
-    return [place for place in _functions_with(sources, names, paths) if place.called_as not in names][:_MOST_CALLERS]
-
-
-def _functions_with(sources: Sources, names: Iterable[str], paths: Iterable[str]) -> list[Place]:
     pattern = whole_words(names)
-    return [
-        Place(path, name) for path in paths for name, text in sources.functions(path).items() if pattern.search(text)
-    ]
+    places = []
+    for path in paths[:_MOST_FILES]:
+        places += [Place(path, name) for name, text in sources.functions(path).items() if pattern.search(text)]
+    return places
 
 
 def caches_of(sources: Sources, functions: Collection[Place], entered: Collection[int]) -> Caches:
@@ -79,16 +65,9 @@ def caches_of(sources: Sources, functions: Collection[Place], entered: Collectio
     `entered` is the reach of all the tests that entered the functions. The test that filled a cache is one of them, so
     no other code needs to be read.
     """
-    texts: dict[Place, str] = {}
-    wrapped: set[str] = set()  # as in `rate = lru_cache(load)`
-    for path in sources.summaries:
-        if key(path) in entered:
-            sources.suite.deadline.check()
-            places = {Place(path, name): text for name, text in sources.functions(path).items()}
-            texts |= {
-                place: text for place, text in places.items() if any(each in entered for each in place.reach_keys())
-            }
-            wrapped.update(_NAME.findall("\n".join(_CACHE_CALL.findall(_outside_functions(sources, path)))))
+    paths = [path for path in sources.summaries if key(path) in entered]
+    texts = _texts_of_entered(sources, paths, entered)
+    wrapped = {name for path in paths for name in _names_passed_to_caches(sources.text(path))}
     mentions = defaultdict(list)
     named = defaultdict(list)
     for place, text in texts.items():
@@ -115,9 +94,19 @@ def caches_of(sources: Sources, functions: Collection[Place], entered: Collectio
     return caches
 
 
-def _outside_functions(sources: Sources, path: str) -> str:
-    """Return the lines of a file that are indented by one level at most."""
-    return "\n".join(line for line in sources.text(path).splitlines() if not line.startswith((" " * 5, "\t\t")))
+def _texts_of_entered(sources: Sources, paths: Collection[str], entered: Collection[int]) -> dict[Place, str]:
+    texts = {}
+    for path in paths:
+        sources.suite.deadline.check()
+        for name, text in sources.functions(path).items():
+            if any(each in entered for each in Place(path, name).reach_keys()):
+                texts[Place(path, name)] = text
+    return texts
+
+
+def _names_passed_to_caches(text: str) -> list[str]:
+    """Return the names in statements of a module or a class such as `rate = lru_cache(load)`."""
+    return _NAME.findall(" ".join(_CACHE_CALL.findall("\n" + text)))
 
 
 def _keeps_results(text: str) -> bool:

@@ -40,7 +40,8 @@ class PythonRunner(Runner, ABC):
         selection = Selection(suite, edits, record)
         candidates = list(selection.candidates())
         # A test is chosen with all of its parameters, and those that are known to be reached come first.
-        definitions = [Candidate(self.definition(each.target), each.odds / 10) for each in candidates]
+        with_parameters = [each for each in candidates if each.target.endswith("]")]
+        definitions = [Candidate(self.definition(each.target), each.odds / 10) for each in with_parameters]
         return candidates + definitions
 
     def outline(self, path: str, text: bytes) -> Mapping[int, int]:
@@ -62,18 +63,6 @@ class PythonRunner(Runner, ABC):
             functions = [function.name.rpartition(".") for function in change.functions]
             names |= dict.fromkeys([*change.classes, *(owner for owner, _, _ in functions)], 0.7)
             names |= dict.fromkeys([*change.names, *(name for _, _, name in functions)], 1.0)
-        return names
-
-    def calling_names(self, suite: Suite, edits: Sequence[Edit]) -> Mapping[str, float]:
-        sources = Sources(suite, [edit.path for edit in edits])
-        found = _module_changes(sources, edits)
-        called = {place.called_as for change in found for place in _places(change)}
-        called.update(*(change.names for change in found))
-        names: dict[str, float] = {}
-        for weight in (1.0, 0.6):
-            places = callers.nearest_callers(sources, called, {change.path for change in found})
-            names = {f"{place.name} {posixpath.basename(place.path)[:-3]}": weight for place in places} | names
-            called = {place.called_as for place in places}
         return names
 
     def untested(self, suite: Suite, edits: Sequence[Edit], record: Record) -> list[tuple[str, str]]:

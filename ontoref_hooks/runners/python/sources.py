@@ -20,7 +20,7 @@ from ...suites.model import Suite
 _TEST_NAME = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_tests?)\.py$")
 _USUAL_PLACES = ("test*.py", "test*/**/*.py")
 _IMPORT = re.compile(
-    r"""[\n;:>][ \t]*
+    r"""[\n;:>][ \t]*+
     (?: from[ \t]*(?P<module>[\w.]+)[ \t]*import[ \t]*(?P<names>\((?:[^)\#]|\#[^\n]*)*+|[^\n\#;]*)
       | import[ \t]+(?P<modules>[\w.]+(?:[ \t]+as[ \t]+\w+)?(?:[ \t]*,[ \t]*[\w.]+(?:[ \t]+as[ \t]+\w+)?)*)
         (?=[ \t]*[\n\#;"'])
@@ -50,7 +50,7 @@ _WAYS_TO_LOAD_ANYTHING = (
     "pytester",
     "importorskip",
 )
-_DEFINITION = re.compile(r"\n([ \t]*)(?:@|(?:async[ \t]+)?(def|class)[ \t]+(\w+))")
+_DEFINITION = re.compile(r"\n([ \t]*+)(?:@|(?:async[ \t]+)?(def|class)[ \t]+(\w+))")
 
 
 class Summary(Struct, array_like=True):
