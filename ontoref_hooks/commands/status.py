@@ -8,18 +8,18 @@ import click
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import listing
-from ..engine import forecast, handover
+from ..engine import account, forecast, handover
 from ..engine.cache import Cache
 from ..engine.pending import paused_until
 from ..spend import wording
 from ..state import ledger, tables
-from ..state.records.accounts import Block
+from ..state.records.accounts import Account, Block
 from ..state.store import StateError, Store
 from ..terms import lineage
 from ..terms.model import Terms
 from ..terms.scope import Paths
 from ..workspace import Workspace
-from . import approval, options, printing, spent
+from . import approval, options, printing, spent, why
 from .targets import Targets
 
 Facts = dict[str, Any]  # an object of the JSON output, from which the text is made too
@@ -30,7 +30,8 @@ _NOTICES_SHOWN = 30
 _PARTS_SHOWN = 3  # tests, sessions, and the models and subagents of each
 _BLOCK_ENDINGS = {
     "repaired": "repaired since",
-    "silenced": "passing again, but only beside a change that weakens the check",
+    "silenced": "passing again, but only by a change that weakens the check",
+    "unconfirmed": "passing again, beside changed tests or settings whose earlier text was not tried",
     "retired": "no longer in force",
 }
 
@@ -41,7 +42,7 @@ _BLOCK_ENDINGS = {
 def status(space: Workspace, as_json: bool) -> None:
     """Show which checks fail, which are pending, and the spend.
 
-    It also lists the open turns, the last block and the recent notices.
+    It also lists the open turns, the last block, what the last turn did to tests, and the recent notices.
 
     \b
     Example:
@@ -49,10 +50,11 @@ def status(space: Workspace, as_json: bool) -> None:
     """
     space.require_terms()
     facts = _gather(space)
+    last_turn = space.store.get(tables.LAST_TURN)
     if as_json:
-        printing.document(facts)
+        printing.document({**facts, "last_turn": why.tests_document(last_turn) if last_turn else None})
     else:
-        _show(facts)
+        _show(facts, last_turn)
 
 
 def in_force_filter(terms: Terms) -> NameFilter:
@@ -150,7 +152,7 @@ def _last_block(store: Store, in_force: NameFilter) -> Facts | None:
 
 
 def _block_ending(store: Store, block: Block, in_force: NameFilter) -> str:
-    """Return what has become of a block: "open", "repaired", "silenced" or "retired"."""
+    """Return what has become of a block: "open", "repaired", "silenced", "unconfirmed" or "retired"."""
     names = {name for name in block.contracts if in_force(name)}
     if not names:
         return "retired"
@@ -158,13 +160,15 @@ def _block_ending(store: Store, block: Block, in_force: NameFilter) -> str:
         # A check that a later turn broke again was repaired in between.
         if name in names and failure.broken_by and failure.broken_by <= block.at:
             return "open"
-    for turn in store.entries(ledger.Turn, most=_MOST_LISTED):
-        if turn.at >= block.at and names.intersection(turn.silenced):
-            return "silenced"
+    since = [turn for turn in account.ended_turns(store, _MOST_LISTED) if turn.at >= block.at]
+    if any(names.intersection(turn.silenced) for turn in since):
+        return "silenced"
+    if any(names.intersection(turn.unconfirmed) for turn in since):
+        return "unconfirmed"
     return "repaired"
 
 
-def _show(facts: Facts) -> None:
+def _show(facts: Facts, last_turn: Account | None) -> None:
     if not facts["trusted"]:
         printing.say("The gate is off: this repository is not trusted. Run `ontoref-hook trust`.")
     if until := facts["paused_until"]:
@@ -185,6 +189,7 @@ def _show(facts: Facts) -> None:
             "Open turns": [_open_turn_line(turn) for turn in facts["open_turns"]],
             "The latest turn of each session": _spend_lines(facts["spend"]),
             **_block_section(facts["last_block"]),
+            "The last turn's tests (`ontoref-hook why` has more)": _test_lines(last_turn),
             "Recent notices": _notice_lines(facts["notices"]),
         }
     )
@@ -261,6 +266,18 @@ def _block_section(block: Facts | None) -> dict[str, list[str]]:
     if block["end"] == "open":
         return {f"{title}, not yet repaired": block["reason"].split("\n")}
     return {title: [f"{listing(block['contracts'])}: {_BLOCK_ENDINGS[block['end']]}"]}
+
+
+def _test_lines(turn: Account | None) -> list[str]:
+    if turn is None:
+        return []
+    changes = [(change.how, change.id or change.contract) for change in turn.changed_tests]
+    kinds = {
+        "weakened": [name for how, name in changes if how != "changed"],
+        "changed expectations": [name for how, name in changes if how == "changed"],
+        "changed, and entered by no test": [f"{name} ({path})" for path, name in turn.untested],
+    }
+    return [f"{kind}: {listing(names, _PARTS_SHOWN)}" for kind, names in kinds.items() if names]
 
 
 def _notice_lines(notices: list[Facts]) -> list[str]:

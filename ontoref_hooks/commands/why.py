@@ -5,6 +5,7 @@ from typing import Literal
 
 import click
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ..base import clock
 from ..base.notices import listing, quoted
@@ -12,6 +13,7 @@ from ..spend import totals, wording
 from ..spend.totals import Prices, Total
 from ..state import ledger, tables
 from ..state.records.accounts import Account, CheckAccount
+from ..state.records.results import ChangedTest
 from ..state.records.spend import Spent
 from ..state.store import Store
 from ..terms.model import Limits, Terms
@@ -19,6 +21,12 @@ from ..workspace import Workspace
 from . import options, printing, spent
 
 _RECENT = 200  # entries of the ledger, among which the turn's spend is looked for
+_TESTS_SHOWN = 20  # in each section
+_NEW_TESTS = {
+    True: "fails without the change to the code",
+    False: "also passes without the change to the code",
+    None: "was not tried without the change to the code",
+}
 _LATER = {
     "open": "is still open, or was interrupted. Its checks run when the agent next stops.",
     "unchecked": "ended before it could be checked. `ontoref-hook status` lists what is pending.",
@@ -50,7 +58,7 @@ _RESULTS = {
     "regression": "failed: it {}",
     "still-red": "failed, as it has since an earlier turn broke it at {}",
     "inherited": "failed, but it failed in the same way before this turn",
-    "unproven": "failed, but nothing shows that it passed before this turn",
+    "unproven": "failed, but it is not proven that this turn broke it",
     "foreign": "failed, but somebody else's changes may be the cause: {}",
 }
 
@@ -153,8 +161,10 @@ def explain_turn(account: Account) -> str:
     if account.repaired:
         endings.append(f"then repaired {listing(account.repaired)}")
     if account.silenced:
-        endings.append(f"then got {listing(account.silenced)} to pass beside a change that weakens the check")
-    if unrepaired := sorted(broken.difference(account.repaired, account.silenced)):
+        endings.append(f"then got {listing(account.silenced)} to pass by a change that weakens the check")
+    if account.unconfirmed:
+        endings.append(f"then got {listing(account.unconfirmed)} to pass, beside changed tests that were not tried")
+    if unrepaired := sorted(broken.difference(account.repaired, account.silenced, account.unconfirmed)):
         endings.append(f"ended with no repair of {listing(unrepaired)} shown")
     return f"It was blocked for breaking {listing(sorted(broken))}, and {', and '.join(endings)}."
 
@@ -173,7 +183,12 @@ def _why_not_blocked(account: Account) -> str:
         reasons.append(f"some of the tests of {listing(partial)} that it reaches were not run")
     if reasons:
         return "; ".join(reasons)
-    if _checks_that_are(account, "green", "known green"):
+    passed = [item for item in account.contracts.values() if item.state == "known green" or item.ruling == "green"]
+    if passed and all(item.tests_run == 0 for item in passed):
+        return "no test ran on its changes, and no other check covers them"
+    if any(item.tests_run == 0 or item.tests_skipped or item.tests_unreached != 0 for item in passed):
+        return "nothing failed of what ran on its changes"
+    if passed:
         return "each check that ran on its changes passed"
     return "no check that runs in a turn covers its changes, so they were not checked"
 
@@ -196,7 +211,9 @@ def explain_check(item: CheckAccount, moment: str) -> str:
         if item.detail:
             text += f": {quoted(item.detail)}"
         return text
-    if item.tests_run == 0 and not item.tests_left and not item.failed:
+    if item.tests_run == 0 and item.ruling == "green":
+        if item.tests_left or item.tests_skipped:
+            return f"ran no test ({_test_counts(item)})"
         return "has no test that these changes reach"
     text = _RESULTS.get(item.ruling, item.ruling).format(item.detail)
     if item.tests_run is not None:
@@ -208,6 +225,12 @@ def _test_counts(item: CheckAccount) -> str:
     text = f"tests run: {item.tests_run:,}"
     if item.tests_left:
         text += f", {item.tests_left:,} more reached and left for later"
+    if item.tests_skipped:
+        text += f", {item.tests_skipped:,} skipped"
+    if item.tests_unreached is None:
+        text += "; the rest were not run, and have not been counted yet"
+    elif item.tests_unreached > item.tests_left:
+        text += f"; not run: {item.tests_unreached:,}"
     if item.failed:
         text += f"; failed: {listing(item.failed, 3)}"
     return text
@@ -235,6 +258,7 @@ def _turn_paragraphs(story: Story, account: Account) -> list[str]:
     opening = f"{subject} reached its checks at {clock.moment(account.at)}. {explain_turn(account)}"
 
     sections = {"Changed": _change_lines(account), **_check_sections(account, story.moments)}
+    sections |= _test_sections(account)
     if account.blocks:
         # A block's last two lines tell the agent what to do, which is of no use here.
         sections["The block said"] = account.blocks[-1].reason.split("\n")[:-2]
@@ -271,6 +295,42 @@ def _check_sections(account: Account, moments: dict[str, str]) -> dict[str, list
     return {"Checks that were due": due, "Not run": not_run}
 
 
+def _test_sections(account: Account) -> dict[str, list[str]]:
+    """Return, by title, the lines on what a turn did to tests and on the code that it left untested."""
+    weakened = [change for change in account.changed_tests if change.how != "changed"]
+    expectations = [change for change in account.changed_tests if change.how == "changed"]
+    sections = {
+        "Weakened": list(map(_changed_test_line, weakened)),
+        "Changed expectations, with how the earlier text fails": list(map(_changed_test_line, expectations)),
+        "New tests": [f"{test.id} {_NEW_TESTS[test.fails_without]}" for test in account.new_tests],
+        "Changed, and entered by no test": [f"{name} ({path})" for path, name in account.untested],
+    }
+    for lines in sections.values():
+        if len(lines) > _TESTS_SHOWN:
+            lines[_TESTS_SHOWN:] = [f"and {len(lines) - _TESTS_SHOWN:,} more, which --json lists"]
+    return sections
+
+
+def _changed_test_line(change: ChangedTest) -> str:
+    line = change.id or change.contract
+    if not change.id:
+        line += f", through {listing(change.files, 3)}"
+    elif change.how != "changed":
+        line += f" ({change.how})"
+    if change.message:
+        line += f": {quoted(change.message, 160)}"
+    return line
+
+
+def tests_document(account: Account) -> dict[str, object]:
+    """Return what a turn did to tests, and the code that it left untested, as JSON."""
+    return {
+        "changed_tests": [asdict(change) for change in account.changed_tests],
+        "new_tests": [asdict(test) for test in account.new_tests],
+        "untested": [{"path": path, "name": name} for path, name in account.untested],
+    }
+
+
 def _document(story: Story) -> dict[str, object]:
     document: dict[str, object] = {"trusted": story.trusted, "later": None, "turn": None}
     if later := story.later:
@@ -302,6 +362,8 @@ def _turn_document(story: Story, account: Account) -> dict[str, object]:
         "blocks": blocks,
         "repaired": account.repaired,
         "silenced": account.silenced,
+        "unconfirmed": account.unconfirmed,
+        **tests_document(account),
         "notices": account.notices,
         "waited_s": account.waited_s,
         "budget_s": account.budget_s,
@@ -310,9 +372,10 @@ def _turn_document(story: Story, account: Account) -> dict[str, object]:
 
 
 def _check_document(name: str, item: CheckAccount, moment: str) -> dict[str, object]:
-    tests = None
+    tests: dict[str, object] | None = None
     if item.tests_run is not None:
         tests = {"run": item.tests_run, "left": item.tests_left, "failed": item.failed}
+        tests |= {"skipped": item.tests_skipped, "not_run": item.tests_unreached}
     return {
         "contract": name,
         "state": item.state,

@@ -1,16 +1,19 @@
 """The one line that says what a turn's checks covered, and what they did not."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..base.clock import span
-from ..base.notices import Notice, cut
-from ..state.records.results import Outcome, Review
-from ..suites.model import Status
+from ..base.notices import Notice, cut, one_line
+from ..state.records.results import NewTest, Outcome, Result, Review
+from ..suites.model import Status, is_file
+from . import results
 from .tasks import Task
 from .wording import Judgement, count, count_left
 
 LONGEST = 285  # characters, besides the code
-_MOST_NAMES = 4
+_MOST_CHECKS = 4  # that are named, and not just counted
+_LONGEST_NAME = 40
+_MORE = "`ontoref-hook why` has more."
 
 
 def line(
@@ -23,85 +26,147 @@ def line(
     """Return the line, or None for a turn that had no check due. What does not fit is left to `why`."""
     if not known_to_pass and not judgements:
         return None
-    by_test = [judged for judged in judgements if judged.answer.result.made_of == "tests"]
-    clauses = [_passed(known_to_pass, judgements, seconds), _not_passed(judgements), _not_run(by_test, in_background)]
-    text = "; ".join(filter(None, clauses)) + "."
-    for sentence in filter(None, [_untested(by_test), _new_tests(reviews), _unreviewed(reviews, in_background)]):
-        if len(text) + len(sentence) < LONGEST:
-            text += f" {sentence}"
-    is_partial = any(judged.answer.result.left for judged in by_test)
-    return Notice(code="partial" if is_partial else "checked", subject="the turn", text=cut(text, LONGEST), about=None)
+    suites = [judged for judged in judgements if judged.answer.result.made_of == "tests"]
+    clauses = [
+        *_what_passed(known_to_pass, judgements, seconds),
+        *_what_did_not_pass(judgements),
+        *_what_did_not_run(suites, in_background),
+    ]
+    new_tests = [test for review in reviews.values() for test in review.new_tests]
+    sentences = [_on_untested(untested(judgements)), on_new_tests(new_tests), _on_untried(reviews, in_background)]
+    text = _fitted("; ".join(clauses) + ".", [sentence for sentence in sentences if sentence])
+    code = "partial" if any(judged.answer.result.left for judged in suites) else "checked"
+    return Notice(code=code, subject="the turn", text=one_line(text, LONGEST), about=None)
 
 
-def _passed(known_to_pass: Sequence[Task], judgements: Sequence[Judgement], seconds: float) -> str:
-    unfinished = {judged.task.name for judged in judgements if judged.code != "green"}
-    tasks = [*known_to_pass, *(judged.task for judged in judgements if judged.answer.result.made_of != "tests")]
-    names = list(dict.fromkeys(task.check.contract.id for task in tasks if task.name not in unfinished))
-    if len(names) > _MOST_NAMES:
-        names = [count(len(names), "check")]
-    results = [judged.answer.result for judged in judgements if judged.answer.result.made_of == "tests"]
-    tests = sum(result.tests_run - len(result.with_status(Status.FAILED)) for result in results)
+def _fitted(first: str, others: Sequence[str]) -> str:
+    """Join the sentences. If they are too long, the last ones give way to a pointer to `why`."""
+    text = " ".join([first, *others])
+    kept = list(others)
+    while len(text) > LONGEST and kept:
+        kept.pop()
+        text = " ".join([first, *kept, _MORE])
+    return text
+
+
+def _what_passed(known_to_pass: Sequence[Task], judgements: Sequence[Judgement], seconds: float) -> list[str]:
+    suites = [judged.answer.result for judged in judgements if judged.answer.result.made_of == "tests"]
+    commands = [judged.task for judged in judgements if judged.answer.result.made_of != "tests"]
+    not_passed = {judged.task.name for judged in judgements if judged.code != "green"}
+    names = _ids(task for task in (*known_to_pass, *commands) if task.name not in not_passed)
+    tests = sum(result.tests_run - len(result.with_status(Status.FAILED)) for result in suites)
     if tests > 0:
         names.append(count(tests, "test"))
-    elif results and not any(result.tests_run for result in results):
-        nothing = "no test ran" if any(result.left for result in results) else "no test is reached"
-        return f"{_joined(names)} passed in {span(seconds)}, and {nothing}" if names else nothing.capitalize()
-    return f"{_joined(names)} passed in {span(seconds)}" if names else ""
+
+    clauses = []
+    if names:
+        clauses.append(f"{_joined(names)} passed in {span(seconds)}")
+    if suites and not any(result.tests_run for result in suites):
+        clauses.append("no test ran" if clauses else "No test ran")
+    return clauses
 
 
-def _not_passed(judgements: Sequence[Judgement]) -> str:
+def _what_did_not_pass(judgements: Sequence[Judgement]) -> list[str]:
     failed = [judged for judged in judgements if judged.answer.result.outcome in (Outcome.FAILED, Outcome.FLAKY)]
-    names = [judged.task.check.contract.id for judged in failed if judged.answer.result.made_of != "tests"]
-    if tests := sum(failure.is_test for judged in failed for failure in judged.answer.failures):
+    tests = sum(failure.is_test for judged in failed for failure in judged.answer.failures)
+    names = _ids(judged.task for judged in failed if not any(each.is_test for each in judged.answer.failures))
+    if tests:
         names.append(count(tests, "test"))
-    pending = [judged.task.check.contract.id for judged in judgements if judged.code == "unpaid"]
-    clauses = [f"{_joined(names)} failed" if names else "", f"{_joined(pending)} gave no result" if pending else ""]
-    return "; ".join(filter(None, clauses))
+
+    clauses = []
+    if names:
+        clauses.append(f"{_joined(names)} failed")
+    if pending := _ids(judged.task for judged in judgements if judged.code == "unpaid"):
+        clauses.append(f"{_joined(pending)} gave no result")
+    return clauses
 
 
-def _not_run(by_test: Sequence[Judgement], in_background: Collection[str]) -> str:
-    partial = [judged for judged in by_test if judged.answer.result.asked is not None or judged.answer.result.left]
-    if not partial:
-        return ""
-    is_in_background = all(judged.task.name in in_background for judged in partial)
-    if left := [target for judged in partial for target in judged.answer.result.left]:
-        fate = "run in the background" if is_in_background else "are pending"
-        return f"{count_left(left)} that the change reaches did not fit, and {fate}"
-    counts = [judged.answer.other_tests for judged in partial]
-    others = "the rest" if None in counts else f"{sum(filter(None, counts)):,} more"
-    if others == "0 more":
-        return ""
-    return f"{others} run in the background" if is_in_background else f"{others} not reached"
+def _what_did_not_run(suites: Sequence[Judgement], in_background: Collection[str]) -> list[str]:
+    clauses = []
+    if number := sum(skipped(judged.answer.result) for judged in suites):
+        clauses.append(f"{number:,} skipped")
+    partly_run = [each for each in suites if each.code != "unpaid" and not results.is_complete(each.answer.result)]
+    is_in_background = all(judged.task.name in in_background for judged in partly_run)
+    numbers = [not_run(judged) for judged in partly_run]
+    total = sum(number for number in numbers if number)
+
+    if left := [target for judged in partly_run for target in judged.answer.result.left]:
+        fate = "left to the background" if is_in_background else "pending"
+        clauses.append(f"no time for {count_left(left)} that the change reaches, now {fate}")
+        if None not in numbers and total > len(left):
+            clauses.append(f"{total:,} not run in all")
+    elif None in numbers:
+        fate = "run in the background" if is_in_background else "not reached"
+        clauses.append(f"the rest, not yet counted, {fate}")
+    elif total:
+        fate = "run in the background" if is_in_background else "not reached"
+        clauses.append(f"{total:,} more {fate}")
+    return clauses
 
 
-def _untested(by_test: Sequence[Judgement]) -> str:
-    """A function counts as untested only if no suite enters it."""
-    per_suite = [judged.answer.untested for judged in by_test]
+def skipped(result: Result) -> int:
+    """Return how many tests a run skipped. A file counts only where it has no tests of its own to count."""
+    ids = [test.id for test in result.with_status(Status.SKIPPED)]
+    return sum(not is_file(id) or not result.listed.get(id) for id in ids)
+
+
+def not_run(judged: Judgement) -> int | None:
+    """Return how many of a suite's tests were not started, reached or not; None if they have never been counted."""
+    if results.is_complete(judged.answer.result):
+        return 0
+    return judged.answer.other_tests
+
+
+def untested(judgements: Sequence[Judgement]) -> list[tuple[str, str]]:
+    """Return the path and name of each changed function that no suite enters."""
+    suites = [judged for judged in judgements if judged.answer.result.made_of == "tests"]
     functions = []
-    for path, name in dict.fromkeys(function for untested in per_suite for function in untested):
-        concerned = [judged for judged in by_test if path in judged.task.paths]
-        if all((path, name) in judged.answer.untested for judged in concerned):
-            functions.append(f"{name} ({path})")
-    return f"No test enters {_joined(functions, most=2)}." if functions else ""
+    for function in dict.fromkeys(function for judged in suites for function in judged.answer.untested):
+        path, _ = function
+        if all(function in judged.answer.untested for judged in suites if path in judged.task.paths):
+            functions.append(function)
+    return functions
 
 
-def _new_tests(reviews: Mapping[str, Review]) -> str:
-    tests = [test for review in reviews.values() for test in review.new_tests if test.fails_without is False]
-    names = [cut(test.id.rpartition("::")[2], 40) for test in tests]
+def _on_untested(functions: Sequence[tuple[str, str]]) -> str:
+    if not functions:
+        return ""
+    names = [f"{cut(name, _LONGEST_NAME)} ({path})" for path, name in functions]
+    return f"No test enters {_joined(_first(names, 2))}."
+
+
+def on_new_tests(new_tests: Iterable[NewTest]) -> str:
+    """Return a sentence on the new tests that do not show the change, or "" if there are none."""
+    passing = [test.id for test in new_tests if test.fails_without is False]
+    names = [cut(test.rpartition("::")[2], _LONGEST_NAME) for test in passing]
+    if not names:
+        return ""
     if len(names) == 1:
         return f"New test {names[0]} also passes without the change."
-    return f"New tests {_joined(names, most=2)} also pass without the change." if names else ""
+    return f"New tests {_joined(_first(names, 2))} also pass without the change."
 
 
-def _unreviewed(reviews: Mapping[str, Review], in_background: Collection[str]) -> str:
+def _on_untried(reviews: Mapping[str, Review], in_background: Collection[str]) -> str:
     if any(not review.finished and name not in in_background for name, review in reviews.items()):
-        return "There was no time to try the earlier text of all changed tests."
+        return "There was no time to try the changed tests as they were."
     return ""
 
 
-def _joined(names: Sequence[str], most: int = _MOST_NAMES + 1) -> str:
-    if len(names) > most:
-        names = [*names[:most], f"{len(names) - most} more"]
-    if len(names) < 2:
-        return "".join(names)
+def _ids(tasks: Iterable[Task]) -> list[str]:
+    """Return the ids of some checks, or one phrase that counts them if they are many."""
+    ids = {task.name: cut(task.check.contract.id, _LONGEST_NAME) for task in tasks}
+    if len(ids) > _MOST_CHECKS:
+        return [count(len(ids), "check")]
+    return list(dict.fromkeys(ids.values()))
+
+
+def _first(names: Sequence[str], most: int) -> list[str]:
+    if len(names) <= most:
+        return list(names)
+    return [*names[:most], f"{len(names) - most:,} more"]
+
+
+def _joined(names: Sequence[str]) -> str:
+    if len(names) == 1:
+        return names[0]
     return f"{', '.join(names[:-1])} and {names[-1]}"

@@ -121,7 +121,9 @@ def settings_in(command: str, path: str, text: str) -> object:
     except (ValueError, RecursionError, configparser.Error):
         return []
     wanted = [(key, value) for key, value in sections.items() if word.search(key)]
-    return [*wanted, sections.get("scripts")] if runs_a_task(command) else wanted
+    if runs_a_task(command):
+        wanted.append(("scripts", sections.get("scripts")))
+    return wanted
 
 
 def _settings_word(command: str) -> re.Pattern[str]:
@@ -136,7 +138,9 @@ def _sections(name: str, text: str) -> dict[str, object]:
     if name in ("pyproject.toml", "Cargo.toml"):
         document = tomllib.loads(text)
         tools = document.get("tool")
-        return document | tools if isinstance(tools, dict) else document
+        if isinstance(tools, dict):
+            document |= tools
+        return document
     if name == "package.json":
         manifest = orjson.loads(text or "{}")
         return manifest if isinstance(manifest, dict) else {}

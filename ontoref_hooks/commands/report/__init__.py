@@ -47,6 +47,7 @@ def _show(sums: figures.Report) -> None:
     _show_table(wording.checks(sums, _CHECKS_SHOWN))
     _show_table(wording.moves(sums))
     _show_table(wording.blocks(sums))
+    _show_table(wording.tests(sums))
     _show_table(wording.pending(sums))
     if sums.spend.turns:
         printing.say()

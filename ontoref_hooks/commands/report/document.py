@@ -32,6 +32,8 @@ def of(report: Report) -> dict[str, object]:
         "contracts": [_check(check) for check in report.checks],
         "moves": [_move(move) for move in report.moves],
         "blocked_turns": [_blocked_turn(turn) for turn in reversed(report.blocked)],
+        "changed_tests": report.changed_tests,
+        "untested": report.untested,
         "debt": pending,
         "notices": dict(report.notices.most_common()),
         "warnings": [_warning(notice) for notice in reversed(report.warnings[-_MOST_WARNINGS:])],

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ...base import clock
-from ...engine import costs
+from ...engine import account, costs
 from ...state import ledger, tables
 from ...state.records.checks import Cost, Pending
 from ...state.records.spend import Spent
@@ -20,8 +20,8 @@ from ...terms.model import FILES, Contract
 from ...workspace import Workspace
 from . import spending
 
-End = Literal["repaired", "silenced", "not-repaired", "open"]
-WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time", "weakened", "over-spend")
+End = Literal["repaired", "silenced", "unconfirmed", "not-repaired", "open"]
+WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time", "weakened", "test-changed", "over-spend")
 _ROLES_IN_TURNS = ("baseline", "stop", "second run", "proof")  # the runs that an agent waited for
 
 # A Turn check above the first share of the budget should move to Commit, since a block and its repair take four runs.
@@ -114,6 +114,16 @@ class Report(Struct, kw_only=True):
     def over_budget(self) -> int:
         return sum(turn.s > turn.budget_s for turn in self.turns)
 
+    @property
+    def changed_tests(self) -> int:
+        """How many times a turn changed what a test expects."""
+        return sum(turn.changed_tests for turn in self.turns)
+
+    @property
+    def untested(self) -> int:
+        """How many times a turn changed a function that no test enters."""
+        return sum(turn.untested for turn in self.turns)
+
     def ended(self, end: End) -> int:
         return sum(turn.end == end for turn in self.blocked)
 
@@ -121,7 +131,7 @@ class Report(Struct, kw_only=True):
 def gather(space: Workspace) -> Report:
     store = space.store
     settings = space.terms.settings
-    turns = store.entries(ledger.Turn)
+    turns = account.ended_turns(store)
     all_runs = store.entries(ledger.Run)
     hits = store.entries(ledger.Hit)
     notices = store.entries(ledger.Notice)
@@ -170,10 +180,12 @@ def _blocked_turns(ended: Iterable[ledger.Turn], still_open: Iterable[OpenTurn])
 
 def _ending(turn: ledger.Turn) -> End:
     broken = set(turn.blocked_for)
-    if not broken or broken.difference(turn.repaired, turn.silenced):
+    if not broken or broken.difference(turn.repaired, turn.silenced, turn.unconfirmed):
         return "not-repaired"
     if broken.intersection(turn.silenced):
         return "silenced"
+    if broken.intersection(turn.unconfirmed):
+        return "unconfirmed"
     return "repaired"
 
 

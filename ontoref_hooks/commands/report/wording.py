@@ -92,7 +92,23 @@ def repairs(report: Report) -> str:
     text = f"{report.ended('repaired'):,} repaired"
     if silenced := report.ended("silenced"):
         text += f", {silenced:,} silenced"
+    if unconfirmed := report.ended("unconfirmed"):
+        text += f", {unconfirmed:,} unconfirmed"
     return text
+
+
+def tests(report: Report) -> Table:
+    turns = [turn for turn in report.turns if turn.changed_tests or turn.untested]
+    rows = []
+    for turn in reversed(turns[-_MOST_ROWS:]):
+        rows.append((clock.moment(turn.at), f"{turn.changed_tests:,}", f"{turn.untested:,}"))
+    note = ""
+    if turns:
+        note = f"In all, turns changed what {count(report.changed_tests, 'test')} expected, "
+        note += f"and changed {count(report.untested, 'function')} that no test entered."
+    if len(turns) > _MOST_ROWS:
+        note += f" The latest {_MOST_ROWS} are shown."
+    return Table("Changed expectations and untested code", ("time", "changed expectations", "untested functions"), rows, note)
 
 
 def blocks(report: Report) -> Table:
