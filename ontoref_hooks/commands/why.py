@@ -327,7 +327,7 @@ def tests_document(account: Account) -> dict[str, object]:
     return {
         "changed_tests": [asdict(change) for change in account.changed_tests],
         "new_tests": [asdict(test) for test in account.new_tests],
-        "untested": [{"path": path, "name": name} for path, name in account.untested],
+        "untested": [{"path": path, "function": name} for path, name in account.untested],
     }
 
 

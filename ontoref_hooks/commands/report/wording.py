@@ -108,7 +108,9 @@ def tests(report: Report) -> Table:
         note += f"and changed {count(report.untested, 'function')} that no test entered."
     if len(turns) > _MOST_ROWS:
         note += f" The latest {_MOST_ROWS} are shown."
-    return Table("Changed expectations and untested code", ("time", "changed expectations", "untested functions"), rows, note)
+    return Table(
+        "Changed expectations and untested code", ("time", "changed expectations", "untested functions"), rows, note
+    )
 
 
 def blocks(report: Report) -> Table:
