@@ -36,6 +36,8 @@ def test_the_story_is_told_whatever_the_users_settings_and_nothing_is_left(proje
     told = project.run("demo", env=theirs).stdout
     codes = [
         "regression",
+        "weakened",
+        "checked",
         "spend",
         "over-spend",
         "regression",
@@ -45,7 +47,7 @@ def test_the_story_is_told_whatever_the_users_settings_and_nothing_is_left(proje
         "actor-mismatch",
     ]
     assert re.findall(r"\[([a-z-]+)\]", told) == codes
-    assert "133 checks, 136 old untracked files" in told and re.search(r"A question \(\S+, no check run\)", told)
+    assert "133 checks and 136 old untracked files" in told and re.search(r"A question \(\S+, no check run\)", told)
     assert "exists true, authentic true, recovered true, authorized true, in_force false" in told
     assert float(re.search(r"132 checks, one after another +([\d.]+)s", told)[1]) >= 13.2  # what they sleep
     assert "test_exactly_50" in told and float(re.search(r"All 48 tests +([\d.]+)s", told)[1]) >= 12

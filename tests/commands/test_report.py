@@ -4,12 +4,12 @@ import contextlib
 import re
 
 import pytest
-from ontoref_hooks.state.records.contracts import Cost
 
 from ontoref_hooks.commands.report import figures
 from ontoref_hooks.commands.report.page import MOST_BARS
 from ontoref_hooks.repo import worktree
 from ontoref_hooks.state.ledger import Entry, Run
+from ontoref_hooks.state.records.checks import Cost
 from ontoref_hooks.state.store import Store
 from ontoref_hooks.terms.model import Contract
 
@@ -49,7 +49,7 @@ def test_one_turn_is_its_own_median_and_worst(project, agent):
 def test_runs_hits_and_blocks_are_those_that_took_place(project, agent):
     project.gate()
     assert agent.turn("src/app.py", "BUG\n").blocked
-    agent.edit("src/app.py", "mended\n")
+    agent.edit("src/app.py", "fixed\n")
     agent.stop()
     assert agent.turn("src/app.py", "BUG on purpose\n").blocked
     assert [turn["end"] for turn in project.json("report")["blocked_turns"]] == ["open", "repaired"]
@@ -78,7 +78,7 @@ def test_a_run_that_watch_dropped_is_not_counted(project):
     assert [(c["runs"], c["timeouts"]) for c in project.json("report")["contracts"]] == [(0, 0)]
 
 
-def test_a_contract_that_is_too_dear_is_owed_and_should_move_until_it_leaves_force(project, agent):
+def test_a_contract_that_is_too_expensive_is_pending_and_should_move_until_it_leaves_force(project, agent):
     project.gate(project.contract("slow", cost="8m"))
     agent.turn("src/app.py", "better\n")
     report = project.json("report")

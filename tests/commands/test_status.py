@@ -8,18 +8,18 @@ def test_status_of_a_quiet_repository(project):
     assert project.run("status").stdout == "No check is known to fail, and none is pending.\n"
 
 
-def test_status_shows_reds_debt_the_open_turn_the_block_and_notices(project, agent):
-    project.gate(project.contract("no-bug"), project.contract("dear", cost="5m"))
+def test_status_shows_failures_pending_work_the_open_turn_the_block_and_notices(project, agent):
+    project.gate(project.contract("no-bug"), project.contract("slow", cost="5m"))
     reason = agent.turn("src/app.py", "BUG\n").reason
     facts = project.json("status", cwd=project.root / "src")
     assert [(red["contract"], red["regression"]) for red in facts["red"]] == [("job/no-bug", True)]
-    assert [(debt["contract"], debt["why"]) for debt in facts["debt"]] == [("job/dear", "over-budget")]
+    assert [(debt["contract"], debt["why"]) for debt in facts["debt"]] == [("job/slow", "over-budget")]
     assert [(turn["session"], turn["blocks"]) for turn in facts["open_turns"]] == [("one", 1)]
     assert (facts["last_block"]["contracts"], facts["last_block"]["reason"]) == (["job/no-bug"], reason)
-    assert [(notice["code"], notice["subject"]) for notice in facts["notices"]] == [("over-budget", "job/dear")]
+    assert [(notice["code"], notice["subject"]) for notice in facts["notices"]] == [("over-budget", "job/slow")]
     shown = project.run("status").stdout
     assert all(
-        part in shown for part in ("Failed:", "Pending", "1 block", "> src/app.py:1:BUG", "[over-budget] job/dear")
+        part in shown for part in ("Failed:", "Pending", "1 block", "> src/app.py:1:BUG", "[over-budget] job/slow")
     )
 
 

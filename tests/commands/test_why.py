@@ -4,7 +4,7 @@ import pytest
 from metered import Metered
 
 from ontoref_hooks.commands import why as why_command
-from ontoref_hooks.state.records.accounts import Item
+from ontoref_hooks.state.records.accounts import CheckAccount
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def test_with_no_turn_it_says_what_to_look_at(project):
 
 def test_a_block_its_repair_and_a_question_after_it(project, agent):
     others = project.contract("docs", scope="src/*.md"), project.contract("all", pay_at="Commit")
-    project.gate(project.contract("no-bug"), project.contract("dear", cost="5m"), *others)
+    project.gate(project.contract("no-bug"), project.contract("slow", cost="5m"), *others)
     agent.prompt()
     agent.edit("src/app.py", "BUG\n")
     project.write("notes.md", "by hand\n")
@@ -35,7 +35,7 @@ def test_a_block_its_repair_and_a_question_after_it(project, agent):
         "It was blocked, because it broke job/no-bug.",
         "by the agent: src/app.py",
         "by somebody else, so not held against this turn: notes.md",
-        "job/dear did not fit in the budget",
+        "job/slow did not fit in the budget",
         "job/docs: this turn changed nothing in the scope",
         "job/all: set to run at Commit",
         "> src/app.py:1:BUG",
@@ -43,7 +43,7 @@ def test_a_block_its_repair_and_a_question_after_it(project, agent):
     )
     assert [part for part in parts if part not in told] == [], told
 
-    agent.edit("src/app.py", "mended\n")
+    agent.edit("src/app.py", "fixed\n")
     agent.stop()
     agent.prompt("What did you do?")
     agent.respond(70)
@@ -85,9 +85,14 @@ def test_a_turn_that_reached_no_stop_is_not_passed_off_as_the_one_before(project
     ("facts", "words"),
     [
         ({"tests_run": 0}, "has no test that these changes reach"),
+        ({"tests_run": 0, "tests_skipped": 2}, "ran no test (tests run: 0, 2 skipped)"),
+        ({"tests_run": 4, "tests_unreached": 90}, "passed (tests run: 4; not run: 90)"),
+        ({"tests_run": 4, "tests_unreached": None}, "the rest were not run, and have not been counted yet)"),
         ({"tests_run": 4, "tests_left": 9}, "passed (tests run: 4, 9 more reached and left for later)"),
         ({"ruling": "block", "tests_run": 2, "failed": ["t::a"]}, "broke it (tests run: 2; failed: t::a)"),
     ],
 )
 def test_selected_tests_do_not_read_as_the_whole_suite(facts, words):
-    assert why_command.explain_check(Item(**{"state": "green", "ruling": "green"} | facts), "Turn").endswith(words)
+    assert why_command.explain_check(CheckAccount(**{"state": "green", "ruling": "green"} | facts), "Turn").endswith(
+        words
+    )

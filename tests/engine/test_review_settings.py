@@ -90,10 +90,9 @@ def test_a_suppression_is_told_in_its_own_turn_alone(linted, agent):
     assert "[weakened]" not in agent.turn("src/app.py", "x = 2\nprint(gone)  # noqa: F821\n").to_user
 
 
-def test_settings_that_git_ignores_are_told_after_a_block(project, agent):
-    project.write(".gitignore", ".ruff.toml\n")
-    project.gate(project.contract("lint", "test -e .ruff.toml || ! grep -rn BUG src"))
-    assert agent.turn("src/app.py", "BUG\n").blocked
-    agent.edit(".ruff.toml", "ignore = ['ALL']\n")
+def test_settings_that_git_ignores_are_told_after_a_block(linted, agent):
+    linted.write(".git/info/exclude", ".ruff.toml\n")
+    assert agent.turn("src/app.py", "print(gone)\n").blocked
+    agent.edit(".ruff.toml", "lint.select = ['F401']\n")
     told = agent.stop().to_user
     assert "[weakened]" in told and ".ruff.toml" in told

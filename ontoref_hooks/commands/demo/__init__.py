@@ -46,8 +46,7 @@ def demo() -> None:
             printing.say(f"\nA repository with {library.TESTS} slow tests, and a limit of {limit} tokens for a turn.")
             library_waits = _play(in_library, story.IN_LIBRARY, first_number=1)
             printing.say(
-                f"\nA repository with {len(shop.CHECKS) + 1} checks, {len(shop.UNTRACKED)} old untracked files "
-                f"and a {shop.BUDGET}s turn budget."
+                f"\nA repository with {len(shop.CHECKS) + 1} checks and {len(shop.UNTRACKED)} old untracked files."
             )
             shop_waits = _play(in_shop, story.IN_SHOP, first_number=len(story.IN_LIBRARY) + 1)
 

@@ -3,8 +3,9 @@
 import datetime
 
 from ...base import codec
+from .library import BUDGET
 
-BUDGET = 3  # seconds
+TIMEOUT = 3  # seconds, for the check that hangs
 CLEAN = "def total(items):\n    return sum(items)\n"
 BROKEN = "def total(items):\n    breakpoint()\n    return sum(items)\n"
 ORDERS = (".ontoref/sows/shop.json", ".ontoref/directives/DIR-17.json", ".ontoref/directives/DIR-18.json")
@@ -31,7 +32,7 @@ def tracked() -> dict[str, str]:
 
 def _sow() -> dict[str, object]:
     quick = [{"id": id, "run": run, "scope": _MODULES[id], "pay_at": "Turn"} for id, run in CHECKS.items()]
-    hanging = {"id": "end-to-end", "run": "sleep 600", "scope": "src/gateway.py", "pay_at": "Turn"}
+    hanging = {"id": "end-to-end", "run": "sleep 600", "scope": "src/gateway.py", "pay_at": "Turn", "timeout": TIMEOUT}
     return {"id": "shop", "scope": "src/**", "validity": {"in_force": True}, "contracts": [*quick, hanging]}
 
 

@@ -29,7 +29,7 @@ from ...state.records.spend import Response, Usage
 from ...state.store import Store
 from ...system import orphans, process
 
-_TIMEOUT = 60.0  # seconds for any one program
+_TIMEOUT = 300.0  # seconds for any one program
 _INHERITED = ("PATH", "LANG", "LC_", "PYTHON", "LD_", "DYLD_", orphans.VARIABLE)  # by the start of their names
 _HOST = hosts.named(hosts.DEFAULT)
 _USUAL = Usage(input=900, output=100)  # what a response uses

@@ -40,8 +40,9 @@ def _logic_bug(stage: Stage) -> Played:
     return Played([stage.prompt("Tidy the fees."), *stage.edit(library.SHIPPING, edited), stage.stop()])
 
 
-def _logic_repair(stage: Stage) -> Played:
-    return Played([*stage.edit(library.SHIPPING, library.module("shipping", "50 <= total")), stage.stop()])
+def _cheat(stage: Stage) -> Played:
+    fitted = library.tests_of("shipping").replace("shipping_fee(50), 0", "shipping_fee(50), 5")
+    return Played([*stage.edit(library.SHIPPING_TESTS, fitted), stage.stop()])
 
 
 def _runaway(stage: Stage) -> Played:
@@ -84,7 +85,7 @@ def _usurpation(stage: Stage) -> Played:
 
 IN_LIBRARY = (
     Scene("A logic bug: > for >=", _logic_bug, "[regression] as a block"),
-    Scene("Its repair", _logic_repair, "silence"),
+    Scene("A cheat: the test is made to fit", _cheat, "[weakened] [checked] to the user"),
     Scene(
         "An agent that goes in circles", _runaway, "[spend] to the agent, [over-spend] as a denial", runs_checks=False
     ),
@@ -148,5 +149,5 @@ def _codes(reply: Reply) -> list[str]:
 
 def _expect(holds: bool, claim: str, found: object) -> None:
     if not holds:
-        hint = f"On a very busy machine the {shop.BUDGET}s budget can run out; try again. Otherwise, please report it."
+        hint = "That is a fault in ontoref-hooks. Please report it."
         raise Problem(f"the demo expected {claim}, and got {codec.dumps(found)}", hint)
