@@ -19,10 +19,8 @@ from ..system import load
 from ..workspace import Workspace
 from . import options, printing
 
-_CALM = ("passed", "waiting")  # the rows that give way where the terminal is too short
 
-
-class Board:
+class TerminalBoard:
     """A live table on a terminal; elsewhere, a line for each change."""
 
     def __init__(self, live: Live | None) -> None:
@@ -31,12 +29,14 @@ class Board:
         self._notices: list[str] = []
 
     def show(self, name: str, state: str, seconds: float | None = None) -> None:
-        if self._rows.get(name, ("", ""))[0] != state:
-            self._rows[name] = state, "" if seconds is None else clock.span(seconds)
-            if self._live:
-                self._draw(self._live)
-            elif state != "waiting":
-                printing.say(f" {self._rows[name][1]:>6}  {name}", label=f"{state:<11}")
+        if name in self._rows and self._rows[name][0] == state:
+            return
+        took = "" if seconds is None else clock.span(seconds)
+        self._rows[name] = state, took
+        if self._live:
+            self._draw(self._live)
+        else:
+            printing.say(f" {took:>6}  {name}", label=f"{state:<11}")
 
     def keep_only(self, names: Sequence[str]) -> None:
         self._rows = {name: self._rows[name] for name in names if name in self._rows}
@@ -52,7 +52,8 @@ class Board:
         rows = [(name, *row) for name, row in self._rows.items()]
         room = max(1, live.console.height - len(self._notices) - 4)
         if len(rows) > room:
-            rows = [*sorted(rows, key=lambda row: row[1] in _CALM)[:room], (f"and {len(rows) - room} more", "", "")]
+            passes_last = sorted(rows, key=lambda row: row[1] == "passed")
+            rows = [*passes_last[:room], (f"and {len(rows) - room} more", "", "")]
         live.update(Group(printing.rich_table(("check", "state", "took"), rows), *map(Text, self._notices)))
 
 
@@ -80,6 +81,6 @@ def watch(space: Workspace, ahead: bool, clean_up: bool) -> None:
     printing.say(f"Watching {space.worktree.root}.")
     if sys.stdout.isatty():
         with Live() as live:
-            Loop(space.worktree, Board(live), for_sessions=ahead).run()
+            Loop(space.worktree, TerminalBoard(live), for_sessions=ahead).run()
     else:
-        Loop(space.worktree, Board(None), for_sessions=ahead).run()
+        Loop(space.worktree, TerminalBoard(None), for_sessions=ahead).run()

@@ -16,7 +16,8 @@ from ..terms.scope import Paths
 from . import handover, plan, runs
 from .cache import Cache
 from .checks import Check
-from .examination import site_of
+from .examination import Examination, site_of
+from .tasks import Task
 
 _PATIENCE = 120.0  # seconds
 
@@ -25,26 +26,54 @@ def after_session(store: Store) -> None:
     """Delete what is cheap to delete, and leave the rest to a process of its own, since no host waits for this."""
     earlier.tidy(store)
     private_copy.remove_unused()
-    has_notes = any(runs.notes_folder(store.worktree).glob("*/*"))
-    if has_notes and not store.all(tables.TURN):
+    if any(runs.notes_folder(store.worktree).glob("*/*")) and not _is_in_use(store):
         with suppress(OSError):  # the next session will try again
             process.detach([*process.OURSELVES, "watch", "--clean-up"], store.worktree.root, process.environment())
 
 
+def _is_in_use(store: Store) -> bool:
+    """Return whether another session is known to be at work here. A turn that has long been quiet does not count."""
+    turns = store.all(tables.TURN).values()
+    return handover.has_sessions(store) or any(clock.now() - turn.active < handover.QUIET for turn in turns)
+
+
 def drop_what_runners_kept(store: Store, planner: Planner) -> None:
-    """Have each test runner remove what it has kept for speed. Only trusted commands are run."""
+    """Have each test runner remove what it has kept for speed. Only trusted commands are run, and in the copy."""
     cache, deadline = Cache(store, planner), clock.Deadline(_PATIENCE)
     handover.clear_the_way(store, deadline)
     handover.await_teardowns(store, deadline)
-    present = store.snapshot(deadline)
-    with site_of(store) as site:
-        everything = Request(moments=MOMENTS, paths=Paths(()), regardless=True, by_terms=True)
-        for contract in (due.contract for due in planner.plan(everything, deadline).runnable):
-            task = plan.plain_task(cache, Check(contract=contract), present)
-            notes = runs.notes_folder(store.worktree, task.record.name)
-            if task.runner and any(notes.glob("*")) and not store.keys(tables.TURN):
-                check_runs = runs.Runs(site, task, deadline)
-                suite = check_runs.suite()
-                launch = check_runs.runner.cleanup(suite)
-                if launch is None or suite.launcher.run([launch], lambda: False)[0].status == 0:
-                    shutil.rmtree(notes, ignore_errors=True)
+    # It runs as a round of the background, so that the Stop of a session that starts meanwhile waits for it.
+    if not store.locks.take(handover.round_lock(store), deadline) or _is_in_use(store):
+        return
+    store.put(tables.ROUND, "", None)
+    store.commit()
+    with suppress(clock.OutOfTime), site_of(store, in_copy=True) as site:
+        examination: Examination[None] = Examination(cache, site, deadline, role="")
+        for _ in examination.run(_tasks_with_notes(cache, planner, deadline), _drop):
+            pass
+
+
+def _tasks_with_notes(cache: Cache, planner: Planner, deadline: clock.Deadline) -> list[Task]:
+    """Return a task for each check whose runner has kept something."""
+    everything = Request(moments=MOMENTS, paths=Paths(()), regardless=True, by_terms=True)
+    present = cache.store.snapshot(deadline)
+    tasks = {}
+    for due in planner.plan(everything, deadline).runnable:
+        task = plan.plain_task(cache, Check(contract=due.contract), present)
+        if task.runner and any(runs.notes_folder(cache.store.worktree, task.record.name).glob("*")):
+            tasks[task.record.name] = task
+    return list(tasks.values())
+
+
+def _drop(check_runs: runs.Runs) -> None:
+    """Run a runner's command for cleaning up, if it has one. If that fails, its notes stay for the next try."""
+    runner, notes = check_runs.runner, check_runs.suite().notes
+    if runner.cleanup(check_runs.suite()):
+        try:
+            with check_runs.at_present() as place:
+                launch = runner.cleanup(check_runs.suite(place))
+                if launch and place.launcher.run([launch], lambda: False)[0].status != 0:
+                    return
+        except private_copy.CopyError:
+            return
+    shutil.rmtree(notes, ignore_errors=True)

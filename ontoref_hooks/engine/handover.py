@@ -13,13 +13,15 @@ from ..authorship.history import LONGEST_CALL
 from ..base import clock, files
 from ..base.notices import Notice
 from ..state import tables
+from ..state.records.sessions import Presence
 from ..state.store import Store
 from ..system import load, stopping
 
 QUIET = 15 * 60.0  # seconds without an event, after which a session is taken to have gone
 _SAMPLE = 0.25  # seconds over which the machine's load is judged
 _LONGEST_GIVING_WAY = 3.0  # seconds for the background to stop its runs, or to leave them to their minders
-_KEPT_NOTICES = 10
+_LOCK_PATIENCE = 0.1  # seconds at least for a lock that the background holds for an instant, to see whether it is free
+_KEPT_NOTICES = 30
 
 
 def loop_lock(store: Store) -> str:
@@ -40,6 +42,15 @@ def running(store: Store) -> list[str]:
     return latest.contracts if latest and store.locks.held_elsewhere(round_lock(store)) else []
 
 
+def has_sessions(store: Store) -> bool:
+    """Return whether a session with `ahead = true` is present."""
+    return any(map(_is_present, store.all(tables.PRESENT).values()))
+
+
+def _is_present(session: Presence) -> bool:
+    return clock.now() - session.at < QUIET
+
+
 def is_machine_needed(store: Store) -> bool:
     """Tell whether the background must give way: to a hook that runs checks, or to a command that may write."""
     if store.locks.held_elsewhere(way_lock(store)):
@@ -47,17 +58,20 @@ def is_machine_needed(store: Store) -> bool:
     calls = [call for turn in store.all(tables.TURN).values() for call in turn.calls.commands.values()]
     if any(not call.returned and clock.now_ns() - call.start < LONGEST_CALL for call in calls):
         return True
-    return any(each.at + QUIET > clock.now() < each.commands_until for each in store.all(tables.PRESENT).values())
+    present = filter(_is_present, store.all(tables.PRESENT).values())
+    return any(clock.now() < session.commands_until for session in present)
 
 
 def clear_the_way(store: Store, deadline: clock.Deadline) -> None:
     """Have the background stop its runs, and start no other while this process lives."""
-    store.locks.take(way_lock(store), together=True)
-    _await_round(store, deadline.within(_LONGEST_GIVING_WAY))
+    patience = deadline.within(_LONGEST_GIVING_WAY)
+    store.locks.take(way_lock(store), clock.Deadline(max(_LOCK_PATIENCE, patience.left())), together=True)
+    _await_round(store, patience)
 
 
 def await_teardowns(store: Store, deadline: clock.Deadline) -> None:
-    """Wait until no run in this worktree or its copy is still tearing down."""
+    """Wait until no run in this worktree or its copy is still tearing down. The way must have been cleared."""
+    _await_round(store, deadline)  # on a busy machine, the background may not have stopped its runs yet
     stopping.wait_for(store.folder, lambda note: note.worktree == store.worktree.name, deadline)
 
 
@@ -98,7 +112,12 @@ def _await_round(store: Store, deadline: clock.Deadline) -> bool:
 
 def tell_later(store: Store, notice: Notice, session: str = "") -> None:
     """Keep a notice for the user's next event or, with a session, for that agent's next prompt."""
-    store.update(tables.LATE, session, lambda waiting: [*(waiting or ()), notice][-_KEPT_NOTICES:])
+
+    def add(waiting: list[Notice] | None) -> list[Notice]:
+        others = [other for other in waiting or () if other != notice]
+        return [*others, notice][-_KEPT_NOTICES:]
+
+    store.update(tables.LATE, session, add)
 
 
 def late_notices(store: Store, session: str, *, at_prompt: bool) -> list[Notice]:
@@ -117,7 +136,7 @@ def _take(store: Store, key: str) -> list[Notice]:
 
 
 def _as_it_stands(store: Store, notice: Notice) -> Notice | None:
-    """A failure that has been fixed since is not told."""
+    """Return the notice as it is to be told now, or None for a failure that has been fixed since."""
     if notice.code not in ("regression", "unproven"):
         return notice
     failing = store.get(tables.FAILING, notice.subject)

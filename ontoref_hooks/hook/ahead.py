@@ -15,24 +15,25 @@ _UNHEARD = 600.0  # seconds that a command in the background is taken to run, un
 
 
 def note(store: Store, event: Event, turn: Turn | None) -> None:
+    """Record that the session is present, and until when a command of its own may be running in the background."""
     if event.kind == "session-end":
         store.put(tables.PRESENT, event.session, None)
         return
     until = (store.get(tables.PRESENT, event.session) or Presence(at=0)).commands_until
-    if event.commands_running is not None:
-        until = clock.NEVER if event.commands_running and until else 0
+    if event.commands_running is False:
+        until = 0
+    elif event.commands_running and until:
+        until = clock.now() + clock.DAY  # or until a later Stop says that none runs
     if event.in_background and turn and event.call in turn.record.calls.commands:  # so it is not read-only
         until = max(until, clock.now() + _UNHEARD)
-    store.put(
-        tables.PRESENT, event.session, Presence(at=clock.now(), commands_until=min(until, clock.now() + clock.DAY))
-    )
+    store.put(tables.PRESENT, event.session, Presence(at=clock.now(), commands_until=until))
 
 
 def start(turn: Turn) -> None:
-    """Once the turn has changed something, unless it is running. Two that start at once settle it by its lock."""
+    """Start the background if the turn has changed something. Of two that start at once, one gets the lock."""
     store = turn.store
     if store.locks.held_elsewhere(handover.loop_lock(store)) or not turn.known_work():
         return
     argv = ["nice", "-n", str(load.NICENESS), *process.OURSELVES, "watch", "--ahead"]
-    with suppress(OSError):  # the Stop pays for itself
+    with suppress(OSError):  # the Stop then runs the checks itself
         process.detach(argv, store.worktree.root, process.environment())

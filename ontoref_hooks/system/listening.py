@@ -3,8 +3,6 @@
 An event is only a hint to look at the tree, so one that is lost costs time and never a result.
 """
 
-from __future__ import annotations
-
 import posixpath
 import time
 from collections.abc import Callable, Collection, Generator, Iterable
@@ -18,6 +16,8 @@ _TICK = 0.1  # seconds between two questions to the system
 _QUIET = 0.15  # seconds without a change, for files to count as settled
 _RESTLESS = 2.0  # seconds, after which files that keep changing are waited for no longer
 
+Events = Generator[set[tuple[watchfiles.Change, str]], None, None]
+
 
 class Listener:
     def __init__(self, root: str, ignored: Callable[[Collection[str]], set[str]]) -> None:
@@ -26,7 +26,7 @@ class Listener:
         self._find_ignored = ignored
         self._folders: set[str] = set()
         self._ignored: set[str] = set()
-        self._batches: Generator[set[tuple[watchfiles.Change, str]]] | None = None
+        self._batches: Events | None = None
 
     def follow(self, paths: Iterable[str]) -> None:
         """Listen to the folders that hold these paths, one by one: a recursive watch would take in node_modules."""
@@ -40,7 +40,7 @@ class Listener:
         self.heard()
 
     def heard(self) -> bool:
-        """Whether something has changed since the last call. It does not wait."""
+        """Return whether something has changed since the last call. It does not wait."""
         named = self._drain() - self._ignored
         if named & self._folders:  # a folder that was deleted and made again has lost its watch
             self._batches = None
@@ -49,7 +49,7 @@ class Listener:
         return bool(named - self._ignored)
 
     def wait(self, deadline: clock.Deadline) -> bool:
-        """For a moment; and if something has changed in it, until the files have settled. Say whether it has."""
+        """Wait for a moment, and after a change until the files have settled. Return whether there was one."""
         time.sleep(min(_TICK, deadline.left()))
         if not self.heard():
             return False
@@ -61,10 +61,22 @@ class Listener:
         return True
 
     def _drain(self) -> set[str]:
-        root = self._root
-        self._batches = self._batches or watchfiles.watch(
-            *(file for folder in self._folders if (file := f"{root}/{folder}").isprintable()),  # it takes only UTF-8
-            root,
+        """Return the paths that the system has named since the last call. "" stands for one that is not known."""
+        self._batches = self._batches or self._watch()
+        try:
+            events = next(self._batches)
+        except (OSError, watchfiles._rust_notify.WatchfilesRustInternalError) as error:
+            if "decode" in str(error):  # a name that is not UTF-8
+                return {""}
+            hint = "If a limit was reached, raise those under fs.inotify."
+            raise Problem(f"the files cannot be watched: {error}", hint) from None
+        return {path[len(self._root) + 1 :].rstrip("/") for _, path in events} - {".git"}
+
+    def _watch(self) -> Events:
+        folders = [f"{self._root}/{folder}" for folder in self._folders]
+        return watchfiles.watch(
+            *filter(str.isprintable, folders),  # it takes only UTF-8
+            self._root,
             recursive=False,
             watch_filter=None,
             debounce=1,
@@ -73,11 +85,3 @@ class Listener:
             yield_on_timeout=True,
             ignore_permission_denied=True,
         )
-        try:
-            return {path[len(root) + 1 :].rstrip("/") for _, path in next(self._batches)} - {".git"}
-        except (OSError, watchfiles._rust_notify.WatchfilesRustInternalError) as error:
-            if "decode" in str(error):
-                return {""}
-            raise Problem(
-                f"the files cannot be watched: {error}", "If a limit was reached, raise those under fs.inotify."
-            ) from None
