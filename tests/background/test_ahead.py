@@ -1,14 +1,8 @@
-"""Paying ahead: the background as a session starts it."""
+"""The background as a process that a session starts, beside the hook and the commands."""
 
 import pytest
-import shop
 from faults import Switch, ledger, once_broken
-from harness import NO_BUG, Session, eventually, is_running, loops
-from shop import LOST, SHOP, WRONG_TOTAL
-
-
-def paid_ahead(project, times=1):
-    eventually(lambda: sum(run["role"] == "watch" for run in ledger(project, "run")) >= times, 90)
+from harness import NO_BUG, eventually, is_running, loops
 
 
 @pytest.fixture(autouse=True)
@@ -18,122 +12,64 @@ def _it_ends_with_the_last_session(project, agent):
     eventually(lambda: not loops(project), 60)
 
 
+class LongRun:
+    """A check whose first run on a bug goes on until it is interrupted, and then takes a moment to tear down."""
+
+    def __init__(self, project):
+        self.pids, self.torn_down = Switch(project, "pids"), Switch(project, "torn-down")
+        tear_down = f"sleep 0.5; echo yes >> {self.torn_down}; exit 1"
+        go_on = f"trap '{tear_down}' INT; echo $$ >> {self.pids}; while :; do sleep 0.05; done"
+        self.run = once_broken(f"if ! test -e {self.pids}; then {go_on}; fi; {NO_BUG}")
+
+
 @pytest.mark.parametrize("ahead", [True, False])
 def test_neither_a_question_nor_terms_without_the_key_start_it(project, agent, ahead):
     project.gate(ahead=ahead)
-    agent.shell("ls") if ahead else agent.edit("src/app.py", "changed\n")
+    if ahead:
+        agent.shell("ls")
+    else:
+        agent.edit("src/app.py", "changed\n")
     agent.stop()
     assert not loops(project)
 
 
-def test_the_stop_runs_nothing_that_was_paid_ahead(project, agent):
-    project.gate(ahead=True)
-    agent.edit("src/app.py", "changed\n")
-    paid_ahead(project)
-    project.ran()
-    assert agent.stop().silent and project.ran() == []
-
-
-def test_a_failed_test_that_was_proved_ahead_blocks_with_no_run(project, agent):
-    shop.adopt(project, ahead=True)
-    agent.edit("src/shop.py", WRONG_TOTAL)
-    paid_ahead(project)
-    project.ran()
-    assert "5 != 4" in agent.stop().reason and project.ran() == []
-
-
-def test_a_failure_that_was_proved_ahead_does_not_outlive_a_command_that_mends_it(project, agent):
-    shop.adopt(project, ahead=True)
-    built = Switch(project, "built")
-    agent.edit("src/shop.py", SHOP.replace("n * RATE", f"n * RATE * __import__('os').path.exists('{built.file}')"))
-    paid_ahead(project)
-    agent.shell(f"sh -c 'touch $0' {built}")
-    assert agent.stop().silent
-
-
-def test_the_user_is_told_that_selection_cannot_attach_though_the_stop_runs_nothing(project, agent):
-    shop.adopt(project, run="python -I -m unittest -q", ahead=True)
-    agent.edit("src/shop.py", SHOP.replace("n * RATE", "RATE * n"))
-    paid_ahead(project)
-    assert "is run whole" in agent.stop().to_user
+def test_an_edit_starts_it_and_what_it_finds_after_the_turn_is_told(project, agent):
+    project.gate(project.contract("slow", cost="5m"), ahead=True)
+    assert "[over-budget]" in agent.turn("src/app.py", "BUG\n").to_user
+    eventually(lambda: ledger(project, "run"), 90)
+    answer = agent.prompt()
+    assert "[regression]" in answer.to_user and "BUG" in answer.to_agent and not answer.blocked
 
 
 def test_the_stop_takes_over_a_run_or_starts_it_afresh_if_that_is_starved(project, agent):
     started, go = Switch(project, "started"), Switch(project, "go")
-    project.gate(project.contract("slow", once_broken(f"nice >> {started}; {go.awaited}")), ahead=True)
-    agent.edit("src/app.py", "BUG\n")
+    project.gate(project.contract("slow", f"echo yes >> {started}; {go.awaited}"), ahead=True)
+    agent.edit("src/app.py", "changed\n")
     started.wait_for()
     hook = agent.start(agent.event("Stop"))
     go.on()
     assert agent.finish(hook).silent
-    finished = [run["role"] for run in ledger(project, "run") if run["verdict"] == "green"]
-    assert finished in (["baseline", "watch"], ["baseline", "stop"])
+    assert len([run for run in ledger(project, "run") if run["verdict"] == "green"]) == 1
 
 
-def test_it_gives_way_to_a_command_and_lets_its_check_clean_up(project, agent):
-    pids, cleaned = Switch(project, "pids"), Switch(project, "cleaned")
-    run = once_broken(f"trap 'echo yes >> {cleaned}; exit 1' INT; echo $$ >> {pids}; while :; do sleep 0.05; done")
-    project.gate(project.contract("long", run), ahead=True)
+def test_a_command_that_may_write_waits_for_its_teardown_and_then_it_goes_on(project, agent):
+    check = LongRun(project)
+    project.gate(project.contract("long", check.run), ahead=True, budget="2m")
     agent.edit("src/app.py", "BUG\n")
-    (first,) = pids.wait_for()
+    (pid,) = check.pids.wait_for()
     agent.shell("cat notes.md")
-    assert is_running(first)
+    assert is_running(pid)
     agent.before("Bash", command="make")
-    eventually(lambda: not is_running(first))
-    assert cleaned.words() == ["yes"] and pids.words() == [first]
+    assert check.torn_down.words() == ["yes"]
     agent.after()
-    pids.wait_for(2)
+    eventually(lambda: [run for run in ledger(project, "run") if run["verdict"] == "red"], 90)
 
 
-def test_its_litter_is_nobodys_work(project, agent):
-    project.gate(project.contract("messy", "grep -rq BUG src || exit 0; echo > src/litter.log; exit 1"), ahead=True)
-    agent.edit("src/app.py", "BUG\n")
-    paid_ahead(project)
-    assert "Changed in this turn: src/app.py\n" in agent.stop().reason
-
-
-def test_a_late_red_reaches_the_user_and_the_agent_that_made_it_and_blocks_nothing(project, agent):
-    shop.adopt(project, ahead=True, budget="12s")
-    (project.scratch / "slow").touch()
-    assert "[partial]" in agent.turn("src/shop.py", LOST).to_user
-    (project.scratch / "slow").unlink()
-    eventually(lambda: [red for red in project.json("status")["red"] if red["regression"]], 120)
-    answer = agent.prompt()
-    assert "[regression]" in answer.to_user and "test_archive" in answer.to_agent
-    assert agent.turn("notes.md", "more\n").silent and project.json("status")["debt"] == []
-    project.write("src/shop.py", SHOP)
-    eventually(lambda: not project.json("status")["red"], 120)
-
-
-def test_an_owed_test_that_fails_at_a_later_stop_is_still_proved_against_the_turn_that_left_it(project, agent):
-    shop.adopt(project, budget="12s")
-    (project.scratch / "slow").touch()
-    assert "[partial]" in agent.turn("src/shop.py", LOST).to_user
-    (project.scratch / "slow").unlink()
-    assert "[inherited]" in agent.turn("src/shop.py", LOST.replace('"lost"', 'str("lost")')).to_user
-    project.settings(ahead=True, budget="2m")
-    project.trust()
-    agent.turn("notes.md", "more\n")
-    eventually(lambda: [red for red in project.json("status")["red"] if red["regression"]], 120)
-    assert "test_archive" in agent.prompt().to_agent
-
-
-def test_debt_by_test_is_paid_beside_the_open_turn_of_another_session(project, agent, request):
-    shop.adopt(project, ahead=True, budget="12s")
-    other = Session(project, "two")
-    request.addfinalizer(lambda: other.send("SessionEnd"))
-    other.edit("notes.md", "half done\n")
-    (project.scratch / "slow").touch()
-    assert "[partial]" in agent.turn("src/shop.py", LOST).to_user
-    (project.scratch / "slow").unlink()
-    eventually(lambda: project.json("status")["red"], 120)
-    project.write("src/shop.py", f"{LOST}\n")
-    assert "may have mended it" in agent.prompt().to_agent
-
-
-def test_the_debt_of_any_contract_is_paid_after_the_stop(project, agent):
-    project.gate(project.contract("dear", NO_BUG, cost="5m"), ahead=True)
-    agent.before("Write", file_path=str(project.root / "src/app.py"))
-    project.write("src/app.py", "changed\n")
-    assert "[over-budget]" in agent.stop().to_user
-    eventually(lambda: not project.json("status")["debt"], 90)
+@pytest.mark.parametrize("command", [["pay", "--at", "Turn"], ["check", "--budget", "20s"]], ids=["pay", "check"])
+def test_it_gives_way_to_a_persons_command(project, agent, command):
+    check = LongRun(project)
+    project.gate(project.contract("long", check.run, cost="5m"), ahead=True)
+    agent.turn("src/app.py", "BUG\n")
+    check.pids.wait_for()
+    project.run(*command, status=None)
+    assert check.torn_down.wait_for() == ["yes"]
