@@ -14,7 +14,7 @@ ROWS = re.findall(r"^\| (`.*?`) \|", MAP.partition("\n## ")[0], re.MULTILINE)
 DEPTH = {name: depth for depth, row in enumerate(ROWS) for name in re.findall(r"`(\w+)", row)}
 
 
-PLAIN_DATA = ("ontoref_hooks.terms.model.", "ontoref_hooks.selection.model.")  # which the state stores
+PLAIN_DATA = ("ontoref_hooks.terms.model.", "ontoref_hooks.suites.model.", "ontoref_hooks.findings.model.")  # which the state stores
 
 
 def layer(file):
@@ -55,7 +55,7 @@ def test_imports_point_down():
 
 @pytest.mark.parametrize(
     ("library", "home"),
-    [("click", "cli"), ("rich", "cli"), ("psutil", "system"), ("tree_sitter", "shell")],
+    [("click", "commands"), ("rich", "commands"), ("psutil", "system"), ("tree_sitter", "shell")],
 )
 def test_a_library_stays_behind_one_part(library, home):
     assert {layer(file) for file in FILES if any(name.startswith(library) for name in imported(file))} == {home}

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...findings import Reading
+from ...findings.model import Reading
 from ...suites.model import Status, TestResult
 from .checks import RecordedResult
 
