@@ -21,6 +21,8 @@ class Changes(Struct, kw_only=True):
     before: dict[str, str]  # for each of those that can be undone: the name of its earlier content
     foreign: Paths  # the paths that somebody else has changed meanwhile
     deleted: set[str]
+    by_products: list[str] = []  # untracked files that changed while checks ran
+    has_other_extent: bool = False  # more or less of the commit is checked out than at the start
 
     @property
     def added(self) -> set[str]:
@@ -74,6 +76,8 @@ def of_turn(record: History) -> Changes:
         before=before,
         foreign=Paths(path for path in record.changes if history.was_ever_foreign(record, path)),
         deleted={path for path in before if present.get(path, GONE if path in anchor_lacks else "") == GONE},
+        by_products=[path for path in record.changes if history.authors(record, path) == {"check"}],
+        has_other_extent=latest.extent != opening.extent,
     )
 
 

@@ -53,6 +53,7 @@ class Tracker:
         """Record the content that the turn opens with. Raises OutOfTime."""
         opening = self._take(None, clock.Deadline(self._budget.left()))
         self.history = History(opening=opening, latest=opening, announced=announced.survey(self._store, {}, opening)[1])
+        self.history.reflog_size = self._store.worktree.reflog_size()
         self._calls.looked = opening.taken
 
     def look(self, *, after_runs: bool = False) -> set[str]:

@@ -38,6 +38,9 @@ class Environment:
         if level not in self._variables:
             usual = self._planner.environment(level)
             unmarked = {name: value for name, value in usual.items() if name not in _MARKS_OF_AN_AGENT}
+            # A folder such as ROOT/../tools lies outside the project, so it must not be taken for one in the copy.
+            folders = unmarked["PATH"].split(os.pathsep)
+            unmarked["PATH"] = os.pathsep.join(os.path.normpath(each) if ".." in each else each for each in folders)
             self._variables[level] = linked_worktree_environment(self._worktree, unmarked)
         return self._variables[level]
 

@@ -100,7 +100,8 @@ class Executor(Generic[T]):
                 if self.waiting or self.running:
                     yield self._next_finished()
         finally:
-            self.shorten(0)
+            for deadline in self.running.values():
+                deadline.shorten(0)
             while self.running:  # so that no process is left with nobody to stop it
                 self._next_finished(quietly=True)
 

@@ -52,8 +52,8 @@ def is_old(now: Result, earlier: Result | None, inputs: JudgeInputs) -> bool:
     """Tell whether the earlier result has all of the failures, and in the same words, so that no more need be run."""
     if earlier is None or any(failure.blame is not Blame.OLD for failure in blame(now, earlier, inputs)):
         return False
-    if now.reading:
-        return bool(now.reading.findings) or _signs_of(now) == _signs_of(earlier)
+    if now.reading:  # an old finding may have moved to another file, but it keeps its message
+        return not _messages_of(now).isdisjoint(_messages_of(earlier))
     return _signs_of(now) <= _signs_of(earlier)
 
 
@@ -77,6 +77,10 @@ def reproduced(now: Result, again: Result, without: Result | None, definition: C
             del items[test.id]
     confirmed = replace(now, items=items)
     return confirmed if failed_tests(confirmed) else None
+
+
+def _messages_of(result: Result) -> set[str]:
+    return {message for _, _, message, *_ in results.as_recorded(result).findings}
 
 
 def _signs_of(result: Result) -> set[object]:

@@ -259,10 +259,20 @@ def _answer(runs: Runs, now: Result, failures: list[Failure], suspect: Suspect) 
     answer = Answer(result=now, failures=failures)
     if answer.blamed(Blame.FOREIGN):
         answer.doubt = "another worktree inside this one"
-    elif answer.blamed(Blame.OLD) and (theirs := suspect.changes.foreign.read_by(runs.task.check.contract)):
+    elif answer.blamed(Blame.OLD) and (theirs := _foreign_changes(runs, failures, suspect)):
         answer.failures = [replace(each, blame=Blame.FOREIGN) if each.blame is Blame.OLD else each for each in failures]
         answer.doubt = listing(theirs)
     return answer
+
+
+def _foreign_changes(runs: Runs, failures: Sequence[Failure], suspect: Suspect) -> list[str]:
+    """A by-product that a check complains of is none: somebody saved that file while the check ran."""
+    changes = suspect.changes
+    theirs = list(changes.foreign.read_by(runs.task.check.contract))
+    theirs += (path for path in changes.by_products if any(lies_in(failure.id, path) for failure in failures))
+    if changes.has_other_extent:
+        theirs.append("which files are checked out")
+    return theirs
 
 
 def fault_of_copy(in_copy: Answer, occasion: str) -> str | None:

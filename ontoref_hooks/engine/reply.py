@@ -13,6 +13,8 @@ from ..state.records.results import WHOLE, Answer, Blame, Outcome, Review
 from . import account, costs, results, summary, wording
 from .pending import PendingWork, paused_until
 from .plan import Agenda
+from .review import has_more_to_try
+from .review import notices as review_notices
 from .tasks import Task
 from .turn import Turn
 from .wording import Judgement
@@ -147,7 +149,7 @@ def _leave_to_background(turn: Turn, pending: PendingWork, found: Findings) -> s
         names.add(task.name)
         review = found.reviews.get(task.name)
         has_rest = task.by_test and answer.result.outcome.is_conclusive and not results.is_complete(answer.result)
-        is_unfinished = review is not None and not review.finished
+        is_unfinished = review is not None and has_more_to_try(review)
         if task.own and (has_rest or is_unfinished):
             pending.follow_up(task, turn.work(), rest_of_suite=has_rest, review=is_unfinished)
     return names
@@ -168,9 +170,9 @@ def _notices(
     for task in (*found.agenda.passed, *(each.task for each in judgements)):
         notices += wording.on_check(store, task.check.contract, ahead=settings.ahead)
     for name, review in found.reviews.items():
-        notices += wording.on_review(name, review)
+        notices += review_notices.of(name, review)
         if not review.finished and not review.changed and name in turn.record.blocks.contracts:
-            notices.append(wording.review_unfinished(name, in_background=name in in_background))
+            notices.append(review_notices.unfinished(name, in_background=name in in_background))
     return notices
 
 

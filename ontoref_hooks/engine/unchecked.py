@@ -33,7 +33,8 @@ def _put_aside(turn: Turn, own: Paths) -> list[Notice]:
     places = []
     if turn.record.calls.stashes.intersection(git.stashes() if turn.record.calls.stashes else ()):
         places.append("in a stash")
-    if git.commits_left_behind(turn.record.opened):
+    commits = [] if record.reflog_size is None else turn.worktree.commits_since(record.reflog_size)
+    if not record.latest.conflicts and git.on_other_branches(commits):  # a rebase that has stopped will bring them
         places.append("on another branch")
     if not places:
         return []

@@ -163,17 +163,12 @@ class Git:
         # It fails for a file whose content a partial clone lacks, and writes the rest.
         self.ask("checkout-index", "--all", "--force", f"--prefix={folder}/", index=index, fine=(0, 1, 128))
 
-    def commits_left_behind(self, since: float) -> list[str]:
-        """Return the commits that were made in this worktree since a time, and that lie on other branches than HEAD."""
-        elsewhere = self.ask("rev-list", f"--since={int(since)}", "--branches", "--not", "HEAD", "--", fine=(0, 128))
-        if not elsewhere:
+    def on_other_branches(self, commits: Sequence[str]) -> list[str]:
+        """Return those of some commits that a branch holds, and HEAD does not."""
+        if not commits:
             return []
-        moves = self._names("log", "-g", "-200", "--no-show-signature", "--date=unix", "--format=%H %gd %gs")
-        made_here = set()
-        for commit, selector, action in (move.split(" ", 2) for move in moves):
-            if action.startswith("commit") and int(selector.partition("{")[2].rstrip("}")) >= int(since):
-                made_here.add(commit)
-        return [commit for commit in elsewhere.split() if commit in made_here]
+        elsewhere = set(self.ask("rev-list", "--branches", "--not", "HEAD", "--", fine=(0, 128)).split())
+        return [commit for commit in commits if commit in elsewhere]
 
     def paths(self, *folders: str) -> list[str]:
         """Every path that is tracked, or untracked and not ignored, in submodules too; or those in `folders`."""

@@ -33,6 +33,23 @@ class Worktree(Struct, kw_only=True):
         """The root of the repository's main worktree; this one's own where that cannot be told, as when it is bare."""
         return os.path.dirname(self.common) if os.path.basename(self.common) == ".git" else self.root
 
+    def reflog_size(self) -> int:
+        """Return a position in the log of HEAD, from which `commits_since` can read on."""
+        try:
+            return os.path.getsize(f"{self.private}/logs/HEAD")
+        except OSError:
+            return 0
+
+    def commits_since(self, position: int) -> list[str]:
+        """Return the commits that have been made in this worktree since its log of HEAD had that size."""
+        try:
+            with open(f"{self.private}/logs/HEAD", "rb") as log:
+                log.seek(position)
+                lines = log.read().decode(errors="replace").splitlines()
+        except OSError:
+            return []
+        return [line.split(" ")[1] for line in lines if line.partition("\t")[2].startswith("commit")]
+
     @property
     def has_terms(self) -> bool:
         return os.path.isdir(self.path(TERMS))

@@ -21,7 +21,7 @@ def test_the_plan_says_what_is_due_and_why_the_rest_is_not_and_runs_nothing(proj
         "version": 1,
         "at": "Turn",
         "budget_s": 30.0,
-        "estimated_s": 4.0,  # with its baseline
+        "estimated_s": 2.0,
         "due": [due | {"estimated_s": 2.0, "tests": None}],
         "unseen_at_commit": ["job/full"],
         "not_due": [

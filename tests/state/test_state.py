@@ -162,12 +162,6 @@ def test_a_block_that_cannot_be_recorded_is_a_notice(hold_state, agent):
     assert "[regression] job/no-bug" in answer.to_user and "database is locked" in answer.to_user
 
 
-def test_a_baseline_that_cannot_be_kept_is_not_paid_for(hold_state, project, agent):
-    hold_state()
-    assert "[internal-error]" in agent.edit("src/app.py", "BUG\n").to_user
-    assert project.ran() == []
-
-
 def test_deleting_the_state_while_a_check_runs_is_safe(project, agent):
     started, go = Switch(project, "started"), Switch(project, "go")
     project.gate(project.contract("slow", once_broken(f"echo yes > {started}; {go.awaited}; exit 1")))

@@ -1,7 +1,5 @@
 """Where a turn begins and ends, and what it hands on."""
 
-import signal
-
 import psutil
 import pytest
 from harness import NO_BUG, eventually
@@ -68,11 +66,10 @@ def test_a_command_keeps_its_writes_when_other_calls_come_between(gated, agent):
     assert agent.stop().blocked
 
 
-def test_parallel_edits_share_one_baseline(gated, agent):
+def test_parallel_edits_are_one_turn(gated, agent):
     calls = [{"tool_name": "Write", "tool_input": {"file_path": f"src/{name}.py"}} for name in "abc"]
     for hook in [agent.start(agent.event("PreToolUse", **call)) for call in calls]:
         assert agent.finish(hook).silent
-    assert gated.ran() == ["no-bug"]
     for name in "abc":
         gated.write(f"src/{name}.py", "BUG\n")
     assert agent.stop().reason.count(":1:BUG") == 3
@@ -93,18 +90,6 @@ def test_a_duplicate_stop_changes_nothing(project, agent):
     assert agent.finish(twin).silent
     agent.edit("src/app.py", "BUG two\n")
     assert agent.stop().blocked
-
-
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-def test_a_baseline_that_is_interrupted_is_tried_again(project, agent, how):
-    barrier = Barrier(project)
-    project.gate(project.contract("slow", f"{barrier.command}; {NO_BUG}"))
-    barrier.arm()
-    hook = agent.start(agent.event("PreToolUse", tool_name="Write", tool_input={"file_path": "src/app.py"}))
-    barrier.wait()
-    hook.send_signal(how)
-    hook.communicate()
-    assert agent.turn("src/app.py", "BUG\n").blocked
 
 
 @pytest.mark.parametrize("end", ["SessionEnd", "a day"])
@@ -140,8 +125,8 @@ class TestDebt:
 
     def test_is_paid_once_by_a_turn_that_changes_anything(self, project, agent):
         assert codes(agent.turn("notes.md", "one\n")) == ["regression"]
-        assert agent.turn("notes.md", "two\n").silent
-        assert project.ran() == ["no-bug"]
+        assert project.ran()
+        assert agent.turn("notes.md", "two\n").silent and project.ran() == []
 
     def test_does_not_excuse_the_paying_turns_own_break(self, agent):
         reason = agent.turn("src/lib.py", "BUG new\n").reason
@@ -173,7 +158,7 @@ def test_a_contract_that_is_known_not_to_fit_is_not_started(project, agent):
     project.gate(project.contract("dear", cost="5m"), project.contract("cheap", "true"))
     answer = agent.turn("src/app.py", "BUG\n")
     assert codes(answer) == ["over-budget"] and 'pay_at = "Commit"' in answer.to_user
-    assert project.ran() == ["cheap", "cheap"]
+    assert project.ran() == ["cheap"]
 
 
 def test_a_debt_that_never_fits_does_not_keep_the_oldest_debts_place(project, agent):
@@ -188,29 +173,6 @@ def test_a_debt_that_never_fits_does_not_keep_the_oldest_debts_place(project, ag
     agent.shell(opaque("echo more > src/lib.py"))
     agent.stop()
     assert project.ran().index("owed") == 1
-
-
-@pytest.mark.parametrize("check", ["true", "true {files}"])
-def test_a_contract_that_was_cut_off_as_a_baseline_gets_none_next_turn(project, agent, check):
-    barrier = Barrier(project)
-    project.gate(project.contract("slow", f"{barrier.command}; {check}", timeout="2s", cache=False))
-    barrier.arm()
-    baselines = []
-    for text in ("one\n", "two\n", "three\n"):
-        agent.edit("src/app.py", text)
-        agent.edit("src/lib.py", text)
-        baselines.append(bool(project.ran()))
-        agent.stop()
-        project.ran()
-    assert baselines == [True, False, True]
-
-
-def test_a_baseline_that_hangs_leaves_half_the_budget_to_the_stop(project, agent):
-    barrier = Barrier(project)
-    project.gate(project.contract("slow", f"{barrier.command}; {NO_BUG}"), budget="8s")
-    barrier.arm()
-    assert agent.edit("src/app.py", "BUG\n").silent
-    assert codes(agent.stop()) == ["unproven"]
 
 
 def test_a_hang_beside_a_proven_block_leaves_time_to_check_the_repair(project, agent):

@@ -49,11 +49,10 @@ def test_an_ignored_input_that_changes_voids_a_verdict(project, agent):
     assert codes(agent.turn("src/app.py", "two\n")) == ["inherited"]
 
 
-def test_without_the_cache_each_turn_pays_its_own_baseline(project, agent):
-    project.gate(project.contract("live", "test ! -e ../outage", cache=False))
-    agent.turn("src/app.py", "one\n")
-    project.sh("touch ../outage")
-    assert codes(agent.turn("src/app.py", "two\n")) == ["inherited"]
+def test_without_the_cache_a_check_runs_on_content_that_it_has_passed_on(project, agent):
+    project.gate(project.contract("live", cache=False))
+    for text in ("one\n", "two\n", "one\n"):
+        assert agent.turn("src/app.py", text).silent and project.ran() == ["live"]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +77,7 @@ def test_contracts_that_share_a_lock_never_overlap(project, agent):
     exclusive = "mkdir ../held || touch ../clash; sleep 0.1; rmdir ../held"
     project.gate(*(project.contract(id, exclusive, lock="build") for id in "abc"), jobs=3)
     assert agent.turn("src/app.py", "one\n").silent
-    assert len(project.ran()) == 6 and not (project.scratch / "clash").exists()
+    assert len(project.ran()) == 3 and not (project.scratch / "clash").exists()
 
 
 def test_one_command_in_two_contracts_runs_once_and_answers_for_both(project, agent):
@@ -89,14 +88,11 @@ def test_one_command_in_two_contracts_runs_once_and_answers_for_both(project, ag
     assert project.ran() == ["same"] * 3
 
 
-def test_a_red_that_turns_green_on_its_second_run_is_flaky_and_no_baseline(project, agent):
+def test_a_check_that_fails_and_then_passes_is_flaky_and_leaves_no_result_on_record(project, agent):
     project.gate(project.contract("moody", "! rm ../hiccup"))
-    agent.edit("src/app.py", "one\n")
     project.sh("touch ../hiccup")
-    assert codes(agent.stop()) == ["flaky"]
-    project.ran()
-    agent.edit("src/app.py", "two\n")
-    assert project.ran() == ["moody"]
+    assert codes(agent.turn("src/app.py", "one\n")) == ["flaky"]
+    assert [due["action"] for due in project.json("dry-run")["due"]] == ["run"]
 
 
 def test_a_finding_that_does_not_come_twice_is_not_new(project, agent):
@@ -113,13 +109,6 @@ def test_a_check_that_rewrites_the_turns_work_is_reported_and_then_left_out(proj
     project.ran()
     assert not agent.turn("src/app.py", "ugly again\n").blocked
     assert project.ran() == []
-
-
-def test_a_baseline_that_rewrites_a_file_is_reported_and_judges_all_the_same(project, agent):
-    project.write("src/lib.py", "ugly\n")
-    project.gate(project.contract("format", f"sed -i s/ugly/neat/ src/lib.py; {UNREADABLE}"))
-    assert codes(agent.edit("src/app.py", "BUG\n")) == ["mutated"]
-    assert agent.stop().blocked
 
 
 def test_what_a_check_leaves_untracked_is_nobodys_change(project, agent):
@@ -231,12 +220,6 @@ class TestFiles:
         project.trust()
         assert "> ./app.py:1:BUG" in agent.turn("src/app.py", "BUG\n").reason
 
-    def test_a_baseline_is_paid_for_each_file_as_it_is_first_edited(self, agent, each):
-        passed = each()
-        for path in ("src/app.py", "src/lib.py", "src/app.py", "src/new.py"):
-            agent.edit(path, "better\n")
-        assert passed() == ["./src/app.py", "./src/lib.py"]
-
     @pytest.mark.parametrize("check", ["! grep -Hn BUG {files}", "! grep -n BUG {files}"])
     def test_an_old_finding_in_one_file_neither_blocks_nor_hides_a_new_one(self, project, agent, each, check):
         project.write("src/lib.py", "BUG old\n")
@@ -270,14 +253,14 @@ class TestFiles:
         reason = agent.turn("src/brought.py", "BUG theirs\nBUG two\n").reason
         assert "BUG one" in reason and "BUG two" in reason and "theirs" not in reason
 
-    @pytest.mark.parametrize(("disguise", "code"), [(str, "inherited"), (opaque, "unproven")])
-    def test_a_file_that_came_during_the_turn_is_not_new_once_moved(self, project, agent, each, disguise, code):
+    @pytest.mark.parametrize("disguise", [str, opaque])
+    def test_a_file_that_came_during_the_turn_is_not_new_once_moved(self, project, agent, each, disguise):
         each()
         project.branch("theirs", {"src/brought.py": "BUG theirs\n"})
         agent.shell("git merge -q theirs")
         agent.edit("src/app.py", "better\n")
         agent.shell(disguise("mv src/brought.py src/moved.py"))
-        assert codes(agent.stop()) == [code]
+        assert codes(agent.stop()) == ["foreign"]
 
     def test_a_new_file_that_a_person_began_is_shared_however_late_the_other_baselines(self, project, agent, each):
         each()

@@ -40,26 +40,24 @@ def test_only_turn_contracts_over_the_changed_paths_run(project, agent):
     assert agent.turn("notes.md", "BUG\n").silent
     assert project.ran() == []
     assert agent.turn("src/app.py", "better\n").silent
-    assert project.ran() == ["app", "app"]
+    assert project.ran() == ["app"]
 
 
-def test_the_last_verdict_serves_as_the_next_baseline_for_eight_hours(gated, agent):
+def test_a_failure_on_record_for_the_earlier_content_needs_no_proof_for_eight_hours(gated, agent):
+    gated.write("src/lib.py", "BUG\n")
     agent.turn("src/app.py", "one\n")
     gated.commit()
     gated.ran()
-    agent.edit("src/app.py", "two\n")
-    assert gated.ran() == []
-    agent.stop()
-    gated.ran()
+    assert not agent.turn("src/app.py", "two\n").blocked and len(gated.ran()) == 1
     gated.age(tables.RESULT, "at", 8 * 3600 + 1)
-    agent.edit("src/app.py", "three\n")
-    assert gated.ran() == ["no-bug"]
+    assert not agent.turn("src/app.py", "three\n").blocked and len(gated.ran()) == 2
 
 
 def test_content_that_is_known_to_be_green_is_not_checked_again(gated, agent):
     agent.turn("src/app.py", "one\n")
+    agent.turn("src/app.py", "two\n")
     gated.ran()
-    assert agent.turn("src/app.py", "fine\n").silent
+    assert agent.turn("src/app.py", "one\n").silent
     assert gated.ran() == []
 
 
@@ -80,11 +78,9 @@ def test_a_plain_shell_write_gets_a_baseline(gated, agent, command):
     assert codes(agent.stop()) == ["block"]
 
 
-def test_a_write_that_could_not_be_foreseen_is_unproven(gated, agent):
+def test_a_write_that_could_not_be_foreseen_is_proved_like_any_other(gated, agent):
     agent.shell(opaque("echo BUG > src/app.py"))
-    agent.edit("src/lib.py", "too late for a baseline\n")
-    assert gated.ran() == []
-    assert codes(agent.stop()) == ["unproven"]
+    assert codes(agent.stop()) == ["block"]
 
 
 def test_an_unknown_tool_is_judged_by_the_verdict_on_the_opening(gated, agent):
@@ -133,16 +129,6 @@ def test_a_break_that_is_left_is_told_each_turn_until_it_is_green(gated, agent):
     assert agent.turn("src/app.py", "mended\n").silent
     gated.write("src/app.py", "BUG by hand\n")
     assert codes(agent.turn("src/lib.py", "three\n")) == ["inherited"]
-
-
-def test_a_green_baseline_clears_the_record_of_an_earlier_break(project, agent):
-    project.gate(max_blocks=0)
-    agent.turn("src/app.py", "BUG\n")
-    project.write("src/app.py", "mended by hand\n")
-    agent.edit("src/lib.py", "one\n")
-    project.write("src/app.py", "BUG by hand\n")
-    assert codes(agent.stop()) == ["foreign"]
-    assert codes(agent.turn("src/lib.py", "two\n")) == ["inherited"]
 
 
 @pytest.mark.parametrize("most", [0, 1, 3])

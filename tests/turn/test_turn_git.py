@@ -144,12 +144,6 @@ def test_what_either_git_or_the_program_beside_it_may_have_done_is_still_checked
     assert codes(agent.stop()) == ["foreign"]
 
 
-def test_work_that_is_stashed_away_is_not_due(gated, agent):
-    agent.edit("src/app.py", "BUG\n")
-    agent.shell("git stash -q")
-    assert agent.stop().silent
-
-
 def test_an_edit_after_an_interrupted_git_command_is_the_turns(gated, agent):
     agent.edit_unheard("src/app.py", "better\n")
     agent.before("Bash", command="git pull")

@@ -44,11 +44,11 @@ def test_a_hand_edit_does_not_excuse_a_finding_in_the_turns_own_file(gated, agen
     assert "BUG mine" in reason and "lib.py" not in reason
 
 
-def test_a_red_that_names_no_file_is_not_pinned_on_the_turn_beside_a_hand_edit(project, agent):
+def test_a_failure_that_names_no_file_is_proved_beside_a_hand_edit(project, agent):
     project.gate(project.contract("quiet", UNREADABLE))
     agent.edit("src/app.py", "BUG\n")
     project.write("src/lib.py", "harmless\n")
-    assert codes(agent.stop()) == ["foreign"]
+    assert codes(agent.stop()) == ["block"]
 
 
 @pytest.mark.parametrize("edits", [["notes.md"], ["src/lib.py", "src/lib.py"]], ids=["out of scope", "undone"])
@@ -207,25 +207,22 @@ def test_a_verdict_is_dropped_if_another_agent_edited_while_it_ran(project, agen
     assert codes(agent.finish(stop)) == ["foreign"]
 
 
-def test_a_verdict_is_dropped_if_the_content_changed_and_came_back_while_it_ran(project, agent, other):
+def test_a_result_is_dropped_if_the_content_changed_and_came_back_while_it_ran(project, agent, other):
     start, end = Barrier(project, "start"), Barrier(project, "end")
     run = f"{start.command}; grep -rn BUG src; found=$?; {end.command}; [ $found = 1 ]"
     project.gate(project.contract("slow", run))
     project.write("src/lib.py", "BUG old\n")
-    other.before("Write", file_path=str(project.root / "src/lib.py"))
-    project.write("src/app.py", "by hand\n")
+    agent.edit("src/app.py", "better\n")
     start.arm()
-    baseline = agent.start(agent.event("PreToolUse", tool_name="Write", tool_input={"file_path": "src/app.py"}))
+    stop = agent.start(agent.event("Stop"))
     start.wait()
-    project.write("src/lib.py", "mended for a moment\n")
+    other.edit("src/lib.py", "fixed for a moment\n")
     end.arm()
     start.release()
     end.wait()
     other.edit("src/lib.py", "BUG old\n")
     end.release()
-    agent.finish(baseline)
-    project.write("src/app.py", "better\n")
-    assert codes(agent.stop()) == ["inherited"]
+    assert codes(agent.finish(stop)) == ["inherited"]
 
 
 @pytest.mark.parametrize("by_hand", ["echo more >> notes.md", "rm notes.md", "echo new > new.md"])

@@ -111,7 +111,7 @@ class TestASubmodule:
         ("test -e src/lib.py", "mv src source"),
         ("test -f src/lib.py", "rm src/lib.py && mkdir src/lib.py && touch src/lib.py/inner"),
         ("test -e src/link", "ln -sf nowhere src/link"),
-        ("test ! -p src/lib.py", "rm src/lib.py && mkfifo src/lib.py"),
+        ("test -f src/lib.py", "rm src/lib.py && mkfifo src/lib.py"),
         ("grep -q fine src/app.py", "touch -r src/app.py ../was; echo BUGS > src/app.py; touch -r ../was src/app.py"),
         ("test ! -s src/big", "truncate -s 17M src/big"),
     ],

@@ -77,7 +77,8 @@ def test_a_check_that_does_not_work_in_the_copy_is_told_once_and_goes_by_the_rec
     beside = project.write(project.scratch / "rules", "")
     project.gate(project.contract("outside", f"test -e ../{beside.name} || {{ echo no rules; exit 1; }}; {NO_BUG}"))
     answer = agent.turn("src/app.py", "BUG\n")
-    assert codes(answer) == ["cannot-run", "unproven"] and "does not work in the private copy" in answer.to_user
+    assert codes(answer) == ["cannot-run", "unproven"], answer
+    assert "does not work in the private copy" in answer.to_user
     assert agent.turn("src/app.py", "fine again\n").silent
     assert codes(agent.turn("src/app.py", "BUG again\n")) == ["block"]
 

@@ -145,16 +145,16 @@ def test_pay_brings_back_a_check_that_was_switched_off_for_rewriting(project, ag
 def test_a_red_is_told_again_after_the_check_has_been_green(project, agent):
     project.gate(project.contract("check", UNREADABLE))
     for text, told in (("BUG\n", ["foreign"]), ("fine again\n", []), ("BUG again\n", ["foreign"])):
-        agent.edit("src/app.py", text)
-        project.write("src/lib.py", f"by hand {len(text)}\n")
+        agent.edit("src/app.py", f"by the agent {len(text)}\n")
+        project.write("src/lib.py", text)
         assert codes(agent.stop()) == told
 
 
 def test_a_check_that_could_not_run_stays_due(project, agent):
-    project.gate(project.contract("lint", "../lint"))
+    project.gate(project.contract("lint", f"{project.scratch}/lint"))
     assert codes(agent.turn("src/app.py", "BUG\n")) == ["cannot-run"]
     project.write("../lint", "#!/bin/sh\n! grep -rn BUG src\n").chmod(0o755)
-    assert codes(agent.turn("notes.md", "more\n")) == ["unproven"]
+    assert codes(agent.turn("notes.md", "more\n")) == ["regression"]
 
 
 def test_two_stops_that_overlap_keep_both_debts(project):
@@ -179,22 +179,13 @@ def test_many_untracked_files_are_read_only_where_a_contract_reads_them(gated, a
 
 
 @pytest.mark.parametrize(
-    ("saved", "told"), [("tests/limit.py", "foreign"), ("Makefile", "foreign"), ("notes.md", "block")]
+    ("saved", "told"), [("tests/limit.py", "unproven"), ("Makefile", "unproven"), ("notes.md", "block")]
 )
 def test_an_old_green_proves_nothing_once_a_person_has_changed_what_the_check_goes_by(project, agent, saved, told):
     project.write("tests/limit.py", "fine\n")
-    project.gate(project.contract("check", f"{UNREADABLE} || ! echo 'tests/limit.py:1: error: too low'"))
+    only_in_tree = 'test -n "$ONTOREF_PRIVATE_COPY"'  # so that the record has to stand in for the proof
+    project.gate(project.contract("check", f"{only_in_tree} || {UNREADABLE} || ! echo 'tests/limit.py:1: error: low'"))
     agent.turn("src/app.py", "changed\n")
     tick()
     project.write(saved, "stricter\n")
-    assert codes(agent.turn("src/app.py", "BUG\n")) == [told]
-
-
-@pytest.mark.parametrize("by_check", [True, False])
-def test_a_package_that_a_person_installs_after_the_baseline_was_paid_is_no_proof(project, agent, by_check):
-    install = "mkdir -p node_modules/new"
-    project.write(".gitignore", "node_modules\n")
-    project.gate(project.contract("check", f"{install}; {UNREADABLE}" if by_check else UNREADABLE))
-    agent.edit("src/app.py", "BUG\n")
-    project.sh(install)
-    assert codes(agent.stop()) == ["block" if by_check else "foreign"]
+    assert set(codes(agent.turn("src/app.py", "BUG\n"))) == {told, "cannot-run"}

@@ -110,5 +110,6 @@ class History(Struct, kw_only=True):
     latest: Snapshot
     changes: dict[str, list[Change]] = {}
     fingerprints: dict[str, str] = field(name="signs", default={})  # by check: of its environment at the opening
+    reflog_size: int | None = None  # at the opening
     born: set[str] = set()  # the paths among those that the anchor lacks
     announced: dict[str, int] = {}  # the announced writes that the latest snapshot holds
