@@ -16,7 +16,6 @@ from .figures import Row, Samples
 from .incident import Repository, Size, insist
 
 _NONE, _RELEASE, _CURRENT = "no plugin", "the release's plugin", "the plugin"
-_PRODUCTS = {_NONE: stage.CURRENT, _RELEASE: stage.RELEASE, _CURRENT: stage.CURRENT}
 _WARM_UP = 5  # calls, in which the turn opens and the resident starts
 
 
@@ -24,21 +23,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--calls", type=int, default=50, help="in each round")
+    stage.add_cache_option(parser)
     arguments, samples = parser.parse_args(), Samples()
-    stage.install_all()
+    current = stage.install_product(arguments.cache)
+    products = {_NONE: current, _RELEASE: stage.install_release(arguments.cache), _CURRENT: current}
     with processes.scratch() as scratch:
-        for run, name in enumerate(list(_PRODUCTS) * arguments.rounds):
-            repository = Repository.incident(scratch / str(run), Size(), _PRODUCTS[name], "plugin")
+        for run, name in enumerate(list(products) * arguments.rounds):
+            repository = Repository.incident(scratch / str(run), Size(), products[name], "plugin")
             for seconds in _calls(repository, arguments.calls, with_plugin=name != _NONE):
                 samples.add({name: seconds})
     then, now = (samples.median(name) - samples.median(_NONE) for name in (_RELEASE, _CURRENT))
-    rows = [samples.ratio(f"a Write call with {name}", name, _NONE) for name in _PRODUCTS]
+    rows = [samples.ratio(f"a Write call with {name}", name, _NONE) for name in products]
     rows.append(Row("what the plugin adds to it", "x what the release's adds", now / then, ms=1e3 * now))
     figures.publish("client", rows, rounds=arguments.rounds, calls=arguments.calls)
 
 
 def _calls(repository: Repository, calls: int, *, with_plugin: bool) -> list[float]:
-    """The seconds from one request of the client to its next. The last call is a break, which a plugin must block."""
+    """Return the seconds from one request of the client to its next. A plugin must block the last, which is a break."""
     file, plugin = repository.root / repository.edited.replace("main", "new"), repository.scratch / "plugin"
     texts = [*(f"edit {n}\n" for n in range(_WARM_UP + calls)), "BUG\n"]
     for folder in (".claude-plugin", "hooks", "skills"):

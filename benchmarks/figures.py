@@ -58,6 +58,7 @@ def publish(name: str, rows: Sequence[Row], **facts: object) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     print("\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines))
     file = stage.BUILD / f"{name}.json"
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(
         json.dumps({"version": 1, **facts, "rows": [asdict(r) | {"holds": r.holds} for r in rows]}, indent=1)
     )

@@ -4,26 +4,17 @@ transcript.
 
 import argparse
 import itertools
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from . import figures, processes, stage
+from . import figures, processes, spend, stage
 from .figures import Row, Samples
 from .incident import Agent, Repository, Size, insist, interleaved
 
 _BASE, _USED = "the incident", "after the events"
-_SIZES = {
-    _BASE: Size(),
-    "10,000 files": Size(tracked=10_000),
-    "100,000 files": Size(tracked=100_000),
-    "10 x terms and paths": Size(contracts=1330, untracked=1360),
-    _USED: Size(),
-}
 _FLAT = {"idle stop": "idle Stop", "repeat edit": "repeat edit"}
-_READING = {"opening edit": "the opening edit", "paying stop": "a paying Stop"}
+_READING = {"opening edit": "the opening edit", "checking stop": "a Stop that runs a check"}
 _NOISE = 1.1  # what counts as flat
 _EDITS = 7  # in a turn of the history
 
@@ -32,25 +23,30 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--events", type=int, default=10_000)
+    parser.add_argument("--files", type=int, default=100_000, help="in the largest tree")
+    stage.add_cache_option(parser)
     arguments = parser.parse_args()
     rounds = max(arguments.rounds, 2)
-    stage.install_product()
+    product, sizes = stage.install_product(arguments.cache), _sizes(arguments.files)
     with processes.scratch() as scratch:
-        used = Repository.incident(scratch / "used", _SIZES[_USED], way="plugin")
+        used = Repository.incident(scratch / "used", sizes[_USED], product, way="plugin")
         with closing(Agent(used)) as agent:
             rows = _wear(agent, arguments.events)
         used.install("local")
-        made = {
-            name: used if name == _USED else Repository.incident(scratch / str(n), size)
-            for n, (name, size) in enumerate(_SIZES.items())
-        }
+        made = {_USED: used}
+        for n, (name, size) in enumerate(sizes.items()):
+            if name != _USED:
+                made[name] = Repository.incident(scratch / str(n), size, product)
         samples = _measure(made, rounds)
-    rows += [row for name, size in _SIZES.items() if name != _BASE for row in _rows(samples, name, size)]
-    statuses = {name: round(1e3 * samples.median(f"git status, {name}"), 1) for name in _SIZES}
+    rows += [row for name, size in sizes.items() if name != _BASE for row in _rows(samples, name, size)]
+    statuses = {name: round(1e3 * samples.median(f"git status, {name}"), 1) for name in sizes}
     figures.publish("growth", rows, rounds=rounds, events=arguments.events, git_status_ms=statuses)
-    subprocess.run(
-        [sys.executable, "-m", "benchmarks.spend", "--rounds", str(2 * rounds)], cwd=stage.SOURCE, check=True
-    )
+    spend.measure(product, 2 * rounds)
+
+
+def _sizes(most_files: int) -> dict[str, Size]:
+    trees = {f"{files:,} files": Size(tracked=files) for files in (most_files // 10, most_files)}
+    return {_BASE: Size(), **trees, "10 x terms and paths": Size(contracts=1330, untracked=1360), _USED: Size()}
 
 
 def _wear(agent: Agent, events: int) -> list[Row]:

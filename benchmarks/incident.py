@@ -5,7 +5,7 @@ import json
 import random
 import sqlite3
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -44,8 +44,8 @@ class Repository:
         scratch: Path,
         checks: dict[str, str],
         size: Size,
+        product: stage.Product,
         settings: str = "",
-        product: stage.Product = stage.CURRENT,
         way: ways.Way = "local",
     ) -> None:
         """`checks` gives the command for each folder."""
@@ -77,11 +77,9 @@ class Repository:
             self.install(way)
 
     @classmethod
-    def incident(
-        cls, scratch: Path, size: Size, product: stage.Product = stage.CURRENT, way: ways.Way = "local"
-    ) -> "Repository":
+    def incident(cls, scratch: Path, size: Size, product: stage.Product, way: ways.Way = "local") -> "Repository":
         folders = (f"part{n:04}" for n in range(size.contracts))
-        return cls(scratch, {folder: f"! grep -rn BUG {folder}" for folder in folders}, size, "", product, way)
+        return cls(scratch, {folder: f"! grep -rn BUG {folder}" for folder in folders}, size, product, way=way)
 
     def _fill(self, top: str, count: int) -> None:
         """The files of a folder are links to one, or making and removing them would take longer than all the rest."""
@@ -126,7 +124,7 @@ class Repository:
         return self.timed("/usr/bin/env", "git", "status", "--porcelain", "--untracked-files=all")
 
     def runs(self) -> int:
-        """How many contracts have been run here, by the product's own ledger."""
+        """Return how many checks have been run here, by the product's own ledger."""
         with closing(sqlite3.connect(self.root / ".git/ontoref-hooks/state.db")) as state:
             return state.execute("SELECT COUNT(*) FROM ledger WHERE kind = 'run'").fetchone()[0]
 
@@ -138,6 +136,7 @@ class Agent:
         self.repository = repository
         self.server: ways.Server | None = None  # the plugin's, from the first event that needs it
         self.session, self._prompt = "bench", ""
+        self.last_reply = ""
         self._handlers = ways.handlers(repository.way, repository.product, repository.root)
         self._serial = itertools.count()
         self._call: dict[str, object] = {}
@@ -160,14 +159,14 @@ class Agent:
         else:
             self.server = self.server or ways.Server.start(repository.product, repository.root, repository.env)
             done = self.server.call(handler, event)
-        insist(
-            expect in done.printed if expect else done.printed == "{}\n", f"{name} was answered {done.printed[:500]}"
-        )
+        self.last_reply = done.printed
+        is_as_expected = expect in done.printed if expect else done.printed == "{}\n"
+        insist(is_as_expected, f"{name} was answered {done.printed[:500]}")
         return done.seconds
 
     def peak_mb(self, name: str, expect: str) -> float:
         """Of the command and its children, of which a resident's is none."""
-        argv = stage.with_peak(self._handlers[name]["argv"])
+        argv = stage.with_peak(self.repository.product.python, self._handlers[name]["argv"])
         reply, peak = self._deliver(argv, self.event(name)).printed.splitlines()
         insist(expect in reply, f"{name} was answered {reply[:500]}")
         return int(peak) * 1024 / 1e6
@@ -184,7 +183,7 @@ class Agent:
         return self.send("PostToolUse", **self._call)
 
     def edit(self, text: str = "") -> float:
-        """By default with content that is new, so that no verdict on it is known. Gives the time of PreToolUse."""
+        """By default with content that is new, so that no result for it is known. Gives the time of PreToolUse."""
         path, text = self.repository.edited, text or f"edit {next(self._serial)}\n"
         seconds = self.before("Write", file_path=str(self.repository.root / path), content=text)
         self.repository.write(path, text)
@@ -194,15 +193,20 @@ class Agent:
         return self.send("Stop", expect, last_assistant_message="The total is right now.", background_tasks=[])
 
     def prove_the_gate(self) -> None:
-        """A break is blocked, and its repair passes. That also leaves the baseline known."""
+        """Insist that a break is blocked and that its repair passes. That also makes the private copy."""
+        for _ in self.play_a_break():
+            pass
+
+    def play_a_break(self) -> Iterator[tuple[str, float]]:
+        """Play a turn that is blocked and repaired, one Stop at a time."""
         self.prompt()
-        self.edit("BUG\n")
-        self.stop(expect='"decision":"block"')
+        self.edit(f"BUG {next(self._serial)}\n")
+        yield "blocked stop", self.stop(expect='"decision":"block"')
         self.edit()
-        self.stop()
+        yield "repaired stop", self.stop()
 
     def play(self) -> Iterator[tuple[str, float]]:
-        """A question and a turn that edits, one event at a time."""
+        """Play a question and a turn that edits, one event at a time."""
         yield "question", self.prompt()
         yield "idle stop", self.stop()
         yield "prompt", (prompt := self.prompt())
@@ -210,14 +214,16 @@ class Agent:
         yield "after edit", self.after()
         yield "repeat edit", self.edit()
         yield "after edit", (after := self.after())
-        yield "paying stop", (stop := self.stop())
+        yield "checking stop", (stop := self.stop())
         yield "opening", prompt + opening
         yield "turn", prompt + opening + stop
         yield "turn and after edit", prompt + opening + after + stop
 
 
-def interleaved(agents: Mapping[str, Agent], round: int) -> Iterator[dict[str, float]]:
-    """Each event of `play`, by all of the agents in an order that changes, so that drift favours none."""
+def interleaved(
+    agents: Mapping[str, Agent], round: int, play: Callable[[Agent], Iterator[tuple[str, float]]] = Agent.play
+) -> Iterator[dict[str, float]]:
+    """Yield the times of each event of `play`. The agents take it in a changing order, so that drift favours none."""
     names = random.Random(round).sample(list(agents), len(agents))
-    for events in zip(*(agents[name].play() for name in names), strict=True):
+    for events in zip(*(play(agents[name]) for name in names), strict=True):
         yield {f"{event}, {name}": seconds for name, (event, seconds) in zip(names, events, strict=True)}

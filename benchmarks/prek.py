@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 
-from . import stage
 from .incident import Repository
 
 
@@ -18,14 +18,14 @@ def configure(repository: Repository) -> None:
     repository.commit(".pre-commit-config.yaml")
 
 
-def timed(repository: Repository, paths: Sequence[str], status: int = 0) -> float:
-    return repository.timed(stage.PREK, "run", "--quiet", "--files", *paths, status=status)
+def timed(prek: Path, repository: Repository, paths: Sequence[str], status: int = 0) -> float:
+    return repository.timed(prek, "run", "--quiet", "--files", *paths, status=status)
 
 
-def prove(repository: Repository) -> None:
+def prove(prek: Path, repository: Repository) -> None:
     """It fails for a break in a path that it is given, and for none in a folder that it is not."""
     broken = repository.untracked[-4]
     repository.write(broken, "BUG\n")
-    timed(repository, repository.untracked, status=1)
-    timed(repository, [repository.edited])
-    repository.write(broken, "mended\n")
+    timed(prek, repository, repository.untracked, status=1)
+    timed(prek, repository, [repository.edited])
+    repository.write(broken, "fixed\n")

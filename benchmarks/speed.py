@@ -3,6 +3,7 @@
 import argparse
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from itertools import count
 from pathlib import Path
 
 from . import chart, extremes, figures, prek, processes, stage
@@ -10,109 +11,110 @@ from .figures import Row, Samples
 from .incident import Agent, Repository, Size, insist, interleaved
 
 _LITTER = 20_000
-_CASES = {
-    "local": (Size(), stage.CURRENT, "local"),
-    "plugin": (Size(), stage.CURRENT, "plugin"),
-    "project": (Size(), stage.CURRENT, "project"),
-    "script": (Size(), stage.CURRENT, "script"),
-    "released local": (Size(), stage.RELEASE, "local"),
-    "released plugin": (Size(), stage.RELEASE, "plugin"),
-    "released project": (Size(), stage.RELEASE, "project"),
-    "released script": (Size(), stage.RELEASE, "script"),
-    "littered": (Size(litter=_LITTER), stage.CURRENT, "local"),
-    "alone": (Size(), stage.CURRENT, "local"),
-}
+_WAYS = {"local": "installed command", "plugin": "plugin", "script": "console script", "project": "project scope"}
+_ALONE = ("alone", "released alone")  # these have no resident
+_BROKEN = ("local", "released local", "plugin", "released plugin")  # these play blocked turns too
 _EVENTS = {
     "idle stop": "idle Stop",
     "prompt": "prompt",
     "opening edit": "opening edit",
     "repeat edit": "repeat edit",
     "after edit": "event after a tool",
-    "paying stop": "paying Stop",
-    "opening": "prompt and opening edit",
-    "turn": "prompt, opening edit and paying Stop",
+    "checking stop": "Stop that runs a check",
+    "blocked stop": "Stop that blocks",
+    "repaired stop": "Stop after the repair",
+    "turn": "prompt, opening edit and Stop",
 }
-_COMMAND_GOALS = {"idle stop": 0.7, "repeat edit": 0.7, "turn": 0.7}
-_COMMAND_PARTS = dict.fromkeys(["prompt", "opening edit", "after edit", "paying stop"])
-# What is shown, its case, the release's case that it is held against, and the goal for each event.
-_COMPARISONS = [
-    ("installed command", "local", "local", _COMMAND_GOALS | _COMMAND_PARTS),
-    ("MCP server", "plugin", "local", {"repeat edit": 0.2, "after edit": 0.2, "opening": 0.35}),
-    ("no resident", "alone", "local", {"idle stop": 4}),
-    ("console script", "script", "script", _COMMAND_GOALS),
-    ("project scope", "project", "project", _COMMAND_GOALS),
-    ("plugin", "plugin", "plugin", dict.fromkeys(["idle stop", "repeat edit", "turn"])),
-]
-_RELEASED = {"local": "command", "script": "script", "project": "project scope", "plugin": "plugin"}
+_FEW_EVENTS = ("idle stop", "repeat edit", "turn")  # for the ways that differ only in how the command starts
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--events-only", action="store_true", help="leave out the checks that hang or print 1 GB")
+    stage.add_cache_option(parser)
     arguments = parser.parse_args()
     rounds = max(arguments.rounds, 2)
-    stage.install_all()
+    with ThreadPoolExecutor() as pool:
+        installs = (stage.install_product, stage.install_release, stage.install_prek)
+        current, release, prek_program = pool.map(lambda install: install(arguments.cache), installs)
     with processes.scratch() as scratch, ExitStack() as stack:
-        with ThreadPoolExecutor(2) as pool:
-            made = pool.map(lambda name: Repository.incident(scratch / name, *_CASES[name]), _CASES)
-            agents = {name: stack.enter_context(closing(Agent(each))) for name, each in zip(_CASES, made, strict=True)}
-        agents["alone"].repository.env["ONTOREF_HOOK_RESIDENT"] = "0"
-        samples = _measure(agents, rounds)
+        repositories = _repositories(scratch, current, release)
+        agents = {name: stack.enter_context(closing(Agent(each))) for name, each in repositories.items()}
+        samples = _measure(agents, prek_program, rounds)
         rows = _against_the_release(samples) + _litter(samples) + _against_prek(samples) + _memory(agents["plugin"])
+        rows += extremes.slow(scratch / "slow", current, release)
         if not arguments.events_only:
-            rows += [case(scratch / case.__name__) for case in (extremes.loud, extremes.hanging)]
-        version = agents["local"].repository.run(stage.PREK, "--version").split()[1]
+            rows += [case(scratch / case.__name__, current) for case in (extremes.loud, extremes.hanging)]
+        version = repositories["local"].run(prek_program, "--version").split()[1]
     python_ms = round(1e3 * samples.median("python"), 2)
     figures.publish("speed", rows, rounds=rounds, python_ms=python_ms, release=stage.RELEASED, prek=version)
     _draw(samples, stage.BUILD / "speed.svg")
 
 
-def _measure(agents: dict[str, Agent], rounds: int) -> Samples:
-    samples, alone, repository = Samples(), agents["alone"], agents["local"].repository
-    playing = {name: agent for name, agent in agents.items() if agent is not alone}
+def _repositories(scratch: Path, current: stage.Product, release: stage.Product) -> dict[str, Repository]:
+    cases = {"littered": (Size(litter=_LITTER), current, "local")}
+    for prefix, product in {"": current, "released ": release}.items():
+        cases |= {f"{prefix}{way}": (Size(), product, way) for way in _WAYS}
+        cases[f"{prefix}alone"] = (Size(), product, "local")
+    with ThreadPoolExecutor(2) as pool:
+        # The folders' names are of one length, and need no quoting, so that no case is treated differently.
+        made = pool.map(lambda n, case: Repository.incident(scratch / f"{n:02}", *case), count(), cases.values())
+        repositories = dict(zip(cases, made, strict=True))
+    for name in _ALONE:
+        repositories[name].env["ONTOREF_HOOK_RESIDENT"] = "0"
+    return repositories
+
+
+def _measure(agents: dict[str, Agent], prek_program: Path, rounds: int) -> Samples:
+    samples, repository = Samples(), agents["local"].repository
+    playing = {name: agent for name, agent in agents.items() if name not in _ALONE}
     prek.configure(repository)
-    prek.prove(repository)
+    prek.prove(prek_program, repository)
     for agent in agents.values():
         agent.prove_the_gate()
     runs = {name: agent.repository.runs() for name, agent in playing.items()}
     for round in range(rounds):
         for times in interleaved(playing, round):
             samples.add(times)
+        samples.add({f"idle stop, {name}": agents[name].stop() for name in _ALONE})
         samples.add(
             {
-                "idle stop, alone": alone.stop(),
                 "git status": agents["littered"].repository.status(),
-                "python": repository.timed(stage.PYTHON, "-c", "pass"),
-                "prek, dirty paths": prek.timed(repository, [repository.edited, *repository.untracked]),
-                "prek, one path": prek.timed(repository, [repository.edited]),
+                "python": repository.timed(repository.product.python, "-c", "pass"),
+                "prek, dirty paths": prek.timed(prek_program, repository, [repository.edited, *repository.untracked]),
+                "prek, one path": prek.timed(prek_program, repository, [repository.edited]),
             }
         )
     for name, agent in playing.items():
-        insist(agent.repository.runs() - runs[name] == rounds, f"{name}: each turn should run one contract, once")
-    insist(not processes.residents(alone.repository.scratch), "a resident was started where none should be")
+        insist(agent.repository.runs() - runs[name] == rounds, f"{name}: each turn should run one check, once")
+    for round in range(rounds):
+        for times in interleaved({name: agents[name] for name in _BROKEN}, round, Agent.play_a_break):
+            samples.add(times)
+    for name in _ALONE:
+        insist(not processes.residents(agents[name].repository.scratch), "a resident was started where none should be")
     return samples
 
 
 def _against_the_release(samples: Samples) -> list[Row]:
-    return [
-        samples.ratio(
-            f"{what}: {_EVENTS[event]}",
-            f"{event}, {case}",
-            f"{event}, released {released}",
-            goal,
-            f"the release's {_RELEASED[released]}",
-        )
-        for what, case, released, goals in _COMPARISONS
-        for event, goal in goals.items()
-    ]
+    """The goal is that no event is slower than it was."""
+
+    def row(what: str, case: str, event: str) -> Row:
+        now, then = f"{event}, {case}", f"{event}, released {case}"
+        return samples.ratio(f"{what}: {_EVENTS[event]}", now, then, goal=1, unit="the release")
+
+    rows = []
+    for way, what in _WAYS.items():
+        events = _EVENTS if way in _BROKEN else _FEW_EVENTS
+        rows += [row(what, way, event) for event in events]
+    return [*rows, row("no resident", "alone", "idle stop")]
 
 
 def _litter(samples: Samples) -> list[Row]:
     what = f"{_LITTER:,} untracked files: added to the"
     return [
         samples.added(f"{what} {_EVENTS[event]}", f"{event}, littered", f"{event}, local", "git status", goal=3)
-        for event in ("opening edit", "paying stop")
+        for event in ("opening edit", "checking stop")
     ]
 
 

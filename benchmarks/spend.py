@@ -2,11 +2,9 @@
 
 import argparse
 import json
-import tempfile
 import uuid
-from pathlib import Path
 
-from . import figures, stage
+from . import figures, processes, stage
 from .figures import Samples
 from .incident import Agent, Repository, Size, insist
 
@@ -44,7 +42,7 @@ class Talker(Agent):
             self.before("Read")
 
     def prove_the_meter(self) -> None:
-        (spend,) = json.loads(self.repository.run(stage.HOOK, "status", "--json"))["spend"]
+        (spend,) = json.loads(self.repository.run(self.repository.product.hook, "status", "--json"))["spend"]
         insist(spend["tokens"] == _TOKENS * self.responses, f"{self.responses} responses were counted as {spend}")
 
     def in_the_long_turn(self) -> dict[str, float]:
@@ -60,12 +58,17 @@ class Talker(Agent):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=50)
-    rounds, samples = parser.parse_args().rounds, Samples()
-    stage.install_product()
-    with tempfile.TemporaryDirectory() as folder:
+    stage.add_cache_option(parser)
+    arguments = parser.parse_args()
+    measure(stage.install_product(arguments.cache), max(arguments.rounds, 2))
+
+
+def measure(product: stage.Product, rounds: int) -> None:
+    samples = Samples()
+    with processes.scratch() as scratch:
         agents = {}
         for name, size in {_SMALL: 1e6, _LARGE: 1e8}.items():
-            agents[name] = Talker(Repository(Path(folder).resolve() / name, {"src": "true"}, Size(1, 0), _LIMITS))
+            agents[name] = Talker(Repository(scratch / f"{size:.0f}", {"src": "true"}, Size(1, 0), product, _LIMITS))
             agents[name].grow_to(size)
         for play in (Talker.in_the_long_turn, Talker.in_a_new_turn):
             for _ in range(rounds):

@@ -1,5 +1,6 @@
 """The product, its release and prek, installed as a user would have them, and a stopwatch for whole processes."""
 
+import argparse
 import io
 import os
 import platform
@@ -8,15 +9,16 @@ import sys
 import tarfile
 import tempfile
 import time
+import zlib
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from msgspec import Struct
 
 SOURCE = Path(__file__).resolve().parent.parent
 BUILD = SOURCE / "build/bench"
-RELEASED = "0e2efed"
+CACHE = Path(tempfile.gettempdir()) / "ontoref-bench"
+RELEASED = "31bd905"  # 0.2.0
 
 
 class Product(Struct, frozen=True):
@@ -27,40 +29,45 @@ class Product(Struct, frozen=True):
     def hook(self) -> Path:
         return self.home / "bin/ontoref-hook"
 
+    @property
+    def python(self) -> Path:
+        return self.home / "bin/python"
 
-CURRENT = Product(BUILD / "product", SOURCE)
-RELEASE = Product(BUILD / RELEASED, BUILD / f"{RELEASED}-source")
-PYTHON, HOOK = CURRENT.home / "bin/python", CURRENT.hook
-PREK = BUILD / "prek/bin/prek"
 
 # Linux counts a parent's memory into its child's peak, so the parent has to be small.
 _PEAK = "import os,sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)"
 
 
-def install_product() -> None:
-    _install(CURRENT.home, str(SOURCE))
+def add_cache_option(parser: argparse.ArgumentParser) -> None:
+    text = "where the last release, prek and the published projects are installed"
+    parser.add_argument("--cache", type=lambda name: Path(name).resolve(), default=CACHE, help=text)
 
 
-def install_all() -> None:
-    with ThreadPoolExecutor() as pool:
-        for job in [pool.submit(install) for install in (install_product, _install_release, _install_prek)]:
-            job.result()
+def install_product(cache: Path) -> Product:
+    """Install this checkout anew. Each checkout has an environment of its own."""
+    product = Product(cache / f"checkout-{zlib.crc32(bytes(SOURCE)):08x}", SOURCE)
+    _install(product.home, str(SOURCE))
+    return product
 
 
-def _install_release() -> None:
-    if RELEASE.hook.exists():
-        return
+def install_release(cache: Path) -> Product:
+    release = Product(cache / RELEASED, cache / f"{RELEASED}-source")
+    if release.hook.exists():
+        return release
     archive = subprocess.run(["git", "archive", RELEASED], cwd=SOURCE, capture_output=True)
     if archive.returncode:
         sys.exit(f"This clone lacks the released commit {RELEASED}. If it is shallow, run `git fetch --unshallow`.")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(RELEASE.source, filter="data")
-    _install(RELEASE.home, str(RELEASE.source))
+        files.extractall(release.source, filter="data")
+    _install(release.home, str(release.source))
+    return release
 
 
-def _install_prek() -> None:
-    if not PREK.exists():
-        _install(PREK.parent.parent, "prek")
+def install_prek(cache: Path) -> Path:
+    program = cache / "prek/bin/prek"
+    if not program.exists():
+        _install(cache / "prek", "prek")
+    return program
 
 
 def _install(home: Path, what: str) -> None:
@@ -78,7 +85,7 @@ class Timed(Struct):
 
 
 def timed(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, str], stdin: bytes = b"") -> Timed:
-    """From before the process is started until it has been reaped."""
+    """Time a process, from before it is started until it has been reaped."""
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as printed:
         given.write(stdin)
         given.seek(0)
@@ -92,9 +99,9 @@ def timed(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, str], stdin: 
         return Timed(seconds, os.waitstatus_to_exitcode(status), printed.read().decode(errors="replace"))
 
 
-def with_peak(argv: Sequence[str]) -> list[str]:
-    """A command that runs `argv`, and then prints the peak memory of its largest process, in KiB."""
-    return [str(PYTHON), "-S", "-c", _PEAK, *argv]
+def with_peak(python: Path, argv: Sequence[str]) -> list[str]:
+    """Return a command that runs `argv`, and then prints the peak memory of its largest process, in KiB."""
+    return [str(python), "-S", "-c", _PEAK, *argv]
 
 
 def machine() -> dict[str, object]:

@@ -37,19 +37,27 @@ class Edit(msgspec.Struct, frozen=True):
 
 
 def texts(edit: Edit, project: Project, cache: Path) -> tuple[str, str]:
-    """The file before and after the edit."""
+    """Return the file before and after the edit."""
     ours, theirs = (_lines(unpack(project, v, cache) / edit.path) for v in (project.release, project.earlier))
     return "".join(ours), "".join(ours[: edit.start] + theirs[edit.earlier_start : edit.earlier_end] + ours[edit.end :])
 
 
 @contextmanager
 def written(file: Path, text: str) -> Iterator[None]:
+    """Give the file this text for a while."""
     before = file.read_bytes()
     try:
-        file.write_text(text, encoding="utf-8")
+        _write(file, text.encode())
         yield
     finally:
-        file.write_bytes(before)
+        _write(file, before)
+
+
+def _write(file: Path, content: bytes) -> None:
+    file.write_bytes(content)
+    # Bytecode is told from its source by size and whole seconds, which two edits can share.
+    for bytecode in file.parent.glob(f"__pycache__/{file.stem}.*.pyc"):
+        bytecode.unlink()
 
 
 def draw(project: Project, cache: Path) -> Iterator[Edit]:
@@ -72,7 +80,7 @@ def _lines(file: Path) -> list[str]:
 
 
 def _hunks(project: Project, root: Path, earlier: Path) -> Iterator[Edit]:
-    for file in sorted((root / project.source).rglob("*.ts" if project.runner == "vitest" else "*.py")):
+    for file in sorted((root / project.source).rglob("*.ts" if project.is_node else "*.py")):
         path = file.relative_to(root)
         if {"tests", "benchmarks"}.isdisjoint(path.parts) and (earlier / path).exists():
             matcher = difflib.SequenceMatcher(None, _lines(file), _lines(earlier / path), autojunk=False)
@@ -85,7 +93,7 @@ def _run(root: Path, *argv: str, given: str = "") -> subprocess.CompletedProcess
 
 
 def _code(root: Path, path: str, text: str) -> str | None:
-    """What is left of the text when it runs, or None if it does not parse."""
+    """Return what is left of the text when it runs, or None if it does not parse."""
     if path.endswith(".ts"):
         done = _run(root, _ESBUILD, "--loader=ts", "--minify-whitespace", given=text)
         return None if done.returncode else done.stdout
