@@ -14,7 +14,11 @@ ROWS = re.findall(r"^\| (`.*?`) \|", MAP.partition("\n## ")[0], re.MULTILINE)
 DEPTH = {name: depth for depth, row in enumerate(ROWS) for name in re.findall(r"`(\w+)", row)}
 
 
-PLAIN_DATA = ("ontoref_hooks.terms.model.", "ontoref_hooks.suites.model.", "ontoref_hooks.findings.model.")  # which the state stores
+PLAIN_DATA = (
+    "ontoref_hooks.terms.model.",
+    "ontoref_hooks.suites.model.",
+    "ontoref_hooks.findings.model.",
+)  # which the state stores
 
 
 def layer(file):

@@ -143,7 +143,7 @@ def check(
 
 def _thorough(task: Task, budget: float | None) -> Task:
     """Whoever asks wants to hear of each failure, and of what no test covers."""
-    task = replace(task, finds_all=True, wants_summary=True)
+    task = replace(task, finds_all=True)
     if task.by_test:
         task.search_seconds = None if budget is None else budget * plan.SEARCH_SHARE
     return task

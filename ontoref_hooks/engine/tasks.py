@@ -53,7 +53,6 @@ class Task(Struct, kw_only=True):
     first: list[str] = []  # tests to run before those that the changes reach
     only: list[str] | None = None  # tests to run in place of those
     so_far: Answer | None = None  # on the same content, to which their results are added
-    wants_summary: bool = False  # the tests that were not reached are counted, and untested functions named
     finds_all: bool = False  # it does not end at the first failure that is proven
     unhurried: bool = False  # nobody is waiting, so reach is recorded even where that is slow
 

@@ -10,7 +10,7 @@ from ..base.clock import span
 from ..base.notices import MOST, Notice, cut, inert, listing, one_line, printable, quoted
 from ..state.logs import Logs
 from ..state.records.checks import Cost
-from ..state.records.results import WHOLE, Answer, Blame, ChangedTest, Failure, Outcome, Result, Review
+from ..state.records.results import Answer, Blame, Failure, Outcome, Result
 from ..state.store import Store
 from ..system.output import excerpt
 from ..terms.model import Contract
@@ -185,48 +185,6 @@ def on_check(store: Store, contract: Contract, *, ahead: bool) -> list[Notice]:
         text += f" If that is safe, give it `ahead = true` in {contract.source}."
         notices.append(Notice(code="cannot-run", subject=name, text=text, about=f"server {contract.terms}"))
     return notices
-
-
-def on_review(name: str, review: Review) -> list[Notice]:
-    """Return one notice for each thing that the turn did to a check's tests or settings."""
-    groups: dict[tuple[str, str], list[ChangedTest]] = {}
-    for change in review.changed:
-        groups.setdefault((change.how, listing(change.files, 3) if change.how == "suppressed" else ""), []).append(
-            change
-        )
-    notices = []
-    for (how, _), changes in groups.items():
-        text = _on_changes(name, changes)
-        notices.append(
-            Notice(code="test-changed" if how == "changed" else "weakened", subject=name, text=text, about=text)
-        )
-    return notices
-
-
-def _on_changes(name: str, changes: Sequence[ChangedTest]) -> str:
-    first = changes[0]
-    files = listing(list(dict.fromkeys(file for change in changes for file in change.files)), 3)
-    tests = listing([change.id for change in changes if change.id != WHOLE], 3)
-    said = f": {quoted(first.message, 200)}" if first.message else ""
-    if first.how == "suppressed":
-        return f"This turn added `{first.message}` to {files}, which keeps {name} from looking there."
-    if not tests and not first.message:
-        return f"{name} passes after the block, but the turn changed its settings in {files}."
-    if not tests:
-        return f"{name} passes only because this turn changed {files}. Without that it fails{said}."
-    if first.how == "silenced":
-        text = f"{name} passes after the block only because this turn changed {files}."
-        return f"{text} As it was, {tests} still fails{said}."
-    if first.how == "changed":
-        text = f"This turn changed what {tests} expects, in {files}."
-        return f"{text} As it was, it passed before the turn and fails now{said}."
-    return f"In {files}, this turn {first.how} {tests}, which would fail in {name}{said}."
-
-
-def review_unfinished(name: str, *, in_background: bool) -> Notice:
-    text = f"{name} passes after the block, but the turn also changed its tests or settings, and there was no time to "
-    text += "try their earlier text. " + ("The background will." if in_background else "Review the diff.")
-    return Notice(code="unchecked", subject=name, text=text, about=None)
 
 
 def reason(broken: Sequence[Judgement], logs: Logs) -> str:

@@ -1,4 +1,4 @@
-"""Small projects under the real jest and vitest, which prepare.sh and prepare_node.sh install."""
+"""Small projects under the real jest and vitest, which tests/tools/prepare.sh installs."""
 
 import json
 import subprocess
@@ -11,6 +11,13 @@ from ontoref_hooks.suites.model import Earlier, Edit, Status, file_of
 from ontoref_hooks.suites.record import Entry, Record
 
 TOOLS = Path(__file__).resolve().parents[2] / "build/tools"
+
+
+def install(tool, root):
+    """Give the project a node_modules of its own, so that what a runner stores there is not shared between tests."""
+    (root / "node_modules").mkdir()
+    for installed in (TOOLS / tool / "node_modules").iterdir():
+        (root / "node_modules" / installed.name).symlink_to(installed)
 
 
 class Project:
@@ -34,10 +41,7 @@ class Project:
             manifest["jest"] = config
         for path, text in {"package.json": json.dumps(manifest), **files}.items():
             self.write(path, text)
-        # A node_modules of its own keeps what a runner stores there from being shared between tests.
-        (self.root / "node_modules").mkdir()
-        for installed in (TOOLS / tool / "node_modules").iterdir():
-            (self.root / "node_modules" / installed.name).symlink_to(installed)
+        install(tool, self.root)
 
     def write(self, path, text):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)

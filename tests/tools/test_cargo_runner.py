@@ -1,4 +1,4 @@
-"""The real cargo, and nextest, which tests/tools/prepare_compiled.sh installs."""
+"""The real cargo, and nextest, which tests/tools/prepare.sh installs."""
 
 import os
 import re

@@ -4,7 +4,15 @@ import json
 
 import pytest
 from harness import Session
-from tool_projects import ENV, install
+from node_projects import TOOLS, install
+
+ENV = {
+    "PATH": f"{TOOLS}/languages/bin:/usr/bin:/bin",
+    "GOCACHE": str(TOOLS / "go-cache"),
+    "GOPROXY": "off",
+    "npm_config_offline": "true",
+    "npm_config_update_notifier": "false",
+}
 
 
 def manifest(runner, script):

@@ -89,7 +89,8 @@ FAULTS = {
     "a full disk": "import shutil, errno, os\nfrom ontoref_hooks import private_copy\n"
     "real = os.makedirs\n"
     "def full(path, *more, **options):\n"
-    "    if 'the project' in os.fspath(path) and '/.cache/' in os.fspath(path): raise OSError(errno.ENOSPC, 'No space')\n"
+    "    if 'the project' in os.fspath(path) and '/.cache/' in os.fspath(path):\n"
+    "        raise OSError(errno.ENOSPC, 'No space')\n"
     "    return real(path, *more, **options)\n"
     "os.makedirs = full",
 }
