@@ -94,8 +94,11 @@ class TestFile {
       this.#usage.noteModule(file, { code, mapFile: result.sourceMapPath });
       return { ...result, code };
     };
-    transformer.transform = (file, ...rest) =>
-      stopping.shielded(() => noted(file, transform.call(transformer, file, ...rest)));
+    transformer.transform = (file, ...rest) => {
+      const compile = () => transform.call(transformer, file, ...rest);
+      const result = stopping.shielded(() => usage.unwatched(compile));
+      return noted(file, result);
+    };
     transformer.transformAsync = async (file, ...rest) =>
       noted(file, await transformAsync.call(transformer, file, ...rest));
     transformer.transformJson = (file, ...rest) => {

@@ -152,6 +152,7 @@ class Usage {
     for (const id of new Set([...this.#modules.keys(), ...scriptsById.keys()])) {
       modules[id] = this.#describe(id, scriptsById.get(id));
     }
+    // The runner reads each module too, and that cannot be told from a test's reading it.
     const read = [...this.read].filter((id) => id !== null && !(id in modules));
     const { startedProcess } = this;
     append({ file: fileId(this.file), modules, read, startedProcess, isComplete: isComplete && Boolean(scripts) });
@@ -178,6 +179,17 @@ class Usage {
   }
 }
 
+/** Runs a transformer, whose files and processes are not the test's. */
+function unwatched(work) {
+  const watched = current;
+  current = null;
+  try {
+    return work();
+  } finally {
+    current = watched;
+  }
+}
+
 function append(line) {
   try {
     const descriptor = openSync(path.join(request.folder, "usage"), "a");
@@ -198,4 +210,4 @@ function writeStartup() {
   append({ startup: ownIds([...startupFiles, ...Object.keys(require.cache)].filter((file) => !ours(file))) });
 }
 
-module.exports = { Usage, isOwn, watch, noteStartup, writeStartup };
+module.exports = { Usage, isOwn, watch, unwatched, noteStartup, writeStartup };

@@ -32,7 +32,7 @@ function isIsolated({ pool, isolate, poolOptions }) {
   return pool?.startsWith("vm") || (options?.isolate ?? isolate) !== false;
 }
 
-/** Starts `work` once its callers have had the ticks to await it, which the end of a loop in it would otherwise drop. */
+/** Starts `work` once its callers are awaiting it. Ending a loop in it would otherwise drop their callbacks. */
 async function later(work) {
   for (let tick = 0; tick < 4; tick++) await null;
   return work();
