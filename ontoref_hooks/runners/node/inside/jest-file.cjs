@@ -118,7 +118,6 @@ class TestFile {
     };
     return new Promise((resolve, reject) => {
       this.#abandon = () => reject(stopping.stopped());
-      this.#doneLoading = stopping.begin(this.#abandon);
       // jest-circus takes its own reference as it loads, which is before this call returns and any test's code runs.
       global.setTimeout = watchedTimeout;
       try {
@@ -126,6 +125,8 @@ class TestFile {
       } finally {
         global.setTimeout = setTimeout;
       }
+      // Not before now: jest is yet to await this promise, and ending a loop above would have ended that call too.
+      this.#doneLoading = stopping.begin(this.#abandon);
     }).finally(() => this.#doneLoading());
   }
 

@@ -58,7 +58,7 @@ function watch() {
   const workerData = { folder: request.folder, grace: GRACE, threadId, ...shared };
   watchdog = new Worker(path.join(__dirname, "watchdog.cjs"), { workerData, env: {}, execArgv: [] });
   // Without the watchdog only an endless loop goes unbroken, which is no reason to fail a test.
-  watchdog.on("error", () => {}).unref();
+  watchdog.on("error", ignore).unref();
 }
 
 function breakOffOverdue() {
@@ -69,9 +69,17 @@ function breakOffOverdue() {
   for (const work of running) {
     if (wasTerminated || (isOverdue && !work.isSetup)) {
       work.done();
+      outliveErrors();
       work.breakOff({ wasTerminated });
     }
   }
+}
+
+const ignore = () => {};
+
+/** What was broken off may go on to throw, which must not end the process before its teardown. */
+function outliveErrors() {
+  for (const event of ["uncaughtException", "unhandledRejection"]) process.off(event, ignore).on(event, ignore);
 }
 
 /**
