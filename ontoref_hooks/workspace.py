@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from functools import cached_property
 
-from .base import clock
+from .base import clock, files
 from .base.errors import Problem
 from .repo import snapshot, worktree
 from .repo.git import Git
@@ -66,8 +66,16 @@ class Workspace:
     def terms(self) -> Terms:
         return loading.current(self.store, "command")
 
+    def create(self, path: str, text: str) -> None:
+        """Write a new file of the terms. Raise Problem if it exists."""
+        file = self.worktree.path(path)
+        if os.path.lexists(file):
+            raise Problem(f"{path} exists already", "Edit it, or choose another id.")
+        files.write(file, text.encode())
+        self.reload()
+
     def reload(self) -> None:
-        """After the command has changed the terms."""
+        """Read the terms again when they are next needed, since the command has changed them."""
         vars(self).pop("terms", None)
         if self.store.in_memory and not self.state_problem:  # there were no terms, and so no place for state
             del self.store

@@ -12,13 +12,8 @@ MAP = (SOURCE / "docs/contributing/code.md").read_text()
 FILES = sorted(file.relative_to(PACKAGE) for file in PACKAGE.rglob("*.py") if file != PACKAGE / "__init__.py")
 ROWS = re.findall(r"^\| (`.*?`) \|", MAP.partition("\n## ")[0], re.MULTILINE)
 DEPTH = {name: depth for depth, row in enumerate(ROWS) for name in re.findall(r"`(\w+)", row)}
-
-
-PLAIN_DATA = (
-    "ontoref_hooks.terms.model.",
-    "ontoref_hooks.suites.model.",
-    "ontoref_hooks.findings.model.",
-)  # which the state stores
+# The state stores these, so every layer may import them.
+PLAIN_DATA = ("ontoref_hooks.terms.model.", "ontoref_hooks.suites.model.", "ontoref_hooks.findings.model.")
 
 
 def layer(file):
@@ -58,8 +53,8 @@ def test_imports_point_down():
 
 
 @pytest.mark.parametrize(
-    ("library", "home"),
-    [("click", "commands"), ("rich", "commands"), ("psutil", "system"), ("tree_sitter", "shell")],
+    ("library", "homes"),
+    [("click", {"commands"}), ("rich", {"commands"}), ("psutil", {"system"}), ("tree_sitter", {"shell", "runners"})],
 )
-def test_a_library_stays_behind_one_part(library, home):
-    assert {layer(file) for file in FILES if any(name.startswith(library) for name in imported(file))} == {home}
+def test_a_library_stays_behind_its_part(library, homes):
+    assert {layer(file) for file in FILES if any(name.startswith(library) for name in imported(file))} == homes

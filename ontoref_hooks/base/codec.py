@@ -62,6 +62,11 @@ def canonical(value: object) -> str:
     return _CANONICAL.encode(value)
 
 
+def toml_string(text: str) -> str:
+    """Return the text as a TOML string. That is a JSON string, except that TOML also escapes DEL."""
+    return dumps(text).replace("\x7f", "\\u007f")
+
+
 def digest(*parts: object) -> str:
     """Return a short hash of the parts, which is the same in every release."""
     return hashlib.blake2b(canonical(parts).encode(), digest_size=12).hexdigest()

@@ -45,20 +45,6 @@ text = "What is to be done, or not to be done."
 }
 
 
-def toml_string(text: str) -> str:
-    """Return the text as a TOML string. That is a JSON string, except that TOML also escapes DEL."""
-    return codec.dumps(text).replace("\x7f", "\\u007f")
-
-
-def create(space: Workspace, path: str, text: str) -> None:
-    """Write a new file of the terms. Raise Problem if it exists."""
-    file = space.worktree.path(path)
-    if os.path.lexists(file):
-        raise Problem(f"{path} exists already", "Edit it, or choose another id.")
-    files.write(file, text.encode())
-    space.reload()
-
-
 def new(space: Workspace, kind: Kind, id: str) -> None:
     """Write a draft, in the innermost level of the terms that holds the current folder."""
     try:
@@ -71,7 +57,7 @@ def new(space: Workspace, kind: Kind, id: str) -> None:
     enclosing = [level for level in space.terms.settings.levels if files.under(here, level)]
     level = max(enclosing, key=len, default=".")
     path = place(level, TERMS, FOLDERS[kind], f"{id}.toml")
-    create(space, path, _TEMPLATES[kind].format(id=toml_string(id), validity=_DRAFT_VALIDITY))
+    space.create(path, _TEMPLATES[kind].format(id=codec.toml_string(id), validity=_DRAFT_VALIDITY))
     printing.say(f"Wrote {path}. It is a draft until it has a [validity].")
 
 

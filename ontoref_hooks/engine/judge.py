@@ -36,7 +36,9 @@ class JudgeInputs(Struct, kw_only=True):
 
 def failed_tests(result: Result) -> list[TestResult]:
     """Return the tests, and the test files, that failed. A failure of the command as such has a reading instead."""
-    return [] if result.reading else result.with_status(Status.FAILED)
+    if result.reading:
+        return []
+    return result.with_status(Status.FAILED)
 
 
 def blame(now: Result, earlier: Result | None, inputs: JudgeInputs) -> list[Failure]:
@@ -67,7 +69,9 @@ def reproduced(now: Result, again: Result, without: Result | None, definition: C
     if without and _signs_of(again) == _signs_of(without) and _signs_of(again).isdisjoint(_signs_of(now)):
         return None
     if now.reading:
-        return replace(now, reading=in_both(now.reading, again.reading)) if again.reading else None
+        if again.reading is None:
+            return None
+        return replace(now, reading=in_both(now.reading, again.reading))
     failing = {name for test in failed_tests(again) for name in (test.id, definition(test.id))}
     items = dict(now.items)
     for test in failed_tests(now):
@@ -76,7 +80,9 @@ def reproduced(now: Result, again: Result, without: Result | None, definition: C
         if not (test.id in failing or has_other_id or is_file_of_failure):
             del items[test.id]
     confirmed = replace(now, items=items)
-    return confirmed if failed_tests(confirmed) else None
+    if not failed_tests(confirmed):
+        return None
+    return confirmed
 
 
 def _messages_of(result: Result) -> set[str]:
@@ -99,10 +105,14 @@ def essence(message: str) -> str:
 
 
 def _blame_tests(failed: Sequence[TestResult], earlier: Result | None, inputs: JudgeInputs) -> list[Failure]:
-    moved = _under_other_names(failed, earlier) if earlier else set()
+    moved: set[str] = set()
+    if earlier:
+        moved = _under_other_names(failed, earlier)
     failures = []
     for test in failed:
-        found = Blame.OLD if test.id in moved else _blame_test(test, earlier, inputs, taken=moved)
+        found = Blame.OLD
+        if test.id not in moved:
+            found = _blame_test(test, earlier, inputs, taken=moved)
         failures.append(Failure(id=test.id, message=test.message, blame=found, is_test=True))
     return failures
 
@@ -123,8 +133,13 @@ def _under_other_names(failed: Sequence[TestResult], earlier: Result) -> set[str
 
 
 def _blame_test(test: TestResult, earlier: Result | None, inputs: JudgeInputs, taken: Collection[str]) -> Blame:
-    """`taken` holds the present failures that have been paired with an earlier one under another name."""
-    before = status_in(earlier, test.id) if earlier else Status.CUT
+    """Return the blame for one failed test.
+
+    `taken` holds the present failures that have been paired with an earlier one under another name.
+    """
+    before: Status | None = Status.CUT
+    if earlier:
+        before = status_in(earlier, test.id)
     if before is Status.FAILED:
         assert earlier
         counterpart = earlier.items.get(test.id)
@@ -191,7 +206,9 @@ def _blame_findings(now: Reading, earlier: Result | None, inputs: JudgeInputs) -
 def _blame_whole(now: Reading, passed_before: bool, inputs: JudgeInputs) -> Blame:
     if now.nested and names_folder(unread.cause(unread.lines_of(now.output)), now.nested):
         return Blame.FOREIGN
-    return Blame.NEW if passed_before and not inputs.drifted else Blame.UNPROVEN
+    if passed_before and not inputs.drifted:
+        return Blame.NEW
+    return Blame.UNPROVEN
 
 
 def _blame_finding(finding: Finding, now: Reading, inputs: JudgeInputs) -> Blame:
@@ -215,7 +232,9 @@ def _blame_finding(finding: Finding, now: Reading, inputs: JudgeInputs) -> Blame
 
 def is_in_other_worktree(finding: Finding, now: Reading) -> bool:
     """Tell whether a finding lies in a worktree inside this one, or names its twin there as why it does not load."""
-    explanation = finding.text if hides_others(finding.shape, finding.message) else ""
+    explanation = ""
+    if hides_others(finding.shape, finding.message):
+        explanation = finding.text
     return bool(now.nested) and names_folder(f"{finding.path}\n{explanation}", now.nested)
 
 

@@ -48,11 +48,10 @@ class PendingWork:
                 self._add(name, _pending_for(task, work, why), was_started=result.outcome is not Outcome.NOT_STARTED)
             return
         self._update_failing(name, answer, broken_by=_breaker(answer, work, seen), opened=work.opened if work else 0)
-        if seen:
-            begins_anew = work is not None and task.by_test and is_only_of(seen, work)
-            rest = None if begins_anew else _what_remains(seen, task, answer)
-            # Work that was added since the table was read is for content that this result may not have seen.
-            self._change(tables.PENDING, self.pending, name, lambda now: rest if now == seen else now)
+        if seen and work and task.by_test and is_only_of(seen, work):
+            self._replace_pending(name, None)  # the turn's new search takes the place of its last
+        elif seen:
+            self._replace_pending(name, _what_remains(seen, task, answer))
         if work:
             self._add_what_is_open(task, answer, work)
 
@@ -63,11 +62,8 @@ class PendingWork:
         self._add(task.name, added)
 
     def followed_up(self, name: str, **flags: bool) -> None:
-        """The background has done what `follow_up` left to it."""
-        seen = self.pending[name]
-        self._change(
-            tables.PENDING, self.pending, name, lambda now: _or_none(replace(seen, **flags)) if now == seen else now
-        )
+        """Note that the background has done what `follow_up` left to it."""
+        self._replace_pending(name, _or_none(replace(self.pending[name], **flags)))
 
     def write_off(self, due: DueChecks) -> None:
         """Drop what a plan shows to need no run: files that are gone, and checks that are no longer in force."""
@@ -81,7 +77,7 @@ class PendingWork:
             self._replace_pending(name, None)
 
     def take_back(self, work: Work, still_due: Collection[str]) -> None:
-        """What a turn broke or left pending, and has since undone, is not on its record."""
+        """Clear what a turn broke or left pending, if it has since undone the changes that made those checks due."""
         for name, failing in list(self.failing.items()):
             if failing.broken_by == work.opened and name not in still_due:
                 self._change(tables.FAILING, self.failing, name, _without_blame)
@@ -96,7 +92,7 @@ class PendingWork:
             self._store.update(tables.UNPLANNED, "", lambda others: sorted({*(others or ()), *paths}))
 
     def planned(self) -> None:
-        """A plan has been made for the paths that had none."""
+        """Note that a plan has been made for the paths that had none."""
         if paths := set(self.unplanned):
             self.unplanned = []
             self._store.update(tables.UNPLANNED, "", lambda others: sorted(set(others or ()) - paths) or None)
@@ -113,13 +109,26 @@ class PendingWork:
             self._add(task.name, added)
 
     def _add(self, name: str, added: Pending, *, was_started: bool = False) -> None:
-        self._change(
-            tables.PENDING, self.pending, name, lambda older: _joined(older, added, was_started) if older else added
-        )
+        def add(older: Pending | None) -> Pending:
+            if older is None:
+                return added
+            return _joined(older, added, was_started)
+
+        self._change(tables.PENDING, self.pending, name, add)
 
     def _replace_pending(self, name: str, rest: Pending | None) -> None:
+        """Replace a check's pending work, unless another process has changed it since this one read it.
+
+        Work that was added meanwhile is for content that this process's results may not have seen.
+        """
         seen = self.pending.get(name)
-        self._change(tables.PENDING, self.pending, name, lambda now: rest if now == seen else now)
+
+        def unless_changed(stored: Pending | None) -> Pending | None:
+            if stored != seen:
+                return stored
+            return rest
+
+        self._change(tables.PENDING, self.pending, name, unless_changed)
 
     def _update_failing(self, name: str, answer: Answer, broken_by: float | None, opened: float) -> None:
         result = answer.result
@@ -135,7 +144,10 @@ class PendingWork:
                 return rest
             if known is None or (is_all_new and not rest and known.broken_by != opened):  # it was fixed in between
                 return Failing(since=now, broken_by=broken_by, parts=failing_parts)
-            known = replace(known, parts=sorted({*failing_parts, *(rest.parts if rest else ())}))
+            parts = set(failing_parts)
+            if rest:
+                parts.update(rest.parts)
+            known = replace(known, parts=sorted(parts))
             if known.broken_by == opened and not broken_by and not rest and not answer.blamed(Blame.UNPROVEN):
                 return replace(known, broken_by=None)  # the turn has taken its own break back
             return replace(known, broken_by=known.broken_by or broken_by)
@@ -147,14 +159,18 @@ class PendingWork:
         if results.is_complete(result):
             return None
         if not known.parts:  # the whole had failed, and some tests do not show that it passes
-            return known if result.made_of == "tests" and WHOLE not in result.items else None
+            if result.made_of == "tests" and WHOLE not in result.items:
+                return known
+            return None
         loaded = {file_of(item.id) for item in result.with_status(Status.PASSED, Status.FAILED)}
         parts = [part for part in known.parts if part not in failing_parts and part not in loaded]
         return self._still_there(replace(known, parts=[part for part in parts if not is_settled(part, result)]))
 
     def _still_there(self, failing: Failing) -> Failing | None:
         parts = [part for part in failing.parts if os.path.exists(self._store.worktree.path(file_of(part)))]
-        return replace(failing, parts=parts) if parts else None
+        if not parts:
+            return None
+        return replace(failing, parts=parts)
 
     def _change(
         self, table: tables.Table[T], view: dict[str, T], name: str, change: Callable[[T | None], T | None]
@@ -214,48 +230,59 @@ def _what_remains(pending: Pending, task: Task, answer: Answer) -> Pending | Non
     if results.is_complete(result) and (was_proved or not answer.failures) and not answer.lacked_time:
         return _or_none(replace(pending, paths=[], tests=[], rest_of_suite=False))
     # A failed test stays pending until it has been proved against the turn that left it.
-    kept = set() if was_proved else {failure.id for failure in answer.failures}
+    kept: set[str] = set()
+    if not was_proved:
+        kept = {failure.id for failure in answer.failures}
     kept_files = set(map(file_of, kept))
     asked, left = set(result.asked or ()), set(result.left)
     touched_files = {*map(file_of, result.items), *map(file_of, asked)}
     tests = []
     for test in pending.tests:
         is_untouched = test in left or (result.asked is not None and file_of(test) not in touched_files)
-        if is_untouched or test in kept or test in kept_files or (test not in asked and not is_settled(test, result)):
+        awaits_proof = test in kept or test in kept_files
+        if is_untouched or awaits_proof or (test not in asked and not is_settled(test, result)):
             tests.append(test)
     rest = replace(pending, tests=tests)
-    if task.older:
-        rest.tests = list(dict.fromkeys([*_open_tests(answer), *tests])) if pending.is_due else tests
-        if task.only is None:  # the search has seen its paths
-            rest = replace(rest, paths=[], why="partial")
+    if task.older and pending.is_due:
+        rest.tests = list(dict.fromkeys([*_open_tests(answer), *tests]))
+    if task.older and task.only is None:  # the search has seen its paths
+        rest = replace(rest, paths=[], why="partial")
     return _or_none(rest)
 
 
 def _or_none(pending: Pending) -> Pending | None:
-    return pending if pending.paths or pending.tests or pending.rest_of_suite or pending.review else None
+    """Return the pending work, or None if nothing is left of it."""
+    if pending.paths or pending.tests or pending.rest_of_suite or pending.review:
+        return pending
+    return None
 
 
 def _joined(older: Pending, newer: Pending, was_started: bool) -> Pending:
-    """Two changes of a file count as one, from the content before the first."""
+    """Return two lots of pending work as one. Two changes of a file count from the content before the first."""
     edits = dict(older.edits)
     for path, edit in newer.edits.items():
         edits[path] = replace(edit, before=older.edits.get(path, edit).before)
     if older.is_due and not older.edits:  # what it holds cannot be undone, so a proof would take it for old
         edits = {}
-    return replace(
+    joined = replace(
         older,
-        why=newer.why if newer.is_due else older.why,
-        waiting_since=newer.waiting_since if was_started else older.waiting_since,
         grown=newer.since,
         grown_by_others=older.grown_by_others or newer.turn != older.turn,
-        session=older.session if older.session == newer.session else "",
         paths=sorted({*older.paths, *newer.paths}),
         tests=list(dict.fromkeys([*newer.tests, *older.tests])),
         edits=edits,
         rest_of_suite=older.rest_of_suite or newer.rest_of_suite,
         review=older.review or newer.review,
-        blocked_for=newer.blocked_for if newer.review else older.blocked_for,
     )
+    if newer.is_due:
+        joined.why = newer.why
+    if was_started:  # it has had its chance, so it goes to the end of the queue
+        joined.waiting_since = newer.waiting_since
+    if newer.session != older.session:
+        joined.session = ""
+    if newer.review:
+        joined.blocked_for = newer.blocked_for
+    return joined
 
 
 def _breaker(answer: Answer, work: Work | None, pending: Pending | None) -> float | None:
@@ -275,12 +302,15 @@ def _failing_parts(answer: Answer) -> list[str]:
 
 
 def _without_blame(failing: Failing | None) -> Failing | None:
-    """A failure that is older than the turn which was blamed for it remains."""
+    """Return what is left of a failure without the blamed turn: all of it if it is older, or else nothing."""
     if failing and failing.since < (failing.broken_by or 0):
         return replace(failing, broken_by=None)
     return None
 
 
 def paused_until(store: Store) -> float | None:
+    """Return the time at which a pause of the gate ends, or None if it is not paused."""
     until = store.get(tables.PAUSE)
-    return until if until and until > clock.now() else None
+    if until and until > clock.now():
+        return until
+    return None

@@ -52,7 +52,7 @@ def prove(runs: Runs, now: Result, suspect: Suspect) -> Answer:
 
 
 def _by_running(runs: Runs, now: Result, suspect: Suspect, inputs: JudgeInputs, on_record: Result | None) -> Answer:
-    """Raises OutOfTime and CopyError."""
+    """Prove the failures by runs in the private copy. Raise OutOfTime or CopyError if those cannot be made."""
     undone = runs.site.earlier_files.find(suspect.changes.before, runs.deadline)
     lost = Paths(set(suspect.changes.before).difference(undone)).read_by(runs.task.check.contract)
     if not undone and not lost:  # others have changed all of the files too, so there is nothing to take out
@@ -63,7 +63,10 @@ def _by_running(runs: Runs, now: Result, suspect: Suspect, inputs: JudgeInputs, 
     if not runs.task.by_test and runs.deadline.left() < now.seconds:
         raise clock.OutOfTime
 
-    without = _run_without(runs, now, undone, "" if lost else suspect.content)
+    earlier_content = suspect.content
+    if lost:  # the run is then on a mixture, so its results are not kept
+        earlier_content = ""
+    without = _run_without(runs, now, undone, earlier_content)
     if judge.is_old(now, without, inputs):
         if lost:
             return _by_record(runs, now, suspect, on_record, f"the earlier content of {listing(lost)} was not kept")
@@ -135,7 +138,9 @@ def _company(runs: Runs, place: Place, now: Result, tests: Sequence[str]) -> lis
         in_file = now.listed.get(file_of(test), [])
         if test in in_file:
             company += in_file[: in_file.index(test)][-_COMPANY:]
-    usual = suites.usual_seconds(runs.suite(place), company) if company else {}
+    if not company:
+        return []
+    usual = suites.usual_seconds(runs.suite(place), company)
     return [test for test in company if usual.get(test, 0) <= _SLOW_COMPANY]
 
 
@@ -156,7 +161,10 @@ def _definitions(runs: Runs, now: Result) -> list[str]:
 
 
 def _definition(runs: Runs) -> Callable[[str], str]:
-    return runs.runner.definition if runs.task.runner else str
+    """Return the function that takes the parameters off a test's id."""
+    if runs.task.runner:
+        return runs.runner.definition
+    return str
 
 
 def _in_time(runs: Runs, result: Result) -> Result:
@@ -171,7 +179,9 @@ def _flaky(now: Result, confirmed: Result, again: Result) -> list[Failure]:
     failures = []
     for test in judge.failed_tests(now):
         if test.id not in confirmed.items:
-            found = Blame.FLAKY if judge.status_in(again, test.id) is Status.PASSED else Blame.UNPROVEN
+            found = Blame.UNPROVEN
+            if judge.status_in(again, test.id) is Status.PASSED:
+                found = Blame.FLAKY
             failures.append(Failure(id=test.id, message=test.message, blame=found, is_test=True))
     return failures
 
@@ -207,12 +217,16 @@ def _by_record(runs: Runs, now: Result, suspect: Suspect, on_record: Result | No
 
 def _drift(runs: Runs, now: Result, suspect: Suspect) -> list[str]:
     """Return what others have changed since the result on record, besides what the check is declared to read."""
-    drift = ["the environment's variables"] if suspect.other_variables else []
+    drift = []
+    if suspect.other_variables:
+        drift.append("the environment's variables")
     if suspect.on_record is None:
         return drift
     contract, changes = runs.task.check.contract, suspect.changes
     declared = set(Paths(changes.present.changes).read_by(contract))
-    complained_of = {finding.path for finding in now.reading.findings} if now.reading else set()
+    complained_of = set()
+    if now.reading:
+        complained_of = {finding.path for finding in now.reading.findings}
     for path in changes.present.changes:
         if path in declared or path in changes.own:
             continue
@@ -228,13 +242,19 @@ def _on_record(runs: Runs, now: Result, suspect: Suspect) -> Result | None:
     if now.reading:
         if recorded is None:
             return None
-        return Result(outcome=Outcome.PASSED if recorded.passed else Outcome.FAILED, recorded=recorded)
+        if recorded.passed:
+            return Result(outcome=Outcome.PASSED, recorded=recorded)
+        return Result(outcome=Outcome.FAILED, recorded=recorded)
     failed = [test.id for test in judge.failed_tests(now)]
-    known = suites.known(runs.suite(), failed, suspect.content) if suspect.content else {}
+    known: dict[str, TestResult] = {}
+    if suspect.content:
+        known = suites.known(runs.suite(), failed, suspect.content)
     if recorded and recorded.passed:
         known = {test: TestResult(id=test, status=Status.PASSED) for test in failed} | known
+    if not known:
+        return None
     unknown = {test: TestResult(id=test, status=Status.CUT) for test in failed if test not in known}
-    return Result(outcome=Outcome.FAILED, made_of="tests", items=known | unknown) if known else None
+    return Result(outcome=Outcome.FAILED, made_of="tests", items=known | unknown)
 
 
 def _lies_in_other_worktrees(now: Result) -> bool:
@@ -255,18 +275,28 @@ def _judge_inputs(runs: Runs, now: Result, suspect: Suspect) -> JudgeInputs:
 
 
 def _answer(runs: Runs, now: Result, failures: list[Failure], suspect: Suspect) -> Answer:
-    """An old failure is called foreign where somebody else has changed what the check reads, as that may be why."""
+    """Return the answer for some failures. An old one is foreign if somebody else changed what the check reads."""
     answer = Answer(result=now, failures=failures)
     if answer.blamed(Blame.FOREIGN):
         answer.doubt = "another worktree inside this one"
     elif answer.blamed(Blame.OLD) and (theirs := _foreign_changes(runs, failures, suspect)):
-        answer.failures = [replace(each, blame=Blame.FOREIGN) if each.blame is Blame.OLD else each for each in failures]
+        answer.failures = list(map(_as_foreign_if_old, failures))
         answer.doubt = listing(theirs)
     return answer
 
 
+def _as_foreign_if_old(failure: Failure) -> Failure:
+    if failure.blame is Blame.OLD:
+        return replace(failure, blame=Blame.FOREIGN)
+    return failure
+
+
 def _foreign_changes(runs: Runs, failures: Sequence[Failure], suspect: Suspect) -> list[str]:
-    """A by-product that a check complains of is none: somebody saved that file while the check ran."""
+    """Return what others have changed of the things that a check reads.
+
+    A file that changed while checks ran is taken for their by-product, unless the check complains of it. In that case
+    somebody saved it meanwhile.
+    """
     changes = suspect.changes
     theirs = list(changes.foreign.read_by(runs.task.check.contract))
     theirs += (path for path in changes.by_products if any(lies_in(failure.id, path) for failure in failures))
@@ -292,7 +322,9 @@ def prove_hang(runs: Runs, now: Result, suspect: Suspect) -> list[Failure]:
     A test whose own file was edited may just have been given more to do, and is left alone.
     """
     cut = [test for test in now.with_status(Status.CUT) if test.id != WHOLE and test.seconds >= _SHORTEST_SUSPECT]
-    usual = suites.usual_seconds(runs.suite(), [test.id for test in cut]) if cut else {}
+    if not cut:
+        return []
+    usual = suites.usual_seconds(runs.suite(), [test.id for test in cut])
     cut = [test for test in cut if test.seconds > _SUSPECT_FACTOR * usual.get(test.id, 0)]
     test = next((test for test in cut if file_of(test.id) not in suspect.changes.before), None)
     if test is None:
@@ -303,7 +335,7 @@ def prove_hang(runs: Runs, now: Result, suspect: Suspect) -> list[Failure]:
             without = runs.repeat(place, [test.id], longest={test.id: test.seconds / 2})
         if judge.status_in(without, test.id) is not Status.PASSED:
             return []
-        earlier_seconds = without.items[test.id].seconds if test.id in without.items else without.seconds
+        earlier_seconds = without.items.get(test.id, without).seconds
         limit = max(_SHORTEST_HANG, _HANG_FACTOR * earlier_seconds)
         with runs.in_copy({}) as place:
             again = runs.repeat(place, [test.id], longest={test.id: limit})

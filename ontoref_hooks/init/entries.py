@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..base import clock
+from ..base.codec import toml_string
 from ..base.notices import one_line
-from ..commands.registry import toml_string
 from ..terms import patterns, schema
 from ..terms.model import FILES, Contract, Settings
 from .discover import Check, workspaces

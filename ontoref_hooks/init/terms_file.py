@@ -12,7 +12,6 @@ from tomlkit.exceptions import TOMLKitError
 
 from ..base import clock, files
 from ..base.errors import Problem
-from ..commands import registry
 from ..repo.worktree import TERMS
 from ..system import process
 from ..terms.compiler import SETTINGS
@@ -163,10 +162,10 @@ def create(space: Workspace, contracts: str, settings: Settings) -> list[str]:
     """Write the first terms, with this text for their contracts. Return the paths of the files that were made."""
     if _holds_only_the_example(space):
         files.remove(space.worktree.path(CHECKS_FILE))
-    registry.create(space, CHECKS_FILE, HEADER + (contracts or _EXAMPLE))
+    space.create(CHECKS_FILE, HEADER + (contracts or _EXAMPLE))
     if not contracts or exists(space, SETTINGS):
         return [CHECKS_FILE]
-    registry.create(space, SETTINGS, new_settings_text(settings))
+    space.create(SETTINGS, new_settings_text(settings))
     return [CHECKS_FILE, SETTINGS]
 
 
