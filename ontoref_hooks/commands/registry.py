@@ -67,7 +67,7 @@ def sign(space: Workspace, kind: Kind, id: str, key: str) -> None:
     if not order.states_id:
         raise Problem(
             f"{order.path} does not state its id, and a signature does not cover a file's name",
-            f"Add id = {toml_string(id)} at its top.",
+            f"Add id = {codec.toml_string(id)} at its top.",
         )
     write(space, f"{order.path}.sig", signatures.sign(documents.read(space.worktree.path(order.path)), key))
     space.reload()
