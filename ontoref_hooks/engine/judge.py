@@ -50,6 +50,15 @@ def blame(now: Result, earlier: Result | None, inputs: JudgeInputs) -> list[Fail
     return _blame_tests(failed_tests(now), earlier, inputs)
 
 
+def reblamed(failures: Sequence[Failure], was: Blame, becomes: Blame) -> list[Failure]:
+    """Return the failures, with one kind of blame turned into another."""
+    changed = list(failures)
+    for position, failure in enumerate(failures):
+        if failure.blame is was:
+            changed[position] = replace(failure, blame=becomes)
+    return changed
+
+
 def is_old(now: Result, earlier: Result | None, inputs: JudgeInputs) -> bool:
     """Tell whether the earlier result has all of the failures, and in the same words, so that no more need be run."""
     if earlier is None or any(failure.blame is not Blame.OLD for failure in blame(now, earlier, inputs)):

@@ -280,15 +280,9 @@ def _answer(runs: Runs, now: Result, failures: list[Failure], suspect: Suspect) 
     if answer.blamed(Blame.FOREIGN):
         answer.doubt = "another worktree inside this one"
     elif answer.blamed(Blame.OLD) and (theirs := _foreign_changes(runs, failures, suspect)):
-        answer.failures = list(map(_as_foreign_if_old, failures))
+        answer.failures = judge.reblamed(failures, Blame.OLD, Blame.FOREIGN)
         answer.doubt = listing(theirs)
     return answer
-
-
-def _as_foreign_if_old(failure: Failure) -> Failure:
-    if failure.blame is Blame.OLD:
-        return replace(failure, blame=Blame.FOREIGN)
-    return failure
 
 
 def _foreign_changes(runs: Runs, failures: Sequence[Failure], suspect: Suspect) -> list[str]:

@@ -68,15 +68,20 @@ def to_turn(turn: Turn, pending: PendingWork, found: Findings) -> Settlement:
         return Settlement(notices=found.notices)
     judgements = [_judge(turn, pending, task, answer, found.no_block) for task, answer in found.answers]
     broken = [each for each in judgements if each.code == "block"]
-    block = _block(turn, broken) if broken else None
-    in_background = set() if block else _leave_to_background(turn, pending, found)
+    block = None
+    in_background: set[str] = set()
+    if broken:
+        block = _block(turn, broken)
+    else:
+        in_background = _leave_to_background(turn, pending, found)
     notices = found.notices + _notices(turn, pending, found, judgements, in_background)
 
     repaired, silenced = _ends_of_blocks(turn, pending, found)
     outcome = "blocked" if block else _outcome(turn, pending, found.agenda)
     if turn.terms.settings.summary and not block:
         line = summary.line(found.agenda.passed, judgements, found.reviews, in_background, turn.budget.this_event)
-        notices += [line] if line else []
+        if line:
+            notices.append(line)
     told = account.of(turn, found.agenda, judgements, found.reviews, outcome, notices)
     told = account.keep(turn.store, told, block, repaired, silenced)
     if not block:
@@ -93,8 +98,10 @@ def _judge(turn: Turn, pending: PendingWork, task: Task, answer: Answer, no_bloc
 
     if not outcome.is_conclusive:
         return judged("unpaid")
+    if outcome is Outcome.PASSED:
+        return judged("green")
     if outcome is not Outcome.FAILED:
-        return judged("green" if outcome is Outcome.PASSED else "flaky")
+        return judged("flaky")
     if answer.blamed(Blame.NEW):
         reason = reason_not_to_block(turn, task, no_block)
         if not reason:
@@ -130,7 +137,7 @@ def _block(turn: Turn, broken: Sequence[Judgement]) -> Block:
 
 
 def _tests_that_block(answer: Answer) -> list[str]:
-    """Tests that were read from a command's output have no ids to go by, so the whole stands for them."""
+    """Return the ids of the newly failed tests. Those that were read from output have none, and count as the whole."""
     reading = answer.result.reading
     if reading and any(is_test(finding.shape) for finding in reading.findings):
         return [WHOLE]
@@ -192,12 +199,17 @@ def _ends_of_blocks(turn: Turn, pending: PendingWork, found: Findings) -> tuple[
 
 
 def _outcome(turn: Turn, pending: PendingWork, agenda: Agenda) -> str:
+    """Return how a turn ended that was not blocked, as `why --json` gives it."""
     due = {name for name, work in pending.pending.items() if work.is_due}
-    names = due if agenda.due.plan.failed else agenda.due.touched
+    names = agenda.due.touched
+    if agenda.due.plan.failed:
+        names = due
     if not turn.work().changes.own.all:
         return "no change"
     if agenda.due.plan.stops:
         return "stopped"
     if names & pending.failing.keys():
         return "red"
-    return "owing" if names & due else "green"
+    if names & due:
+        return "owing"
+    return "green"

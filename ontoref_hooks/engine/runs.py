@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
@@ -141,7 +141,9 @@ class Runs:
         """Give the private copy as a place. Raises OutOfTime and CopyError."""
         contract = self.task.check.contract
         with self.site.shared_copy.holding(replaced, self.deadline) as copy:
-            held = [] if copy.lock_fd is None else [copy.lock_fd]
+            held = []
+            if copy.lock_fd is not None:
+                held.append(copy.lock_fd)
             folder = os.path.join(copy.root, contract.dir)
             launcher = CheckLauncher(self._conditions(), folder, held=held, outward=copy.outward)
             self._launchers.append(launcher)
@@ -199,11 +201,11 @@ class Runs:
     @cached_property
     def _notes(self) -> Path:
         notes = notes_folder(self.site.worktree, self.task.record.name)
-        try:
+        with suppress(OSError):
             notes.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError:
-            return Path(mkdtemp(dir=self.site.scratch))
-        return notes if os.access(notes, os.W_OK) else Path(mkdtemp(dir=self.site.scratch))
+        if os.access(notes, os.W_OK):
+            return notes
+        return Path(mkdtemp(dir=self.site.scratch))
 
     @cached_property
     def _present_files(self) -> list[str]:
@@ -218,7 +220,9 @@ class Runs:
     def edits_of_task(self) -> list[Edit]:
         """Return the edits that the task's tests are chosen by."""
         if self._edits is None:
-            before = self.task.suspects[-1].changes.before if self.task.suspects else {}
+            before: Mapping[str, str] = {}
+            if self.task.suspects:
+                before = self.task.suspects[-1].changes.before
             self._edits = self.edits(before, self.task.paths)
         return self._edits
 
@@ -229,9 +233,10 @@ class Runs:
         edits = []
         for path in paths:
             text: bytes | Earlier = Earlier.UNKNOWN
-            if path in files:
-                file = files[path]
-                text = earlier.read(file) if file else Earlier.ABSENT
+            if file := files.get(path):
+                text = earlier.read(file)
+            elif path in files:
+                text = Earlier.ABSENT
             edits.append(Edit(path, text, is_input=path in inputs))
         return edits
 
@@ -258,12 +263,13 @@ class Runs:
         result = self._with_advice(results.of_command(check, [report.ended or Ended(status=None)], place.root))
         if check.contract.select and result.outcome is not Outcome.NOT_STARTED:
             result.items = result.items | results.without_reach(report)
-            hidden = report.problem or f"its command hides {check.contract.select} from the hook"
-            result.attach_problem = "" if report.attached else hidden
+            result.attach_problem = ""
+            if not report.attached:
+                result.attach_problem = report.problem or f"its command hides {check.contract.select} from the hook"
         return result
 
     def _batches(self, place: Place, check: Check) -> list[Ended]:
-        """The contract's timeout is for all of the batches together."""
+        """Run the command once for each batch of its files. The contract's timeout is for all of them together."""
         timeout = clock.Deadline(check.contract.timeout or clock.NEVER)
         batches: list[Ended] = []
         for argv in check.commands(place.run):
@@ -321,7 +327,7 @@ class Runs:
         return self._noted(replace(result, seconds=clock.ticks() - began), role)
 
     def _with_advice(self, result: Result) -> Result:
-        """In a fresh linked worktree, the likeliest reason why a check cannot run is that nothing is installed yet."""
+        """Add the advice to install dependencies, if a check cannot run in a linked worktree that has none yet."""
         if result.outcome is not Outcome.CANNOT_RUN:
             return result
         return replace(

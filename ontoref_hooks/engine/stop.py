@@ -96,7 +96,9 @@ def _run_and_prove(turn: Turn, site: Site, found: Findings) -> None:
                     answers[done.task.name] = done.task, _disturbed(done.value)
                 else:
                     keep(turn.cache, done)
-            tasks = _planned_again(turn, voided) if voided and deadline.left() else []
+            if not (voided and deadline.left()):
+                break
+            tasks = _planned_again(turn, voided)
             if not tasks:
                 break
     found.answers += answers.values()
@@ -105,7 +107,10 @@ def _run_and_prove(turn: Turn, site: Site, found: Findings) -> None:
 def _examine_all(
     turn: Turn, site: Site, tasks: Sequence[Task], deadline: clock.Deadline, no_block: str
 ) -> list[Done[Answer]]:
-    """Once a block is proven, the other checks get half of the time that is left, so that the fix can be checked."""
+    """Examine the tasks side by side, and return those that ended.
+
+    Once a block is proven, the others get half of the time that is left, so that there is time to check the repair.
+    """
     tasks = [task for task in tasks if not costs.is_barred(turn.store, task.check.contract, turn.budget.total)]
     examination: Examination[Answer] = Examination(turn.cache, site, deadline, "stop")
     ended: list[Done[Answer]] = []
@@ -145,7 +150,10 @@ def _disturbed(answer: Answer) -> Answer:
 def examine(runs: Runs) -> Answer:
     """Run one check, and prove what fails. This is what each check's thread does."""
     try:
-        answer = _examine_tests(runs) if runs.task.by_test else _examine_command(runs)
+        if runs.task.by_test:
+            answer = _examine_tests(runs)
+        else:
+            answer = _examine_command(runs)
     except CopyError as error:  # only the background gets here, since it runs even the present content in the copy
         return Answer(result=Result(outcome=Outcome.CANNOT_RUN, obstacle=error.what, advice=error.hint), from_copy=True)
     return _judged(runs, answer)
@@ -161,13 +169,15 @@ def _examine_tests(runs: Runs) -> Answer:
     """Search among the tests that the changes reach, until a failure is proven new or the time for it is up."""
     task = runs.task
     targets, seconds = _choose_tests(runs), task.search_seconds
-    answer = task.so_far if task.only is not None else None
+    answer = None
+    if task.only is not None:  # these are the tests that an earlier search left, so its results stand
+        answer = task.so_far
     for attempt in range(_SEARCHES):
         # If the first failures are old, there may be many such, so later searches do not stop for them.
         stop_at_failure = attempt == 0 and not task.finds_all
         result = runs.search(targets, seconds, stop_at_failure=stop_at_failure)
         found = _prove(runs, result)
-        answer = _joined(answer, found) if answer else found
+        answer = _joined(answer, found)
         cut = {test.id for test in result.with_status(Status.CUT)}
         targets = [test for test in result.left if test not in cut]
         if seconds is not None:
@@ -192,7 +202,10 @@ def _choose_tests(runs: Runs) -> list[str] | None:
     return list(dict.fromkeys([*(test for test in task.first if test != WHOLE), *reached]))
 
 
-def _joined(earlier: Answer, later: Answer) -> Answer:
+def _joined(earlier: Answer | None, later: Answer) -> Answer:
+    """Return the answer of two searches together."""
+    if earlier is None:
+        return later
     result = results.joined(earlier.result, later.result)
     kept = [each for each in earlier.failures if each.id in result.items and each.id not in later.result.items]
     failures = kept + later.failures
@@ -230,11 +243,10 @@ def _prove(runs: Runs, result: Result) -> Answer:
 
 
 def _with_older(own: Answer, older: Answer, *, has_own: bool) -> Answer:
-    """What is new against the changes of pending work was broken by an earlier turn."""
+    """Join the two proofs. A failure that is new against the changes of pending work is an earlier turn's."""
     if has_own and not older.blamed(Blame.NEW):
         return replace(own, lacked_time=own.lacked_time or older.lacked_time)
-    failures = [replace(each, blame=Blame.EARLIER_TURN) if each.blame is Blame.NEW else each for each in older.failures]
-    return replace(older, failures=failures)
+    return replace(older, failures=judge.reblamed(older.failures, Blame.NEW, Blame.EARLIER_TURN))
 
 
 # Judge
@@ -261,7 +273,10 @@ def _command_for(runs: Runs, failures: Sequence[Failure]) -> str:
     tests = [failure.id for failure in failures if failure.is_test][:10]
     if not tests:
         return runs.task.check.pasteable()
-    return runs.runner.command(runs.suite(), [runs.runner.definition(t) if "***" in t else t for t in tests])
+    for position, test in enumerate(tests):
+        if "***" in test:  # a secret in its parameters has been hidden, so only its definition can be named
+            tests[position] = runs.runner.definition(test)
+    return runs.runner.command(runs.suite(), tests)
 
 
 def _add_what_tests_show(runs: Runs, answer: Answer) -> None:

@@ -12,6 +12,7 @@ from ..state.logs import Logs
 from ..state.records.checks import Cost
 from ..state.records.results import Answer, Blame, Failure, Outcome, Result
 from ..state.store import Store
+from ..suites.model import WHOLE_SUITE
 from ..system.output import excerpt
 from ..terms.model import Contract
 from . import costs, disturbance, judge
@@ -53,11 +54,15 @@ class Judgement(Struct, kw_only=True):
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def count_left(left: Sequence[str]) -> str:
     """Return how many tests and test files some targets are, as in "3 tests and 1 test file"."""
+    if WHOLE_SUITE in left:
+        return "the tests"
     files = sum("::" not in target for target in left)
     numbers = {"test": len(left) - files, "test file": files}
     return " and ".join(count(number, noun) for noun, number in numbers.items() if number)
@@ -77,8 +82,10 @@ def on_result(store: Store, judged: Judgement, budget: float, work: str, spell: 
         cost = costs.of(store, contract)
         if cost.retired == "rewrites":
             notices.append(disturbance.retired(contract))
+        elif judged.task.by_test:  # what the whole suite costs says nothing of a few of its tests
+            notices.append(_no_result(judged.task, result, Cost(), budget, work))
         else:
-            notices.append(_no_result(judged.task, result, Cost() if judged.task.by_test else cost, budget, work))
+            notices.append(_no_result(judged.task, result, cost, budget, work))
     return notices
 
 
@@ -127,7 +134,10 @@ def cannot_run(contract: Contract, result: Result, about: str = "") -> Notice:
 
 
 def _no_result(task: Task, result: Result, cost: Cost, budget: float, work: str) -> Notice:
-    """A shortfall that may pass is told again for each content, and one that lasts is told once."""
+    """Return the notice for a check that gave no result.
+
+    A lack of time is told again for each content. That a check can never fit the budget is told once.
+    """
     contract, name = task.check.contract, task.name
     estimate = cost.estimate(contract.cost, len(task.check.files)) or 0
     move = f'Set pay_at = "Commit" in {contract.source}.'
@@ -136,9 +146,11 @@ def _no_result(task: Task, result: Result, cost: Cost, budget: float, work: str)
         text = f"{name} gave no result, since its files kept changing or could not be read again. It is pending."
         return Notice(code="unchecked", subject=name, text=text, about=work)
     if cost.bars(budget):
-        text, about = f"{name} does not finish in the turn's {span(budget)}, and is no longer started. {move}", "slow"
+        text = f"{name} does not finish in the turn's {span(budget)}, and is no longer started. {move}"
+        about = "slow"
     elif result.outcome is Outcome.NOT_STARTED and estimate > budget and not task.by_test:
-        text, about = f"{name} needs about {span(estimate)} and the turn has {span(budget)}. {move}", "expensive"
+        text = f"{name} needs about {span(estimate)} and the turn has {span(budget)}. {move}"
+        about = "expensive"
     elif result.outcome is Outcome.NOT_STARTED:
         text = f"{name} was not started in what was left of the turn's {span(budget)}. It is pending."
     elif contract.timeout and result.seconds >= contract.timeout:
@@ -199,7 +211,9 @@ def reason(broken: Sequence[Judgement], logs: Logs) -> str:
 def _section(judged: Judgement, room: int, logs: Logs) -> str:
     task, answer, contract = judged.task, judged.answer, judged.task.check.contract
     assert task.own
-    where = "" if contract.dir == "." else f" (in {contract.dir})"
+    where = ""
+    if contract.dir != ".":
+        where = f" (in {contract.dir})"
     lines = [
         f"[regression] This turn broke {contract.name}.",
         f"Command{where}: {one_line(answer.command, room // 4)}",
@@ -220,4 +234,6 @@ def _section(judged: Judgement, room: int, logs: Logs) -> str:
 def _title(answer: Answer) -> str:
     if any(failure.is_test for failure in answer.failures):
         return "Failed tests"
-    return "New findings" if answer.evidence else "Output"
+    if answer.evidence:
+        return "New findings"
+    return "Output"
