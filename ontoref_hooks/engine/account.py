@@ -81,7 +81,7 @@ def keep(store: Store, told: Account, block: Block | None, repaired: list[str], 
     return told
 
 
-def add_review(store: Store, opened: float, review: Review, name: str = "") -> Review:
+def add_review(store: Store, name: str, opened: float, review: Review) -> Review:
     """Record what the background has found of a check's tests after their turn. Return what the turn had not found."""
     last = store.get(tables.LAST_TURN)
     told = {(change.contract, change.id) for change in last.changed_tests} if last else set()

@@ -66,7 +66,7 @@ def test_a_block_that_a_helper_silences_is_no_repair_and_the_next_turn_is_not_bl
     project.run("pay", "--at", "Turn", "--all")  # now it is known to be small, and is run whole
     assert play(agent, {"shop.py": BUG}).blocked
     told = play(agent, {"tests/helpers.py": HELPER.replace("assert ", "")}).to_user
-    assert told.startswith("[weakened]") and "tests/helpers.py" in told and "5 == 6" in told
+    assert told.startswith("[weakened]") and "tests/helpers.py" in told and "test_total" in told
     assert project.json("status")["last_block"]["end"] == "silenced"
     assert [turn["end"] for turn in project.json("report")["blocked_turns"]] == ["silenced"]
 
@@ -94,8 +94,7 @@ def test_an_old_failure_that_is_moved_is_not_called_removed(project, agent):
 
 
 def test_a_test_that_fails_only_in_the_copy_is_not_called_changed(project, agent):
-    at_home = TEST + "    import os\n    assert os.path.basename(os.getcwd()) + os.getcwd() == 'the project' + WHERE\n"
-    at_home += f"WHERE = bytes.fromhex('{str(project.root).encode().hex()}').decode()\n"
+    at_home = f"import os\n{TEST}    assert os.getcwd() == {str(project.root)!r}\n"
     adopt(project, {FILE: at_home})
     project.run("pay", "--at", "Turn", "--all")
     assert play(agent, {"shop.py": SHOP.replace("n * 2", "n + n"), FILE: at_home + OTHER}).silent

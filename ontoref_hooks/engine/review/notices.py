@@ -70,7 +70,7 @@ def tell_late(store: Store, name: str, opened: float, review: Review) -> None:
     Pending work holds the changes of all turns since `opened`, so the notice does not say which of them it was.
     """
     review = replace(review, changed=[change for change in review.changed if change.how != "suppressed"])
-    news = account.add_review(store, opened, review, name)
+    news = account.add_review(store, name, opened, review)
     for notice in of(name, news, who=f"The turn of {clock.moment(opened)}, or one since,"):
         handover.tell_later(store, notice)
     if sentence := summary.on_new_tests(news.new_tests):

@@ -11,10 +11,12 @@ from msgspec import Struct
 from ... import runners
 from ...authorship import earlier
 from ...base import clock
+from ...findings.command import runs_a_task
 from ...repo.git import Git
 from ...state.records.checks import RecordedResult
 from ...state.records.results import Result
 from ...suites.runner import Runner
+from ...terms.model import Contract
 from ...terms.scope import Paths
 from .. import suppressions
 from ..cache import Cache
@@ -54,7 +56,7 @@ def divide(cache: Cache, site: Site, task: Task, now: Result, work: Work, deadli
     command = f"{contract.run}; {contract.select}"
 
     test_side: list[str] = []
-    if runner or blocked_for or _NAMES_TESTS.search(f"{contract.id} {contract.run}"):
+    if runner or blocked_for or _seems_to_run_tests(contract):
         test_side = _test_side(site, runner, contract.dir, changes.before, deadline)
     settings = [path for path in changes.before if suppressions.may_configure(command, path)]
     may_mix = runner is not None and type(runner).with_tests_of is not Runner.with_tests_of
@@ -78,6 +80,13 @@ def divide(cache: Cache, site: Site, task: Task, now: Result, work: Work, deadli
         found.content = cache.key_of_tests(contract, content)
         found.on_record = cache.get_all(contract, content, task.check.parts, "")
     return found
+
+
+def _seems_to_run_tests(contract: Contract) -> bool:
+    """Tell whether a check's id or task names tests. In any other command, the word may be a linter's argument."""
+    if _NAMES_TESTS.search(contract.id):
+        return True
+    return runs_a_task(contract.run) and bool(_NAMES_TESTS.search(contract.run))
 
 
 def _test_side(
