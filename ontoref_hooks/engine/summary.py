@@ -96,8 +96,8 @@ def _what_did_not_run(suites: Sequence[Judgement], in_background: Collection[str
         if None not in numbers and total > len(left):
             clauses.append(f"{total:,} not run in all")
     elif None in numbers:
-        fate = "run in the background" if is_in_background else "not reached"
-        clauses.append(f"the rest, not yet counted, {fate}")
+        fate = "run in the background" if is_in_background else "were not reached"
+        clauses.append(f"the rest {fate} (their number is not known yet)")
     elif total:
         fate = "run in the background" if is_in_background else "not reached"
         clauses.append(f"{total:,} more {fate}")

@@ -34,7 +34,10 @@ def said(*judgements, known=(), review=None, background=()):
     [
         (suite(1), "[checked] 1 test passed in 3.2s."),
         (suite(41, skipped=2, others=1714), "[checked] 41 tests passed in 3.2s; 2 skipped; 1,714 more not reached."),
-        (suite(2, others=None), "[checked] 2 tests passed in 3.2s; the rest, not yet counted, not reached."),
+        (
+            suite(2, others=None),
+            "[checked] 2 tests passed in 3.2s; the rest were not reached (their number is not known yet).",
+        ),
         (suite(others=9), "[checked] No test ran; 9 more not reached."),
         (suite(skipped=3), "[checked] No test ran; 3 skipped."),
         (
