@@ -25,7 +25,7 @@ LETTERS = str.maketrans("0123456789", "ghijklmnop")  # findings that differ only
 
 class Turn(Struct):
     began: float = field(default_factory=time.time)
-    bugs: dict[str, str] = {}  # those that it wrote and has not mended, with their paths
+    bugs: dict[str, str] = {}  # those that it wrote and has not fixed, with their paths
     heard: str = ""  # every reason and notice
     blocks: int = 0
     killed: set[str] = set()  # the events whose hook was
@@ -36,6 +36,7 @@ class Agent:
     def __init__(self, checkout: Checkout, number: int, seed: int) -> None:
         self.checkout, self.number = checkout, number
         self.random = random.Random(f"{seed} {number}")
+        self._module = f"code/{number}/app.py"
         self.serial = itertools.count()
         self.turn = Turn()
         self.left: dict[str, str] = {}  # the bugs of its earlier turns
@@ -45,12 +46,13 @@ class Agent:
         self.longest_wait = 0.0
 
     def play(self, turns: int) -> None:
-        plays = {self._ask: 10, self._improve: 30, self._break_own: 20, self._break_shared: 15, self._hang: 2}
+        plays = {self._ask: 10, self._improve: 30, self._hang: 4}
+        plays |= {self._break_own: 15, self._break_shared: 15, self._break_a_test: 15}
         for _ in range(turns):
             self.turn = Turn()
             self.send("UserPromptSubmit", prompt="Carry on.")
             if self.left and self.random.random() < 0.5:
-                self._mend(self.left)
+                self._fix(self.left)
                 self._finish()
             else:
                 self.random.choices(list(plays), list(plays.values()))[0]()
@@ -65,22 +67,36 @@ class Agent:
 
     def _improve(self) -> None:
         for _ in range(self.random.randint(1, 2)):
-            self._edit(self.random.choice([self._own_path(), self._shared_path()]))
+            self._edit(self.random.choice([self._own_path(), self._shared_path(), self._module]))
         self._finish()
 
     def _break_own(self) -> None:
         self._break(self._own_path(), [f"own-{self.number}"])
-        if not self.turn.killed:
-            self.counts["own breaks"] += 1
-            self.counts["own breaks blocked"] += bool(self.turn.blocks)
+        self._count_own_break()
+
+    def _break_a_test(self) -> None:
+        if self._module in self.left.values():  # a test that fails already cannot be broken
+            self._fix(self.left)
+            self._finish()
+            return
+        self._break(self._module, [f"tests-{self.number}"])
+        self._count_own_break()
+        self.counts["tests broken"] += 1
+
+    def _count_own_break(self) -> None:
+        if self.turn.killed:
+            return
+        self.counts["own breaks"] += 1
+        self.counts["own breaks blocked"] += bool(self.turn.blocks)
 
     def _break_shared(self) -> None:
-        # `quiet` names no finding, so a session is rightly told only once that it is red.
+        # `quiet` names no finding, so a session is rightly told only once that it fails.
         self._break(self._shared_path(), ["lines", "each"])
 
     def _hang(self) -> None:
-        self._edit(f"slow/{self.number}.txt")
-        self.checkout.hang_once(self.number)
+        path = self.random.choice([f"slow/{self.number}.txt", self._module])
+        self._edit(path)
+        self.checkout.hang_once(path)
         self._finish()
         self.counts["hangs"] += 1
 
@@ -106,12 +122,12 @@ class Agent:
             else:
                 self._violation(f"lost break: {name} in {path}", turn.heard)
 
-    def _mend(self, bugs: dict[str, str]) -> None:
+    def _fix(self, bugs: dict[str, str]) -> None:
         for path in sorted(set(bugs.values())):
-            self._edit(path, mending=bugs)
+            self._edit(path, fixing=bugs)
 
-    def _edit(self, path: str, *, bug: bool = False, mending: dict[str, str] | None = None) -> bool:
-        """Say whether its PreToolUse finished."""
+    def _edit(self, path: str, *, bug: bool = False, fixing: dict[str, str] | None = None) -> bool:
+        """Write a file, and return whether its PreToolUse finished."""
         id = f"{self.number}-{next(self.serial)}".translate(LETTERS)
         call = {"tool_name": "Write", "tool_input": {"file_path": str(self.checkout.root / path)}, "tool_use_id": id}
         announced = self.send("PreToolUse", **call) is not None
@@ -119,11 +135,11 @@ class Agent:
         # rules, that agent's, and the audit of blocks could not tell.
         if not announced and path == COMMON:
             return False
-        mending = {} if mending is None else mending
-        mended = {name for name, where in mending.items() if where == path}
-        self.checkout.rewrite(path, f"BUG-{id}" if bug else f"line {id}", without=mended)
-        for name in mended:
-            del mending[name]
+        fixing = {} if fixing is None else fixing
+        fixed = {name for name, where in fixing.items() if where == path}
+        self.checkout.rewrite(path, f"BUG-{id}" if bug else f"line {id}", without=fixed)
+        for name in fixed:
+            del fixing[name]
         if bug:
             self.turn.bugs[f"BUG-{id}"] = path
         self.send("PostToolUse", **call)
@@ -139,7 +155,7 @@ class Agent:
                 return
             lot = self.random.random()
             if lot < 0.7:
-                self._mend(turn.bugs)
+                self._fix(turn.bugs)
             elif lot < 0.9:
                 self._edit(next(iter(turn.bugs.values())))
 
@@ -148,12 +164,16 @@ class Agent:
         turn.blocks += 1
         self.counts["blocks"] += 1
         folders = {path.rpartition("/")[0] for path in turn.bugs.values()}
-        broken = {f"own-{self.number}"} if f"own/{self.number}" in folders else set()
-        broken |= {"lines", "each", "quiet"} if "shared" in folders else set()
+        checks_of = {
+            f"own/{self.number}": [f"own-{self.number}"],
+            f"code/{self.number}": [f"tests-{self.number}"],
+            "shared": ["lines", "each", "quiet"],
+        }
+        broken = {check for folder in folders for check in checks_of[folder]}
         if turn.blocks > MAX_BLOCKS:
             self._violation("forbidden block: past max_blocks", reason)
         elif not broken or not broken >= set(re.findall(r"soak/([\w-]+)", reason)):
-            self._violation("forbidden block: for a contract that the turn did not break", reason)
+            self._violation("forbidden block: for a check that the turn did not break", reason)
         elif not turn.bugs.keys() >= set(BUG.findall(reason)):
             self._violation("forbidden block: it shows a bug that is not the turn's", reason)
         else:
@@ -161,7 +181,7 @@ class Agent:
         return False
 
     def send(self, name: str, *, may_kill: bool = True, **fields: object) -> dict | None:
-        """The reply; None if the hook was killed, since a host then discards whatever it printed."""
+        """Return the reply, or None if the hook was killed, since a host then discards whatever it printed."""
         checkout, turn = self.checkout, self.turn
         event = {"hook_event_name": name, "session_id": f"agent-{self.number}", "cwd": str(checkout.root)} | fields
         doomed = self.random.random() < KILLED_SHARE and may_kill
@@ -174,7 +194,9 @@ class Agent:
             killer.start()
         with subprocess.Popen([HOOK, "handle"], cwd=checkout.root, env=checkout.env, text=True, **pipes) as hook:
             try:
-                printed, errors = hook.communicate(json.dumps(event), timeout=patience if doomed else 120)
+                printed, errors = hook.communicate(
+                    json.dumps(event), timeout=patience if doomed else checkout.budget + 120
+                )
                 took = time.monotonic() - began
             except subprocess.TimeoutExpired:
                 if not doomed:

@@ -1,6 +1,7 @@
 """`watch`, as a process of its own beside a person who saves files and an agent's hook."""
 
 import contextlib
+import functools
 import os
 import pty
 import shlex
@@ -10,9 +11,13 @@ import subprocess
 import time
 from pathlib import Path
 
+import harness
 import psutil
 import pytest
-from harness import HOOK, NO_BUG, eventually, is_running
+from harness import HOOK, NO_BUG, is_running
+
+# `watch` has low priority, so a busy machine can keep it waiting for long.
+eventually = functools.partial(harness.eventually, seconds=120)
 
 
 class Watch:
