@@ -16,6 +16,8 @@ from . import earlier, history
 
 
 class Changes(Struct, kw_only=True):
+    """A set of changed paths, with the present content of the tree and the earlier content of each path."""
+
     present: Snapshot
     own: Paths  # the paths that make checks due
     before: dict[str, str]  # for each of those that can be undone: the name of its earlier content
@@ -26,6 +28,7 @@ class Changes(Struct, kw_only=True):
 
     @property
     def added(self) -> set[str]:
+        """The paths that did not exist before these changes."""
         return {path for path, name in self.before.items() if name == earlier.ABSENT}
 
     @property
@@ -58,27 +61,33 @@ class Changes(Struct, kw_only=True):
 
 def of_turn(record: History) -> Changes:
     """Return what a turn has changed, as of its latest snapshot."""
-    opening, latest = record.opening, record.latest
-    anchor_lacks = {*opening.new, *latest.new, *record.born}
+    latest = record.latest
+    anchor_lacks = {*record.opening.new, *latest.new, *record.born}
     own = Paths(history.own_paths(record))
     before = {}
-    # A file that somebody else made and the turn moved away is as it was at the opening, and yet has to be put back.
     for path in record.changes:
-        if path not in own and not (history.was_ever_own(record, path) and history.was_ever_foreign(record, path)):
+        # A file that somebody else made and the turn moved away is as it was at the opening, yet has to be put back.
+        both_changed_it = history.was_ever_own(record, path) and history.was_ever_foreign(record, path)
+        if path not in own and not both_changed_it:
             continue
         content = history.content_before_own_changes(record, path)
         if content is not None:
             before[path] = earlier.name_of(content, latest.anchor, path, anchor_has_it=path not in anchor_lacks)
-    present = latest.changes
     return Changes(
         present=latest,
         own=own,
         before=before,
         foreign=Paths(path for path in record.changes if history.was_ever_foreign(record, path)),
-        deleted={path for path in before if present.get(path, GONE if path in anchor_lacks else "") == GONE},
+        deleted={path for path in before if _is_missing(path, latest, anchor_lacks)},
         by_products=[path for path in record.changes if history.authors(record, path) == {"check"}],
-        has_other_extent=latest.extent != opening.extent,
+        has_other_extent=latest.extent != record.opening.extent,
     )
+
+
+def _is_missing(path: str, snapshot: Snapshot, anchor_lacks: Collection[str]) -> bool:
+    if path in snapshot.changes:
+        return snapshot.changes[path] == GONE
+    return path in anchor_lacks
 
 
 def since_commit(against_it: Snapshot, present: Snapshot) -> Changes:
@@ -99,4 +108,5 @@ def of_edits(worktree: Worktree, edits: Mapping[str, FileChange], present: Snaps
 
 
 def none(present: Snapshot) -> Changes:
+    """Return an empty set of changes."""
     return Changes(present=present, own=Paths(()), before={}, foreign=Paths(()), deleted=set())

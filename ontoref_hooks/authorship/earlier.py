@@ -18,7 +18,7 @@ from tempfile import mkdtemp
 
 from ..base import clock, files
 from ..base.errors import Problem
-from ..repo.git import SUBMODULE, Entry, Git
+from ..repo.git import SUBMODULE, Git, TreeEntry
 from ..repo.snapshot import GONE, LARGE, Snapshot
 from ..repo.worktree import Worktree
 from ..state import tables
@@ -147,14 +147,14 @@ def read(file: str) -> bytes:
 def _write_from_git(git: Git, names: Mapping[str, str], folder: str) -> None:
     """Write what the repository and its submodules hold of the named content."""
     submodules = {path: _submodule_of(git.root, path) for path in names}
-    entries: dict[str, Entry] = {}
+    entries: dict[str, TreeEntry] = {}
     by_commit: dict[str, list[str]] = {}
     for path, name in names.items():
         first, _, second = name.partition(":")
         if submodules[path]:
             continue
         if _is_content_id(name):
-            entries[path] = Entry(mode=first, blob=second)
+            entries[path] = TreeEntry(mode=first, blob=second)
         elif second == path:
             by_commit.setdefault(first, []).append(path)
     for commit, paths in by_commit.items():
@@ -172,7 +172,7 @@ def _write_from_git(git: Git, names: Mapping[str, str], folder: str) -> None:
 def _names_within(git: Git, submodule: str, names: Mapping[str, str]) -> dict[str, str]:
     """Return paths and names as the submodule's own repository knows them."""
     commits: Collection[str] = {name.partition(":")[0] for name in names.values() if not _is_content_id(name)}
-    links = {commit: git.entries(commit, [submodule]).get(submodule, Entry()) for commit in commits}
+    links = {commit: git.entries(commit, [submodule]).get(submodule, TreeEntry()) for commit in commits}
     inner = {}
     for path, name in names.items():
         inner_path = path.removeprefix(f"{submodule}/")
@@ -200,5 +200,5 @@ def _blob_of(content: str) -> str:
 
 
 def _folder(worktree: Worktree) -> str:
-    """A linked worktree's lies in its own git folder, and so goes when that does."""
+    """Return the folder of the copies. It lies in the worktree's own git folder, and is deleted with that."""
     return f"{worktree.private}/ontoref-hooks/earlier"

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ..base import files
 from ..state.records.turns import Author, Call, Change, History
 
-LONGEST_CALL = 600 * files.SECOND_NS  # with no after-tool event
+LONGEST_CALL = 600 * files.SECOND_NS  # how long a call is assumed to last if no after-tool event comes
 LINGER = 5 * files.SECOND_NS  # an edit's after-tool hooks, such as a formatter, may still be writing its file
 OWN = frozenset(("turn", "both"))
 FOREIGN = frozenset(("other", "both", "nobody"))
@@ -54,14 +54,14 @@ def authors_of(changes: Sequence[Change], origin: str) -> frozenset[str]:
     Content that comes back keeps the authors that it had, so neither an undone edit nor a stash changes the answer.
     """
     content = origin
-    hands: dict[str, frozenset[str]] = {origin: frozenset()}
+    authors_by_content: dict[str, frozenset[str]] = {origin: frozenset()}
     for change in changes:
-        derived = hands[content] | {change.author}
+        derived = authors_by_content[content] | {change.author}
         content = change.content
-        is_fresh = content not in hands
-        if is_fresh or (hands[content] and not derived & FOREIGN):
-            hands[content] = derived
-    return hands[content]
+        is_fresh = content not in authors_by_content
+        if is_fresh or (authors_by_content[content] and not derived & FOREIGN):
+            authors_by_content[content] = derived
+    return authors_by_content[content]
 
 
 def authors(history: History, path: str) -> frozenset[str]:
@@ -81,13 +81,13 @@ def content_before_own_changes(history: History, path: str) -> str | None:
     part can then not be taken out.
     """
     changes = history.changes[path]
-    hands = authors(history, path)
-    if hands and not hands & FOREIGN:
+    all_authors = authors(history, path)
+    if all_authors and not all_authors & FOREIGN:
         return history.opening.changes.get(path, "")
     for position in reversed(range(len(changes))):
         change = changes[position]
-        hands_since = authors_of(changes[position + 1 :], change.content)
-        if change.author in FOREIGN and hands_since & OWN and not hands_since & FOREIGN:
+        later_authors = authors_of(changes[position + 1 :], change.content)
+        if change.author in FOREIGN and later_authors & OWN and not later_authors & FOREIGN:
             return change.content
     return None
 

@@ -45,7 +45,7 @@ def before_edit(turn: Turn, paths: Sequence[str]) -> Clearance:
     turn.tracker.edit_begins(paths)
     if new_paths and turn.tracker.has_looked:  # the opening keeps only so many files
         earlier.keep(turn.worktree, turn.tracker.history.latest, new_paths)
-    turn.tracker.let_go("", paths)
+    turn.tracker.tool_starts("", paths)
     return Clearance()
 
 
@@ -73,7 +73,7 @@ def before_command(turn: Turn, id: str, script: shell.Script | None, *, stays_op
     handover.await_teardowns(turn.store, turn.budget.for_checks())
     call = _call(turn.worktree, Git(turn.worktree.root, turn.budget.for_checks()), script, turn.record.calls.stashes)
     turn.tracker.command_begins(id, replace(call, stays_open=stays_open))
-    turn.tracker.let_go(id, call.targets)
+    turn.tracker.tool_starts(id, call.targets)
     return clearance
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 from .. import hosts
-from ..authorship import announced, changes, earlier, history
+from ..authorship import changes, declared_writes, earlier, history
 from ..authorship.tracker import Tracker
 from ..base import clock
 from ..base.errors import Problem
@@ -106,7 +106,7 @@ class Turn:
 
     def written(self, since: float = 0) -> list[str]:
         """What its tools plainly wrote. It takes no snapshot to know that."""
-        return announced.written(self.store, self.record.session, max(since, self.record.opened))
+        return declared_writes.written(self.store, self.record.session, max(since, self.record.opened))
 
     def known_work(self) -> list[str]:
         """What it is known to have changed, with no further look at the tree."""
@@ -149,7 +149,8 @@ class Turn:
         latest = self.tracker.history.latest if account else None
         store.put(tables.TURN, record.session, None)
         store.put(tables.HISTORY, record.session, None)
-        announced.tidy(store, {session: turn.calls.looked for session, turn in store.all(tables.TURN).items()})
+        last_snapshots = {session: turn.calls.looked for session, turn in store.all(tables.TURN).items()}
+        declared_writes.tidy(store, last_snapshots)
         earlier.tidy(store, likely_next=latest)
         entry = ledger.Turn(
             session=record.session,

@@ -31,7 +31,7 @@ _SETTINGS = (
 _EVERY_CHANGE = ("--no-renames", "--ignore-submodules=none")
 
 
-class Entry(Struct, kw_only=True):
+class TreeEntry(Struct, kw_only=True):
     """A path as a commit holds it."""
 
     mode: str = ABSENT
@@ -40,7 +40,7 @@ class Entry(Struct, kw_only=True):
 
 class Status(Struct, kw_only=True):
     head: str  # empty before the first commit
-    dirty: dict[str, Entry]  # what may differ from HEAD, and HEAD's entry for it
+    dirty: dict[str, TreeEntry]  # what may differ from HEAD, and HEAD's entry for it
     untracked: list[str] = []
     submodules: list[str] = []
     conflicts: list[str] = []
@@ -97,14 +97,14 @@ class Git:
             elif line[0] in "1u":
                 fields = line.split(" ", 8 if line[0] == "1" else 10)
                 mode, blob = (fields[3], fields[6]) if line[0] == "1" else (fields[4], fields[8])
-                status.dirty[fields[-1]] = Entry(mode=mode, blob=blob)
+                status.dirty[fields[-1]] = TreeEntry(mode=mode, blob=blob)
                 if fields[2][0] == "S":
                     status.submodules.append(fields[-1])
                 if line[0] == "u":
                     status.conflicts.append(fields[-1])
         return status
 
-    def between(self, old: str, new: str) -> dict[str, tuple[Entry, Entry]]:
+    def between(self, old: str, new: str) -> dict[str, tuple[TreeEntry, TreeEntry]]:
         """The paths that differ between two commits, where "" is the commit with no files."""
         if old == new:
             return {}
@@ -112,7 +112,7 @@ class Git:
         found = {}
         for header, path in zip(rows[::2], rows[1::2], strict=True):
             old_mode, new_mode, old_blob, new_blob, _ = header[1:].split()
-            found[path] = Entry(mode=old_mode, blob=old_blob), Entry(mode=new_mode, blob=new_blob)
+            found[path] = TreeEntry(mode=old_mode, blob=old_blob), TreeEntry(mode=new_mode, blob=new_blob)
         return found
 
     def _empty(self) -> str:
@@ -145,17 +145,17 @@ class Git:
         batches = (paths[first : first + _BATCH] for first in range(0, len(paths), _BATCH))
         return [blob for batch in batches for blob in self.ask("hash-object", "--", *batch).split()]
 
-    def entries(self, commit: str, paths: Sequence[str]) -> dict[str, Entry]:
+    def entries(self, commit: str, paths: Sequence[str]) -> dict[str, TreeEntry]:
         """Return the entry that a commit has for each of these paths that it holds. A submodule is not entered."""
         found = {}
         for first in range(0, len(paths), _BATCH):
             for row in self._names("ls-tree", commit, *_only(paths[first : first + _BATCH])):
                 header, _, path = row.partition("\t")
                 mode, _, blob = header.split()
-                found[path] = Entry(mode=mode, blob=blob)
+                found[path] = TreeEntry(mode=mode, blob=blob)
         return found
 
-    def write_out(self, entries: Mapping[str, Entry], folder: str) -> None:
+    def write_out(self, entries: Mapping[str, TreeEntry], folder: str) -> None:
         """Write files into a folder as a checkout would, with their filters and line ends, by a scratch index."""
         index = f"{folder}.index"
         listed = os.fsencode("".join(f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in entries.items()))

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from ..base import clock, files
 from ..base.errors import Problem
-from .git import ABSENT, SUBMODULE, Entry, Git
+from .git import ABSENT, SUBMODULE, Git, TreeEntry
 from .worktree import TERMS, Worktree
 
 GONE = "gone"
@@ -51,7 +51,7 @@ class Snapshot(Struct, kw_only=True):
         return {p for p in paths if not exists(self, p)}, {p for p in paths if not exists(later, p)}
 
 
-Sift = Callable[[list[str]], list[str]]  # of many untracked paths, those that matter
+UntrackedFilter = Callable[[list[str]], list[str]]  # of many untracked paths, those that matter
 
 
 class Memo(Struct, kw_only=True):
@@ -62,11 +62,13 @@ class Memo(Struct, kw_only=True):
     commits: dict[str, dict[str, list[str]]] = {}  # for each pair of commits: each path's two content ids
 
 
-class Reader:
+class SnapshotReader:
     """Reads a worktree once."""
 
-    def __init__(self, worktree: Worktree, deadline: clock.Deadline, kept: Memo, sift: Sift = list) -> None:
-        self.sift = sift
+    def __init__(
+        self, worktree: Worktree, deadline: clock.Deadline, kept: Memo, filter_untracked: UntrackedFilter = list
+    ) -> None:
+        self.filter_untracked = filter_untracked
         self.root, self.git_folder, self.deadline, self.kept = worktree.root, worktree.private, deadline, kept
         self.memo = Memo(anchor=kept.anchor)
         self.pairs: dict[str, tuple[str, str]] = {}  # for each path that may differ: its id in the anchor, and now
@@ -99,7 +101,7 @@ class Reader:
         git = Git(f"{self.root}/{prefix}", self.deadline)
         status = git.status()
         if not prefix and len(status.untracked) > MANY:
-            status.untracked = self.sift(status.untracked)
+            status.untracked = self.filter_untracked(status.untracked)
         # Whoever runs Python writes these, so where a project forgets to ignore them they would be anybody's change.
         status.untracked = [path for path in status.untracked if not path.endswith(".pyc")]
         if anchor is None:
@@ -107,7 +109,7 @@ class Reader:
         # Git may store other bytes than a file has (line ends, filters), so one that was read once keeps that id.
         committed = self._between(git, anchor, status.head)
         pairs = {path: (then, self._as_read(prefix + path) or now) for path, (then, now) in committed.items()}
-        for path, in_head in (dict.fromkeys(status.untracked, Entry()) | status.dirty).items():
+        for path, in_head in (dict.fromkeys(status.untracked, TreeEntry()) | status.dirty).items():
             then = pairs[path][0] if path in pairs else content_id(in_head)
             pairs[path] = then, SUBMODULE if path in status.submodules else self._on_disk(prefix + path, status.head)
         self.untracked += (prefix + path for path in status.untracked)
@@ -174,7 +176,7 @@ class Reader:
         return found
 
 
-def content_id(entry: Entry) -> str:
+def content_id(entry: TreeEntry) -> str:
     return GONE if entry.mode == ABSENT else f"{entry.mode}:{entry.blob}"
 
 

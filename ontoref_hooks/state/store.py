@@ -126,11 +126,11 @@ class Store:
         return found
 
     def snapshot(
-        self, deadline: clock.Deadline, anchor: str | None = None, sift: snapshot.Sift = list
+        self, deadline: clock.Deadline, anchor: str | None = None, filter_untracked: snapshot.UntrackedFilter = list
     ) -> snapshot.Snapshot:
         """Read the worktree, with the help of what earlier readings have left. Raises OutOfTime."""
         known = self.get(tables.TREE) or snapshot.Memo()
-        reader = snapshot.Reader(self.worktree, deadline, known, sift)
+        reader = snapshot.SnapshotReader(self.worktree, deadline, known, filter_untracked)
         try:
             return reader.read(anchor)
         finally:
