@@ -11,7 +11,7 @@ from ..state.records.sessions import Presence
 from ..state.store import Store
 from ..system import load, process
 
-_UNHEARD = 600.0  # seconds that a command in the background is taken to run, until the host says whether it does
+_ASSUMED_DURATION = 600.0  # seconds that a background command is taken to run, until the host says more
 
 
 def note(store: Store, event: Event, turn: Turn | None) -> None:
@@ -19,13 +19,14 @@ def note(store: Store, event: Event, turn: Turn | None) -> None:
     if event.kind == "session-end":
         store.put(tables.PRESENT, event.session, None)
         return
-    until = (store.get(tables.PRESENT, event.session) or Presence(at=0)).commands_until
+    presence = store.get(tables.PRESENT, event.session) or Presence(at=0)
+    until = presence.commands_until
     if event.commands_running is False:
         until = 0
     elif event.commands_running and until:
         until = clock.now() + clock.DAY  # or until a later Stop says that none runs
-    if event.in_background and turn and event.call in turn.record.calls.commands:  # so it is not read-only
-        until = max(until, clock.now() + _UNHEARD)
+    if event.in_background and turn and event.call in turn.record.calls.commands:  # only one that may write is there
+        until = max(until, clock.now() + _ASSUMED_DURATION)
     store.put(tables.PRESENT, event.session, Presence(at=clock.now(), commands_until=until))
 
 

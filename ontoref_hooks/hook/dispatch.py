@@ -20,13 +20,13 @@ from ..state import tables
 from ..state.records.sessions import Session
 from ..state.store import StateError, Store
 from ..system import stopping
-from . import ahead, answers, intake, locating, open_turns, session, spending, tools
-from .answers import Answer
-from .locating import Concern
-from .visit import Visit
+from . import ahead, event_input, open_turns, replies, session, spending, tools
+from .context import AffectedWorktree, EventContext, affected_worktrees, is_gated
+from .replies import WorktreeReply
 
 DOCTOR_SESSION = "ontoref-hook doctor"  # its events are answered with our version, and change nothing
-_UNKNOWN_BUDGET = 30.0
+_UNKNOWN_BUDGET = 30.0  # seconds; it stands in for the budget of a turn that is not on record yet
+_UNHEARD_KINDS = ("compacted", "session-end")  # the replies to these events reach nobody
 
 
 def answer(arguments: Sequence[str], sent: float) -> bytes:
@@ -39,74 +39,90 @@ def answer(arguments: Sequence[str], sent: float) -> bytes:
 
 
 def _host_in(arguments: Sequence[str]) -> str:
+    """Return the name of the host that the command line gives, as `--host NAME` or `--host=NAME`."""
     words = [word for argument in arguments for word in argument.split("=", 1)]
-    if words and not (len(words) == 2 and words[0] == "--host" and words[1] in hosts.NAMES):
-        what = f"`handle` takes only --host {'|'.join(hosts.NAMES)}, not {' '.join(arguments)}"
-        raise Problem(what, "Run `ontoref-hook install`.")
-    return words[1] if words else hosts.DEFAULT
+    if not words:
+        return hosts.DEFAULT
+    if len(words) == 2 and words[0] == "--host" and words[1] in hosts.NAMES:
+        return words[1]
+    what = f"`handle` takes only --host {'|'.join(hosts.NAMES)}, not {' '.join(arguments)}"
+    raise Problem(what, "Run `ontoref-hook install`.")
 
 
 def _answer(host_name: str, sent: float) -> dict[str, object]:
     try:
-        payload = intake.read()
+        payload = event_input.read()
     except ValueError as error:
         with suppress(FileNotFoundError):  # the folder has been deleted
-            if locating.is_gated(os.getcwd()):
+            if is_gated(os.getcwd()):
                 raise Problem(f"The event {error}, so it was let through unchecked") from None
         return {}
     host = wiring.sender(host_name, payload)
-    if host is None or (event := host.parse(payload)) is None:
+    if host is None:
+        return {}
+    event = host.parse(payload)
+    if event is None:
         return {}
     event.sent = sent
-    reply = Reply(to_user=f"ontoref-hooks {__version__}") if event.session == DOCTOR_SESSION else respond(event)
-    return host.render(event.name, reply)
+    if event.session == DOCTOR_SESSION:
+        return host.render(event.name, Reply(to_user=f"ontoref-hooks {__version__}"))
+    return host.render(event.name, respond(event))
 
 
 def respond(event: Event) -> Reply:
-    return answers.reply(
-        event, [replace(_in(each, event), root=each.worktree.root) for each in locating.concerns(event)]
-    )
+    """Handle an event in each worktree that it concerns, and return the reply to the host."""
+    parts = []
+    for affected in affected_worktrees(event):
+        reply = _respond_in(affected, event)
+        parts.append(replace(reply, root=affected.worktree.root))
+    return replies.combine(event, parts)
 
 
-def _in(concern: Concern, event: Event) -> Answer:
-    """All that the event does in one worktree is recorded in one transaction, or not at all."""
+def _respond_in(affected: AffectedWorktree, event: Event) -> WorktreeReply:
+    """Handle an event in one worktree. All that it does there is recorded in one transaction, or not at all."""
     try:
-        store = Store.open(concern.worktree)
+        store = Store.open(affected.worktree)
     except StateError as error:
-        return Answer(notices=[_fault(error)])
+        return WorktreeReply(notices=[_fault(error)])
     with closing(store):
-        answer, locked = Answer(), False
+        reply = WorktreeReply()
+        holds_session_lock = False
         try:
             stopping.take_charge(store.folder)
-            _await_session(store, event.session)
-            locked = True
-            record = store.get(tables.TURN, event.session)
-            visit = Visit(event, store, _session(store, event), Turn(store, record, event.sent) if record else None)
-            answer = _attend(visit, concern)
-            answer = _leave(visit, answer)
-            if visit.turn and event.kind in ("after-tool", "stop") and visit.settings.ahead:
-                ahead.start(visit.turn)
-            return answer
+            _lock_session(store, event.session)
+            holds_session_lock = True
+            context = _load_context(store, event)
+            reply = _handle(context, affected)
+            reply = _commit(context, reply)
+            if context.turn and event.kind in ("after-tool", "stop") and context.settings.ahead:
+                ahead.start(context.turn)
+            return reply
         except Exception as error:
             fault = _fault(error, store)
-        # A Stop is where the user would take silence for an all-clear.
-        fault = replace(fault, about=None) if event.kind == "stop" else fault
-        answer = Answer(notices=[fault, *answer.if_unrecorded, *answer.notices])
+        if event.kind == "stop":  # Here the user would take silence for an all-clear, so the fault is told every time.
+            fault = replace(fault, about=None)
+        reply = WorktreeReply(notices=[fault, *reply.if_unrecorded, *reply.notices])
         store.discard()
-        with suppress(StateError):
-            answer = _leave(Visit(event, store, _session(store, event), None), answer) if locked else answer
-        return answer
+        if holds_session_lock:
+            with suppress(StateError):
+                reply = _commit(EventContext(event, store, _session(store, event), None), reply)
+        return reply
 
 
-def _await_session(store: Store, id: str) -> None:
-    """Wait for the session's other hook calls."""
+def _load_context(store: Store, event: Event) -> EventContext:
+    record = store.get(tables.TURN, event.session)
+    session_record = _session(store, event)
+    turn = Turn(store, record, event.sent) if record else None
+    return EventContext(event, store, session_record, turn)
+
+
+def _lock_session(store: Store, id: str) -> None:
+    """Take the session's lock, waiting for its other hook calls for a little longer than their budget."""
     arrived = clock.ticks()
     while not store.locks.take(session_lock(store.worktree, id), clock.Deadline(0.25)):
         record = store.get(tables.TURN, id)  # asked each time, since the call ahead may be the one that opens the turn
-        if (
-            clock.ticks() - arrived > (record.charges.budget if record else _UNKNOWN_BUDGET) + 0.5
-            or clock.interrupted()
-        ):
+        budget = record.charges.budget if record else _UNKNOWN_BUDGET
+        if clock.ticks() - arrived > budget + 0.5 or clock.interrupted():
             raise Problem("another hook call of this session has not ended, so this event was let through")
 
 
@@ -114,86 +130,98 @@ def _session(store: Store, event: Event) -> Session:
     return store.get(tables.SESSION, event.session) or Session()
 
 
-def _attend(visit: Visit, concern: Concern) -> Answer:
-    event, store, root = visit.event, visit.store, concern.worktree.root
+def _handle(context: EventContext, affected: AffectedWorktree) -> WorktreeReply:
+    """Do what every event needs, and then call the handler for the event's kind."""
+    event, store = context.event, context.store
     if not store.get(tables.HEARD, event.host):
         store.put(tables.HEARD, event.host, clock.now())
     if not store.get(tables.TRUST):
-        open_turns.drop(event.session, root)
-        text = f"The terms in {root}/{TERMS} are not trusted, so nothing is checked."
-        text += " Review them with `ontoref-hook trust`."
-        untrusted = Notice(code="untrusted", subject=root, text=text)
-        return Answer(notices=[] if event.kind in ("compacted", "session-end") else [untrusted])
-    event.from_person = session.is_from_person(visit)
-    missed = _catch_up(visit)
-    if event.kind not in ("compacted", "session-end"):  # whose replies reach nobody
+        open_turns.drop(event.session, affected.worktree.root)
+        return _untrusted(event, affected.worktree.root)
+    event.from_person = session.is_from_person(context)
+    missed = _catch_up(context)
+    if event.kind not in _UNHEARD_KINDS:
         missed += handover.late_notices(store, event.session, at_prompt=event.kind == "prompt")
-    if visit.settings.ahead:
-        ahead.note(store, event, visit.turn)
-    spent = spending.attend(store, event, visit.settings)
-    if spent.ended and visit.turn:
-        abandon.abandon(visit.turn)
-    if spent.decision == "allow":
-        answer = _by_kind(visit, concern, may_repair=not spent.denying)
+    if context.settings.ahead:
+        ahead.note(store, event, context.turn)
+    allowance = spending.enforce(store, event, context.settings)
+    if allowance.ended and context.turn:
+        abandon.abandon(context.turn)
+    if allowance.decision == "allow":
+        reply = _by_kind(context, affected, may_repair=not allowance.denying)
     else:
-        answer = Answer(decision=spent.decision, reason=spent.reason)
-    if answer.decision == "block":
+        reply = WorktreeReply(decision=allowance.decision, reason=allowance.reason)
+    if reply.decision == "block":
         spending.note_block(store, event.session)
-    return replace(answer, notices=missed + spent.notices + answer.notices)
+    return replace(reply, notices=missed + allowance.notices + reply.notices)
 
 
-def _by_kind(visit: Visit, concern: Concern, *, may_repair: bool) -> Answer:
-    match visit.event.kind:
+def _untrusted(event: Event, root: str) -> WorktreeReply:
+    if event.kind in _UNHEARD_KINDS:
+        return WorktreeReply()
+    text = f"The terms in {root}/{TERMS} are not trusted, so nothing is checked."
+    text += " Review them with `ontoref-hook trust`."
+    return WorktreeReply(notices=[Notice(code="untrusted", subject=root, text=text)])
+
+
+def _by_kind(context: EventContext, affected: AffectedWorktree, *, may_repair: bool) -> WorktreeReply:
+    match context.event.kind:
         case "session-start":
-            return session.start(visit)
+            return session.start(context)
         case "prompt":
-            return session.prompt(visit)
+            return session.prompt(context)
         case "before-tool":
-            return tools.before(visit, concern)
+            return tools.before(context, affected)
         case "after-tool":
-            return tools.after(visit)
+            return tools.after(context)
         case "stop":
-            return session.stop(visit, may_repair=may_repair)
+            return session.stop(context, may_repair=may_repair)
         case "compacted":
-            return session.compacted(visit)
+            return session.compacted(context)
         case "session-end":
-            return session.end(visit)
+            return session.end(context)
 
 
-def _catch_up(visit: Visit) -> list[Notice]:
-    """With what has become of the session's turn since its last event."""
-    event, turn, root = visit.event, visit.turn, visit.store.worktree.root
+def _catch_up(context: EventContext) -> list[Notice]:
+    """Deal with what has become of the session's turn since its last event, and return notices of lost work."""
+    event, turn = context.event, context.turn
+    root = context.store.worktree.root
     if turn is None:
+        had_note = open_turns.drop(event.session, root)  # the note is made before the turn is recorded
+        if not had_note:
+            return []
         text = f"A hook call in {root} was killed or failed as it opened a turn, so no check saw the work since then."
-        noted = open_turns.drop(event.session, root)  # the note is made before the turn is recorded
-        return [Notice(code="unchecked", subject=root, text=text, about=None)] if noted else []
+        return [Notice(code="unchecked", subject=root, text=text, about=None)]
     if abandon.is_stale(turn.record) and event.kind not in ("stop", "session-end"):
         abandon.abandon(turn)
         open_turns.drop(event.session, root)
-        visit.turn = None
-        return abandon.report(visit.store)
+        context.turn = None
+        return abandon.report(context.store)
     turn.tracker.next_event()
     return []
 
 
-def _leave(visit: Visit, answer: Answer) -> Answer:
-    """Put all of it on record, and keep the notices that are to be given now."""
-    event, store, turn = visit.event, visit.store, visit.turn
-    given = answers.sift(store, visit.session, event, answer)
+def _commit(context: EventContext, reply: WorktreeReply) -> WorktreeReply:
+    """Store all that the event has changed, and return the reply with only the notices that are to be given now."""
+    event, store, turn = context.event, context.store, context.turn
+    given = replies.notices_to_give(store, context.session, event, reply)
     if turn:
         turn.save()
-    if visit.session != _session(store, event):
-        store.put(tables.SESSION, event.session, visit.session)
+    if context.session != _session(store, event):
+        store.put(tables.SESSION, event.session, context.session)
     store.commit()
     if turn and turn.closed:
         open_turns.drop(event.session, store.worktree.root)
-    return replace(answer, notices=given)
+    return replace(reply, notices=given)
 
 
 def _fault(error: BaseException, store: Store | None = None) -> Notice:
+    """Return the notice of an error. The traceback of an unexpected one goes to a log, if there is a store."""
     text = notices.masked(str(error))
     if not isinstance(error, Problem):
-        log = store.logs.keep(notices.masked("".join(traceback.format_exception(error)))) if store else ""
         text = f"ontoref-hooks failed, and let the event through: {type(error).__name__}: {text:.300}"
-        text += f". Details: {log}" if log else ""
+        if store:
+            log = store.logs.keep(notices.masked("".join(traceback.format_exception(error))))
+            if log:
+                text += f". Details: {log}"
     return Notice(code="internal-error", subject="ontoref-hooks", text=text, about=text)

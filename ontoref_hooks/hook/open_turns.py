@@ -14,8 +14,10 @@ _FORGOTTEN_AFTER = 30 * clock.DAY
 
 
 def folder_of(session: str | None = None) -> str:
-    """Empty if the user has no state folder."""
-    return files.user_state("sessions-1", *([codec.digest(session)] if session else ()))
+    """Return the folder of a session's notes, or the one above all sessions'; "" if the user has no state folder."""
+    if session:
+        return files.user_state("sessions-1", codec.digest(session))
+    return files.user_state("sessions-1")
 
 
 def _names(folder: str) -> list[str]:
@@ -26,6 +28,7 @@ def _names(folder: str) -> list[str]:
 
 
 def roots(session: str) -> list[str]:
+    """Return the roots of the worktrees in which a session has an open turn."""
     folder = folder_of(session)
     found = []
     for name in _names(folder):
@@ -37,7 +40,7 @@ def roots(session: str) -> list[str]:
 
 
 def add(session: str, root: str) -> None:
-    """Raises OSError."""
+    """Note that a session has an open turn in a worktree. Raises OSError."""
     if not (folder := folder_of(session)):
         raise OSError("HOME is not an absolute path")
     os.makedirs(folder, mode=0o700, exist_ok=True)
@@ -46,13 +49,16 @@ def add(session: str, root: str) -> None:
 
 
 def drop(session: str, root: str) -> bool:
-    """Say whether there was such a note."""
+    """Delete the note of a session's turn in a worktree, and tell whether there was one."""
     folder = folder_of(session)
     return bool(folder) and _remove(folder, codec.digest(root))
 
 
 def prune() -> None:
-    for folder in (f"{folder_of()}/{name}" for name in _names(folder_of())):
+    """Delete the notes of sessions that have not opened or closed a turn for a month."""
+    top = folder_of()
+    for session_digest in _names(top):
+        folder = f"{top}/{session_digest}"
         if clock.now() - files.changed_at(folder) / files.SECOND_NS > _FORGOTTEN_AFTER:
             for name in _names(folder):
                 _remove(folder, name)

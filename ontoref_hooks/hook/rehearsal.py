@@ -19,9 +19,8 @@ from ..state import tables
 from ..state.records.sessions import Session
 from ..state.store import Store
 from ..terms.model import Settings, Terms
-from . import answers, session, spending, tools
-from .locating import Concern
-from .visit import Visit
+from . import replies, session, spending, tools
+from .context import AffectedWorktree, EventContext
 
 _NOWHERE = Worktree(root=os.devnull, common=os.devnull, private=os.devnull)  # nothing can be read or written below it
 _HOST = hosts.named(hosts.DEFAULT)
@@ -29,22 +28,23 @@ _EDIT = Event(kind="before-tool", host=_HOST.name, session="rehearsal", cwd=os.d
 
 
 def play() -> None:
-    """It writes no file, starts no process, and leaves nothing that an event goes by."""
-    payload, host, terms = json.loads(json.dumps(stand_in.payload(_HOST, _EDIT))), _HOST, Terms(settings=Settings())
-    wiring.sender(host.name, payload)
-    event = host.parse(payload)
+    """Handle the made-up event. This writes no file, starts no process, and leaves nothing that a real event uses."""
+    payload = json.loads(json.dumps(stand_in.payload(_HOST, _EDIT)))
+    terms = Terms(settings=Settings())
+    wiring.sender(_HOST.name, payload)
+    event = _HOST.parse(payload)
     assert event
-    codec.dumps(host.render(event.name, answers.reply(event, [])))
+    codec.dumps(_HOST.render(event.name, replies.combine(event, [])))
     worktree.holding(event.cwd)
     with closing(Store.open(_NOWHERE, in_memory=True)) as store:
         store.locks.take(session_lock(_NOWHERE, event.session))
         turn = Turn.new(store, event.session, terms, clock.ticks())
         turn.record.planned_paths.add("file")  # or it would be planned for
-        visit = Visit(event, store, Session(), turn)
-        tools.before(visit, Concern(worktree=_NOWHERE, here=True, script=None))
-        tools.after(visit)
-        session.is_from_person(visit)
-        spending.attend(store, event, terms.settings)
+        context = EventContext(event, store, Session(), turn)
+        tools.before(context, AffectedWorktree(worktree=_NOWHERE, is_direct=True, script=None))
+        tools.after(context)
+        session.is_from_person(context)
+        spending.enforce(store, event, terms.settings)
         turn.save()
         store.put(tables.TERMS, terms.digest, terms)
         store.commit()

@@ -15,6 +15,7 @@ VARIABLE = "ONTOREF_HOOK_SERVED"  # set by the plugin for its commands
 
 
 def note(session: str, prompt: str) -> None:
+    """Record that the server has seen a session's prompt."""
     with suppress(OSError):  # the Stop will say so
         if file := _file(session):
             os.makedirs(os.path.dirname(file), mode=0o700, exist_ok=True)
@@ -23,6 +24,7 @@ def note(session: str, prompt: str) -> None:
 
 
 def missed(session: str, prompt: str) -> list[Notice]:
+    """Return a notice if the plugin is in use and its server did not see this prompt."""
     with suppress(OSError):
         if VARIABLE not in os.environ or os.readlink(_file(session)) == codec.digest(prompt):
             return []
@@ -33,4 +35,6 @@ def missed(session: str, prompt: str) -> list[Notice]:
 
 def _file(session: str) -> str:
     folder = open_turns.folder_of(f"{session}\0prompt")  # beside the sessions' other notes, and pruned with them
-    return folder and f"{folder}/prompt"
+    if not folder:
+        return ""
+    return f"{folder}/prompt"

@@ -10,8 +10,8 @@ from ..engine.stop import settle
 from ..terms import lineage
 from ..terms.model import Terms
 from . import open_turns, served
-from .answers import Answer
-from .visit import Visit
+from .context import EventContext
+from .replies import WorktreeReply
 
 _ABOUT_CHECK = (
     "To test your changes here, run `ontoref-hook check` in place of the whole suite: it runs the linters and the "
@@ -20,80 +20,94 @@ _ABOUT_CHECK = (
 )
 
 
-def start(visit: Visit) -> Answer:
-    source, store = visit.event.source, visit.store
+def start(context: EventContext) -> WorktreeReply:
+    """Close the turns that other sessions have left behind, and brief the agent."""
+    source, store = context.event.source, context.store
     if source == "compact":
-        visit.session.told = []
-    for session in abandon.sweep(store, visit.event.sent):
+        context.session.told = []
+    for session in abandon.sweep(store, context.event.sent):
         open_turns.drop(session, store.worktree.root)
     open_turns.prune()
-    terms = visit.terms("hook")
-    answer = Answer(notices=abandon.report(store) + [fault.notice() for fault in terms.faults])
+    terms = context.terms("hook")
+    reply = WorktreeReply(notices=abandon.report(store) + [fault.notice() for fault in terms.faults])
     if terms.directives:
         has_past = source in ("compact", "resume")
-        answer.briefing = briefing.write(visit.planner(), visit.deadline(), with_retired=has_past)
+        reply.briefing = briefing.write(context.planner(), context.deadline(), with_retired=has_past)
     if _has_selected_tests(terms):
-        answer.briefing = f"{answer.briefing}\n{_ABOUT_CHECK}".strip()
-    return answer
+        reply.briefing = f"{reply.briefing}\n{_ABOUT_CHECK}".strip()
+    return reply
 
 
 def _has_selected_tests(terms: Terms) -> bool:
-    return any(each.select and each.pay_at == "Turn" for each in lineage.contracts_in_force(terms.sows, clock.now()))
+    contracts = lineage.contracts_in_force(terms.sows, clock.now())
+    return any(contract.select and contract.pay_at == "Turn" for contract in contracts)
 
 
-def is_from_person(visit: Visit) -> bool:
-    """Of a prompt. A task's notification is not, and nor is our own reason when a host sends that back."""
-    blocked_with = visit.session.blocked_with
-    return visit.event.from_person and not (blocked_with and blocked_with in visit.event.text)
+def is_from_person(context: EventContext) -> bool:
+    """Tell whether a person wrote the prompt, unlike a task's notification or our own block sent back by the host."""
+    if not context.event.from_person:
+        return False
+    blocked_with = context.session.blocked_with
+    repeats_our_block = bool(blocked_with) and blocked_with in context.event.text
+    return not repeats_our_block
 
 
-def prompt(visit: Visit) -> Answer:
-    if not visit.event.from_person:
-        return Answer()
-    if visit.turn:
-        visit.turn.renew()
-    turn_time = visit.settings.turn_time
-    visit.session.report_by = turn_time and clock.now() + turn_time
-    return Answer(notices=_stale_in(visit, visit.event.text, "The prompt"))
+def prompt(context: EventContext) -> WorktreeReply:
+    """At a person's prompt, renew the turn's budget and time limit, and warn of orders that are no longer in force."""
+    if not context.event.from_person:
+        return WorktreeReply()
+    if context.turn:
+        context.turn.renew()
+    turn_time = context.settings.turn_time
+    context.session.report_by = turn_time and clock.now() + turn_time
+    return WorktreeReply(notices=_stale_in(context, context.event.text, "The prompt"))
 
 
-def compacted(visit: Visit) -> Answer:
-    """What is said of the summary waits for an event that reaches the agent."""
-    visit.session.told, text = [], visit.event.text
-    # The model's notes on the way to its summary are not kept in the conversation.
-    summary = text.partition("</analysis>")[2] if text.lstrip().startswith("<analysis>") else text
-    return Answer(notices=_stale_in(visit, summary or text, "The summary"))
+def compacted(context: EventContext) -> WorktreeReply:
+    """Forget what the agent was told, and warn of stale orders in the summary at the next event that it hears."""
+    context.session.told = []
+    summary = context.event.text
+    if summary.lstrip().startswith("<analysis>"):
+        # The model's notes on the way to its summary are not kept in the conversation.
+        summary = summary.partition("</analysis>")[2] or summary
+    return WorktreeReply(notices=_stale_in(context, summary, "The summary"))
 
 
-def stop(visit: Visit, *, may_repair: bool) -> Answer:
-    event, session = visit.event, visit.session
-    if event.subagents_running or event.sent < session.blocked_at <= clock.ticks():  # the latter is a duplicate
-        return Answer()
-    answer = Answer(notices=[replace(n, to="user") for n in _stale_in(visit, event.text, "The closing message")])
-    answer.notices += served.missed(event.session, event.prompt_id)
-    if visit.turn:
+def stop(context: EventContext, *, may_repair: bool) -> WorktreeReply:
+    """Check the turn's changes, and block the Stop if the turn broke something and the agent `may_repair` it."""
+    event, session = context.event, context.session
+    if event.subagents_running:
+        return WorktreeReply()
+    if event.sent < session.blocked_at <= clock.ticks():  # This duplicates the Stop that has just been blocked.
+        return WorktreeReply()
+    stale_orders = _stale_in(context, event.text, "The closing message")
+    reply = WorktreeReply(notices=[replace(notice, to="user") for notice in stale_orders])
+    reply.notices += served.missed(event.session, event.prompt_id)
+    if context.turn:
         if event.commands_running is not False:
-            answer.notices += unchecked.still_running(visit.turn)
-        settled = settle(
-            visit.turn, "" if may_repair else "the turn is over its limit on spend, and may call no more tools"
-        )
-        answer.notices += settled.notices + settled.stops
+            reply.notices += unchecked.still_running(context.turn)
+        reason_not_to_block = "" if may_repair else "the turn is over its limit on spend, and may call no more tools"
+        settled = settle(context.turn, reason_not_to_block)
+        reply.notices += settled.notices + settled.stops
         if settled.stops:
-            answer.decide("halt", notices.render(settled.stops))
+            reply.decide("halt", notices.render(settled.stops))
         elif block := settled.block:
-            answer.decide("block", block.reason)
-            answer.if_unrecorded = list(map(_not_blocked, block.contracts))
-            session.blocked_at, session.blocked_with = clock.ticks(), block.reason.partition("\n")[0]
-            return answer
-    session.report_by, session.blocked_with = None, ""
-    return answer
+            reply.decide("block", block.reason)
+            reply.if_unrecorded = [_not_blocked(name) for name in block.contracts]
+            session.blocked_at = clock.ticks()
+            session.blocked_with = block.reason.partition("\n")[0]
+            return reply
+    session.report_by = None
+    session.blocked_with = ""
+    return reply
 
 
-def end(visit: Visit) -> Answer:
-    if visit.turn:
-        abandon.abandon(visit.turn)
-    cleanup.after_session(visit.store)
-    return Answer()
+def end(context: EventContext) -> WorktreeReply:
+    """Close the session's turn without running its checks, and clean up."""
+    if context.turn:
+        abandon.abandon(context.turn)
+    cleanup.after_session(context.store)
+    return WorktreeReply()
 
 
 def _not_blocked(name: str) -> Notice:
@@ -101,5 +115,8 @@ def _not_blocked(name: str) -> Notice:
     return Notice(code="regression", subject=name, text=text, about=None)
 
 
-def _stale_in(visit: Visit, text: str, where: str) -> list[Notice]:
-    return stale.in_text(visit.planner(), text, where, visit.deadline()) if text else []
+def _stale_in(context: EventContext, text: str, where: str) -> list[Notice]:
+    """Return notices of the orders that a text relies on and that are no longer in force."""
+    if not text:
+        return []
+    return stale.in_text(context.planner(), text, where, context.deadline())

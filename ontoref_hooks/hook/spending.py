@@ -1,4 +1,4 @@
-"""Every event's first business: what the turn has spent, and whether it may go on."""
+"""Metering what a turn spends, at each event, and deciding whether the turn may go on."""
 
 from .. import hosts
 from ..base import clock, codec
@@ -13,56 +13,71 @@ from ..state.records.spend import Meter, Spent
 from ..state.store import Store
 from ..terms.model import Settings
 
-_READING = 0.05  # of the budget, for one event; what is left unread waits for the next
+_READING_SHARE = 0.05  # of the budget, for one event; what is left unread waits for the next
 
 
-def attend(store: Store, event: Event, settings: Settings) -> Allowance:
+def enforce(store: Store, event: Event, settings: Settings) -> Allowance:
+    """Bring the session's meter up to date, and return what the limits on spend allow at this event."""
     if not (settings.spend.limited or event.kind in ("prompt", "stop")):
         return Allowance()
     host = hosts.named(event.host)
     if event.kind == "session-start":
-        problem = wiring.unmetered(host, store.worktree)
-        return Allowance(notices=[Notice(code="unmetered", subject="the hooks", text=str(problem))] if problem else [])
-    known = store.get(tables.METER, event.session)
-    if known is None and event.kind in ("compacted", "session-end"):
+        if problem := wiring.unmetered(host, store.worktree):
+            return Allowance(notices=[Notice(code="unmetered", subject="the hooks", text=str(problem))])
         return Allowance()
-    now = meter.follow(known, event, host.usage, store.worktree.name, clock.now())
-    allowance = Allowance() if event.kind == "prompt" else _read_and_rule(store, now, event, host, settings)
-    store.put(tables.METER, event.session, now)
+    stored = store.get(tables.METER, event.session)
+    if stored is None and event.kind in ("compacted", "session-end"):
+        return Allowance()
+    current = meter.follow(stored, event, host.usage, store.worktree.name, clock.now())
+    allowance = Allowance()
+    if event.kind != "prompt":
+        allowance = _read_and_apply_limits(store, current, event, host, settings)
+    store.put(tables.METER, event.session, current)
     return allowance
 
 
 def note_block(store: Store, session: str) -> None:
-    """What is spent from here to the next Stop goes on a repair."""
+    """Record that a Stop was blocked, so that what is spent until the next Stop counts as a repair."""
     if known := store.get(tables.METER, session):
         known.repairing = True
         store.put(tables.METER, session, known)
 
 
-def _read_and_rule(store: Store, now: Meter, event: Event, host: Host, settings: Settings) -> Allowance:
-    deadline = clock.Deadline(max(1, settings.budget * _READING))
+def _read_and_apply_limits(store: Store, current: Meter, event: Event, host: Host, settings: Settings) -> Allowance:
+    deadline = clock.Deadline(max(1, settings.budget * _READING_SHARE))
     at_rest = event.kind in ("stop", "session-end")
     if host.usage:
-        meter.discover(now, host.usage)
-    trouble = meter.read_on(now, host.usage, deadline, at_rest=at_rest)
+        meter.discover(current, host.usage)
+    trouble = meter.read_on(current, host.usage, deadline, at_rest=at_rest)
     # The reply to any other event may reach nobody, and each notice is given only once.
     heard = event.kind in ("before-tool", "stop") or event.reaches_agent
-    allowance = limits.rule(now, event, settings, trouble) if heard else Allowance()
-    now.told += allowance.told
+    allowance = limits.rule(current, event, settings, trouble) if heard else Allowance()
+    current.told += allowance.told
     if allowance.denials:
-        now.denials[event.subagent] = allowance.denials
+        current.denials[event.subagent] = allowance.denials
     allowance.ended = allowance.decision == "halt" and host.halts_at_tool and not event.subagent
     if at_rest or allowance.ended:
-        for earlier in now.earlier:
+        for earlier in current.earlier:
             meter.read_on(earlier, host.usage, deadline, at_rest=True)
             _record(store, earlier)
-        _record(store, now)
-        now.earlier, now.repairing = [], False
+        _record(store, current)
+        current.earlier = []
+        current.repairing = False
     return allowance
 
 
-def _record(store: Store, of: Meter) -> None:
-    entry = Spent(session=of.session, began=of.began, shares=of.shares, calls=of.calls, stopped=bool(of.denials))
-    if (of.shares or of.calls) and of.recorded != (digest := codec.digest(entry)):
+def _record(store: Store, metered: Meter) -> None:
+    """Put what a meter shows in the ledger, unless that is nothing or is there already."""
+    if not (metered.shares or metered.calls):
+        return
+    entry = Spent(
+        session=metered.session,
+        began=metered.began,
+        shares=metered.shares,
+        calls=metered.calls,
+        stopped=bool(metered.denials),
+    )
+    digest = codec.digest(entry)
+    if metered.recorded != digest:
         store.record(entry)
-        of.recorded = digest
+        metered.recorded = digest

@@ -1,4 +1,4 @@
-"""The events around a tool."""
+"""The events before and after a tool call."""
 
 from .. import hosts, shell
 from ..advice import actors, cost, stale
@@ -8,95 +8,99 @@ from ..base.notices import Notice
 from ..engine import abandon, tools
 from ..engine.turn import Turn
 from . import open_turns
-from .answers import Answer
-from .locating import Concern
-from .visit import Visit
+from .context import AffectedWorktree, EventContext
+from .replies import WorktreeReply
 
 
-def before(visit: Visit, concern: Concern) -> Answer:
+def before(context: EventContext, affected: AffectedWorktree) -> WorktreeReply:
     """Open the turn, see whether the tool may run, note what it may write, and warn."""
-    event, answer = visit.event, Answer(notices=_overtime(visit))
-    if event.tool == "harmless" or not (visit.turn or concern.here):
-        return answer
-    turn, script = visit.turn or _open(visit, answer), concern.script
-    if script and concern.here:
-        mismatches, policy = actors.mismatches(visit.terms(), script, event.command)
-        answer.notices += mismatches
+    event = context.event
+    reply = WorktreeReply(notices=_overtime(context))
+    if event.tool == "harmless" or not (context.turn or affected.is_direct):
+        return reply
+    turn = context.turn or _open_turn(context, reply)
+    script = affected.script
+    if script and affected.is_direct:
+        mismatches, policy = actors.mismatches(context.terms(), script, event.command)
+        reply.notices += mismatches
         if policy != "Warn":
-            answer.decide("ask" if policy == "Ask" else "deny", notices.render(mismatches))
+            reply.decide("ask" if policy == "Ask" else "deny", notices.render(mismatches))
         if policy == "Deny":
-            return answer
+            return reply
     if event.tool == "edit":
-        clearance = tools.before_edit(turn, _edited(visit))
+        clearance = tools.before_edit(turn, _edited_paths(context))
     else:
         clearance = tools.before_command(turn, event.call, script, stays_open=event.may_stay_open)
-    answer.notices += clearance.notices + clearance.stops
+    reply.notices += clearance.notices + clearance.stops
     if clearance.stops:
-        answer.decide(
-            "deny", f"{notices.render(clearance.stops)}\nThere is nothing to repair. Stop, and tell the user."
-        )
-    if script and concern.here:
-        answer.notices += _warnings(visit, turn, script)
-    return answer
+        reply.decide("deny", f"{notices.render(clearance.stops)}\nThere is nothing to repair. Stop, and tell the user.")
+    if script and affected.is_direct:
+        reply.notices += _warnings(context, turn, script)
+    return reply
 
 
-def after(visit: Visit) -> Answer:
-    """What changes from now on is not the tool's doing. If it was a check's own command and passed, that counts."""
-    event, turn = visit.event, visit.turn
+def after(context: EventContext) -> WorktreeReply:
+    """Record that a tool has ended. If it ran a check's own command, and that passed, the check counts as passed."""
+    event, turn = context.event, context.turn
     if turn is None:
-        return Answer()
+        return WorktreeReply()
     call = turn.record.calls.commands.get(event.call)
-    turn.tracker.edit_ends(_edited(visit))
+    turn.tracker.edit_ends(_edited_paths(context))
     turn.tracker.command_ends(event.call, in_background=event.in_background)
     if call and event.command:
         contracts = tools.checks_run_by(turn.terms, turn.worktree, event.command, event.cwd)
         if contracts and hosts.named(event.host).exited_zero(event):
             tools.credit(turn, contracts, call.start)
-    return Answer()
+    return WorktreeReply()
 
 
-def _edited(visit: Visit) -> list[str]:
-    return [path for path in map(visit.store.worktree.relative, visit.event.paths) if path]
+def _edited_paths(context: EventContext) -> list[str]:
+    return [path for path in map(context.store.worktree.relative, context.event.paths) if path]
 
 
-def _open(visit: Visit, answer: Answer) -> Turn:
-    event, store, root = visit.event, visit.store, visit.store.worktree.root
+def _open_turn(context: EventContext, reply: WorktreeReply) -> Turn:
+    """Open a turn for the session, and add to `reply` the notices of what went wrong on the way."""
+    event, store = context.event, context.store
+    root = store.worktree.root
     for other in abandon.sweep(store, event.sent):
         open_turns.drop(other, root)
-    terms = visit.terms("hook")
-    visit.turn = turn = Turn.new(store, event.session, terms, event.sent)
-    answer.notices += (fault.notice() for fault in terms.faults)
-    if visit.session.report_by is None and terms.settings.turn_time:
-        visit.session.report_by = clock.now() + terms.settings.turn_time
+    terms = context.terms("hook")
+    turn = Turn.new(store, event.session, terms, event.sent)
+    context.turn = turn
+    reply.notices += (fault.notice() for fault in terms.faults)
+    if context.session.report_by is None and terms.settings.turn_time:
+        context.session.report_by = clock.now() + terms.settings.turn_time
     try:
         open_turns.add(event.session, root)
     except OSError as error:
         text = f"A turn that ends outside {root} will not be checked: {error}."
         text += " Set XDG_STATE_HOME to a folder that can be written."
-        answer.notices.append(Notice(code="internal-error", subject="the state folder", text=text))
+        reply.notices.append(Notice(code="internal-error", subject="the state folder", text=text))
     try:
         turn.begin()
     except clock.OutOfTime:
-        if clock.interrupted():  # kept, the turn would leave the work after the interrupt unseen too
+        if clock.interrupted():  # If the turn were kept, it would miss the work after the interrupt too.
             raise Problem("the hook was interrupted as it opened the turn") from None
         text = "The working tree could not be read within the budget, so this turn's work is left to the next."
-        answer.notices.append(Notice(code="unchecked", subject="the working tree", text=text, about=None))
+        reply.notices.append(Notice(code="unchecked", subject="the working tree", text=text, about=None))
     return turn
 
 
-def _warnings(visit: Visit, turn: Turn, script: shell.Script) -> list[Notice]:
-    found = stale.in_command(visit.planner(), script, visit.event.command, visit.deadline())
-    found += cost.priced_later(turn, visit.terms(), script)
+def _warnings(context: EventContext, turn: Turn, script: shell.Script) -> list[Notice]:
+    """Return the warnings about a command: that its order is no longer in force, or that it is expensive."""
+    found = stale.in_command(context.planner(), script, context.event.command, context.deadline())
+    found += cost.priced_later(turn, context.terms(), script)
     if script.limit:
         text = f"A command was not read to its end ({script.limit}), so it got no warnings."
         found.append(Notice(code="unchecked", subject="a command", text=text, about=script.limit))
     return found
 
 
-def _overtime(visit: Visit) -> list[Notice]:
-    if not visit.session.report_by or clock.now() <= visit.session.report_by:
+def _overtime(context: EventContext) -> list[Notice]:
+    """Return a notice, once, when the turn has run for longer than `turn_time`."""
+    if not context.session.report_by or clock.now() <= context.session.report_by:
         return []
-    visit.session.report_by = 0
-    limit = clock.span(visit.terms().settings.turn_time or 0)
+    context.session.report_by = 0
+    limit = clock.span(context.terms().settings.turn_time or 0)
     text = f"This turn has run for more than {limit}. Report back to the user on where the work stands."
     return [Notice(code="turn-time", subject="the turn", text=text, to="both", about=None)]

@@ -10,7 +10,7 @@ from faults import STATE, ledger, tampered, with_clock_off_by
 from harness import HOOK, Project, Session
 
 from ontoref_hooks import hosts
-from ontoref_hooks.hook import intake
+from ontoref_hooks.hook import event_input
 
 DAY = 24 * 3600
 
@@ -31,7 +31,7 @@ UNREADABLE = {
     "cut short": (b'{"hook_event_name": "Stop", "cwd": {}', "is not JSON"),
     "bytes": (b"\xff\xfe\x00{", "is not JSON"),
     "deep": (b'{"a":' + b"[" * 200_000 + b"]" * 200_000 + b"}", "nested deeper"),
-    "huge": (b'{"a":"' + b"x" * intake.LARGEST + b'"}', "limit of 64 MiB"),
+    "huge": (b'{"a":"' + b"x" * event_input.LARGEST + b'"}', "limit of 64 MiB"),
 }
 
 
@@ -49,7 +49,9 @@ def test_an_unreadable_event_elsewhere_is_none_of_our_business(agent):
 
 def test_an_oversized_event_is_taken_to_its_end_so_that_the_host_can_finish_writing(gated):
     agent = Session(gated)
-    agent.command = tampered("from ontoref_hooks.hook import intake\nintake.LARGEST, intake._PAUSE = 1 << 20, 2")
+    agent.command = tampered(
+        "from ontoref_hooks.hook import event_input\nevent_input.LARGEST, event_input._PAUSE = 1 << 20, 2"
+    )
     hook = agent.start(b"")
     hook.stdin.write(b" " * (4 << 20))
     assert "limit of 1 MiB" in agent.finish(hook).to_user
@@ -99,7 +101,7 @@ def test_a_write_of_20_mb_is_judged_like_any_other(project, agent):
 @pytest.mark.parametrize("after", [b"", b"\n", b"\0", b'\n{"next":'], ids=repr)
 def test_a_host_that_never_closes_stdin_is_answered(gated, after):
     agent = Session(gated, "ontoref-hook doctor")
-    agent.command = tampered("from ontoref_hooks.hook import intake\nintake.PATIENCE = 600")
+    agent.command = tampered("from ontoref_hooks.hook import event_input\nevent_input.PATIENCE = 600")
     hook = agent.start(agent.event("Stop") + after)
     hook.wait(60)
     assert agent.finish(hook).to_user.startswith("ontoref-hooks ")
@@ -116,7 +118,7 @@ def test_an_event_that_arrives_in_pieces_is_read_whole(gated):
 
 def test_a_host_that_falls_silent_in_mid_event_is_given_up_on(gated):
     agent = Session(gated)
-    agent.command = tampered("from ontoref_hooks.hook import intake\nintake.PATIENCE = 0.2")
+    agent.command = tampered("from ontoref_hooks.hook import event_input\nevent_input.PATIENCE = 0.2")
     hook = agent.start(b'{"cwd":')
     hook.wait(60)
     assert "is not JSON" in agent.finish(hook).to_user

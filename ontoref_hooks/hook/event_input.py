@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import select
+from contextlib import suppress
 
 from ..base import clock
 
@@ -17,40 +18,49 @@ _DECODER = json.JSONDecoder()  # which, unlike msgspec, takes half of a surrogat
 
 
 def read() -> object:
-    """Raises ValueError, with words that follow "The event"."""
+    """Return the JSON value on stdin. Raises ValueError, with a message that completes "The event ..."."""
     deadline = clock.Deadline(PATIENCE, grace=_PAUSE)
     data = bytearray()
-    tried = 0  # how much of it has been found wanting
+    tried = 0  # the length of the data when it last failed to parse
     while (chunk := _next_chunk()) != b"":
         data += chunk or b""
         if len(data) > LARGEST:
-            while _next_chunk() and deadline.left():  # a host whose write fails may throw the reply away
-                pass
+            _discard_rest(deadline)
             raise ValueError(f"is over the limit of {LARGEST >> 20} MiB")
         # The first thing that ends like an object is tried at once, and the rest at a pause, to keep the work linear.
-        if len(data) > tried and (chunk is None or (not tried and chunk.rstrip().endswith(b"}"))):
+        may_be_complete = chunk is None or (not tried and chunk.rstrip().endswith(b"}"))
+        if may_be_complete and len(data) > tried:
             tried = len(data)
-            try:
+            with suppress(ValueError):
                 return _parse(data)
-            except ValueError:
-                pass
         if not deadline.left():
             break
     return _parse(data)
 
 
+def _discard_rest(deadline: clock.Deadline) -> None:
+    """Read on to the end, because a host whose write fails may throw the reply away."""
+    while _next_chunk() and deadline.left():
+        pass
+
+
 def _next_chunk() -> bytes | None:
-    """Empty at the end, and None at a pause."""
+    """Return the next bytes of stdin: b"" at its end, and None if nothing comes for a moment."""
     try:
-        return os.read(0, 1 << 20) if select.select([0], [], [], _PAUSE)[0] else None
+        readable, _, _ = select.select([0], [], [], _PAUSE)
+        if not readable:
+            return None
+        return os.read(0, 1 << 20)
     except OSError as error:
         raise ValueError(f"could not be read ({error.strerror})") from None
 
 
 def _parse(data: bytearray) -> object:
     try:
-        return _DECODER.raw_decode(data.decode(errors="surrogateescape").lstrip("\ufeff \t\r\n"))[0]
+        text = data.decode(errors="surrogateescape").lstrip("\ufeff \t\r\n")
+        value, _ = _DECODER.raw_decode(text)
     except RecursionError:
         raise ValueError("is nested deeper than Python's recursion limit") from None
     except ValueError as error:
         raise ValueError(f"is not JSON ({error})") from None
+    return value
