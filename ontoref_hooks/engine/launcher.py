@@ -55,10 +55,10 @@ class CheckLauncher:
             or not conditions.deadline.left()
         ):
             return [NOT_STARTED] * len(launches)
-        children: dict[process.Child, RunNote] = {}
+        children: dict[process.ChildProcess, RunNote] = {}
         try:
             for launch in launches:
-                child = process.Child(launch.argv, self._folder, launch.env)
+                child = process.ChildProcess(launch.argv, self._folder, launch.env)
                 children[child] = self._note(child, launch)
             self.started += 1
             stopped = self._supervise(children, should_stop)
@@ -71,7 +71,7 @@ class CheckLauncher:
     def _is_in_the_way(self, note: RunNote) -> bool:
         return not set(note.claims).isdisjoint(self._conditions.claims)
 
-    def _note(self, child: process.Child, launch: Launch) -> RunNote:
+    def _note(self, child: process.ChildProcess, launch: Launch) -> RunNote:
         assert child.mark
         conditions = self._conditions
         note = RunNote(
@@ -86,7 +86,9 @@ class CheckLauncher:
             child.mark.note(codec.dumps(note).encode())
         return note
 
-    def _supervise(self, children: dict[process.Child, RunNote], should_stop: Callable[[], bool]) -> set[process.Child]:
+    def _supervise(
+        self, children: dict[process.ChildProcess, RunNote], should_stop: Callable[[], bool]
+    ) -> set[process.ChildProcess]:
         """Wait until the processes have ended, or have to stop. Return those whose status will mean nothing."""
         deadline = self._conditions.deadline
         timeout = clock.Deadline(self._conditions.timeout or clock.NEVER)
@@ -106,7 +108,7 @@ class CheckLauncher:
             return {child for child in children if child.status != 0}
         return {child for child in running if not child.serve()}
 
-    def _stop(self, children: dict[process.Child, RunNote]) -> None:
+    def _stop(self, children: dict[process.ChildProcess, RunNote]) -> None:
         """Ask the processes to stop, wait for a moment, and leave those that need longer to a minder."""
         if not children:
             return
@@ -127,7 +129,7 @@ class CheckLauncher:
             child.ended = clock.ticks()
             child.close()
 
-    def _ended(self, child: process.Child, *, was_stopped: bool) -> Ended:
+    def _ended(self, child: process.ChildProcess, *, was_stopped: bool) -> Ended:
         seconds = child.ended - child.started
         if child.status == 0 and not was_stopped:
             return Ended(status=0, seconds=seconds)

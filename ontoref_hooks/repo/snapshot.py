@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from ..base import clock, files
 from ..base.errors import Problem
-from .git import ABSENT, SUBMODULE, Git, TreeEntry
+from .git import ABSENT, SUBMODULE, Git, GitStatus, TreeEntry
 from .worktree import TERMS, Worktree
 
 GONE = "gone"
@@ -27,6 +27,8 @@ _EXTENT = ("info/sparse-checkout", "config.worktree", "modules")  # in the git f
 
 
 class Snapshot(Struct, kw_only=True):
+    """The content of a worktree at one moment."""
+
     anchor: str
     head: str
     taken: int  # just before the tree was read, in nanoseconds
@@ -37,25 +39,29 @@ class Snapshot(Struct, kw_only=True):
     extent: str = ""  # changes with how much of the commit is checked out: the sparse patterns, and the submodules
 
     def differences(self, other: Snapshot) -> list[str]:
-        """The paths whose content differs. Both snapshots have the same anchor."""
+        """Return the paths whose content differs in another snapshot, which has the same anchor."""
         return sorted({path for path, _ in self.changes.items() ^ other.changes.items()})
 
     def comings_and_goings(self, later: Snapshot) -> tuple[set[str], set[str]]:
-        """The paths that were added, and those that were deleted, on the way to `later`."""
+        """Return the paths that were added, and those that were deleted, between this snapshot and a later one."""
         anchor_lacks = {*self.new, *later.new}
 
         def exists(snapshot: Snapshot, path: str) -> bool:
-            return snapshot.changes[path] != GONE if path in snapshot.changes else path not in anchor_lacks
+            if path in snapshot.changes:
+                return snapshot.changes[path] != GONE
+            return path not in anchor_lacks
 
         paths = self.differences(later)
-        return {p for p in paths if not exists(self, p)}, {p for p in paths if not exists(later, p)}
+        added = {path for path in paths if not exists(self, path)}
+        deleted = {path for path in paths if not exists(later, path)}
+        return added, deleted
 
 
-UntrackedFilter = Callable[[list[str]], list[str]]  # of many untracked paths, those that matter
+UntrackedFilter = Callable[[list[str]], list[str]]  # given many untracked paths, returns those that matter
 
 
 class Memo(Struct, kw_only=True):
-    """What one reading leaves for the next."""
+    """What one reading of a worktree keeps, so that the next can do less."""
 
     anchor: str | None = None  # the usual one
     ids: dict[str, list[str]] = {}  # for each path that was read from disk: its stamp and content id
@@ -63,130 +69,162 @@ class Memo(Struct, kw_only=True):
 
 
 class SnapshotReader:
-    """Reads a worktree once."""
+    """Reads a worktree once. Afterwards, `memo` holds what should be kept for the next reading."""
 
     def __init__(
-        self, worktree: Worktree, deadline: clock.Deadline, kept: Memo, filter_untracked: UntrackedFilter = list
+        self, worktree: Worktree, deadline: clock.Deadline, previous: Memo, filter_untracked: UntrackedFilter = list
     ) -> None:
-        self.filter_untracked = filter_untracked
-        self.root, self.git_folder, self.deadline, self.kept = worktree.root, worktree.private, deadline, kept
-        self.memo = Memo(anchor=kept.anchor)
-        self.pairs: dict[str, tuple[str, str]] = {}  # for each path that may differ: its id in the anchor, and now
-        self.untracked: list[str] = []
-        self.conflicts: list[str] = []
+        self.memo = Memo(anchor=previous.anchor)
+        self._root = worktree.root
+        self._git_folder = worktree.private
+        self._deadline = deadline
+        self._previous = previous
+        self._filter_untracked = filter_untracked
+        self._contents: dict[str, tuple[str, str]] = {}  # for each path that may differ: its id in the anchor, and now
+        self._untracked: list[str] = []
+        self._conflicts: list[str] = []
 
     def read(self, given: str | None) -> Snapshot:
-        """Against the given anchor, or else the usual one. Raises OutOfTime."""
+        """Return a snapshot against the given anchor, or else against the usual one. Raises OutOfTime."""
         taken = clock.now_ns()
         try:
-            anchor, head = self._repository("", given, self.kept.anchor)
+            anchor, head = self._read_repository("", given, self._previous.anchor)
         except BaseException:  # nothing is forgotten, so that a tree too big for one try gets done in several
-            self.memo = replace(self.kept, ids=self.kept.ids | self.memo.ids)
+            self.memo = replace(self._previous, ids=self._previous.ids | self.memo.ids)
             raise
         if given is None:
             self.memo.anchor = anchor
-        differing = sorted(p for p, (then, now) in self.pairs.items() if then != now and _OWN_RECORDS not in f"/{p}")
+        differing = sorted(
+            path for path, (then, now) in self._contents.items() if then != now and _OWN_RECORDS not in f"/{path}"
+        )
         return Snapshot(
             anchor=anchor,
             head=head,
             taken=taken,
-            changes={path: self.pairs[path][1] for path in differing},
-            new=[path for path in differing if self.pairs[path][0] == GONE],
-            untracked=self.untracked,
-            conflicts=self.conflicts,
-            extent="".join(files.stamp(f"{self.git_folder}/{name}") for name in _EXTENT),
+            changes={path: self._contents[path][1] for path in differing},
+            new=[path for path in differing if self._contents[path][0] == GONE],
+            untracked=self._untracked,
+            conflicts=self._conflicts,
+            extent="".join(files.stamp(f"{self._git_folder}/{name}") for name in _EXTENT),
         )
 
-    def _repository(self, prefix: str, anchor: str | None, usual: str | None = None) -> tuple[str, str]:
-        git = Git(f"{self.root}/{prefix}", self.deadline)
+    def _read_repository(self, prefix: str, anchor: str | None, usual: str | None = None) -> tuple[str, str]:
+        """Read the worktree, or the submodule at `prefix`. Return the anchor that was used, and HEAD."""
+        git = Git(f"{self._root}/{prefix}", self._deadline)
         status = git.status()
         if not prefix and len(status.untracked) > MANY:
-            status.untracked = self.filter_untracked(status.untracked)
+            status.untracked = self._filter_untracked(status.untracked)
         # Whoever runs Python writes these, so where a project forgets to ignore them they would be anybody's change.
         status.untracked = [path for path in status.untracked if not path.endswith(".pyc")]
         if anchor is None:
-            anchor = usual if usual is not None and self._is_near(git, usual, status.head) else status.head
-        # Git may store other bytes than a file has (line ends, filters), so one that was read once keeps that id.
-        committed = self._between(git, anchor, status.head)
-        pairs = {path: (then, self._as_read(prefix + path) or now) for path, (then, now) in committed.items()}
-        for path, in_head in (dict.fromkeys(status.untracked, TreeEntry()) | status.dirty).items():
-            then = pairs[path][0] if path in pairs else content_id(in_head)
-            pairs[path] = then, SUBMODULE if path in status.submodules else self._on_disk(prefix + path, status.head)
-        self.untracked += (prefix + path for path in status.untracked)
-        self.conflicts += (prefix + path for path in status.conflicts)
-        for path, (then, now) in pairs.items():
-            if not now.startswith(SUBMODULE) or not self._submodule(prefix + path, then):
-                self.pairs[prefix + path] = then, now
+            anchor = self._choose_anchor(git, usual, status.head)
+        contents = self._contents_then_and_now(git, prefix, anchor, status)
+        self._untracked += (prefix + path for path in status.untracked)
+        self._conflicts += (prefix + path for path in status.conflicts)
+        for path, (then, now) in contents.items():
+            if now.startswith(SUBMODULE) and self._read_submodule(prefix + path, then):
+                continue  # Its files stand for it.
+            self._contents[prefix + path] = then, now
         return anchor, status.head
 
-    def _submodule(self, path: str, then: str) -> bool:
-        """Read a submodule's files. False if it is not checked out, or lacks the commit to compare them with."""
-        if not os.path.lexists(f"{self.root}/{path}/.git"):
+    def _contents_then_and_now(
+        self, git: Git, prefix: str, anchor: str, status: GitStatus
+    ) -> dict[str, tuple[str, str]]:
+        """Return the content id in the anchor, and the present one, of each path that may differ."""
+        contents = {}
+        for path, (then, in_head) in self._between(git, anchor, status.head).items():
+            # Git may store other bytes than a file has (line ends, filters), so one that was read once keeps that id.
+            contents[path] = then, self._remembered_id(prefix + path) or in_head
+        uncommitted = dict.fromkeys(status.untracked, TreeEntry()) | status.dirty
+        for path, entry in uncommitted.items():
+            then = contents[path][0] if path in contents else content_id(entry)
+            if path in status.submodules:
+                contents[path] = then, SUBMODULE
+            else:
+                contents[path] = then, self._id_on_disk(prefix + path, status.head)
+        return contents
+
+    def _read_submodule(self, path: str, then: str) -> bool:
+        """Read a submodule's files. Return False if it is not checked out, or lacks the commit to compare them with."""
+        if not os.path.lexists(f"{self._root}/{path}/.git"):
             return False
+        anchor = then.partition(":")[2] if then.startswith(SUBMODULE) else ""
         try:
-            self._repository(f"{path}/", then.partition(":")[2] if then.startswith(SUBMODULE) else "")
+            self._read_repository(f"{path}/", anchor)
         except Problem:
             return False
         return True
 
-    def _is_near(self, git: Git, anchor: str, head: str) -> bool:
+    def _choose_anchor(self, git: Git, usual: str | None, head: str) -> str:
+        """Return the usual anchor while HEAD is near it, and otherwise HEAD."""
+        if usual is None:
+            return head
         try:
-            return len(self._between(git, anchor, head)) <= _DRIFT
+            if len(self._between(git, usual, head)) <= _DRIFT:
+                return usual
         except Problem:  # the commit has been pruned
-            return False
+            pass
+        return head
 
     def _between(self, git: Git, old: str, new: str) -> dict[str, list[str]]:
+        """Return the two content ids of each path that differs between two commits, and remember them."""
         if old == new:
             return {}
         key = f"{old}..{new}"
-        known = self.memo.commits.get(key, self.kept.commits.get(key))
+        known = self.memo.commits.get(key, self._previous.commits.get(key))
         if known is None:
             known = {path: [content_id(then), content_id(now)] for path, (then, now) in git.between(old, new).items()}
         self.memo.commits[key] = known
         return self.memo.commits[key]
 
-    def _as_read(self, path: str) -> str | None:
-        """The id of a file that an earlier snapshot read, if nothing has touched it since."""
-        known: list[str] | None = self.kept.ids.get(path)
+    def _remembered_id(self, path: str) -> str | None:
+        """Return the id of a file that an earlier snapshot read, if nothing has touched it since."""
+        known: list[str] | None = self._previous.ids.get(path)
         try:
-            if not known or known[0] != files.stamp_of(os.lstat(f"{self.root}/{path}")):
+            if not known or known[0] != files.stamp_of(os.lstat(f"{self._root}/{path}")):
                 return None
         except OSError:
             return None
         self.memo.ids[path] = known
         return known[1]
 
-    def _on_disk(self, path: str, head: str) -> str:
-        """The file's mode and bytes, named as git names them, so that content which a commit holds is recognised."""
-        if known := self._as_read(path):
+    def _id_on_disk(self, path: str, head: str) -> str:
+        """Return a file's content id, computed as git would, so that committed content is recognised."""
+        if known := self._remembered_id(path):
             return known
-        file = f"{self.root}/{path}"
+        file = f"{self._root}/{path}"
         try:
             status = os.lstat(file)
         except OSError:
             return GONE
         if stat.S_ISDIR(status.st_mode):
             return GONE
-        self.deadline.check()
+        self._deadline.check()
         stamp = files.stamp_of(status)
         settled = files.settled(stamp, clock.now_ns())
-        found = _hash(file, status, sha256=len(head) == 64) or f"size-and-time:{status.st_size}:{status.st_mtime_ns}"
+        found = _hash(file, status, sha256=len(head) == 64)
+        if found is None:
+            found = f"size-and-time:{status.st_size}:{status.st_mtime_ns}"
         if settled:
             self.memo.ids[path] = [stamp, found]
         return found
 
 
 def content_id(entry: TreeEntry) -> str:
+    """Return "MODE:BLOB" for an entry of a commit, or GONE if the commit lacks the path."""
     return GONE if entry.mode == ABSENT else f"{entry.mode}:{entry.blob}"
 
 
 def _hash(file: str, status: os.stat_result, sha256: bool) -> str | None:
+    """Return the content id of a link or a regular file, or None if it is neither, too large or unreadable."""
     try:
         if stat.S_ISLNK(status.st_mode):
-            mode, data = "120000", os.fsencode(os.readlink(file))
+            mode = "120000"
+            data = os.fsencode(os.readlink(file))
         elif stat.S_ISREG(status.st_mode) and status.st_size <= LARGE:
+            mode = "100755" if status.st_mode & stat.S_IXUSR else "100644"
             with open(file, "rb") as opened:
-                mode, data = "100755" if status.st_mode & stat.S_IXUSR else "100644", opened.read()
+                data = opened.read()
         else:
             return None
     except OSError:

@@ -10,22 +10,27 @@ TERMS = ".ontoref"
 
 
 class Worktree(Struct, kw_only=True):
+    """One checkout of a repository, and its git folders."""
+
     root: str
     common: str  # the git folder that linked worktrees share
     private: str  # the one that is this worktree's alone
 
     def path(self, relative: str) -> str:
+        """Return the absolute path for one that is relative to the root."""
         return self.root if relative in ("", ".") else f"{self.root}/{relative}"
 
     def relative(self, path: str) -> str | None:
-        """The name of an absolute path within this worktree: "" for its root, None if it lies outside."""
+        """Return an absolute path relative to the root: "" for the root itself, None if it lies outside."""
         if path == self.root:
             return ""
-        return path[len(self.root) + 1 :] if path.startswith(self.root + "/") else None
+        if path.startswith(self.root + "/"):
+            return path.removeprefix(self.root + "/")
+        return None
 
     @property
     def name(self) -> str:
-        """Unlike its folder's, this outlasts a move: "." for the main worktree, and "worktrees/NAME" for another."""
+        """A name that outlasts a move of the folder: "." for the main worktree, "worktrees/NAME" for another."""
         return os.path.relpath(self.private, self.common)
 
     @property
@@ -52,11 +57,12 @@ class Worktree(Struct, kw_only=True):
 
     @property
     def has_terms(self) -> bool:
+        """Whether the root has a folder of terms."""
         return os.path.isdir(self.path(TERMS))
 
 
 def at(root: str) -> Worktree | None:
-    """The worktree whose top folder is `root`."""
+    """Return the worktree whose top folder is `root`, or None if there is none."""
     common = private = f"{root}/.git"
     if not os.path.exists(f"{private}/HEAD"):
         link = _first_line(private)
@@ -70,7 +76,10 @@ def at(root: str) -> Worktree | None:
 
 
 def holding(path: str) -> Worktree | None:
-    """The worktree that an absolute, resolved path lies in. A submodule with no terms belongs to its superproject."""
+    """Return the worktree that an absolute, resolved path lies in.
+
+    A submodule with no terms of its own belongs to its superproject, if that has terms.
+    """
     innermost = None
     while path != "/":
         if os.path.lexists(f"{path}/.git") and (found := at(path)):

@@ -20,6 +20,8 @@ Events = Generator[set[tuple[watchfiles.Change, str]], None, None]
 
 
 class Listener:
+    """Watches the folders of a worktree for changes to files that git does not ignore."""
+
     def __init__(self, root: str, ignored: Callable[[Collection[str]], set[str]]) -> None:
         """`ignored` returns those of some paths that git ignores."""
         self._root = root
@@ -35,7 +37,8 @@ class Listener:
             while (path := posixpath.dirname(path)) not in folders:
                 folders.add(path)
         if folders != self._folders:
-            self._folders, self._batches = folders, None
+            self._folders = folders
+            self._batches = None
         self._ignored.clear()
         self.heard()
 

@@ -11,7 +11,7 @@ _SATURATED = 0.85  # of all the processors' time
 
 
 def sample() -> tuple[float, float]:
-    """The processors' time so far: what work of normal priority took, and all of it."""
+    """Return the processors' time so far: what work of normal priority took, and the total."""
     times = psutil.cpu_times()
     busy = times.user + times.system
     total = busy + times.nice + times.idle + getattr(times, "iowait", 0)
@@ -29,17 +29,22 @@ def _time_of_nice_processes() -> float:
 
 
 def starves_background(since: tuple[float, float]) -> bool:
+    """Tell whether work of normal priority has kept the processors nearly full since a sample."""
     busy, total = (now - then for now, then in zip(sample(), since, strict=True))
     return busy > _SATURATED * total
 
 
 def pass_on_niceness(pid: int) -> None:
-    """To a child in a session of its own. Linux may share the processors among sessions first, however nice."""
+    """Give this process's niceness to a child's session.
+
+    Linux may share the processors among sessions first, however nice the processes in them are.
+    """
     if (niceness := os.nice(0)) > 0:
         with suppress(OSError), open(f"/proc/{pid}/autogroup", "w") as group:
             group.write(str(niceness))
 
 
 def is_on_battery() -> bool:
+    """Tell whether the machine has a battery and is not plugged in."""
     battery = psutil.sensors_battery()
     return battery is not None and battery.power_plugged is False

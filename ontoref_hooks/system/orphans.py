@@ -26,6 +26,8 @@ _folder = ""  # where this process notes its runs
 
 
 class Mark:
+    """A random name that all the processes of one run carry."""
+
     def __init__(self) -> None:
         self.name = f"1{os.urandom(7).hex()}"  # as a number, it fits a limit and is far above any real one
         self._file = f"{_folder}/{self.name}"
@@ -33,7 +35,7 @@ class Mark:
 
     @contextmanager
     def passed_on(self, env: dict[str, str]) -> Iterator[None]:
-        """To a process that is started within this, with `env`."""
+        """Pass the mark on to a process that is started inside this block with `env`, which is changed."""
         self._lock = _claim(self._file) if _folder else None
         # A hook that runs inside a check keeps the outer marks, so that the outer deadline reaches its children.
         env[VARIABLE] = f"{env.get(VARIABLE, '')} {self.name}".lstrip()
@@ -51,7 +53,7 @@ class Mark:
                 file.write(facts)
 
     def retire(self) -> None:
-        """The run is over, and whatever it has left running may stay."""
+        """Record that the run is over, so that whatever it has left running may stay."""
         if self._lock is not None:
             _release(self._file, self._lock)
             self._lock = None
@@ -68,15 +70,25 @@ def take_charge(state_folder: str, stop_gently: Callable[[bytes], bool]) -> None
         names = os.listdir(_folder)
     except OSError:
         return
-    if orphaned := {name: lock for name in names if (lock := _seize(f"{_folder}/{name}")) is not None}:
-        end([name for name, lock in orphaned.items() if not stop_gently(os.read(lock, _LONGEST_NOTE))])
-        for name, lock in orphaned.items():
-            _release(f"{_folder}/{name}", lock)
+    orphaned = {}
+    for name in names:
+        lock = _seize(f"{_folder}/{name}")
+        if lock is not None:
+            orphaned[name] = lock
+    to_kill = []
+    for name, lock in orphaned.items():
+        if not stop_gently(os.read(lock, _LONGEST_NOTE)):
+            to_kill.append(name)
+    end(to_kill)
+    for name, lock in orphaned.items():
+        _release(f"{_folder}/{name}", lock)
 
 
 def end(marks: Collection[str]) -> None:
     """Kill each process that bears one of the marks, and its descendants."""
-    for _ in range(_ROUNDS if marks else 0):
+    if not marks:
+        return
+    for _ in range(_ROUNDS):
         if not (doomed := bearers(marks)):
             return
         for process in doomed:
@@ -93,7 +105,8 @@ def bearers(marks: Collection[str]) -> list[psutil.Process]:
         with suppress(psutil.Error), process.oneshot():
             if process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
                 children.setdefault(process.ppid(), []).append(process)
-                found += [process] if _marks_of(process).intersection(marks) else []
+                if _marks_of(process).intersection(marks):
+                    found.append(process)
     for process in found:  # grows as it goes
         found += children.pop(process.pid, ())
     return found
@@ -110,7 +123,7 @@ def _marks_of(process: psutil.Process) -> set[str]:
 
 
 def _set_limit(value: int) -> int | None:
-    """Return what it was; None where it cannot be set."""
+    """Set the limit that carries the mark. Return its previous value, or None if it cannot be set."""
     if _LIMIT is None:
         return None
     try:
@@ -122,7 +135,10 @@ def _set_limit(value: int) -> int | None:
 
 
 def _claim(file: str) -> int | None:
-    """None where the state cannot be written: the run goes ahead, and only a SIGKILL could then orphan it."""
+    """Create and lock a run's file, and return its descriptor.
+
+    Return None if the state cannot be written. The run then goes ahead, and only a SIGKILL of the hook could orphan it.
+    """
     try:
         if not os.path.isdir(_folder):
             os.mkdir(_folder, 0o700)
@@ -138,7 +154,7 @@ def _claim(file: str) -> int | None:
 
 
 def _seize(file: str) -> int | None:
-    """The lock, if the run's owner died before it could retire the mark."""
+    """Lock a run's file and return its descriptor, if the run's owner died before it could retire the mark."""
     try:
         lock = os.open(file, os.O_RDONLY)
     except OSError:

@@ -22,23 +22,31 @@ _MOST_LINES = 50_000
 
 
 def text_of(streams: Sequence[Stream], seconds: float) -> tuple[str, bool]:
-    """As much of the output of a run's batches as can be read in a part of that time, and whether that is all of it."""
-    parts = []
-    for stream in streams:
-        if stream.dropped:
-            head, tail = _clean(stream.head), _clean(stream.tail)
-            # Half of a line could be read as a finding of its own, or hold half of a secret.
-            head, tail = head.rpartition("\n")[0] or head[:-_MARGIN], tail.partition("\n")[2] or tail[_MARGIN:]
-            parts.append(f"{head}\n… about {stream.dropped:,} bytes left out …\n{tail}")
-        else:
-            parts.append(_clean(stream.head + stream.tail))
-    text = "\n".join(parts)
-    most = min(4 * KEPT, _LEAST + seconds * _CHARACTERS_A_SECOND, len(text) * _MOST_LINES / (text.count("\n") + 1))
-    return excerpt(text, int(most)), len(text) <= most and not any(stream.dropped for stream in streams)
+    """Return as much of a run's output as can be searched for findings in time, and whether that is all of it."""
+    text = "\n".join(_text_of_stream(stream) for stream in streams)
+    readable_in_time = _LEAST + seconds * _CHARACTERS_A_SECOND
+    within_line_limit = len(text) * _MOST_LINES / (text.count("\n") + 1)
+    most = min(4 * KEPT, readable_in_time, within_line_limit)
+    is_whole = len(text) <= most and not any(stream.dropped for stream in streams)
+    return excerpt(text, int(most)), is_whole
+
+
+def _text_of_stream(stream: Stream) -> str:
+    if not stream.dropped:
+        return _clean(stream.head + stream.tail)
+    head = _clean(stream.head)
+    tail = _clean(stream.tail)
+    # Half of a line could be read as a finding of its own, or hold half of a secret.
+    head = head.rpartition("\n")[0] or head[:-_MARGIN]
+    tail = tail.partition("\n")[2] or tail[_MARGIN:]
+    return f"{head}\n… about {stream.dropped:,} bytes left out …\n{tail}"
 
 
 def _clean(data: bytearray) -> str:
-    text = _LINE_WIPE.sub("\r\0", _LINE_START.sub("\r", masked(data.decode(errors="replace"))))
+    """Return output as a terminal would have left it, without escapes and with secrets masked."""
+    text = masked(data.decode(errors="replace"))
+    text = _LINE_START.sub("\r", text)
+    text = _LINE_WIPE.sub("\r\0", text)
     first, *rest = _UP.split(text)
     lines = first.split("\n")
     for count, more in zip(rest[::2], rest[1::2], strict=True):  # a program goes up to draw those lines anew
@@ -65,8 +73,12 @@ def _without_backspaces(line: str) -> str:
 
 
 def excerpt(text: str, most: int) -> str:
-    """The head, where compilers say what matters, and the tail, where test runners do."""
+    """Cut a text down to its head, where compilers say what matters, and its tail, where test runners do."""
     if len(text) <= most:
         return text
-    head, tail = text[: most // 3], text[-(most * 2 // 3 - 8) :]
-    return (head.rpartition("\n")[0] or head) + "\n…\n" + (tail.partition("\n")[2] or tail)
+    head = text[: most // 3]
+    tail = text[-(most * 2 // 3 - 8) :]
+    # Drop the lines that were cut in two, unless there is no other.
+    head = head.rpartition("\n")[0] or head
+    tail = tail.partition("\n")[2] or tail
+    return f"{head}\n…\n{tail}"

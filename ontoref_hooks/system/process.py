@@ -35,15 +35,22 @@ GIT_VARIABLES = frozenset(
 
 
 def environment() -> dict[str, str]:
+    """Return the variables for a child: this process's own, less those that git sets for its hooks."""
     return {"PATH": os.defpath} | {name: value for name, value in os.environ.items() if name not in GIT_VARIABLES}
 
 
 def which(program: str, search_path: str) -> str | None:
+    """Return the file of a program on a search path, or None."""
     return shutil.which(program, path=search_path)
 
 
-class Child:
-    """One running program. Without `apart`, its stderr joins its stdout. A `tame` one starts no daemons."""
+class ChildProcess:
+    """One running program.
+
+    Its stderr joins its stdout, unless `separate_stderr` is set. Of each stream, the first and last `kept` bytes are
+    kept. If it is `marked`, its descendants can be found and killed even when they leave its group; a program that
+    starts no daemons does not need that.
+    """
 
     def __init__(
         self,
@@ -52,15 +59,17 @@ class Child:
         env: Mapping[str, str],
         *,
         stdin: bytes = b"",
-        apart: bool = False,
+        separate_stderr: bool = False,
         kept: int = KEPT,
-        tame: bool = False,
+        marked: bool = True,
     ) -> None:
-        self.mark, env = None if tame else orphans.Mark(), dict(env)
+        self.mark = orphans.Mark() if marked else None
+        env = dict(env)  # the mark is added to it
         self.status: int | None = None  # stays None if it is killed
         self.started = self.ended = clock.ticks()
+        marking = self.mark.passed_on(env) if self.mark else nullcontext()
         try:
-            with _STARTING, self.mark.passed_on(env) if self.mark else nullcontext():
+            with _STARTING, marking:
                 self._process = subprocess.Popen(
                     argv,
                     bufsize=0,
@@ -68,7 +77,7 @@ class Child:
                     env=env,
                     stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE if apart else subprocess.STDOUT,
+                    stderr=subprocess.PIPE if separate_stderr else subprocess.STDOUT,
                     start_new_session=True,
                 )
         except BaseException:
@@ -79,35 +88,44 @@ class Child:
         self._silent_since: float | None = None
         load.pass_on_niceness(self.pid)
         self.streams = [Stream(pipe, kept) for pipe in (self._process.stdout, self._process.stderr) if pipe]
-        self.feed, self._input = self._process.stdin, memoryview(stdin)
-        if self.feed:
-            os.set_blocking(self.feed.fileno(), False)
+        self._stdin = self._process.stdin
+        self._input = memoryview(stdin)  # what is still to be written
+        if self._stdin:
+            os.set_blocking(self._stdin.fileno(), False)
 
     def serve(self) -> bool:
-        """Move what can be moved through the pipes, and say whether the program has ended."""
-        if self.feed and not self.feed.closed:
-            try:
-                self._input = self._input[self.feed.write(self._input[:CHUNK]) or 0 :]
-            except BrokenPipeError:
-                self._input = self._input[:0]
-            if not self._input:
-                self.feed.close()
+        """Move what can be moved through the pipes, and tell whether the program has ended."""
+        self._write_input()
         for stream in self.streams:
             stream.read()
-        if (status := self._process.poll()) is not None:
-            self.status, self.ended = status, clock.ticks()
-            self.close()
-        return status is not None
+        status = self._process.poll()
+        if status is None:
+            return False
+        self.status = status
+        self.ended = clock.ticks()
+        self.close()
+        return True
+
+    def _write_input(self) -> None:
+        if not self._stdin or self._stdin.closed:
+            return
+        try:
+            written = self._stdin.write(self._input[:CHUNK]) or 0
+        except BrokenPipeError:
+            written = len(self._input)  # The program wants no more.
+        self._input = self._input[written:]
+        if not self._input:
+            self._stdin.close()
 
     def register(self, selector: selectors.BaseSelector) -> None:
-        """Have the selector wake when one of the pipes can be served."""
+        """Have the selector wake when one of the pipes can be read or written."""
         for stream in self.streams:
             if not stream.pipe.closed:
                 selector.register(stream.pipe, selectors.EVENT_READ)
-        if self.feed and not self.feed.closed:
-            selector.register(self.feed, selectors.EVENT_WRITE)
+        if self._stdin and not self._stdin.closed:
+            selector.register(self._stdin, selectors.EVENT_WRITE)
 
-    def patience(self) -> float:
+    def seconds_to_next_look(self) -> float:
         """Return how soon to look for the exit status. It mostly follows the closing of the pipes within moments."""
         if not all(stream.pipe.closed for stream in self.streams):
             return _LONGEST_NAP
@@ -115,22 +133,23 @@ class Child:
         return max(_SHORTEST_NAP, (clock.ticks() - self._silent_since) / 2)
 
     def signal(self, number: int) -> None:
-        """Send it to the program's group. Its id is still the program's, which has not been waited for."""
+        """Send a signal to the program's group. Its id is not reused until the program has been waited for."""
         with suppress(OSError):  # nothing of the group is left
             os.killpg(self._process.pid, number)
 
     def close(self) -> None:
+        """Release the pipes and the mark of a program that has ended or been killed."""
         with suppress(subprocess.TimeoutExpired):  # a process that waits for a dead disk cannot even be killed
             self._process.wait(0.05)
         if self.mark:
             self.mark.retire()
-        if self.feed:
-            self.feed.close()
+        if self._stdin:
+            self._stdin.close()
         for stream in self.streams:
             stream.finish()
 
 
-def wait(children: Collection[Child], deadline: clock.Deadline) -> list[Child]:
+def wait(children: Collection[ChildProcess], deadline: clock.Deadline) -> list[ChildProcess]:
     """Sleep until some of the children end, and return those. Return none if the deadline comes first.
 
     Any thread may call this, so it cannot rely on SIGCHLD. It wakes when a pipe has something to say, and looks for an
@@ -140,7 +159,7 @@ def wait(children: Collection[Child], deadline: clock.Deadline) -> list[Child]:
         ended = [child for child in children if child.serve()]
         if ended or not deadline.left():
             return ended
-        nap = min([deadline.left(), _LONGEST_NAP, *(child.patience() for child in children)])
+        nap = min([deadline.left(), _LONGEST_NAP, *(child.seconds_to_next_look() for child in children)])
         with selectors.PollSelector() as pipes:
             for child in children:
                 child.register(pipes)
@@ -150,7 +169,7 @@ def wait(children: Collection[Child], deadline: clock.Deadline) -> list[Child]:
                 time.sleep(nap)
 
 
-def kill(children: Collection[Child]) -> None:
+def kill(children: Collection[ChildProcess]) -> None:
     """End those of the children that still run, and all of their descendants."""
     running = [child for child in children if child.status is None]
     for child in running:  # stopped, a group can neither fork nor compete for the CPU, and can still be traced
@@ -163,21 +182,25 @@ def kill(children: Collection[Child]) -> None:
 
 
 class Done(Struct, kw_only=True):
+    """The exit status and the output of a program that is no longer running."""
+
     status: int | None  # None: cut off at the deadline
     out: bytes
     err: bytes
 
     @property
     def complaint(self) -> str:
-        return " ".join(notices.masked(self.err.decode(errors="replace")).split())[:400] or f"exit status {self.status}"
+        """The start of stderr on one line and with secrets masked, or else the exit status."""
+        words = notices.masked(self.err.decode(errors="replace")).split()
+        return " ".join(words)[:400] or f"exit status {self.status}"
 
 
-def _done(child: Child) -> Done:
+def _outcome_of(child: ChildProcess) -> Done:
     return Done(status=child.status, out=bytes(child.streams[0].head), err=bytes(child.streams[-1].head))
 
 
 def _not_started(error: OSError) -> Done:
-    """127, as in a shell."""
+    """Return the outcome of a program that could not be started. Its status is 127, as in a shell."""
     return Done(status=127, out=b"", err=os.fsencode(f"{error.filename}: {error.strerror}"))
 
 
@@ -189,36 +212,36 @@ def run(
     stdin: bytes = b"",
     kept: int = KEPT,
     *,
-    tame: bool = False,
+    marked: bool = True,
 ) -> Done:
     """Run one program to its end or to the deadline."""
     try:
-        child = Child(argv, cwd, env, stdin=stdin, apart=True, kept=kept, tame=tame)
+        child = ChildProcess(argv, cwd, env, stdin=stdin, separate_stderr=True, kept=kept, marked=marked)
     except OSError as error:
         return _not_started(error)
     try:
         wait([child], deadline)
     finally:
         kill([child])
-    return _done(child)
+    return _outcome_of(child)
 
 
 def run_each(
     commands: Sequence[tuple[Sequence[str], str, Mapping[str, str]]], limit: float, deadline: clock.Deadline, jobs: int
 ) -> list[Done | None]:
-    """Run (argv, folder, environment)s side by side, each for `limit` seconds at most.
+    """Run commands side by side, each for `limit` seconds at most. A command is (argv, folder, environment).
 
-    None stands for one that the deadline, and not its own limit, kept from finishing.
+    Return their outcomes in order, with None for one that the deadline, and not its own limit, kept from finishing.
     """
     results: list[Done | None] = [None] * len(commands)
     waiting = list(enumerate(commands))[::-1]
-    running: dict[Child, int] = {}
+    running: dict[ChildProcess, int] = {}
     try:
         while (waiting or running) and deadline.left():
             while waiting and len(running) < most_at_once(jobs):
                 index, (argv, cwd, env) = waiting.pop()
                 try:
-                    running[Child(argv, cwd, env, apart=True)] = index
+                    running[ChildProcess(argv, cwd, env, separate_stderr=True)] = index
                 except OSError as error:
                     results[index] = _not_started(error)
             oldest = min((child.started for child in running), default=-limit)
@@ -226,7 +249,7 @@ def run_each(
             late = [child for child in running if child.status is None and clock.ticks() - child.started >= limit]
             kill(late)
             for child in (*ended, *late):
-                results[running.pop(child)] = _done(child)
+                results[running.pop(child)] = _outcome_of(child)
     finally:
         kill(running)
     return results
@@ -234,13 +257,17 @@ def run_each(
 
 def detach(argv: Sequence[str], cwd: str, env: Mapping[str, str], stderr: int = subprocess.DEVNULL) -> None:
     """Start a program that is nobody's descendant and holds no host's pipe. Raises OSError."""
-    nowhere, through_shell = subprocess.DEVNULL, ["/bin/sh", "-c", '"$@" &', "sh", *argv]
+    through_shell = ["/bin/sh", "-c", '"$@" &', "sh", *argv]
+    nowhere = subprocess.DEVNULL
     subprocess.run(
         through_shell, cwd=cwd, env=env, stdin=nowhere, stdout=nowhere, stderr=stderr, start_new_session=True
     )
 
 
 def most_at_once(wanted: int) -> int:
-    """A child takes up to three descriptors, and some must be left to import modules, keep state and kill."""
+    """Return how many of the wanted children may run at once, given the limit on open files."""
     allowed = os.sysconf("SC_OPEN_MAX")
-    return wanted if allowed < 0 else max(1, min(wanted, (allowed - 32) // 3))
+    if allowed < 0:  # there is no limit
+        return wanted
+    # A child takes up to three descriptors, and some must be left to import modules, keep state and kill.
+    return max(1, min(wanted, (allowed - 32) // 3))

@@ -13,11 +13,14 @@ class Stream:
 
     def __init__(self, pipe: IO[bytes], kept: int) -> None:
         os.set_blocking(pipe.fileno(), False)
-        self.pipe, self._kept = pipe, kept
-        self.head, self.tail, self.dropped = bytearray(), bytearray(), 0
+        self.pipe = pipe
+        self.head = bytearray()
+        self.tail = bytearray()
+        self.dropped = 0  # the number of bytes between the head and the tail
+        self._kept = kept
 
     def read(self) -> bool:
-        """Take what is there, without waiting. False if that was nothing."""
+        """Read what is in the pipe, without waiting, and tell whether there was anything."""
         if self.pipe.closed:
             return False
         try:
@@ -35,13 +38,16 @@ class Stream:
         return bool(data)
 
     def finish(self) -> None:
-        """A daemon may still hold the pipe. It is given a reader of its own, so that it does not die of SIGPIPE."""
+        """Read the rest and close the pipe.
+
+        A daemon may still hold the other end. It is given a reader of its own, so that it does not die of SIGPIPE.
+        """
         for _ in range(32):  # more than the largest pipe holds; the daemon may write for ever
             if not self.read():
                 break
         if not self.pipe.closed:
             os.set_blocking(self.pipe.fileno(), True)
-            with self.pipe, suppress(OSError):  # the verdict matters more than the daemon
+            with self.pipe, suppress(OSError):  # the result matters more than the daemon
                 nowhere = subprocess.DEVNULL
                 reader = ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"]
                 subprocess.run(
