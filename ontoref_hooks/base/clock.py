@@ -28,6 +28,7 @@ def _interrupt(*_: object) -> None:
 
 
 def interrupted() -> bool:
+    """Tell whether this process has been asked to terminate."""
     return _interrupted_at != NEVER
 
 
@@ -36,14 +37,19 @@ class OutOfTime(Exception):
 
 
 class Deadline:
+    """A moment by which work has to end. An interrupt brings it forward."""
+
     def __init__(self, seconds: float = NEVER, *, grace: float = 0) -> None:
-        """`grace` is what an interrupt leaves of it, for work that saves what has been done."""
-        self.at, self.grace = ticks() + seconds, grace
+        """`grace` is the time that is still left after an interrupt, for work that saves what has been done."""
+        self.at = ticks() + seconds
+        self.grace = grace
 
     def left(self) -> float:
+        """Return the seconds that are left, which is 0 once the deadline has passed."""
         return max(0.0, min(self.at, _interrupted_at + self.grace) - ticks())
 
     def within(self, seconds: float) -> Deadline:
+        """Return a new deadline that is `seconds` from now, or sooner if this one is."""
         return Deadline(min(seconds, self.left()))
 
     def shorten(self, seconds: float) -> None:
@@ -51,21 +57,30 @@ class Deadline:
         self.at = min(self.at, ticks() + seconds)
 
     def check(self) -> None:
+        """Raise OutOfTime if the deadline has passed."""
         if not self.left():
             raise OutOfTime
 
 
 def span(seconds: float) -> str:
-    """A duration as people read it: 40ms, 2.5s, 48s, 8m, 1.5h."""
+    """Return a duration as people read it: 40ms, 2.5s, 48s, 8m, 1.5h."""
     if seconds < 0.9995:
         return f"{seconds * 1000:.0f}ms"
-    amount, unit = (seconds, "s") if seconds < 120 else (seconds / 60, "m") if seconds < HOUR else (seconds / HOUR, "h")
-    return f"{round(amount, 1 if amount < 10 else 0):g}{unit}"
+    if seconds < 120:
+        amount, unit = seconds, "s"
+    elif seconds < HOUR:
+        amount, unit = seconds / 60, "m"
+    else:
+        amount, unit = seconds / HOUR, "h"
+    decimals = 1 if amount < 10 else 0
+    return f"{round(amount, decimals):g}{unit}"
 
 
 def moment(at: float) -> str:
+    """Return a time as people read it: 2030-01-31 14:05 UTC."""
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(at))
 
 
 def iso(at: float) -> str:
+    """Return a time in ISO 8601 form: 2030-01-31T14:05:00Z."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))

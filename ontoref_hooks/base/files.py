@@ -11,11 +11,12 @@ TICK_NS = 10**7  # the kernel stamps files from a clock that can lag this far
 
 
 def stamp_of(status: os.stat_result) -> str:
+    """Return the stamp of a file whose status has been read already."""
     return f"{status.st_ctime_ns}:{status.st_mtime_ns}:{status.st_size}:{status.st_ino}"
 
 
 def stamp(path: str) -> str:
-    """Text that changes whenever the file, or a folder's list of names, does. Empty if there is no such path."""
+    """Return text that changes whenever a file, or a folder's list of names, does; "" if there is no such path."""
     try:
         return stamp_of(os.stat(path))
     except OSError:
@@ -23,22 +24,23 @@ def stamp(path: str) -> str:
 
 
 def unchanged(stamps: Mapping[str, str | None]) -> bool:
+    """Tell whether each of some paths still has the given stamp."""
     return all(stamp(path) == known for path, known in stamps.items())
 
 
 def blur(time_ns: int) -> int:
-    """How much later than a file's time the write may have been. Some file systems keep whole seconds."""
+    """Return how much later than a file's time the write may have been. Some file systems keep whole seconds."""
     return TICK_NS if time_ns % SECOND_NS else 2 * SECOND_NS
 
 
 def settled(stamp: str, read_at: int) -> bool:
-    """Whether any write after `read_at` is sure to change the stamp, so that it may stand for what was read."""
+    """Tell whether any write after `read_at` is sure to change the stamp, which may then stand for the content."""
     changed = int(stamp.partition(":")[0] or 0)
     return changed + blur(changed) < read_at
 
 
 def changed_at(path: str) -> int:
-    """The change time of the path or, once it is gone, of the nearest folder that held it."""
+    """Return the change time of a path or, if it is gone, of the nearest folder that held it."""
     while True:
         try:
             return os.lstat(path).st_ctime_ns
@@ -47,18 +49,21 @@ def changed_at(path: str) -> int:
 
 
 def under(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies in it. Both are absolute, or both relative with "" for the top."""
+    """Tell whether `path` is `folder` or lies in it. Both are absolute, or both relative with "" for the top."""
     return not folder or path == folder or path.startswith(folder + "/")
 
 
 def kind_of(path: str) -> str:
+    """Return a path's extension, or the whole path if it has none."""
     return os.path.splitext(path)[1] or path
 
 
 def user_state(*names: str) -> str:
-    """A path in the user's own state folder; empty if there is none. A relative one would lie in the agent's tree."""
-    homes = (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state"))
-    return next((os.path.join(home, "ontoref-hooks", *names) for home in homes if os.path.isabs(home)), "")
+    """Return a path in the user's own state folder, or "" if there is no such folder."""
+    for home in (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state")):
+        if os.path.isabs(home):  # A relative one would lie in the agent's tree.
+            return os.path.join(home, "ontoref-hooks", *names)
+    return ""
 
 
 def write(path: str, data: bytes, mode: int = 0o666, *, durably: bool = True) -> None:
@@ -80,5 +85,6 @@ def write(path: str, data: bytes, mode: int = 0o666, *, durably: bool = True) ->
 
 
 def remove(path: str) -> None:
+    """Delete a file, if it exists."""
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         os.unlink(path)

@@ -46,6 +46,8 @@ _SHORTEST_SECRET = 6  # masking "1" or "true" would only garble the output
 
 
 class Notice(Struct, kw_only=True):
+    """One message for the user, the agent or both."""
+
     code: str
     subject: str  # the contract, order or file
     text: str
@@ -57,60 +59,76 @@ class Notice(Struct, kw_only=True):
 
 
 def render(notices: Iterable[Notice]) -> str:
+    """Return notices as lines of text, most pressing first, without duplicates. Many of one code are summed up."""
+    distinct = {(notice.code, notice.subject, notice.text): notice for notice in notices}
     lines: list[str] = []
-    notices = list({(notice.code, notice.subject, notice.text): notice for notice in notices}.values())
-    for code, many in CODES.items():
-        kind = [notice for notice in notices if notice.code == code]
-        if len(kind) <= _FEW or code == "stale-directive":  # each of those carries a text that must be read
-            lines += map(str, kind)
+    for code, summary in CODES.items():
+        with_code = [notice for notice in distinct.values() if notice.code == code]
+        if len(with_code) <= _FEW or code == "stale-directive":  # each of those carries a text that must be read
+            lines += map(str, with_code)
         else:
-            subjects = one_line(listing([notice.subject for notice in kind], 10), 900)
-            lines.append(f"[{code}] {len(kind)} {many}: {subjects}. See `ontoref-hook status`.")
+            subjects = one_line(listing([notice.subject for notice in with_code], 10), 900)
+            lines.append(f"[{code}] {len(with_code)} {summary}: {subjects}. See `ontoref-hook status`.")
     return "\n".join(_fitted(lines))
 
 
 def _fitted(lines: Sequence[str]) -> list[str]:
-    """The longest lines give way, so that each notice is at least named."""
-    room, most = MOST, MOST
-    for count, length in zip(range(len(lines), 0, -1), sorted(map(len, lines)), strict=True):
-        most = room // count - 1
-        if length > most:
+    """Cut the longest lines until all fit in one text, so that each notice is at least named."""
+    room = MOST
+    share = MOST
+    for placed, length in enumerate(sorted(map(len, lines))):
+        share = room // (len(lines) - placed) - 1  # less one for the newline
+        if length > share:
             break
         room -= length + 1
-    return [cut(line, most) for line in lines]
+    return [cut(line, share) for line in lines]
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    """Return the first few names, and count the rest: "a, b and 3 more"."""
+    shown = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most} more"
+    return shown
 
 
 def cut(text: str, most: int) -> str:
+    """Return a text of at most `most` characters, which ends in an ellipsis if it was cut."""
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def printable(text: str) -> str:
-    """With each control character but newline and tab, and each byte that is not text, spelled as an escape."""
+    """Return a text with escapes for its control characters, except newline and tab, and for undecodable bytes."""
     if text.replace("\n", "").replace("\t", "").isprintable():
         return text
     return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
 
 
 def masked(text: str) -> str:
-    """Without the values of this process's variables that are named as keys, tokens, secrets or passwords."""
+    """Replace with *** the values of this process's variables that are named as keys, tokens, secrets or passwords."""
     secrets = set()
     for name, value in os.environ.items():
-        words = [word.rstrip("0123456789") for word in name.upper().split("_")]
-        if name != "PWD" and any(w.removesuffix("S").endswith(_SECRET_ENDINGS) or w in _SECRET_WORDS for w in words):
-            for form in (value, os.fsencode(value).decode(errors="replace")):  # the second is how output is read
-                secrets |= {form, form.strip(), *(line for line in form.splitlines() if len(line) >= 16)}
+        if not _names_a_secret(name):
+            continue
+        as_in_output = os.fsencode(value).decode(errors="replace")
+        for form in (value, as_in_output):
+            long_lines = [line for line in form.splitlines() if len(line) >= 16]
+            secrets |= {form, form.strip(), *long_lines}
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "***")
     return text
 
 
+def _names_a_secret(variable: str) -> bool:
+    if variable == "PWD":
+        return False
+    words = [word.rstrip("0123456789") for word in variable.upper().split("_")]
+    return any(word.removesuffix("S").endswith(_SECRET_ENDINGS) or word in _SECRET_WORDS for word in words)
+
+
 def inert(text: str) -> str:
-    """Text in which nothing looks like one of our codes."""
+    """Return a text in which nothing looks like one of our codes: "[flaky]" becomes "(flaky)"."""
     if "[" in text:
         for code in CODES:
             text = text.replace(f"[{code}]", f"({code})")
@@ -118,10 +136,11 @@ def inert(text: str) -> str:
 
 
 def one_line(text: str, most: int) -> str:
+    """Return a text as one printable line of at most `most` characters, which cannot pass for a notice."""
     return cut(inert(printable(text[: 2 * most])).replace("\n", "\\n"), most)
 
 
 def quoted(text: str, most: int = 300) -> str:
-    """Somebody's words as data: on one line, cut to length, and between quotes that they cannot close."""
+    """Return somebody's words as data: on one line, cut to length, and between quotes that they cannot close."""
     words = one_line(" ".join(masked(text)[: 4 * most].split()), most).replace("</", "<\\/")
     return '"' + words.replace('"', "'") + '"'

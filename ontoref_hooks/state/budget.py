@@ -14,15 +14,23 @@ _WHEN_INTERRUPTED = 0.7  # hosts follow SIGTERM with SIGKILL after 1.5 s
 
 
 class Budget:
+    """The time that a turn may keep the agent waiting, as seen from one of its events. Times are in seconds."""
+
     def __init__(self, charges: Charges, arrived: float) -> None:
-        """`arrived` is when the event did, in ticks. Where it overlaps an earlier one, that has been charged."""
-        self._charges, self.total = charges, charges.budget
+        """`arrived` is when the event arrived, in ticks."""
+        self.total = charges.budget
+        self._charges = charges
         self._arrived = arrived
-        self._since = max(arrived, charges.until) if charges.until <= clock.ticks() else arrived  # after a reboot
+        if charges.until <= clock.ticks():
+            self._uncharged_since = max(
+                arrived, charges.until
+            )  # Time that overlaps an earlier event has been charged already.
+        else:
+            self._uncharged_since = arrived  # The ticks have started again after a reboot.
 
     @property
     def longest_wait(self) -> float:
-        """Under any one prompt."""
+        """The longest that the agent has waited for the hook under any one prompt."""
         return max(self._charges.longest, self._charges.busy + self._charges.idle)
 
     @property
@@ -32,21 +40,24 @@ class Budget:
 
     @property
     def may_watch(self) -> bool:
+        """Whether the share for snapshots around commands has room for another."""
         return self._charges.on_watching + self._charges.look_cost < self.total * _WATCHING_SHARE
 
     def left(self) -> float:
-        return max(0.0, self.total - self._charges.spent - (clock.ticks() - self._since))
+        """Return the seconds that are left of the budget."""
+        return max(0.0, self.total - self._charges.spent - (clock.ticks() - self._uncharged_since))
 
     def for_checks(self) -> clock.Deadline:
-        """It leaves the time to ask them to stop, and to look at the tree once more."""
+        """Return the deadline for checks, which leaves time to stop them and to take one more snapshot."""
         return clock.Deadline(self.left() - self._charges.look_cost - max(_LEAST_TO_FINISH, self.total / 100))
 
     def for_git(self) -> clock.Deadline:
-        """It gets a moment even when the budget is spent: without it, nothing could so much as be named."""
+        """Return the deadline for git. It gets a moment even past the budget, or no change could be named."""
         return clock.Deadline(max(_LEAST_TO_LOOK, self.left()), grace=_WHEN_INTERRUPTED)
 
     @contextmanager
     def spending(self, on: Literal["watching", "a look"]) -> Iterator[None]:
+        """Time a block of code, as the cost of one snapshot or as part of the share for watching commands."""
         began = clock.ticks()
         try:
             yield
@@ -58,15 +69,17 @@ class Budget:
                 self._charges.look_cost = min(took, self.total / 10)
 
     def charge(self, *, busy: bool) -> None:
-        """For this event's time so far."""
-        charges, now = self._charges, clock.ticks()
+        """Charge this event's time so far. It is `busy` if it ran a check, a probe or a planner."""
+        now = clock.ticks()
         if busy:
-            charges.busy += now - self._since
+            self._charges.busy += now - self._uncharged_since
         else:
-            charges.idle += now - self._since
-        charges.until = self._since = now
+            self._charges.idle += now - self._uncharged_since
+        self._charges.until = now
+        self._uncharged_since = now
 
     def renew(self) -> None:
+        """Start again with the whole budget, as at a person's prompt."""
         charges = self._charges
         charges.longest = self.longest_wait
         charges.busy = charges.idle = charges.on_watching = 0

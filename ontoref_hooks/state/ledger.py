@@ -8,11 +8,15 @@ ROOM = 12_000_000  # bytes, past which the oldest entries go
 
 
 class Entry(Struct, kw_only=True, omit_defaults=True):
+    """The base of all entries. Each subclass is stored under its `kind`."""
+
     kind: ClassVar[str]
     at: float = 0  # filled in by the store
 
 
 class Run(Entry, kw_only=True):
+    """A check was run, and took `s` seconds."""
+
     kind = "run"
     contract: str
     at_moment: str
@@ -22,13 +26,15 @@ class Run(Entry, kw_only=True):
 
 
 class Hit(Entry, kw_only=True):
-    """A known verdict spared a run."""
+    """A stored result was used in place of a run."""
 
     kind = "hit"
     contract: str
 
 
 class Turn(Entry, kw_only=True):
+    """A turn ended."""
+
     kind = "turn"
     outcome: str
     s: float  # the longest that it waited for the hook under one prompt
@@ -38,7 +44,7 @@ class Turn(Entry, kw_only=True):
     blocks: int
     blocked_for: list[str] = []
     repaired: list[str] = []
-    silenced: list[str] = []  # green again, but beside a change that weakens the check
+    silenced: list[str] = []  # passing again, but beside a change that weakens the check
     unconfirmed: list[str] = []  # passing again, with changes to the tests that there was no time to try
     changed_tests: int = 0  # whose expectations it changed
     untested: int = 0  # changed functions that no test enters
@@ -46,12 +52,16 @@ class Turn(Entry, kw_only=True):
 
 
 class Block(Entry, kw_only=True):
+    """A Stop was blocked."""
+
     kind = "block"
     contracts: list[str]  # the first few
     count: int
 
 
 class Notice(Entry, kw_only=True):
+    """A notice came up."""
+
     kind = "notice"
     code: str
     subject: str
@@ -60,14 +70,20 @@ class Notice(Entry, kw_only=True):
 
 
 class Trust(Entry, kw_only=True):
+    """A person trusted the terms."""
+
     kind = "trust"
     commands: int
 
 
 class Pause(Entry, kw_only=True):
+    """A person paused the gate for `s` seconds."""
+
     kind = "pause"
     s: float
 
 
 class Resume(Entry, kw_only=True):
+    """A person ended a pause."""
+
     kind = "resume"

@@ -8,7 +8,7 @@ from ..base import clock, codec
 
 
 class Locks:
-    """Each name is one byte of one file, so locks leave no litter."""
+    """Named locks. Each name stands for one byte of one file, so locks leave no files behind."""
 
     def __init__(self, file: str) -> None:
         self._file = file
@@ -16,29 +16,37 @@ class Locks:
         self._is_read_only = False
 
     def take(self, name: str, deadline: clock.Deadline | None = None, *, together: bool = False) -> bool:
-        """Wait until the deadline, if there is one. Any number of processes can hold a lock `together`."""
+        """Take a lock, and tell whether that worked. With a deadline, wait for the lock until then.
+
+        Any number of processes can hold a lock `together`.
+        """
         if together and not deadline:  # only `held_elsewhere` can be in the way, and for an instant
             deadline = clock.Deadline(0.1)
-        while not self._set(name, (fcntl.LOCK_SH if together else fcntl.LOCK_EX) | fcntl.LOCK_NB):
+        kind = fcntl.LOCK_SH if together else fcntl.LOCK_EX
+        while not self._set(name, kind | fcntl.LOCK_NB):
             if not deadline or not deadline.left():
                 return False
             time.sleep(0.003)
         return True
 
     def release(self, name: str) -> None:
+        """Release a lock, if this process holds it."""
         self._set(name, fcntl.LOCK_UN)
 
     def held_elsewhere(self, name: str) -> bool:
+        """Tell whether another process holds a lock. If this one holds it, it is released."""
         free = self.take(name)
         self.release(name)
         return not free
 
     def close(self) -> None:
+        """Release every lock of this process."""
         if self._fd is not None:
             os.close(self._fd)
             self._fd = None
 
     def _set(self, name: str, how: int) -> bool:
+        """Lock or unlock a name's byte. Return False only if another process is in the way."""
         try:
             fd = self._open()
             if self._is_read_only and how & fcntl.LOCK_EX:  # it can still wait for a holder, and hold one together

@@ -11,7 +11,10 @@ _BLOCK = 4096  # the least that a file takes
 
 
 class Logs:
-    """The logs of one event push out older ones but never each other, so that every path in a reply leads somewhere."""
+    """The folder of logs.
+
+    The logs of one event push out older ones but never each other, so that every path in a reply leads somewhere.
+    """
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -19,14 +22,14 @@ class Logs:
         self._older: dict[str, int] | None = None  # the same, newest first
 
     def keep(self, text: str) -> str:
-        """The log's path; empty if it could not be kept. The same text has the same path."""
+        """Write a log and return its path, or "" if it could not be kept. The same text has the same path."""
         path = f"{self._folder}/{codec.digest(text)[:16]}.log"
         if path in self._own:
             return path
         share = (ROOM - sum(self._own.values())) // 2
         if share < _BLOCK:
             return ""
-        data = _ends(text.encode(errors="replace"), share)
+        data = _head_and_tail(text.encode(errors="replace"), share)
         try:
             self._make_room(path, len(data) + _BLOCK)
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
@@ -48,13 +51,14 @@ class Logs:
             excess -= freed
 
 
-def _ends(data: bytes, most: int) -> bytes:
+def _head_and_tail(data: bytes, most: int) -> bytes:
     if len(data) <= most:
         return data
     return (data[: most // 2] + b"\n...\n" + data[-most // 2 :]).decode(errors="ignore").encode()
 
 
 def _sizes(folder: str) -> dict[str, int]:
+    """Return the room that each file in a folder takes, newest first."""
     found = []
     for entry in os.scandir(folder):
         try:

@@ -11,11 +11,12 @@ _OVERHEAD = 40  # bytes of a row's time and pointers
 
 
 def prune(db: Connection, common: str, now: float) -> None:
-    for shelf in tables.ALL:
-        db.execute("DELETE FROM docs WHERE shelf = ? AND at < ?", (shelf.name, now - shelf.age))
-        if shelf.room:  # a document's address is stored again in the index
+    """Delete what is too old or has no room, and the documents of worktrees that were removed and long unused."""
+    for table in tables.ALL:
+        db.execute("DELETE FROM docs WHERE shelf = ? AND at < ?", (table.name, now - table.age))
+        if table.room:  # a document's address is stored again in the index
             size = "2 * (LENGTH(place) + LENGTH(key)) + LENGTH(doc)"
-            _keep_newest(db, "docs", f"shelf = '{shelf.name}'", size, shelf.room)
+            _keep_newest(db, "docs", f"shelf = '{table.name}'", size, table.room)
     _keep_newest(db, "ledger", "1", "LENGTH(place) + LENGTH(doc)", ledger.ROOM)
     idle = "SELECT CAST(place AS BLOB) FROM docs WHERE LENGTH(place) GROUP BY place HAVING MAX(at) < ?"
     for (place,) in db.execute(idle, (now - 7 * DAY,)).fetchall():
@@ -24,7 +25,7 @@ def prune(db: Connection, common: str, now: float) -> None:
 
 
 def prune_files(folder: str, now: float) -> None:
-    """Those that nothing has written for 90 days: the records of reach of commands that are no longer run."""
+    """Delete the files in a folder that nothing has written for 90 days."""
     with suppress(OSError):
         for entry in os.scandir(folder):
             if now - entry.stat().st_mtime > 90 * DAY:
@@ -32,7 +33,10 @@ def prune_files(folder: str, now: float) -> None:
 
 
 def _keep_newest(db: Connection, table: str, rows: str, size: str, room: int) -> None:
-    """The newest row stays, whatever its size."""
+    """Delete the oldest of the rows that match `rows` until the rest about fit in `room` bytes.
+
+    `rows` and `size` are SQL expressions. The newest row stays, whatever its size.
+    """
     newest_first = f"SELECT rowid, IFNULL({size}, 0) FROM {table} WHERE {rows} ORDER BY rowid DESC"
     for rowid, taken in db.execute(newest_first).fetchall():
         room -= taken + _OVERHEAD

@@ -17,12 +17,15 @@ _TABLES = (
 
 
 def format_of(db: sqlite3.Connection) -> int:
-    """0 for an empty file."""
+    """Return the format of a database, which is 0 for an empty file."""
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def bring_up_to_date(db: sqlite3.Connection, common: str) -> None:
-    """In one transaction, so that of several hooks one does it. `common` is the git folder that holds the state."""
+    """Create the tables, or migrate them. `common` is the git folder that holds the state.
+
+    This takes one transaction, so that only one of several hooks does it.
+    """
     db.execute("PRAGMA auto_vacuum = FULL")
     with db:
         db.execute("BEGIN IMMEDIATE")
@@ -72,7 +75,7 @@ def _from_1_to_2(db: sqlite3.Connection, common: str) -> None:
 
 
 def _turn_from_1(old: dict[str, Any]) -> dict[str, Any]:
-    """Its fields were not grouped."""
+    """Group the fields of an open turn, which format 1 kept side by side."""
 
     def group(**names: str) -> dict[str, Any]:
         return {name: old[was] for name, was in names.items() if was in old}

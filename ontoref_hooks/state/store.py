@@ -33,26 +33,30 @@ _ADDRESS = "shelf = ? AND place = ? AND key = ?"
 
 
 class StateError(Problem):
-    pass
+    """The state cannot be read or written, or is damaged."""
 
 
 class Store:
     """One worktree's view of the state."""
 
     def __init__(self, worktree: Worktree, *, in_memory: bool) -> None:
-        self.worktree, self.in_memory = worktree, in_memory
+        self.worktree = worktree
+        self.in_memory = in_memory
         self.folder = f"{worktree.common}/ontoref-hooks"
         self.file = f"{self.folder}/state.db"
-        self.locks, self.logs = Locks(f"{self.folder}/locks"), Logs(f"{self.folder}/logs")
+        self.locks = Locks(f"{self.folder}/locks")
+        self.logs = Logs(f"{self.folder}/logs")
         self._place = os.fsencode(worktree.name)
+        # These three wait for the next commit: the results of `put`, `update` and `record`.
         self._replaced: dict[tuple[Table[Any], str], str | None] = {}
         self._updates: dict[tuple[Table[Any], str], list[Callable[[Any], Any]]] = {}
         self._entries: list[tuple[float, str, str]] = []
 
     @classmethod
     def open(cls, worktree: Worktree, *, in_memory: bool = False) -> Self:
+        """Open the state of a worktree's repository, creating or migrating it if need be. Raises StateError."""
         store = cls(worktree, in_memory=in_memory)
-        with store._explained():
+        with store._as_state_errors():
             store._connect()
         return store
 
@@ -71,51 +75,60 @@ class Store:
             self._db.close()
             self.locks.close()
 
-    def get(self, shelf: Table[T], key: str = "") -> T | None:
-        if (shelf, key) in self._replaced:
-            return self._present(shelf, key, self._replaced[shelf, key])
-        rows = self._query(f"SELECT CAST(doc AS BLOB) FROM docs WHERE {_ADDRESS}", *self._address(shelf, key))
-        return self._present(shelf, key, rows[0][0] if rows else None)
+    def get(self, table: Table[T], key: str = "") -> T | None:
+        """Return the document under a key, or None. Changes that wait for a commit are included."""
+        if (table, key) in self._replaced:
+            return self._decode_and_update(table, key, self._replaced[table, key])
+        rows = self._query(f"SELECT CAST(doc AS BLOB) FROM docs WHERE {_ADDRESS}", *self._address(table, key))
+        return self._decode_and_update(table, key, rows[0][0] if rows else None)
 
-    def all(self, shelf: Table[T]) -> dict[str, T]:
+    def all(self, table: Table[T]) -> dict[str, T]:
+        """Return all of a table's documents by key. Changes that wait for a commit are included."""
         sql = "SELECT key, CAST(doc AS BLOB) FROM docs WHERE shelf = ? AND place = ?"
-        texts = {key.decode(errors="surrogatepass"): doc for key, doc in self._query(sql, *self._address(shelf)[:2])}
-        texts = {key: None for on, key in self._updates if on is shelf} | texts
-        texts |= {key: text for (on, key), text in self._replaced.items() if on is shelf}
-        return {key: doc for key, text in texts.items() if (doc := self._present(shelf, key, text)) is not None}
+        rows = self._query(sql, *self._address(table)[:2])
+        texts: dict[str, str | bytes | None] = {key: None for owner, key in self._updates if owner is table}
+        texts |= {key.decode(errors="surrogatepass"): text for key, text in rows}
+        texts |= {key: text for (owner, key), text in self._replaced.items() if owner is table}
+        docs = {}
+        for key, text in texts.items():
+            doc = self._decode_and_update(table, key, text)
+            if doc is not None:
+                docs[key] = doc
+        return docs
 
-    def keys(self, shelf: Table[Any]) -> list[str]:
-        """Of what has been committed."""
-        rows = self._query("SELECT key FROM docs WHERE shelf = ? AND place = ? ORDER BY key", *self._address(shelf)[:2])
+    def keys(self, table: Table[Any]) -> list[str]:
+        """Return the sorted keys of a table's committed documents."""
+        rows = self._query("SELECT key FROM docs WHERE shelf = ? AND place = ? ORDER BY key", *self._address(table)[:2])
         return [key.decode(errors="surrogatepass") for (key,) in rows]
 
-    def elsewhere(self, shelf: Table[T], key: str) -> list[T]:
-        """The documents that the repository's other worktrees have under that key, removed ones too."""
+    def elsewhere(self, table: Table[T], key: str) -> list[T]:
+        """Return the documents that the repository's other worktrees, even removed ones, have under a key."""
         sql = "SELECT CAST(doc AS BLOB) FROM docs WHERE shelf = ? AND place != ? AND key = ?"
         found = []
-        for (doc,) in self._query(sql, *self._address(shelf, key)):
+        for (doc,) in self._query(sql, *self._address(table, key)):
             with suppress(ValueError):  # its own worktree tells of the damage
-                found.append(codec.loads(doc or b"", shelf.holds))
+                found.append(codec.loads(doc or b"", table.holds))
         return found
 
-    def put(self, shelf: Table[T], key: str, doc: T | None) -> None:
-        """None removes the document."""
-        self._replaced[shelf, key] = _text(doc)
-        self._updates.pop((shelf, key), None)
+    def put(self, table: Table[T], key: str, doc: T | None) -> None:
+        """Replace the document under a key at the next commit. None removes it."""
+        self._replaced[table, key] = _text(doc)
+        self._updates.pop((table, key), None)
 
-    def update(self, shelf: Table[T], key: str, change: Callable[[T | None], T | None]) -> None:
-        """For what other processes write too: `change` is applied to the document as the transaction finds it."""
-        self._updates.setdefault((shelf, key), []).append(change)
+    def update(self, table: Table[T], key: str, change: Callable[[T | None], T | None]) -> None:
+        """Change a document that other processes write too. The commit applies `change` to what it finds then."""
+        self._updates.setdefault((table, key), []).append(change)
 
     def waiting(self, table: Table[Any]) -> dict[str, str]:
         """Return the documents of a table that have been put and not yet committed, as text."""
-        return {key: text for (on, key), text in self._replaced.items() if on is table and text is not None}
+        return {key: text for (owner, key), text in self._replaced.items() if owner is table and text is not None}
 
     def record(self, entry: ledger.Entry) -> None:
+        """Add an entry to the ledger at the next commit."""
         self._entries.append((clock.now(), entry.kind, codec.dumps(entry)))
 
     def entries(self, kind: type[E], most: int = -1) -> list[E]:
-        """This worktree's latest entries of one kind, oldest first. One that is damaged is left out."""
+        """Return this worktree's latest ledger entries of one kind, oldest first, without any damaged ones."""
         sql = "SELECT at, CAST(doc AS BLOB) FROM ledger WHERE place = ? AND kind = ? ORDER BY id DESC LIMIT ?"
         found = []
         for at, doc in reversed(self._query(sql, self._place, kind.kind, most)):
@@ -138,19 +151,21 @@ class Store:
                 self.put(tables.TREE, "", reader.memo)
 
     def commit(self) -> None:
+        """Write all that waits, in one transaction. Raises StateError."""
         if not (self._replaced or self._updates or self._entries):
             return
         now = clock.now()
-        with self._explained(), self._db as db:
+        with self._as_state_errors(), self._db as db:
             db.execute("BEGIN IMMEDIATE")
             self._prune_if_due(now)
-            texts = self._replaced | {at: _text(self.get(*at)) for at in self._updates}
-            for (shelf, key), text in texts.items():
+            updated = {(table, key): _text(self.get(table, key)) for table, key in self._updates}
+            for (table, key), text in (self._replaced | updated).items():
                 if text is None:
-                    db.execute(f"DELETE FROM docs WHERE {_ADDRESS}", self._address(shelf, key))
+                    db.execute(f"DELETE FROM docs WHERE {_ADDRESS}", self._address(table, key))
                 else:
-                    db.execute("REPLACE INTO docs VALUES (?, ?, ?, ?, ?)", (*self._address(shelf, key), now, text))
-            db.executemany("INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?)", [(self._place, *e) for e in self._entries])
+                    db.execute("REPLACE INTO docs VALUES (?, ?, ?, ?, ?)", (*self._address(table, key), now, text))
+            rows = [(self._place, *entry) for entry in self._entries]
+            db.executemany("INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?)", rows)
         self.discard()
 
     def discard(self) -> None:
@@ -163,23 +178,26 @@ class Store:
         """Look for damage in the whole file, and not only in what is read. Raises StateError."""
         if self._query("PRAGMA quick_check") != [("ok",)]:
             raise self._set_aside()
-        for shelf in (shelf for shelf in tables.ALL if not shelf.room):
-            self.all(shelf)
+        for table in tables.ALL:
+            if not table.room:  # In the others, a damaged document only counts as missing.
+                self.all(table)
 
-    def _address(self, shelf: Table[Any], key: str = "") -> tuple[str, bytes, bytes]:
-        return shelf.name, b"" if shelf.shared else self._place, key.encode(errors="surrogatepass")
+    def _address(self, table: Table[Any], key: str = "") -> tuple[str, bytes, bytes]:
+        """Return the values for `_ADDRESS`. A table that all worktrees share has an empty place."""
+        place = b"" if table.shared else self._place
+        return table.name, place, key.encode(errors="surrogatepass")
 
-    def _present(self, shelf: Table[T], key: str, text: str | bytes | None) -> T | None:
-        """The document, with the updates that wait."""
+    def _decode_and_update(self, table: Table[T], key: str, text: str | bytes | None) -> T | None:
+        """Return the document that a stored text holds, after the updates that wait for a commit."""
         try:
-            doc = None if text is None else codec.loads(text, shelf.holds)
+            doc = None if text is None else codec.loads(text, table.holds)
         except ValueError as error:
-            if not shelf.room:
-                self._query(f"DELETE FROM docs WHERE {_ADDRESS}", *self._address(shelf, key))
-                what = f"a damaged `{shelf.name}` record in {self.file} was dropped ({error})"
+            if not table.room:
+                self._query(f"DELETE FROM docs WHERE {_ADDRESS}", *self._address(table, key))
+                what = f"a damaged `{table.name}` record in {self.file} was dropped ({error})"
                 raise StateError(what, "`ontoref-hook doctor` says if anything is left to do.") from None
             doc = None
-        for change in self._updates.get((shelf, key), ()):
+        for change in self._updates.get((table, key), ()):
             doc = change(doc)
         return doc
 
@@ -196,7 +214,7 @@ class Store:
         return int(self._query("PRAGMA page_count")[0][0] - self._query("PRAGMA freelist_count")[0][0])
 
     def _query(self, sql: str, *values: object) -> list[Any]:
-        with self._explained():
+        with self._as_state_errors():
             return self._db.execute(sql, values).fetchall()
 
     def _connect(self) -> None:
@@ -218,7 +236,8 @@ class Store:
             self._db.execute(f"PRAGMA journal_size_limit = {_LOG_PAGES * 4096}")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_state_errors(self) -> Iterator[None]:
+        """Turn the errors of SQLite and of the system into a StateError that says what to do."""
         try:
             yield
         except (sqlite3.Error, OSError) as error:
@@ -228,7 +247,7 @@ class Store:
             raise StateError(f"the state in {self.folder} cannot be used: {error}", hint) from error
 
     def _set_aside(self) -> StateError:
-        """Go on with an empty state in place of a damaged one."""
+        """Go on with an empty state in place of a damaged one, and return the error that says so."""
         self.discard()
         try:
             self._db.close()

@@ -15,14 +15,16 @@ MB = 1_000_000
 
 
 class Table(Struct, Generic[T], frozen=True):
+    """A kind of document in the state, with its type and the limits on keeping it."""
+
     name: str
     holds: type[T]
     shared: bool = False  # by all of a repository's worktrees
     age: float = NEVER  # at which a document is pruned
-    room: int | None = None  # bytes, past which the oldest are; such a shelf holds nothing that cannot be lost
+    room: int | None = None  # bytes, past which the oldest are; such a table holds nothing that cannot be lost
 
 
-# A shelf with no key holds one document.
+# A table with no key holds one document.
 TRUST = Table("trust", terms.Trusted, shared=True)
 APPROVED = Table("approved", bool, shared=True)  # by a command's digest
 PAUSE = Table("pause", float)  # until when
@@ -57,4 +59,4 @@ TERMS = Table("terms", Terms, age=90 * DAY, room=4 * MB)  # by digest, as are th
 NICKEL = Table("nickel", terms.Evaluation, shared=True, age=90 * DAY, room=2 * MB)
 SIGNATURE = Table("signature", terms.Verification, shared=True, age=90 * DAY, room=MB)
 
-ALL: list[Table[Any]] = [shelf for shelf in list(globals().values()) if isinstance(shelf, Table)]
+ALL: list[Table[Any]] = [table for table in list(globals().values()) if isinstance(table, Table)]
