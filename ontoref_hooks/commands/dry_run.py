@@ -36,16 +36,19 @@ def dry_run(space: Workspace, at: str, every: bool, since: str | None, as_json: 
       ontoref-hook dry-run src/cart.py
     """
     space.require_terms()
-    targets, planner = Targets(space, at, named=paths, every=every, since=since), space.planner()
-    due, cache, budget = targets.due(planner), Cache(space.store, planner), space.terms.settings.budget
-    made = forecast.make(cache, due, targets.snapshot, in_turn=at == "Turn")
+    targets = Targets(space, at, named=paths, every=every, since=since)
+    planner = space.planner()
+    due = targets.due(planner)
+    cache = Cache(space.store, planner)
+    budget = space.terms.settings.budget
+    expected = forecast.make(cache, due, targets.snapshot, in_turn=at == "Turn")
     unseen = []
     if at == "Turn":
         unseen = forecast.unseen_at_commit(cache, targets.snapshot, Paths(targets.uncommitted()))
     if as_json:
-        printing.document(_document(at, made, budget, unseen))
+        printing.document(_document(at, expected, budget, unseen))
     else:
-        _show(at, made, budget, was_planned=not due.plan.failed)
+        _show(at, expected, budget, was_planned=not due.plan.failed)
         if unseen:
             printing.say(f"Left to the commit, and not yet run on these changes: {listing(unseen, 8)}")
     notices = [*(fault.notice() for fault in space.terms.faults), *due.plan.stops, *due.plan.notices]
@@ -54,7 +57,7 @@ def dry_run(space: Workspace, at: str, every: bool, since: str | None, as_json: 
         printing.say(untrusted, err=True)
 
 
-def _document(at: str, made: forecast.Forecast, budget: float, unseen: list[str]) -> dict[str, object]:
+def _document(at: str, expected: forecast.Forecast, budget: float, unseen: list[str]) -> dict[str, object]:
     due = [
         {
             "sow": line.contract.sow,
@@ -66,40 +69,52 @@ def _document(at: str, made: forecast.Forecast, budget: float, unseen: list[str]
             "estimated_s": line.estimate and round(line.estimate, 3),
             "tests": line.tests,
         }
-        for line in made.due
+        for line in expected.due
     ]
-    not_due = [{"sow": sow, "contract": contract, "why": why} for sow, contract, why in made.not_due]
+    not_due = [{"sow": sow, "contract": contract, "why": why} for sow, contract, why in expected.not_due]
     return {
         "at": at,
         "budget_s": budget,
-        "estimated_s": round(made.estimate, 3),
+        "estimated_s": round(expected.estimate, 3),
         "due": due,
         "not_due": not_due,
         "unseen_at_commit": unseen,
     }
 
 
-def _show(at: str, made: forecast.Forecast, budget: float, *, was_planned: bool) -> None:
-    if made.due:
+def _show(at: str, expected: forecast.Forecast, budget: float, *, was_planned: bool) -> None:
+    if expected.due:
         rows = [
             (line.contract.name, line.action, _cost(line), listing(line.paths, 2), cut(line.contract.run, 100))
-            for line in made.due
+            for line in expected.due
         ]
         printing.table(("check", "action", "cost", "paths", "command"), rows)
-        untimed = sum(line.action == "run" and line.estimate is None for line in made.due)
-        cost = f"about {clock.span(made.estimate)}"
-        cost += f" of the turn's {clock.span(budget)}" if at == "Turn" else ""
-        cost += f", and {untimed} not timed yet" if untimed else ""
-        actions = ", ".join(f"{n} {action}" for action, n in Counter(line.action for line in made.due).items())
-        printing.say(f"\n{len(made.due)} due at {at} ({actions}): {cost}.")
+        printing.say(f"\n{_totals(at, expected, budget)}")
+    elif was_planned:
+        printing.say(f"Nothing is due at {at}.")
     else:
-        printing.say(f"Nothing is due at {at}." if was_planned else f"What is due at {at} is not known.")
-    for line in (line for line in made.due if line.tests is not None):
-        printing.say(f"In {line.contract.name} the change reaches {listing(line.tests or ['no test'], 5)}.")
-    show_not_due(made.not_due)
+        printing.say(f"What is due at {at} is not known.")
+    for line in expected.due:
+        if line.tests is not None:
+            printing.say(f"In {line.contract.name} the change reaches {listing(line.tests or ['no test'], 5)}.")
+    show_not_due(expected.not_due)
+
+
+def _totals(at: str, expected: forecast.Forecast, budget: float) -> str:
+    """Return the sentence that counts the due checks and gives their cost."""
+    cost = f"about {clock.span(expected.estimate)}"
+    if at == "Turn":
+        cost += f" of the turn's {clock.span(budget)}"
+    untimed = sum(line.action == "run" and line.estimate is None for line in expected.due)
+    if untimed:
+        cost += f", and {untimed} not timed yet"
+    counts = Counter(line.action for line in expected.due)
+    actions = ", ".join(f"{count} {action}" for action, count in counts.items())
+    return f"{len(expected.due)} due at {at} ({actions}): {cost}."
 
 
 def show_not_due(not_due: Iterable[tuple[str, str, str]], *, err: bool = False) -> None:
+    """Print the checks that are not due, grouped by the reason. Each is given as (SOW, contract, reason)."""
     reasons: dict[str, list[str]] = {}
     for sow, contract, why in not_due:
         reasons.setdefault(why, []).append(f"{sow}/{contract}")

@@ -89,6 +89,7 @@ def write(space: Workspace, path: str, data: bytes) -> None:
 
 
 def list_all(space: Workspace, kind: Kind, as_json: bool) -> None:
+    """Print every order of one kind with its state, as a table or as JSON."""
     space.require_terms()
     standings = _grouped_by_lineage(space.standings(kind))
     if as_json:

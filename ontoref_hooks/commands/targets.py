@@ -19,10 +19,15 @@ from ..terms.scope import Paths
 from ..workspace import Workspace
 
 BOTH = "Turn and Commit"
-_MOMENTS = {BOTH: ["Turn", "Commit"], "closing": ["Turn", "Commit", "Receipt"]}
 
 
 class Targets:
+    """The paths and the moment that a command was given.
+
+    `named`, `every` and `since` are the command's PATH, `--all` and `--since`. With none of them, the moment decides
+    the paths.
+    """
+
     def __init__(
         self,
         space: Workspace,
@@ -35,34 +40,44 @@ class Targets:
         closing: bool = False,
     ) -> None:
         """`closing` is for the receipt of `sow`, which takes in the earlier moments too."""
-        self.space, self.moment, self.sow = space, moment, sow
-        self._named, self._every, self._since, self._closing = named, every, since, closing
+        self.space = space
+        self.moment = moment
+        self.sow = sow
+        self._named = named
+        self._every = every
+        self._since = since
+        self._closing = closing
         self._narrowed = bool(named or since) and not every
 
     @cached_property
     def snapshot(self) -> Snapshot:
+        """The present content of the worktree."""
         return self.space.snapshot()
 
     @cached_property
     def pending(self) -> PendingWork:
+        """The checks that earlier turns left pending."""
         return PendingWork(self.space.store)
 
     @property
     def takes_pending(self) -> bool:
+        """Whether pending checks are due too, as they are at Turn unless the paths were narrowed."""
         return self.moment == "Turn" and not self._narrowed
 
     def due(self, planner: Planner) -> plan.DueChecks:
+        """Return the checks that are due for these paths at this moment."""
         whole = self.moment in ("Receipt", "Refute") and not self._narrowed
         paths = self.space.git.paths() if whole or self._every else self._paths()
         request = Request(
-            moments=_MOMENTS.get("closing" if self._closing else self.moment, [self.moment]),
+            moments=self._moments(),
             paths=Paths(paths),
             regardless=whole,
             sow=self.sow,
             drafts=self._closing or self.moment == "Refute",
             by_terms=self._closing,
         )
-        pending, unplanned = {}, []
+        pending = {}
+        unplanned = []
         if self.takes_pending:
             pending = {name: work for name, work in self.pending.pending.items() if work.is_due}
             unplanned = self.pending.unplanned
@@ -72,27 +87,44 @@ class Targets:
         return found
 
     def uncommitted(self) -> list[str]:
+        """Return the paths that differ from HEAD."""
         return self._changed_since(self.snapshot.head)
+
+    def _moments(self) -> list[str]:
+        if self._closing:
+            return ["Turn", "Commit", "Receipt"]
+        if self.moment == BOTH:
+            return ["Turn", "Commit"]
+        return [self.moment]
 
     def _paths(self) -> list[str]:
         if self._narrowed:
-            return [
-                *self._named_paths(),
-                *(self._changed_since(fork_point(self.space.git, self._since)) if self._since else ()),
-            ]
-        return self._staged() if self.moment == "Commit" else self.uncommitted()
+            paths = self._named_paths()
+            if self._since:
+                paths += self._changed_since(fork_point(self.space.git, self._since))
+            return paths
+        if self.moment == "Commit":
+            return self._staged()
+        return self.uncommitted()
 
     def _staged(self) -> list[str]:
-        """A submodule that is staged at another commit stands for its files."""
+        """Return the staged paths. A submodule that is staged at another commit stands for its files."""
         paths = self.space.git.staged(self._index())
         submodules = [path for path in paths if os.path.lexists(self.space.worktree.path(f"{path}/.git"))]
-        return paths + (self.space.git.paths(*submodules) if submodules else [])
+        return paths + self._files_in(submodules)
+
+    def _files_in(self, folders: Sequence[str]) -> list[str]:
+        if not folders:
+            return []
+        return self.space.git.paths(*folders)
 
     def _changed_since(self, commit: str) -> list[str]:
-        return list((self.snapshot if commit == self.snapshot.anchor else self.space.snapshot(commit)).changes)
+        if commit == self.snapshot.anchor:
+            return list(self.snapshot.changes)
+        return list(self.space.snapshot(commit).changes)
 
     def _named_paths(self) -> list[str]:
-        """A folder stands for its files. A link to a file stands for itself, as it does to git."""
+        """Return the named paths. A folder stands for its files, and a link to a file for itself, as in git."""
         worktree = self.space.worktree
         files: list[str] = []
         folders: list[str] = []
@@ -102,17 +134,25 @@ class Targets:
             relative = worktree.relative(os.path.normpath(os.path.join(os.path.realpath(folder), name)))
             if relative is None:
                 raise Problem(f"{given} is outside the repository at {worktree.root}", "Name a path inside it.")
-            (folders if is_folder else files).append(relative)
-        return files + (self.space.git.paths(*folders) if folders else [])
+            if is_folder:
+                folders.append(relative)
+            else:
+                files.append(relative)
+        return files + self._files_in(folders)
 
     @staticmethod
     def _index() -> str:
-        """`git commit -a`, or with paths, stages in an index of its own, and names it to the hook."""
-        return os.path.abspath(index) if (index := os.environ.get("GIT_INDEX_FILE")) else ""
+        """Return the index file that git has named to its hook, or "". `git commit -a` stages in one of its own."""
+        index = os.environ.get("GIT_INDEX_FILE")
+        return os.path.abspath(index) if index else ""
 
     def _partly_staged(self, made: Plan) -> list[Notice]:
-        due = {path for due in made.runnable for path in due.paths}
-        if not (paths := sorted(due.intersection(self.space.git.unstaged(self._index()) if due else ()))):
+        """Return a notice if a path that makes a check due has changes that are not staged."""
+        due_paths = {path for check in made.runnable for path in check.paths}
+        if not due_paths:
+            return []
+        paths = sorted(due_paths.intersection(self.space.git.unstaged(self._index())))
+        if not paths:
             return []
         text = f"Only partly staged: {listing(paths, 10)}. The checks see the working tree, not what will be committed."
         return [Notice(code="unchecked", subject=paths[0], text=text)]
