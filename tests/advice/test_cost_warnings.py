@@ -100,7 +100,7 @@ def test_the_times_of_its_tests_are_enough_to_know_that_a_suite_is_slow(project,
     project.sow("job", SELECTED, scope="**")
     project.settings(budget="3s")
     project.trust()
-    write_test(project, 3.1)
+    write_test(project, 6.1)  # a time that is measured while reach is recorded counts for half
     assert "1 test passed" in project.run("check", "--since", "HEAD").stdout
     assert POINTER in agent.before("Bash", command=UNITTEST).to_agent
 
