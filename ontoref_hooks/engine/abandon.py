@@ -24,7 +24,8 @@ def abandon(turn: Turn) -> None:
     turn.tracker.next_event()
     try:
         agenda = stop.make_plan(turn)
-        agenda.held += [(task, "abandoned") for task in agenda.to_run if task.own]
+        newly_due = [task for task in agenda.to_run if task.own or task.name in agenda.due.touched]
+        agenda.held += [(task, "abandoned") for task in newly_due]
         stop.record(turn, pending, Findings(agenda=agenda, answers=list(agenda.answered)))
         names = [name for name, work in pending.pending.items() if work.is_due and name in agenda.due.touched]
         if agenda.due.plan.failed:

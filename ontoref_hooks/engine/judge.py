@@ -127,7 +127,11 @@ def _blame_tests(failed: Sequence[TestResult], earlier: Result | None, inputs: J
 
 
 def _under_other_names(failed: Sequence[TestResult], earlier: Result) -> set[str]:
-    """Return the failed tests that are earlier failures under another name or number."""
+    """Return the failed tests that are earlier failures under another name or number.
+
+    A test that passed under its present name can only have taken that name from another in its own file.
+    """
+    failed_in_file = {(file_of(test.id), essence(test.message)) for test in failed_tests(earlier)}
     unchanged = {(test.id, essence(test.message)) for test in failed}
     unchanged &= {(test.id, essence(test.message)) for test in failed_tests(earlier)}
     spare = Counter(essence(test.message) for test in failed_tests(earlier))
@@ -135,6 +139,8 @@ def _under_other_names(failed: Sequence[TestResult], earlier: Result) -> set[str
     moved = set()
     for test in failed:
         message = essence(test.message)
+        if status_in(earlier, test.id) is Status.PASSED and (file_of(test.id), message) not in failed_in_file:
+            continue
         if (test.id, message) not in unchanged and spare[message] > 0:
             spare[message] -= 1
             moved.add(test.id)

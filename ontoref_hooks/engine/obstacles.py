@@ -10,8 +10,8 @@ from ..findings.command import is_chain, runs_a_task
 from ..findings.model import MENTION, NOT_RUN
 from ..terms.model import FILES, Contract
 
-_NOT_STARTED = frozenset({126, 127})
-# `python -m` of a module that is not installed exits 1, as a red does.
+NOT_STARTED = frozenset({126, 127})  # the exit statuses of a shell that cannot start a command
+# `python -m` of a module that is not installed exits 1, as a failure does.
 _NO_MODULE = re.compile(
     r"\S*python[\w.]*+: (?:Error while finding module specification [^(]*+\(\w++: )?No module named '?([\w.]++)"
 )
@@ -39,7 +39,7 @@ def find(statuses: Sequence[int], reading: Reading) -> str:
     A diagnostic or a failed test shows that the check did run, and is left to the judge.
     """
     lines = unread.lines_of(reading.output)
-    if _NOT_STARTED.intersection(statuses):
+    if NOT_STARTED.intersection(statuses):
         return next((line for line in reversed(lines) if line), "its command is missing")
     if any(finding.shape != MENTION for finding in reading.findings):
         return ""
@@ -48,7 +48,7 @@ def find(statuses: Sequence[int], reading: Reading) -> str:
 
 def advice(statuses: Sequence[int], obstacle: str, contract: Contract) -> str:
     """Return what to do about an obstacle, which depends on its cause."""
-    if _NOT_STARTED.intersection(statuses) or _MISSING.search(obstacle):
+    if NOT_STARTED.intersection(statuses) or _MISSING.search(obstacle):
         return (
             f"If a tool is missing, install it, correct {contract.source}, or add its folder to `path` in hooks.toml."
         )

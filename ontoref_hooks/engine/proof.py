@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from .. import suites
 from ..base import clock, files
 from ..base.notices import listing, quoted
-from ..findings import lies_in
+from ..findings import Reading, lies_in
 from ..private_copy import CopyError
 from ..state.records.results import WHOLE, Answer, Blame, Failure, Outcome, Result
 from ..suites.model import Status, TestResult, file_of
 from ..terms.scope import Paths
 from . import judge, results, suppressions
-from .checks import is_regular
+from .checks import Check, is_regular
 from .judge import JudgeInputs
 from .runs import Place, Replaced, Runs
 from .tasks import Suspect
@@ -79,8 +79,11 @@ def _by_running(runs: Runs, now: Result, suspect: Suspect, inputs: JudgeInputs, 
     confirmed = judge.reproduced(now, again, without, _definition(runs))
     if confirmed is None:
         return _not_reproduced(runs, now, again, suspect, on_record)
-    failures = judge.blame(confirmed, without, inputs) + _flaky(now, confirmed, again)
+    not_repeated = _findings_not_repeated(now, confirmed, without, inputs)
+    failures = judge.blame(confirmed, without, inputs) + _flaky(now, confirmed, again) + not_repeated
     answer = replace(_answer(runs, now, failures, suspect), copy_problem="")
+    if not_repeated:
+        answer.doubt = answer.doubt or "a second run, in the private copy, did not have all of its findings"
     if answer.blamed(Blame.UNPROVEN):
         answer.doubt = answer.doubt or "the run without the changes does not show whether it passed before"
     return answer
@@ -186,13 +189,26 @@ def _flaky(now: Result, confirmed: Result, again: Result) -> list[Failure]:
     return failures
 
 
+def _findings_not_repeated(now: Result, confirmed: Result, without: Result, inputs: JudgeInputs) -> list[Failure]:
+    """Return the findings that look new, but that the second run did not have."""
+    if not (now.reading and now.reading.findings):
+        return []
+    repeated = judge.blame(confirmed, without, inputs)
+    new = [each for each in judge.blame(now, without, inputs) if each.blame is Blame.NEW and each not in repeated]
+    return judge.reblamed(new, Blame.NEW, Blame.UNPROVEN)
+
+
 def _not_reproduced(runs: Runs, now: Result, again: Result, suspect: Suspect, on_record: Result | None) -> Answer:
     """The failure is flaky, or else the check does not work in the copy. One more run in the worktree tells which."""
     confirmed = None
+    last = again
     if not runs.site.in_copy:
         with runs.at_present() as place:
-            second = _run_again(runs, place, now, suspect)
-        confirmed = judge.reproduced(now, second, None, _definition(runs))
+            last = _run_again(runs, place, now, suspect)
+        confirmed = judge.reproduced(now, last, None, _definition(runs))
+    if confirmed is None and not _says_how_each_did(last, now):
+        failures = judge.blame(now, None, JudgeInputs())
+        return Answer(result=now, failures=failures, doubt="running it again gave no result")
     if confirmed is None:
         failures = [replace(failure, blame=Blame.FLAKY) for failure in judge.blame(now, None, JudgeInputs())]
         return Answer(result=replace(now, outcome=Outcome.FLAKY), failures=failures)
@@ -201,6 +217,12 @@ def _not_reproduced(runs: Runs, now: Result, again: Result, suspect: Suspect, on
         problem = f"there it says {quoted(again.obstacle or again.output, 200)}"
     answer = _by_record(runs, confirmed, suspect, on_record, "the private copy does not reproduce the failure")
     return replace(answer, copy_problem=problem)
+
+
+def _says_how_each_did(later: Result, now: Result) -> bool:
+    """Tell whether a later run got to the end of all that had failed."""
+    was_cut = any(judge.status_in(later, test.id) is Status.CUT for test in judge.failed_tests(now)[:_MOST_TESTS])
+    return later.outcome.is_conclusive and not was_cut
 
 
 def _by_record(runs: Runs, now: Result, suspect: Suspect, on_record: Result | None, doubt: str) -> Answer:
@@ -308,6 +330,48 @@ def fault_of_copy(in_copy: Answer, occasion: str) -> str | None:
     if in_copy.occasion != occasion or result.outcome not in (Outcome.FAILED, Outcome.CANNOT_RUN):
         return None
     return f"it passes in the worktree, and there it says {quoted(result.obstacle or result.output, 200)}"
+
+
+def prove_lack_of_command(runs: Runs, now: Result, suspect: Suspect) -> Answer:
+    """Return the answer for a run in which the shell could not start a command.
+
+    That is mostly a tool that is not installed. It is a new failure if the check passes without the changes, as when
+    they have renamed a script or a shell function.
+    """
+    try:
+        undone = runs.site.earlier_files.find(suspect.changes.before, runs.deadline)
+        if not undone or not _passes_without(runs, now, undone):
+            return Answer(result=now)
+        with runs.in_copy({}) as place:
+            again = _run_like(runs, place, now, runs.task.check)
+    except (clock.OutOfTime, CopyError):
+        return Answer(result=now)
+    if not again.lacks_command:
+        return Answer(result=now)
+    output = now.output or now.obstacle
+    reading = Reading([], complete=False, output=output)
+    items = {part: TestResult(id=part, status=Status.FAILED) for part in runs.task.check.parts}
+    failed = replace(now, outcome=Outcome.FAILED, items=items, output=output, reading=reading, obstacle="", advice="")
+    return Answer(result=failed, failures=[Failure(id=WHOLE, message=output, blame=Blame.NEW)])
+
+
+def _passes_without(runs: Runs, now: Result, undone: Replaced) -> bool:
+    """Tell whether the check has something to run on the earlier content, and passes there."""
+    check = runs.task.check
+    if check.files:
+        check = check.only(_earlier_files(runs, undone))
+        if not check.files:
+            return False
+    with runs.in_copy(undone) as place:
+        without = _run_like(runs, place, now, check)
+    return without.outcome is Outcome.PASSED and bool(without.items) and not without.left
+
+
+def _run_like(runs: Runs, place: Place, now: Result, check: Check) -> Result:
+    """Run the tests that a result has left, or else the whole command."""
+    if now.made_of == "tests":
+        return runs.repeat(place, now.left[:_MOST_TESTS])
+    return runs.command(place, check, "proof")
 
 
 def prove_hang(runs: Runs, now: Result, suspect: Suspect) -> list[Failure]:

@@ -43,7 +43,9 @@ def of_command(check: Check, batches: Sequence[Ended], root: str) -> Result:
     reading = findings.read(text, root, check.contract.run, check.contract.dir)
     if obstacle := obstacles.find(statuses, reading):
         advice = obstacles.advice(statuses, obstacle, check.contract)
-        return Result(outcome=Outcome.CANNOT_RUN, seconds=seconds, output=text, obstacle=obstacle, advice=advice)
+        result = Result(outcome=Outcome.CANNOT_RUN, seconds=seconds, output=text, obstacle=obstacle, advice=advice)
+        result.lacks_command = not obstacles.NOT_STARTED.isdisjoint(statuses)
+        return result
     was_killed = any(status < 0 or status - 128 in range(1, signal.NSIG) for status in statuses)
     is_whole = all(batch.output_is_whole for batch in batches) and not was_killed
     if is_whole and obstacles.had_nothing_to_check(reading):
@@ -60,8 +62,7 @@ def of_command(check: Check, batches: Sequence[Ended], root: str) -> Result:
 def of_tests(check: Check, report: Report, asked: list[str] | None, root: str) -> Result:
     """Return the result of running some of a check's tests."""
     if not report.attached and report.ended:  # the command knew nothing of the request, so it ran whole
-        problem = report.problem or f"its command hides {check.contract.select} from the hook"
-        return replace(of_command(check, [report.ended], root), attach_problem=problem)
+        return replace(of_command(check, [report.ended], root), attach_problem=attach_problem(check, report))
     result = Result(
         outcome=Outcome.PASSED,
         made_of="tests",
@@ -74,11 +75,21 @@ def of_tests(check: Check, report: Report, asked: list[str] | None, root: str) -
         return replace(result, outcome=Outcome.FAILED, output=shown(result.with_status(Status.FAILED)))
     if report.problem:
         advice = f"Try its command by hand, or take `select` off it in {check.contract.source}."
+        result.lacks_command = report.lacks_command
         return replace(result, outcome=Outcome.CANNOT_RUN, obstacle=report.problem, advice=advice)
     if report.ended and report.ended.status:  # something else in the command has failed
         rest = of_command(check, [report.ended], root)
         return replace(rest, made_of="tests", items=result.items | rest.items, left=report.left, asked=asked)
     return result
+
+
+def attach_problem(check: Check, report: Report) -> str | None:
+    """Return why the hook did not attach to a test runner: "" if it did, and None if the run ended too soon to say."""
+    if report.attached:
+        return ""
+    if report.ended is None or report.ended.status is None or report.ended.status in obstacles.NOT_STARTED:
+        return None
+    return report.problem or f"its command hides {check.contract.select} from the hook"
 
 
 def without_reach(report: Report) -> dict[str, TestResult]:

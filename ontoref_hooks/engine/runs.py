@@ -263,9 +263,7 @@ class Runs:
         result = self._with_advice(results.of_command(check, [report.ended or Ended(status=None)], place.root))
         if check.contract.select and result.outcome is not Outcome.NOT_STARTED:
             result.items = result.items | results.without_reach(report)
-            result.attach_problem = ""
-            if not report.attached:
-                result.attach_problem = report.problem or f"its command hides {check.contract.select} from the hook"
+            result.attach_problem = results.attach_problem(check, report)
         return result
 
     def _batches(self, place: Place, check: Check) -> list[Ended]:

@@ -154,9 +154,12 @@ def examine(runs: Runs) -> Answer:
             answer = _examine_tests(runs)
         else:
             answer = _examine_command(runs)
+        return _judged(runs, answer)
     except CopyError as error:  # only the background gets here, since it runs even the present content in the copy
         return Answer(result=Result(outcome=Outcome.CANNOT_RUN, obstacle=error.what, advice=error.hint), from_copy=True)
-    return _judged(runs, answer)
+    except OSError as error:  # the other checks' answers still count
+        advice = obstacles.advice((), str(error), runs.task.check.contract)
+        return Answer(result=Result(outcome=Outcome.CANNOT_RUN, obstacle=str(error), advice=advice))
 
 
 def _examine_command(runs: Runs) -> Answer:
@@ -226,6 +229,8 @@ def _joined(earlier: Answer | None, later: Answer) -> Answer:
 def _prove(runs: Runs, result: Result) -> Answer:
     """Prove each failure against the own changes. What those did not cause is tried against pending work."""
     task = runs.task
+    if result.lacks_command and task.own:
+        return proof.prove_lack_of_command(runs, result, task.own)
     answer = Answer(result=result)
     if result.outcome is Outcome.FAILED:
         answer.failures = judge.blame(result, None, judge.JudgeInputs())

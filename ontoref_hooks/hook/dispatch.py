@@ -140,8 +140,6 @@ def _handle(context: EventContext, affected: AffectedWorktree) -> WorktreeReply:
         return _untrusted(event, affected.worktree.root)
     event.from_person = session.is_from_person(context)
     missed = _catch_up(context)
-    if event.kind not in _UNHEARD_KINDS:
-        missed += handover.late_notices(store, event.session, at_prompt=event.kind == "prompt")
     if context.settings.ahead:
         ahead.note(store, event, context.turn)
     allowance = spending.enforce(store, event, context.settings)
@@ -153,6 +151,8 @@ def _handle(context: EventContext, affected: AffectedWorktree) -> WorktreeReply:
         reply = WorktreeReply(decision=allowance.decision, reason=allowance.reason)
     if reply.decision == "block":
         spending.note_block(store, event.session)
+    if event.kind not in _UNHEARD_KINDS:  # taken last, so that they stay in the queue if the handler is killed
+        missed += handover.late_notices(store, event.session, at_prompt=event.kind == "prompt")
     return replace(reply, notices=missed + allowance.notices + reply.notices)
 
 

@@ -13,7 +13,8 @@ or that crashes still tells what ran. Paths are relative to the suite's root. Th
     finished   each test that was asked for in the file `id` has a result, or does not exist, or is not reached
     loaded     `reach` was used outside any test
     connected  a test connected to `address`: "host:port", or the path of a socket
-    problem    `message` says why the runner cannot do what was asked
+    problem    `message` says why the runner cannot do what was asked; `lacks_command` is true if that is
+               because the shell could not start a command
     ended      the runner has come to its own end, or has stopped as it was asked to
 
 A test that is broken off has no result.
@@ -48,6 +49,7 @@ class Event(Struct, kw_only=True):
     message: str = ""
     cause: Cause = Cause.OTHER
     reach: bytes | None = None
+    lacks_command: bool = False
     tests: list[str] = []
     files: list[str] = []
     address: str = ""
@@ -167,6 +169,7 @@ class Listener:
                 report.connections.append(event.address)
             case "problem":
                 report.problem = report.problem or event.message
+                report.lacks_command |= event.lacks_command
             case "ended":
                 self._runners_at_work -= 1
 

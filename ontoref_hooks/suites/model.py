@@ -174,6 +174,7 @@ class Report(Struct, kw_only=True):
     attached: bool = True  # False: the command ended, or ran long, without coming to the runner
     parallel: bool = False  # the command runs its tests side by side, so launches of it may run side by side too
     problem: str = ""  # one sentence on why the runner cannot do what was asked
+    lacks_command: bool = False  # that problem is a command which the shell could not start
     ended: Ended | None = None  # of the last launch
 
     @property

@@ -188,6 +188,7 @@ class Search:
         report.connections = list(dict.fromkeys(report.connections + more.connections))
         report.parallel |= more.parallel
         report.problem = report.problem or more.problem
+        report.lacks_command |= more.lacks_command
         report.ended = more.ended
         if more.test_files is not None:
             report.test_files = more.test_files

@@ -194,3 +194,63 @@ def test_uninstall_deletes_the_copy(gated, agent):
     assert copied()
     gated.run("uninstall")
     assert not copied()
+
+
+EACH_TEST = 'for test in {tests}; do sh "$test" || exit; done'
+
+
+@pytest.mark.parametrize("keys", [{"run": "sh src/add_test.sh"}, {"run": EACH_TEST, "select": "name"}])
+def test_a_command_that_the_turn_took_away_blocks(project, agent, keys):
+    project.write("src/lib.sh", "add() { :; }\n")
+    project.write("src/add_test.sh", ". ./src/lib.sh\nadd 1 2\n")
+    project.gate({"id": "tests", "pay_at": "Turn"} | keys)
+    answer = agent.turn("src/lib.sh", "plus() { :; }\n")
+    assert answer.blocked and "add: not found" in answer.reason
+    agent.edit("src/lib.sh", "add() { true; }\n")
+    assert agent.stop().silent
+
+
+@pytest.mark.parametrize("keys", [{"run": "absent {files}"}, {"run": "absent {tests}", "select": "name"}])
+def test_a_missing_tool_does_not_block_for_a_new_file(project, agent, keys):
+    project.gate({"id": "tests", "pay_at": "Turn"} | keys)
+    answer = agent.turn("src/new_test.sh", "true\n")
+    assert not answer.blocked and codes(answer) == ["cannot-run"]
+
+
+def test_a_failure_is_not_taken_for_the_old_one_of_another_file_that_was_as_silent(project, agent):
+    project.write("src/a_test.sh", "false\n")
+    project.write("src/b_test.sh", "grep -q fine src/app.py\n")
+    project.gate({"id": "tests", "run": EACH_TEST, "select": "name", "pay_at": "Turn"})
+    agent.edit("src/a_test.sh", "true\n")
+    agent.edit("src/b_test.sh", "# tidied\ngrep -q fine src/app.py\n")
+    agent.edit("src/app.py", "bad\n")
+    assert "b_test.sh" in agent.stop().reason
+
+
+def test_a_new_finding_that_the_copy_lacks_is_unproven_beside_an_old_one(project, agent):
+    project.write(".gitignore", "target/\n")
+    project.write("target/word", "BUG\n")
+    project.write("src/lib.py", "OLD\n")
+    project.gate(project.contract("words", '! grep -rn -e OLD -e "$(cat target/word 2>/dev/null || echo none)" src'))
+    assert codes(agent.turn("src/app.py", "BUG\n")) == ["unproven"]
+
+
+def test_a_failure_whose_later_runs_time_out_is_not_called_flaky(project, agent):
+    has_run = Switch(project, "has-run")
+    project.gate(project.contract("slow", f"test -e {has_run} && sleep 60; touch {has_run}; {NO_BUG}", timeout="1s"))
+    assert codes(agent.turn("src/app.py", "BUG\n")) == ["unproven"]
+
+
+def test_paths_that_had_no_plan_stay_pending_when_the_next_turn_is_abandoned(project, agent):
+    down = Switch(project, "down")
+    due = '{"due": [{"sow": "job", "contract": "no-bug", "run": "false", "scope": ["src/**"]}]}'
+    nothing = '{"due": []}'
+    project.write("plan.sh", f"test -e {down} && exit 3\ngrep -qz ^src/ && echo '{due}' || echo '{nothing}'\n")
+    project.settings(planner=["sh", "plan.sh"])
+    project.trust()
+    down.on()
+    agent.turn("src/app.py", "BUG\n")
+    down.off()
+    agent.edit("notes.md", "more\n")
+    agent.send("SessionEnd")
+    assert [debt["contract"] for debt in project.json("status")["debt"]] == ["job/no-bug"]

@@ -101,7 +101,8 @@ class NameDriver:
         if outcome.status in _NOT_STARTED:
             self._cannot_start = True
             last_words = " ".join(outcome.output.split())[-200:]
-            channel.tell("problem", message=f"The command ended with status {outcome.status}: {last_words}")
+            message = f"The command ended with status {outcome.status}: {last_words}"
+            channel.tell("problem", message=message, lacks_command=True)
             return
         for file in files:
             if outcome.status == 0:

@@ -55,7 +55,7 @@ def untested(suite: Suite, edits: Sequence[Edit], record: Record, tests: Sequenc
     if not tests or UNSEEN in used:
         return []
 
-    found = []
+    found: list[tuple[str, str]] = []
     for edit in edits:
         path = edit.path
         ways_unseen = [reach.all_of(path), *map(reach.build_of, _folders_of(path))]

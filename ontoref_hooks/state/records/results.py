@@ -43,6 +43,7 @@ class Result(Struct, kw_only=True):
     recorded: RecordedResult | None = None  # in place of a reading, for a result that comes from the record
     obstacle: str = ""  # the line that shows why it cannot run
     advice: str = ""  # on that obstacle
+    lacks_command: bool = False  # the obstacle is a command that the shell could not find or start
     attach_problem: str | None = None  # why selection could not attach; "" if it did; None if it was not tried
 
     def with_status(self, *statuses: Status) -> list[TestResult]:
