@@ -199,6 +199,13 @@ def test_a_branch_that_fixes_an_old_failure_passes_and_is_told_what_did_not_run(
     assert printed.endswith("no new failure.\n")
 
 
+def test_the_reviewer_is_told_of_a_test_that_the_branch_skips_and_would_fail(shop):
+    shop.write("src/shop.py", WRONG)
+    shop.sh("sed -i 's/^    def test_total/    @unittest.skip(\"later\")\\n&/' test_shop.py")
+    page = shop.run("check", "--since", "main", "--markdown").stdout
+    assert "[weakened] test_shop.py::Shop::test_total is now skipped, and would fail: " in page and "5 != 6" in page
+
+
 def test_since_takes_in_the_checks_of_commit_and_follows_a_moved_file(project):
     project.write("src/lib.py", "BUG of old\n")
     project.gate(project.contract("at-commit", pay_at="Commit"))
