@@ -19,6 +19,7 @@ from .checkout import COMMON, HOOK, MAX_BLOCKS, Checkout
 
 KILLED_SHARE = 0.04  # of hook calls get a signal, unless they end first
 RESIDENT_SHARE = 0.03  # of them are accompanied by the death of the resident, or of children of it
+_LONGEST_MESSAGE = 4.0  # seconds
 BUG = re.compile(r"BUG-\w+-\w+")
 LETTERS = str.maketrans("0123456789", "ghijklmnop")  # findings that differ only in a number are taken to be the same
 
@@ -148,6 +149,8 @@ class Agent:
     def _finish(self) -> None:
         """Stop until the turn ends. After a block the agent repairs, or fails to, or says that it was asked for."""
         turn = self.turn
+        if self.checkout.ahead:  # it writes its closing message, which gives the background time to start
+            time.sleep(self.random.uniform(0, _LONGEST_MESSAGE))
         while (reply := self.send("Stop")) is None or reply.get("decision") == "block":
             if reply is None:
                 continue

@@ -30,7 +30,7 @@ class Checkout:
     """Agent N has own/N/ and code/N/ under checks of its own, shared/N.txt under three common ones, and slow/N.txt."""
 
     def __init__(self, scratch: Path, agents: int, budget: float, *, ahead: bool) -> None:
-        self.budget = budget
+        self.budget, self.ahead = budget, ahead
         self.scratch, self.root = scratch, scratch / "checkout"
         self.database = self.root / ".git/ontoref-hooks/state.db"
         self.set_up, self.torn_down = scratch / "set-up", scratch / "torn-down"

@@ -1,8 +1,9 @@
 """The background as a process that a session starts, beside the hook and the commands."""
 
 import pytest
+import shop
 from faults import Switch, ledger, once_broken
-from harness import NO_BUG, eventually, is_running, loops
+from harness import NO_BUG, Session, eventually, is_running, loops
 
 
 @pytest.fixture(autouse=True)
@@ -73,3 +74,17 @@ def test_it_gives_way_to_a_persons_command(project, agent, command):
     check.pids.wait_for()
     project.run(*command, status=None)
     assert check.torn_down.wait_for() == ["yes"]
+
+
+def test_the_end_of_the_last_session_has_the_runner_drop_its_databases_from_the_copy(project, agent):
+    places = Switch(project, "places")
+    shop.adopt(project, run=f"echo ${{ONTOREF_PRIVATE_COPY:+copy}} >> {places}; python -m unittest -q", ahead=True)
+    (notes,) = (project.root / ".git/ontoref-hooks/notes").iterdir()
+    project.write(notes / "databases/default.server", "{}")  # as a run of Django's tests leaves it
+    other = Session(project, "two")
+    agent.prompt()
+    other.prompt()
+    other.send("SessionEnd")
+    agent.send("SessionEnd")
+    eventually(lambda: not notes.exists(), 90)
+    assert places.words() == ["copy"] and project.ran() == []

@@ -1,5 +1,9 @@
 """One round: run a batch in the private copy, stop what is no longer wanted, and record what comes of the rest."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from msgspec.structs import replace
 
 from ...authorship import earlier
@@ -19,6 +23,8 @@ from . import late, sessions
 from .batches import LONGEST_RUN, Batch, Purpose
 from .board import Board
 from .memory import Memory, attempt_at
+
+_THREADS_PATIENCE = 20.0  # seconds
 
 
 class Lookout:
@@ -83,7 +89,7 @@ class BatchRun:
             if self._lookout.must_give_way():
                 return
             self._announce()
-            with site_of(self._store, in_copy=True) as site:
+            with site_of(self._store, in_copy=True) as site, _awaiting_threads():
                 if self._batch.purpose in (Purpose.REVIEW, Purpose.LATE_REVIEW):
                     self._review(site)
                 else:
@@ -260,6 +266,21 @@ class BatchRun:
         pending.followed_up(task.name, review=False)
         late.tell_of_review(self._store, task, found, left)
         earlier.tidy(self._store, task.present)
+
+
+@contextmanager
+def _awaiting_threads() -> Iterator[None]:
+    """Wait at the end for the threads that were started within.
+
+    The executor soon gives up on a thread. At low priority, that may be before the thread has stopped its processes.
+    """
+    others = set(threading.enumerate())
+    try:
+        yield
+    finally:
+        patience = clock.Deadline(_THREADS_PATIENCE, grace=_THREADS_PATIENCE)
+        for thread in set(threading.enumerate()) - others:
+            thread.join(patience.left())
 
 
 def _had_no_copy(answer: Answer) -> bool:
