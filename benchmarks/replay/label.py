@@ -15,7 +15,8 @@ import itertools
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import asdict
@@ -149,22 +150,32 @@ class _BugFinder:
 
 
 def _label_mutations(project: Project, root: Path) -> Iterator[LabelledMutation]:
-    labelled, finder = cases.read(project, LabelledMutation), _BugFinder(project, root)
+    finder = _BugFinder(project, root)
+    by_kind: dict[tuple[bool, bool], list[LabelledMutation]] = {kind: [] for kind in _kinds()}
+    for each in cases.read(project, LabelledMutation):
+        by_kind[each.path.startswith(project.central), each.fails is None].append(each)
 
-    def next_draw(central: bool, harmless: bool) -> int:
-        alike = [each for each in labelled if each.path.startswith(project.central) == central]
-        return max((each.draw + 1 for each in alike if (each.fails is None) == harmless), default=0)
-
-    for central, harmless in _kinds()[len(labelled) :]:
-        first = next_draw(central, harmless)
+    wanted: Counter[tuple[bool, bool]] = Counter()
+    for kind in _kinds():
+        wanted[kind] += 1
+        (central, harmless), found = kind, by_kind[kind]
+        if len(found) >= wanted[kind]:
+            continue
+        first = found[-1].draw + 1 if found else 0
         if harmless:
             rewrites = mutations.draw(project, root, central=central, harmless=True)
             rewrite = next(itertools.islice(rewrites, first, None))
-            labelled.append(LabelledMutation(**asdict(rewrite), fails=None, draw=first))
+            found.append(LabelledMutation(**asdict(rewrite), fails=None, draw=first))
         else:
-            labelled.append(next(finder.bugs(central, first)))
-        cases.save(project, labelled)
-        yield labelled[-1]
+            found.append(next(finder.bugs(central, first)))
+        cases.save(project, _mixed(by_kind))
+        yield found[-1]
+
+
+def _mixed(by_kind: Mapping[tuple[bool, bool], Sequence[LabelledMutation]]) -> list[LabelledMutation]:
+    """Return the edits in the order of `_kinds`."""
+    left = {kind: list(found) for kind, found in by_kind.items()}
+    return [left[kind].pop(0) for kind in _kinds() if left[kind]]
 
 
 def _kinds() -> list[tuple[bool, bool]]:

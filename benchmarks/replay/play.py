@@ -92,7 +92,9 @@ def _edit_and_stop(agent: Agent, played: Turn, texts: Mapping[str, str]) -> None
     if played.mode == "ahead":
         time.sleep(PAUSE)
     if played.mode == "check":
-        played.check_failed = agent.check().returncode != 0
+        waited_before, done = agent.waited, agent.check()
+        played.check_seconds = agent.waited - waited_before
+        played.check_failed, played.check_said = done.returncode != 0, done.stdout + done.stderr
 
     waited_before, began = agent.waited, time.time()
     reply = agent.stop()

@@ -34,7 +34,9 @@ class Turn(msgspec.Struct, kw_only=True, omit_defaults=True):
     after_checks: float = 0.0  # the part of the Stop that follows its checks, and holds the review
     review_runs: int = 0
     idle_stop: float = 0.0  # of a question that was asked just before
+    check_seconds: float = 0.0
     check_failed: bool = False
+    check_said: str = ""
     told_later: bool | None = None  # None if the background was not waited for to its end
     repair_blocked: bool = False
     said: str = ""
