@@ -47,7 +47,7 @@ ANNOUNCED = Table("edit", tuple[int, str], age=DAY, room=MB)  # by path and sess
 PRESENT = Table("present", sessions.Presence, age=DAY, room=MB // 10)  # by session
 ROUND = Table("round", sessions.Round, age=DAY, room=MB // 2)  # the background's latest
 LATE = Table("late", list[Notice], age=30 * DAY, room=MB // 10)  # by the session whose agent they are for; "": the user
-ANSWER = Table("answer", results.Answer, age=HOUR, room=4 * MB)  # by the content with and without the changes
+ANSWER = Table("answer", results.Answer, age=HOUR, room=3 * MB)  # by the content with and without the changes
 REVIEW = Table("review", results.Review, age=HOUR, room=MB // 2)  # by the same
 
 RESULT = Table("verdict", checks.RecordedResult, age=8 * HOUR, room=6 * MB)  # by all that it is known to depend on

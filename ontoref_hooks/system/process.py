@@ -68,6 +68,7 @@ class ChildProcess:
         self.status: int | None = None  # stays None if it is killed
         self.started = self.ended = clock.ticks()
         marking = self.mark.passed_on(env) if self.mark else nullcontext()
+        output, its_output = os.pipe()
         try:
             with _STARTING, marking:
                 self._process = subprocess.Popen(
@@ -76,18 +77,24 @@ class ChildProcess:
                     cwd=cwd,
                     env=env,
                     stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
+                    stdout=its_output,
                     stderr=subprocess.PIPE if separate_stderr else subprocess.STDOUT,
                     start_new_session=True,
+                    # A check holds its pipe open itself, so that it can still print and tear down when the hook is gone.
+                    pass_fds=[output] if self.mark else [],
                 )
         except BaseException:
+            os.close(output)
             if self.mark:
                 self.mark.retire()
             raise
+        finally:
+            os.close(its_output)
         self.pid = self._process.pid
         self._silent_since: float | None = None
         load.pass_on_niceness(self.pid)
-        self.streams = [Stream(pipe, kept) for pipe in (self._process.stdout, self._process.stderr) if pipe]
+        pipes = (os.fdopen(output, "rb", buffering=0), self._process.stderr)
+        self.streams = [Stream(pipe, kept) for pipe in pipes if pipe]
         self._stdin = self._process.stdin
         self._input = memoryview(stdin)  # what is still to be written
         if self._stdin:

@@ -26,17 +26,17 @@ def test_a_pipe_gets_plain_lines_and_the_output_of_each_red(project):
     red = project.contract("red", r"printf '\033[31mwhat broke\033[0m\n'; exit 1")
     project.sow("job", red, project.contract("green", "echo chatter"))
     done = project.run("pay", "--at", "Turn", "--all", status=1)
-    assert "\n  what broke\n" in done.stdout and "Paid at Turn: 1 red, 1 green." in done.stdout
+    assert "\n  what broke\n" in done.stdout and "Ran at Turn: 1 failed, 1 passed." in done.stdout
     assert "chatter" not in done.text and "\x1b" not in done.text
 
 
 @pytest.mark.parametrize(
     ("contract", "keys", "at_commit", "at_receipt", "said"),
     [
-        ({"run": "false"}, {}, 1, 1, "1 red"),
-        ({"run": "false", "on_fail": "Warn"}, {}, 0, 1, "1 red"),
+        ({"run": "false"}, {}, 1, 1, "1 failed"),
+        ({"run": "false", "on_fail": "Warn"}, {}, 0, 1, "1 failed"),
         ({"run": "./renamed.sh"}, {}, 0, 1, "[cannot-run]"),
-        ({"run": "sleep 60", "timeout": "50ms"}, {}, 0, 1, "1 timeout"),
+        ({"run": "sleep 60", "timeout": "50ms"}, {}, 0, 1, "1 cut off"),
         ({}, {"titel": "typo"}, 0, 1, "[invalid]"),
         ({}, {"validity": {"probe": "exit 9", "on_unknown": "Skip"}}, 0, 0, "[validity-unknown]"),
         ({}, {"validity": {"probe": "exit 9", "on_unknown": "Stop"}}, 1, 1, "[validity-unknown]"),
@@ -53,13 +53,13 @@ def test_a_damaged_state_changes_no_result(project):
     file = project.root / STATE / "state.db"
     file.write_bytes(file.read_bytes().replace(b'"signers"', b'"singers"'))
     done = project.run("pay", "--at", "Commit", "--all")
-    assert "1 green" in done.stdout and "a damaged `trust` record" in done.stderr
+    assert "1 passed" in done.stdout and "a damaged `trust` record" in done.stderr
 
 
 @pytest.mark.parametrize(("at", "status", "said"), [("Commit", 0, "[internal-error]"), ("Receipt", 1, "has a fault")])
 def test_a_bug_of_ours_is_told_and_refuses_no_commit(project, at, status, said):
     project.sow("job")
-    *broken, _ = tampered("from ontoref_hooks.commands import paying\ndel paying.pay")
+    *broken, _ = tampered("from ontoref_hooks.commands import pay\ndel pay.run")
     assert said in project.sh(shlex.join([*broken, "pay", "--at", at]), status=status).stderr
 
 
@@ -69,7 +69,7 @@ def test_a_branch_with_no_terms_commits_freely(project):
 
 def test_a_wrong_ref_is_no_all_clear_at_commit(project):
     project.sow("job")
-    assert "`mian` is no commit" in project.run("pay", "--at", "Commit", "--since", "mian", status=1).stderr
+    assert "no commit `mian`" in project.run("pay", "--at", "Commit", "--since", "mian", status=1).stderr
 
 
 def test_a_partly_staged_file_is_named_and_left_as_it_is(project):
@@ -137,7 +137,7 @@ def start(project, *arguments, **streams):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_child_and_no_verdict(project, number):
     pids = project.scratch / "pids"
-    project.sow("job", project.contract("c", f"trap '' INT TERM; sleep 600 & echo $$ $! > {pids}; wait"))
+    project.sow("job", project.contract("c", f"(trap '' INT TERM; exec sleep 600) & echo $$ $! > {pids}; wait"))
     pay = start(project, "--json", stdout=subprocess.PIPE)
     started = eventually(lambda: pids.exists() and pids.read_text().split())
 
@@ -159,9 +159,9 @@ def test_a_terminal_shows_what_is_running_before_it_ends(project):
             shown += os.read(screen, 4096)
         return shown
 
-    assert b"green" not in read_up_to(b"job/slow")
+    assert b"passed" not in read_up_to(b"job/slow")
     release.write_text("")
-    assert b"\x1b[?25h" in read_up_to(b"1 green")  # the cursor is back
+    assert b"\x1b[?25h" in read_up_to(b"1 passed")  # the cursor is back
     assert pay.wait() == 0
     os.close(screen)
     os.close(terminal)

@@ -20,6 +20,13 @@ from ontoref_hooks.state.store import StateError, Store
 FILE = f"{STATE}/state.db"
 
 
+def damage(project, case):
+    """Move the write-ahead log into the file, since its pages would hide the damage, and then damage the file."""
+    with closing(sqlite3.connect(project.root / FILE)) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    DAMAGE[case](project.root / FILE)
+
+
 def sql(script):
     def run(file):
         with closing(sqlite3.connect(file)) as db:
@@ -86,7 +93,7 @@ def test_damage_is_never_read_as_data_and_leaves_a_state_that_works(project, cas
         store.put(tables.TRUST, "", Trusted(signers=[]))
         store.record(ledger.Trust(commands=1))
         store.commit()
-    DAMAGE[case](project.root / FILE)
+    damage(project, case)
     with pytest.raises(StateError, match="was corrupt and has been set aside"), store_of(project) as store:
         store.get(tables.TRUST)
         store.entries(ledger.Trust)
@@ -100,7 +107,7 @@ def test_damage_is_never_read_as_data_and_leaves_a_state_that_works(project, cas
 def test_the_hook_tells_of_damage_and_works_again_after_trust(project, agent, case):
     project.gate()
     agent.edit("src/app.py", "changed\n")
-    DAMAGE[case](project.root / FILE)
+    damage(project, case)
     answer = agent.stop()
     assert not answer.blocked and "[internal-error]" in answer.to_user and "ontoref-hook trust" in answer.to_user
     assert "[untrusted]" in agent.prompt().to_user
@@ -112,7 +119,7 @@ def test_the_hook_tells_of_damage_and_works_again_after_trust(project, agent, ca
 @pytest.mark.parametrize("case", ["truncated", "pages of zeros"])
 def test_one_trust_mends_damage_that_no_hook_has_met(project, agent, case):
     project.gate()
-    DAMAGE[case](project.root / FILE)
+    damage(project, case)
     assert "set aside" in project.run("trust", "--yes").stderr
     assert agent.turn("src/app.py", "BUG\n").blocked
     assert project.json("status")["trusted"]
@@ -121,7 +128,7 @@ def test_one_trust_mends_damage_that_no_hook_has_met(project, agent, case):
 def test_the_second_to_meet_the_damage_spares_the_new_state(project):
     project.gate()
     with store_of(project) as slow:
-        DAMAGE["garbage"](project.root / FILE)
+        damage(project, "garbage")
         project.run("trust", "--yes")
         with pytest.raises(StateError):
             slow.get(tables.TRUST)
@@ -170,8 +177,9 @@ def test_deleting_the_state_while_a_check_runs_is_safe(project, agent):
     started.wait_for()
     shutil.rmtree(project.root / STATE)
     go.on()
-    assert not agent.finish(hook).blocked
-    assert "[untrusted]" in agent.prompt().to_user
+    agent.finish(hook)
+    answer = agent.stop()
+    assert not answer.blocked and "[untrusted]" in answer.to_user
 
 
 def test_hooks_that_find_no_state_can_all_make_it_at_once(project):
@@ -182,7 +190,7 @@ def test_hooks_that_find_no_state_can_all_make_it_at_once(project):
 
 
 def test_the_limits_add_up_to_less_than_60_mb():
-    rooms = sum(shelf.room or 0 for shelf in tables.ALL) + ledger.ROOM + logs.ROOM
+    rooms = sum(table.room or 0 for table in tables.ALL) + ledger.ROOM + logs.ROOM
     assert rooms < 55_000_000  # the rest is for half-empty pages, and what comes between two prunings
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import textwrap
 
 import pytest
 import shop
@@ -254,3 +255,29 @@ def test_paths_that_had_no_plan_stay_pending_when_the_next_turn_is_abandoned(pro
     agent.edit("notes.md", "more\n")
     agent.send("SessionEnd")
     assert [debt["contract"] for debt in project.json("status")["debt"]] == ["job/no-bug"]
+
+
+def test_a_failing_test_still_tears_down_when_the_hook_has_been_killed(project, agent):
+    began, go_on, torn_down = (Switch(project, name) for name in ("began", "go-on", "torn-down"))
+    test = f"""
+        import os, pathlib, time, unittest
+
+        class Slow(unittest.TestCase):
+            def tearDown(self):
+                pathlib.Path({str(torn_down.file)!r}).write_text("yes")
+
+            def test_fails(self):
+                pathlib.Path({str(began.file)!r}).write_text("yes")
+                while not os.path.exists({str(go_on.file)!r}):
+                    time.sleep(0.02)
+                self.fail()
+    """
+    project.gate({"id": "t", "run": "cd src && python -m unittest", "select": "unittest", "pay_at": "Turn"})
+    agent.env["ONTOREF_HOOK_RESIDENT"] = "0"
+    agent.edit("src/test_slow.py", textwrap.dedent(test))
+    with agent.start(agent.event("Stop")) as hook:
+        hook.stdin.close()
+        eventually(began.words)
+        hook.kill()
+    go_on.on()
+    assert eventually(torn_down.words) == ["yes"]

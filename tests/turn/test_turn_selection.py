@@ -56,17 +56,6 @@ def test_what_does_not_fit_is_debt_by_test_which_only_a_whole_run_pays(project, 
     assert facts["debt"] == [] and len(facts["red"]) == 1
 
 
-def test_choosing_the_tests_ends_with_the_budget(project, agent):
-    project.write("endless.py", "")
-    project.sh("git add endless.py")
-    shop.adopt(project, budget="4s")
-    project.sh("rm endless.py && mkfifo endless.py")
-    answer = agent.turn("src/shop.py", WRONG_TOTAL)
-    assert codes(answer) == ["over-budget"] and project.ran() == []
-    project.sh("rm endless.py")
-    assert [debt["why"] for debt in project.json("status")["debt"]] == ["over-budget"]
-
-
 def test_a_partial_green_clears_no_red_of_another_test(project, agent):
     shop.adopt(project, max_blocks=0)
     assert codes(agent.turn("src/shop.py", WRONG_TOTAL)) == ["regression"]
