@@ -45,7 +45,7 @@ def ledger(project, *kinds):
 
 
 def once_broken(script):
-    """A check that is green until src/ has a bug, and then does this."""
+    """A check that passes until src/ has a bug, and then does this."""
     return f"grep -rq BUG src || exit 0; {script}"
 
 

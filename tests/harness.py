@@ -54,7 +54,7 @@ def eventually(condition, seconds=30):
 
 
 def loops(project):
-    """The processes that pay ahead in the project. One outlives a test whose session does not end."""
+    """The processes that work in the background of the project. One outlives a test whose session does not end."""
     found = psutil.process_iter(["cmdline", "cwd"])
     return [p for p in found if (p.info["cmdline"] or [""])[-1] == "--ahead" and p.info["cwd"] == str(project.root)]
 

@@ -76,7 +76,7 @@ def test_a_notice_is_given_once_a_session_and_recorded_each_time(already_red, pr
     assert not agent.heard.strip()
 
 
-def test_a_red_with_other_findings_is_told_again(already_red, project, agent):
+def test_a_failure_with_other_findings_is_told_again(already_red, project, agent):
     agent.turn("src/app.py", "one\n")
     project.write("src/lib.py", "BUG\nanother BUG\n")
     assert "[inherited]" in agent.turn("src/app.py", "two\n").to_user

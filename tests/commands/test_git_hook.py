@@ -37,7 +37,7 @@ def script(project, path, text):
     project.write(path, f"#!/bin/sh\n{text}\n").chmod(0o755)
 
 
-def test_a_red_commit_is_refused_until_the_hook_is_uninstalled(project):
+def test_a_failing_commit_is_refused_until_the_hook_is_uninstalled(project):
     project.run(*INSTALL)
     project.run(*INSTALL)
     assert refuses_a_bug(project, env=BARE)

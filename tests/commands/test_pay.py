@@ -22,7 +22,7 @@ def test_a_moment_pays_its_own_contracts_with_no_trust_and_no_budget(project):
     assert project.ran() == ["turn"]
 
 
-def test_a_pipe_gets_plain_lines_and_the_output_of_each_red(project):
+def test_a_pipe_gets_plain_lines_and_the_output_of_each_failure(project):
     red = project.contract("red", r"printf '\033[31mwhat broke\033[0m\n'; exit 1")
     project.sow("job", red, project.contract("green", "echo chatter"))
     done = project.run("pay", "--at", "Turn", "--all", status=1)
@@ -102,7 +102,7 @@ def test_an_empty_ref_is_wrong_usage_and_no_all_clear(project):
     assert "--since" in project.run("pay", "--at", "Commit", "--since", "", status=2).stderr
 
 
-def test_its_time_replaces_the_stated_cost_and_its_green_is_reused(project):
+def test_its_time_replaces_the_stated_cost_and_its_pass_is_reused(project):
     project.gate(project.contract("c", cost="1h"))
     (result,) = project.json("pay", "--at", "Turn", "--all")["results"]
     assert project.json("dry-run", "--all")["due"][0]["action"] == "cached"
@@ -111,7 +111,7 @@ def test_its_time_replaces_the_stated_cost_and_its_green_is_reused(project):
     assert (due["action"], due["estimated_s"]) == ("run", result["elapsed_s"])
 
 
-def test_it_settles_the_debt_that_it_pays_though_the_work_is_committed(project, agent):
+def test_it_settles_the_pending_work_that_it_pays_though_the_work_is_committed(project, agent):
     project.gate(project.contract("whole", cost="1h"), project.contract("each", "cat {files}", cost="1h"))
     agent.edit("src/new.py", "short-lived\n")
     assert "[over-budget]" in agent.turn("src/app.py", "changed\n").to_user
@@ -122,7 +122,7 @@ def test_it_settles_the_debt_that_it_pays_though_the_work_is_committed(project, 
     assert project.json("status")["debt"] == []
 
 
-def test_debt_stands_for_the_files_that_were_not_paid(project, agent):
+def test_pending_work_stands_for_the_files_that_were_not_run(project, agent):
     project.gate(project.contract("each", "cat {files}", cost="1h"))
     agent.turn("src/app.py", "changed\n")
     project.run("pay", "--at", "Turn", "src/lib.py")
@@ -135,7 +135,7 @@ def start(project, *arguments, **streams):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_no_child_and_no_verdict(project, number):
+def test_an_interrupt_leaves_no_child_and_no_result(project, number):
     pids = project.scratch / "pids"
     project.sow("job", project.contract("c", f"(trap '' INT TERM; exec sleep 600) & echo $$ $! > {pids}; wait"))
     pay = start(project, "--json", stdout=subprocess.PIPE)
@@ -168,7 +168,7 @@ def test_a_terminal_shows_what_is_running_before_it_ends(project):
 
 
 @pytest.mark.parametrize("run", ["! grep -rn BUG src", "! grep -Hn BUG {files}"])
-def test_a_red_whose_findings_were_all_on_record_refuses_no_commit(project, run):
+def test_a_failure_whose_findings_were_all_on_record_refuses_no_commit(project, run):
     def commit(status):
         project.sh("git add -A")
         return project.run("pay", "--at", "Commit", "--known-reds", "allow", status=status).text

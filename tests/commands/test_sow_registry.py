@@ -47,7 +47,7 @@ def test_the_list_keeps_versions_together_and_points_out_orders_with_no_end(proj
     assert "1 in force with no end (no date, probe or receipt): z-second." in lines
 
 
-def test_a_receipt_records_the_terms_the_commit_and_all_verdicts_but_refutes(project):
+def test_a_receipt_records_the_terms_the_commit_and_all_results_but_refutes(project):
     moments = ["Turn", "Commit", "Receipt", "Refute"]
     file = project.sow("job", *(project.contract(at, pay_at=at) for at in moments))
     project.sow("more", project.contract("added"), amends="job")

@@ -120,7 +120,7 @@ def test_a_gigabyte_is_heard_in_bounded_memory_with_its_head_and_tail(project, a
 
 
 @pytest.mark.parametrize("ending", ["yes | head -n 60000", "seq -f 'src/a.c:1:1: error: no %g' 10001", "kill -9 $$"])
-def test_a_baseline_that_was_not_read_whole_makes_no_finding_new(project, agent, ending):
+def test_an_earlier_output_that_was_not_read_whole_makes_no_finding_new(project, agent, ending):
     old, hidden = (f"echo 'src/{name}.c:1:1: error: no'" for name in ("old", "hidden"))
     project.gate(project.contract("cc", f"{old}; if grep -q fine src/app.py; then {ending}; else {hidden}; fi; exit 1"))
     assert "[inherited]" in agent.turn("src/app.py", "changed\n").to_user

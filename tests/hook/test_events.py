@@ -211,7 +211,7 @@ def test_a_bug_of_ours_lets_the_agent_go_and_leaves_a_log_and_the_turn(project, 
 
 
 @pytest.mark.parametrize("jump", [-400 * DAY, 400 * DAY])
-def test_a_clock_that_jumps_before_stop_changes_no_verdict(project, agent, jump):
+def test_a_clock_that_jumps_before_stop_changes_no_result(project, agent, jump):
     project.gate()
     agent.edit("src/app.py", "BUG\n")
     agent.command = with_clock_off_by(jump)
@@ -231,7 +231,7 @@ def test_a_clock_that_jumps_during_a_command_hides_no_break(project, agent, jump
 
 
 @pytest.mark.parametrize("events", [["UserPromptSubmit"], ["SessionEnd", "SessionStart"]], ids=", then ".join)
-def test_a_turn_that_seems_days_old_becomes_debt_and_is_told_where_the_user_can_see_it(project, agent, events):
+def test_a_turn_that_seems_days_old_becomes_pending_work_and_is_told_where_the_user_can_see_it(project, agent, events):
     project.gate()
     agent.edit("src/app.py", "BUG\n")
     agent.command = with_clock_off_by(3 * DAY)

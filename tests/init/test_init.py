@@ -33,7 +33,7 @@ def test_the_next_turn_is_gated_with_a_tool_that_is_not_on_path(project, agent):
     assert "checks/flake8" in agent.turn("src/app.py", "BUG\n").reason
 
 
-def test_its_own_runs_are_the_first_turns_baselines(project, agent):
+def test_its_own_runs_are_on_record_for_the_first_turn(project, agent):
     python(project)
     project.write("src/lib.py", "uncommitted\n")
     init(project, cwd=project.root / "src")

@@ -211,7 +211,7 @@ def test_the_oldest_makes_room_and_the_file_stays_small(project):
         assert store.get(tables.TRUST) and store.get(tables.PENDING, "job/slow")
 
 
-def test_time_takes_caches_and_the_books_of_removed_worktrees_but_no_trust_or_debt(project, monkeypatch):
+def test_time_takes_caches_and_the_books_of_removed_worktrees_but_no_trust_or_pending_work(project, monkeypatch):
     removed = replace(worktree.at(str(project.root)), private=f"{project.root}/.git/worktrees/removed")
     with store_of(project) as store, closing(Store.open(removed)) as other:
         for each in (store, other):

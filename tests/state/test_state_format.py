@@ -32,7 +32,7 @@ def repository(scratch):
 
 
 def record(project):
-    """A green turn that leaves debt, a pause, and a turn that has been blocked and is still open."""
+    """A turn that passes and leaves pending work, a pause, and a turn that has been blocked and is still open."""
     project.run("trust", "--yes")
     agent = Session(project)
     agent.turn("src/lib.py", "changed\n")

@@ -141,7 +141,7 @@ def test_a_daemon_can_still_print_after_the_hook_has_gone(project, agent):
 
 
 @pytest.mark.parametrize("trap", ["", "trap 'exit 0' TERM;"], ids=["dies", "exits 0"])
-def test_a_check_that_the_host_terminates_along_with_the_hook_gives_no_verdict(project, agent, trap):
+def test_a_check_that_the_host_terminates_along_with_the_hook_gives_no_result(project, agent, trap):
     agent.env["ONTOREF_HOOK_RESIDENT"] = "0"  # or else the check is no descendant of the hook
     hang, pids = Switch(project, "hang"), Switch(project, "pids")
     waits = f"if test -e {hang}; then {trap} sleep 120 & echo $$ >> {pids}; wait; fi"
@@ -159,7 +159,7 @@ def test_a_check_that_the_host_terminates_along_with_the_hook_gives_no_verdict(p
     assert agent.stop().blocked
 
 
-def test_sigterm_keeps_the_finished_verdicts_and_makes_debt_of_the_rest(project, agent):
+def test_sigterm_keeps_the_finished_results_and_leaves_the_rest_pending(project, agent):
     hang = Hang(project, "true")
     project.gate(project.contract("quick", "true"), project.contract("slow", f"sleep 0.3; {hang.run}"), jobs=1)
     agent.edit("src/app.py", "changed\n")

@@ -90,7 +90,7 @@ def test_the_blank_for_tests_is_one_only_beside_select():
         assert contract(run).run == run
 
 
-def test_select_changes_the_key_of_costs_and_verdicts_only_when_it_is_set():
+def test_select_changes_the_key_of_costs_and_results_only_when_it_is_set():
     plain = contract("pytest")
     assert plain.terms == codec.digest("pytest", ".", plain.scopes, [], None, None)
     assert contract("pytest", select="pytest").terms != plain.terms

@@ -93,7 +93,7 @@ def test_a_duplicate_stop_changes_nothing(project, agent):
 
 
 @pytest.mark.parametrize("end", ["SessionEnd", "a day"])
-def test_an_abandoned_turn_becomes_debt_that_blocks_nobody(gated, agent, end):
+def test_an_abandoned_turn_becomes_pending_work_that_blocks_nobody(gated, agent, end):
     agent.edit("src/app.py", "BUG\n")
     agent.send(end) if end == "SessionEnd" else gated.age(tables.TURN, "active", DAY + 1)
     heir = Agent(gated, "heir")
@@ -145,7 +145,7 @@ class TestDebt:
         assert codes(agent.turn("notes.md", "two\n")) == ["regression"]
 
 
-def test_a_run_that_is_cut_off_stays_due_with_its_baseline(project, agent):
+def test_a_run_that_is_cut_off_stays_due_with_what_its_proof_needs(project, agent):
     barrier = Barrier(project)
     project.gate(project.contract("slow", f"{barrier.command}; {NO_BUG}", timeout="2s"))
     agent.edit("src/app.py", "BUG\n")
@@ -161,7 +161,7 @@ def test_a_contract_that_is_known_not_to_fit_is_not_started(project, agent):
     assert project.ran() == ["cheap"]
 
 
-def test_a_debt_that_never_fits_does_not_keep_the_oldest_debts_place(project, agent):
+def test_pending_work_that_never_fits_does_not_keep_the_first_place(project, agent):
     costs = {"never": "5m", "owed": "9s", "cheap": "1ms", "cheaper": "1ms"}
     scopes = {"never": "notes.md", "owed": "app.py", "cheap": "lib.py", "cheaper": "lib.py"}
     project.sow("job", *(project.contract(id, "true", cost=costs[id], scope=scopes[id]) for id in costs), scope="*")

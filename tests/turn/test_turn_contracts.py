@@ -21,7 +21,7 @@ class TestAHandEditOfWhatACheckReads:
         project.write("notes.md", "true\n")
         project.gate(project.contract("scripted", "sh check.sh", inputs="notes.md"))
 
-    def test_voids_its_verdict(self, project, agent, path):
+    def test_voids_its_result(self, project, agent, path):
         agent.turn("src/app.py", "one\n")
         project.write(path, "false\n")
         assert codes(agent.turn("src/app.py", "two\n")) == ["inherited"]
@@ -40,7 +40,7 @@ def test_a_turn_that_blunts_a_checks_script_is_reported(project, agent):
     assert codes(answer) == ["terms-changed"] and "check.sh" in answer.to_user
 
 
-def test_an_ignored_input_that_changes_voids_a_verdict(project, agent):
+def test_an_ignored_input_that_changes_voids_a_result(project, agent):
     project.write(".gitignore", ".env\n")
     project.write(".env", "fine\n")
     project.gate(project.contract("env", "grep -q fine .env", inputs=".env"))
@@ -63,7 +63,7 @@ def test_without_the_cache_a_check_runs_on_content_that_it_has_passed_on(project
         ("../tools", "echo false >> ../tools/lint"),
     ],
 )
-def test_a_change_of_the_environment_voids_a_verdict(project, agent, folder, upgrade):
+def test_a_change_of_the_environment_voids_a_result(project, agent, folder, upgrade):
     project.write(".gitignore", ".venv\nnode_modules\n")
     project.sh("mkdir -p .venv/lib/python3.12/site-packages")
     project.write(f"{folder}/lint", '#!/bin/sh\n[ -z "$(find . -name strict)" ]\n').chmod(0o755)
@@ -230,7 +230,7 @@ class TestFiles:
         agent.edit("src/app.py", "mended\n")
         assert codes(agent.stop()) == ["inherited"]
 
-    def test_a_red_that_names_no_file_is_not_remembered_of_each_file_in_its_batch(self, project, agent, each):
+    def test_a_failure_that_names_no_file_is_not_remembered_of_each_file_in_its_batch(self, project, agent, each):
         project.write("src/lib.py", "BUG old\n")
         each("! grep -q BUG {files}")
         agent.edit("src/lib.py", "BUG old\nmore\n")
@@ -238,13 +238,13 @@ class TestFiles:
         assert agent.turn("src/app.py", "BUG\n").blocked
 
     @pytest.mark.parametrize("check", ["! grep -Hn BUG {files}", "! grep -q BUG {files}"])
-    def test_a_moved_file_keeps_its_baseline(self, project, agent, each, check):
+    def test_a_moved_file_keeps_its_old_findings(self, project, agent, each, check):
         project.write("src/lib.py", "BUG old\n")
         each(check)
         agent.shell("git mv src/lib.py src/moved.py")
         assert codes(agent.turn("src/moved.py", "edited\nBUG old\n")) == ["inherited"]
 
-    def test_a_file_that_a_merge_brought_answers_to_its_own_baseline(self, project, agent, each):
+    def test_a_file_that_a_merge_brought_is_compared_with_what_was_merged(self, project, agent, each):
         each()
         project.branch("theirs", {"src/lib.py": "theirs\n", "src/brought.py": "BUG theirs\n"})
         agent.edit("src/app.py", "better\n")
@@ -262,7 +262,7 @@ class TestFiles:
         agent.shell(disguise("mv src/brought.py src/moved.py"))
         assert codes(agent.stop()) == ["foreign"]
 
-    def test_a_new_file_that_a_person_began_is_shared_however_late_the_other_baselines(self, project, agent, each):
+    def test_a_new_file_that_a_person_began_is_shared_however_late_the_turn_edits_it(self, project, agent, each):
         each()
         agent.shell("ls")
         project.write("src/draft.py", "BUG theirs\n")
@@ -286,7 +286,7 @@ class TestFiles:
         assert agent.turn("notes.md", "fine\n").blocked
         assert set(passed()) == {"./src/app.py", "./src/lib.py"}
 
-    def test_debt_keeps_its_files(self, agent, each):
+    def test_pending_work_keeps_its_files(self, agent, each):
         each()
         agent.edit("src/app.py", "BUG owed\n")
         agent.send("SessionEnd")
@@ -300,7 +300,7 @@ class TestFiles:
         assert agent.stop().silent
         assert codes(agent.turn("src/lib.py", "BUG old\nmore\n")) == ["inherited"]
 
-    def test_a_green_file_does_not_clear_the_record_of_a_red_one(self, agent, each):
+    def test_a_passing_file_does_not_clear_the_record_of_a_failing_one(self, agent, each):
         each(on_fail="Warn")
         agent.turn("src/app.py", "BUG\n")
         assert agent.turn("src/lib.py", "better\n").silent

@@ -53,7 +53,7 @@ def test_a_failure_on_record_for_the_earlier_content_needs_no_proof_for_eight_ho
     assert not agent.turn("src/app.py", "three\n").blocked and len(gated.ran()) == 2
 
 
-def test_content_that_is_known_to_be_green_is_not_checked_again(gated, agent):
+def test_content_that_is_known_to_pass_is_not_checked_again(gated, agent):
     agent.turn("src/app.py", "one\n")
     agent.turn("src/app.py", "two\n")
     gated.ran()
@@ -73,7 +73,7 @@ def test_content_that_is_known_to_be_green_is_not_checked_again(gated, agent):
         "echo BUG > src/app.py; exit 3",
     ],
 )
-def test_a_plain_shell_write_gets_a_baseline(gated, agent, command):
+def test_a_plain_shell_write_is_proved(gated, agent, command):
     agent.shell(command, status=None)
     assert codes(agent.stop()) == ["block"]
 
@@ -83,7 +83,7 @@ def test_a_write_that_could_not_be_foreseen_is_proved_like_any_other(gated, agen
     assert codes(agent.stop()) == ["block"]
 
 
-def test_an_unknown_tool_is_judged_by_the_verdict_on_the_opening(gated, agent):
+def test_an_unknown_tool_is_judged_by_the_result_on_the_opening(gated, agent):
     agent.turn("src/lib.py", "one\n")
     agent.before("mcp__files__put", name="app")
     gated.write("src/app.py", "BUG\n")
@@ -99,14 +99,14 @@ def test_an_old_failure_is_told_to_the_user_once_a_session(gated, agent):
     assert codes(Agent(gated, "two").turn("src/app.py", "three\n")) == ["inherited"]
 
 
-def test_a_block_in_a_red_check_shows_only_what_is_new(gated, agent):
+def test_a_block_in_a_failing_check_shows_only_what_is_new(gated, agent):
     gated.write("src/lib.py", "BUG old\n")
     answer = agent.turn("src/app.py", "BUG new\n")
     assert "BUG new" in answer.reason and "BUG old" not in answer.reason
 
 
 @pytest.mark.parametrize("repair", ["mended\n", "fine\n"], ids=["mended", "undone"])
-def test_a_repaired_break_in_a_red_check_is_not_held_against_the_turn(gated, agent, repair):
+def test_a_repaired_break_in_a_failing_check_is_not_held_against_the_turn(gated, agent, repair):
     gated.write("src/lib.py", "BUG old\n")
     assert agent.turn("src/app.py", "BUG new\n").blocked
     agent.edit("src/app.py", repair)
@@ -114,14 +114,14 @@ def test_a_repaired_break_in_a_red_check_is_not_held_against_the_turn(gated, age
     assert codes(Agent(gated, "two").turn("src/app.py", "later\n")) == ["inherited"]
 
 
-def test_red_output_that_no_reader_knows_blocks_only_after_green(project, agent):
+def test_failing_output_that_no_reader_knows_blocks_only_after_a_pass(project, agent):
     project.gate(project.contract("quiet", UNREADABLE))
     assert "printed nothing" in agent.turn("src/app.py", "BUG\n").reason
     agent.stop()
     assert codes(agent.turn("src/lib.py", "BUG too\n")) == ["still-red"]
 
 
-def test_a_break_that_is_left_is_told_each_turn_until_it_is_green(gated, agent):
+def test_a_break_that_is_left_is_told_each_turn_until_it_passes(gated, agent):
     assert agent.turn("src/app.py", "BUG\n").blocked
     left = agent.stop("The user asked for it.")
     assert codes(left) == ["regression"] and "nothing has changed" in left.to_user

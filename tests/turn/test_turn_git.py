@@ -159,7 +159,7 @@ def test_an_edit_that_lands_during_a_parallel_git_command_is_still_checked(gated
     assert codes(agent.stop()) == ["foreign"]
 
 
-def test_a_merge_before_the_baseline_excuses_nothing(project, agent):
+def test_a_merge_before_the_edit_excuses_nothing(project, agent):
     project.gate(project.contract("quiet", UNREADABLE))
     project.branch("theirs", {"src/app.py": "theirs\n"})
     agent.shell("git merge -q theirs")
@@ -197,7 +197,7 @@ def test_widening_a_sparse_checkout_brings_foreign_files(project, agent):
     assert codes(agent.stop()) == ["foreign"]
 
 
-def test_a_verdict_on_a_sparse_checkout_is_no_baseline_for_the_whole(project, agent):
+def test_a_result_on_a_sparse_checkout_says_nothing_of_the_whole(project, agent):
     project.write("src/far/old.py", "BUG\n")
     project.gate()
     project.sh("git sparse-checkout set .ontoref src/near")

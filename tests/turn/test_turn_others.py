@@ -195,7 +195,7 @@ def test_another_agents_commit_of_the_turns_work_launders_nothing(gated, agent, 
     assert agent.stop().blocked
 
 
-def test_a_verdict_is_dropped_if_another_agent_edited_while_it_ran(project, agent, other):
+def test_a_result_is_dropped_if_another_agent_edited_while_it_ran(project, agent, other):
     barrier = Barrier(project)
     project.gate(project.contract("slow", f"grep -rn BUG src; found=$?; {barrier.command}; [ $found = 1 ]"))
     agent.edit("src/app.py", "better\n")

@@ -141,14 +141,14 @@ def test_what_changes_no_content_makes_nothing_due(gated, agent, command):
     assert gated.ran() == []
 
 
-def test_an_edit_of_an_ignored_file_pays_no_baseline(gated, agent):
+def test_an_edit_of_an_ignored_file_runs_nothing(gated, agent):
     gated.write(".git/info/exclude", "*.log")
     assert agent.turn("src/run.log", "BUG\n").silent
     assert gated.ran() == []
 
 
 @pytest.mark.parametrize("command", ["git mv src/lib.py src/moved.py", "mkdir src/sub && mv src/lib.py src/sub"])
-def test_a_red_file_that_is_moved_keeps_its_findings(project, agent, command):
+def test_a_failing_file_that_is_moved_keeps_its_findings(project, agent, command):
     project.write("src/lib.py", "BUG old\n")
     project.gate()
     agent.shell(command)

@@ -42,7 +42,7 @@ def test_neither_an_outage_nor_a_file_that_a_person_changed_too_blocks(project, 
     assert codes(agent.stop()) == ["foreign"]
 
 
-def test_what_does_not_fit_is_debt_by_test_which_only_a_whole_run_pays(project, agent):
+def test_what_does_not_fit_is_pending_by_test_which_only_a_whole_run_pays(project, agent):
     shop.adopt(project, budget="12s")
     (project.scratch / "slow").touch()
     answer = agent.turn("src/shop.py", LOST)
@@ -56,7 +56,7 @@ def test_what_does_not_fit_is_debt_by_test_which_only_a_whole_run_pays(project, 
     assert facts["debt"] == [] and len(facts["red"]) == 1
 
 
-def test_a_partial_green_clears_no_red_of_another_test(project, agent):
+def test_a_partial_pass_clears_no_failure_of_another_test(project, agent):
     shop.adopt(project, max_blocks=0)
     assert codes(agent.turn("src/shop.py", WRONG_TOTAL)) == ["regression"]
     agent.turn("src/shop.py", WRONG_TOTAL.replace("name.title()", "str(name).title()"))
@@ -74,7 +74,7 @@ def test_skipping_the_failed_test_is_told_and_is_no_repair(project, agent):
     assert [turn["end"] for turn in project.json("report")["blocked_turns"]] == ["silenced"]
 
 
-def test_where_selection_cannot_attach_the_contract_is_paid_whole(project, agent):
+def test_where_selection_cannot_attach_the_contract_is_run_whole(project, agent):
     shop.adopt(project, run="python -I -m unittest -q")
     assert agent.turn("src/shop.py", SHOP.replace("n * RATE", "RATE * n")).to_user.count("is run whole") == 1
     assert len(project.ran()) == 3

@@ -9,7 +9,7 @@ from faults import Switch
 from scenes import UNREADABLE, Agent, Barrier, codes, opaque, tick
 
 
-def test_a_run_has_no_marks_of_an_agent_so_a_terminals_verdict_serves(project, agent):
+def test_a_run_has_no_marks_of_an_agent_so_a_terminals_result_serves(project, agent):
     seen = Switch(project, "seen")
     project.gate(project.contract("spy", f'echo "[$CLAUDECODE$AI_AGENT]" > {seen}'))
     project.run("pay", "--at", "Turn", "--all")
@@ -27,7 +27,7 @@ def test_under_other_variables_only_a_finding_in_the_turns_own_file_blocks(proje
     assert codes(agent.turn("src/app.py", "BUG\n")) == told
 
 
-def test_a_scripts_green_under_another_path_is_paid_again(project, agent):
+def test_a_scripts_pass_under_another_path_is_run_again(project, agent):
     project.write("check.sh", "true\n")
     project.gate(project.contract("check", "sh check.sh"))
     agent.turn("src/app.py", "changed\n")
@@ -38,7 +38,7 @@ def test_a_scripts_green_under_another_path_is_paid_again(project, agent):
 
 
 @pytest.mark.parametrize("by_turn", [True, False])
-def test_a_new_package_keeps_the_openings_baseline_if_the_turn_installed_it(project, agent, by_turn):
+def test_a_new_package_leaves_the_earlier_pass_standing_if_the_turn_installed_it(project, agent, by_turn):
     project.write(".gitignore", "node_modules\n")
     project.write("node_modules/old/index.js", "")
     project.gate(project.contract("check", UNREADABLE, inputs="notes.md"))
@@ -142,7 +142,7 @@ def test_pay_brings_back_a_check_that_was_switched_off_for_rewriting(project, ag
     assert agent.turn("src/lib.py", "BUG\n").blocked
 
 
-def test_a_red_is_told_again_after_the_check_has_been_green(project, agent):
+def test_a_failure_is_told_again_after_the_check_has_passed(project, agent):
     project.gate(project.contract("check", UNREADABLE))
     for text, told in (("BUG\n", ["foreign"]), ("fine again\n", []), ("BUG again\n", ["foreign"])):
         agent.edit("src/app.py", f"by the agent {len(text)}\n")
@@ -157,7 +157,7 @@ def test_a_check_that_could_not_run_stays_due(project, agent):
     assert codes(agent.turn("notes.md", "more\n")) == ["regression"]
 
 
-def test_two_stops_that_overlap_keep_both_debts(project):
+def test_two_stops_that_overlap_keep_the_pending_work_of_both(project):
     slow, started = Switch(project, "slow"), Switch(project, "started")
     waits = f"! test -e {slow} || {{ echo yes >> {started}; sleep 60; }}"
     project.gate(project.contract("each", f"{waits}; ! grep -Hn BUG {{files}}", timeout="2s"))
@@ -181,7 +181,7 @@ def test_many_untracked_files_are_read_only_where_a_contract_reads_them(gated, a
 @pytest.mark.parametrize(
     ("saved", "told"), [("tests/limit.py", "unproven"), ("Makefile", "unproven"), ("notes.md", "block")]
 )
-def test_an_old_green_proves_nothing_once_a_person_has_changed_what_the_check_goes_by(project, agent, saved, told):
+def test_an_old_pass_proves_nothing_once_a_person_has_changed_what_the_check_goes_by(project, agent, saved, told):
     project.write("tests/limit.py", "fine\n")
     only_in_tree = 'test -n "$ONTOREF_PRIVATE_COPY"'  # so that the record has to stand in for the proof
     project.gate(project.contract("check", f"{only_in_tree} || {UNREADABLE} || ! echo 'tests/limit.py:1: error: low'"))
