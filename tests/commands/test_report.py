@@ -60,8 +60,11 @@ def test_runs_hits_and_blocks_are_those_that_took_place(project, agent):
         ("repaired", ["job/no-bug"]),
     ]
     (contract,) = report["contracts"]
-    assert contract["runs"] == len(project.ran()) == contract["reds"] + 2  # the baseline and the repair were green
-    assert (contract["cache_hits"], contract["blocked_turns"], report["outcomes"]) == (1, 2, {"green": 1, "red": 1})
+    assert contract["runs"] == len(project.ran()) == contract["reds"] + 4  # three proofs and the repair passed
+    assert (contract["blocked_turns"], report["outcomes"]) == (2, {"green": 1, "red": 1})
+
+    agent.turn("src/app.py", "fixed\n")  # this content has passed before
+    assert project.json("report")["contracts"][0]["cache_hits"] == contract["cache_hits"] + 1
 
 
 def test_what_pay_runs_is_no_part_of_a_turns_wait(project):

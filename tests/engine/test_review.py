@@ -140,6 +140,7 @@ def test_a_block_is_unconfirmed_until_the_background_has_tried_the_earlier_text(
     adopt(project, {FILE: waiting}, budget="40s", ahead=True)
     assert play(agent, {"shop.py": BUG}).blocked
     hold.touch()
+    agent.prompt()  # which renews the budget
     told = play(agent, {"shop.py": BUG + "# More.\n", FILE: TEST.replace("6", "5")}).to_user
     assert "[unchecked]" in told and project.json("status")["last_block"]["end"] == "unconfirmed"
     assert "repaired" not in project.json("why")["turn"]["why"]
