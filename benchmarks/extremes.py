@@ -47,11 +47,12 @@ def hanging(scratch: Path, product: Product) -> Row:
     return Row("a turn with a budget of 2 s and checks that hang", "s", statistics.median(waits), max(waits), 2.25)
 
 
-def loud(scratch: Path, product: Product) -> Row:
-    run = (
-        "! grep -q BUG part0/main.txt || { yes 'part0/main.txt:1: error: much too loud' | head -c 1000000000; false; }"
-    )
+def loud(scratch: Path, product: Product, megabytes: int) -> Row:
+    """Measure a Stop whose check fails with this much output. Its reply has to name the check, proven or not."""
+    noise = f"yes 'part0/main.txt:1: error: much too loud' | head -c {megabytes * 1_000_000}"
+    run = f"! grep -q BUG part0/main.txt || {{ {noise}; false; }}"
     agent = Agent(Repository(scratch, {"part0": run}, _ALONE, product, "budget = 120"))
     agent.repository.env["ONTOREF_HOOK_RESIDENT"] = "0"  # so that the engine is in the process that is measured
     agent.edit("BUG\n")
-    return Row("peak memory of a Stop whose check prints 1 GB", "MB", agent.peak_mb("Stop", '"block"'), goal=60)
+    what = f"peak memory of a Stop whose check prints {megabytes:,} MB"
+    return Row(what, "MB", agent.peak_mb("Stop", "part0"), goal=60)

@@ -11,6 +11,7 @@ from .figures import Row, Samples
 from .incident import Agent, Repository, Size, insist, interleaved
 
 _LITTER = 20_000
+_FULL_RUN = 10  # rounds. With fewer, the loud check prints less, since its Stop reads all of that twice.
 _WAYS = {"local": "installed command", "plugin": "plugin", "script": "console script", "project": "project scope"}
 _ALONE = ("alone", "released alone")  # these have no resident
 _BROKEN = ("local", "released local", "plugin", "released plugin")  # these play blocked turns too
@@ -45,7 +46,8 @@ def main() -> None:
         rows = _against_the_release(samples) + _litter(samples) + _against_prek(samples) + _memory(agents["plugin"])
         rows += extremes.slow(scratch / "slow", current, release)
         if not arguments.events_only:
-            rows += [case(scratch / case.__name__, current) for case in (extremes.loud, extremes.hanging)]
+            megabytes = 1000 if rounds >= _FULL_RUN else 50
+            rows += [extremes.loud(scratch / "loud", current, megabytes), extremes.hanging(scratch / "hangs", current)]
         version = repositories["local"].run(prek_program, "--version").split()[1]
     python_ms = round(1e3 * samples.median("python"), 2)
     figures.publish("speed", rows, rounds=rounds, python_ms=python_ms, release=stage.RELEASED, prek=version)

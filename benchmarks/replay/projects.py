@@ -41,7 +41,7 @@ class Project(msgspec.Struct, frozen=True, kw_only=True):
     # An application's edits are mutations, half of them in paths that start with one of these.
     central: tuple[str, ...] = ()
     has_slow_suite: bool = False  # it takes many minutes, so it is run whole only on request
-    has_old_failures: bool = False  # a few tests fail with today's Python and libraries
+    has_old_failures: bool = False  # tests may fail with no edit, as the release is older than its tools
 
     @property
     def suite(self) -> list[str]:
@@ -152,6 +152,7 @@ _ALL = (
             "mockdate@3.0.5",
         ),
         central=("src/DayPicker.tsx", "src/use"),
+        has_old_failures=True,
     ),
 )
 PROJECTS = {project.name: project for project in _ALL}

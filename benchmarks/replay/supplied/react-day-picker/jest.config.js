@@ -5,7 +5,7 @@ module.exports = {
   roots: ["<rootDir>/src", "<rootDir>/examples"],
   testEnvironment: "jsdom",
   fakeTimers: { enableGlobally: true },
-  setupFilesAfterEnv: ["@testing-library/jest-dom"],
+  setupFilesAfterEnv: ["<rootDir>/test/setup.ts"],
   transform: { "^.+\\.tsx?$": ["ts-jest", { tsconfig, isolatedModules: true }] },
   moduleNameMapper: {
     "\\.css$": "identity-obj-proxy",
