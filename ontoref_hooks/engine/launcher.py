@@ -104,8 +104,8 @@ class CheckLauncher:
         if any(child.status in _TERMINATED for child in children):
             # A host signals the hook and its descendants in any order, so the hook's own SIGTERM may be on its way.
             process.wait([], deadline.within(0.2))
-        if clock.interrupted():
-            return {child for child in children if child.status != 0}
+        if clock.interrupted():  # a check that got the signal too may exit with any status, even 0
+            return set(children)
         return {child for child in running if not child.serve()}
 
     def _stop(self, children: dict[process.ChildProcess, RunNote]) -> None:

@@ -118,6 +118,8 @@ def _examine_all(
     for just_ended in examination.run(tasks, examine, first=_longest_pending(turn, tasks, deadline)):
         ended += just_ended
         for done in just_ended:
+            if clock.interrupted():  # only this thread learns of a signal at once, and the check may have got it too
+                done.value = Answer(result=results.not_started())
             turn.count_runs(len(done.entries))
             costs.learn(turn.store, done.task.check, done.value.result, turn.budget.total)
             if not has_block and reply.would_block(turn, done.task, done.value, no_block):

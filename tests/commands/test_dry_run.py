@@ -59,7 +59,7 @@ def test_a_staged_submodule_stands_for_its_files(project):
 
 
 @pytest.mark.parametrize(
-    ("argument", "error"), [("--since=nowhere", "shares history with HEAD"), ("..", "is outside the repository")]
+    ("argument", "error"), [("--since=nowhere", "knows no commit"), ("..", "is outside the repository")]
 )
 def test_paths_that_cannot_be_told_are_an_error(project, argument, error):
     project.sow("job")

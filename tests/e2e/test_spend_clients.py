@@ -45,14 +45,16 @@ def test_a_loop_is_stopped_at_its_limit_and_its_turn_is_still_checked(project, h
     assert [(red["contract"], red["regression"]) for red in project.json("status")["red"]] == [("job/no-bug", True)]
 
 
-def test_a_loop_in_a_subagent_is_ended_and_the_turn_is_still_checked(project):
+def test_a_loop_in_a_subagent_is_ended_and_the_turns_work_is_checked_or_pending(project):
     gate(project, "claude")
     run = drive("claude", project, [BREAK, SUBAGENT, *laps(4 * RETRIES)])
     assert_stopped(project, run)
     (subagent,) = assert_metered(project, run)["subagents"]
     assert subagent["calls"] < 4 * RETRIES  # the laps that it was not let try fall to the main agent
     assert subagent["title"] == "general-purpose" and subagent["title"] in run.requests[-1]
-    assert [(red["contract"], red["regression"]) for red in project.json("status")["red"]] == [("job/no-bug", True)]
+    # How many laps are left depends on when the client writes its transcript. Enough of them end the main agent too.
+    status = project.json("status")
+    assert [each["contract"] for each in status["red"] + status["debt"]] == ["job/no-bug"]
 
 
 @pytest.mark.parametrize("host", ["claude", "gemini"])

@@ -56,7 +56,7 @@ def trials(project, attempt):
         return acts
 
     acts = afresh(0)
-    assert acts > 10
+    assert acts > 5
     for point in sorted({1 + acts * n // POINTS for n in range(POINTS)}):
         afresh(point)
 

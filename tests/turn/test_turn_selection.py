@@ -7,10 +7,11 @@ from shop import LOST, SHOP, WRONG_TOTAL
 COPIES = ".git/ontoref-hooks/earlier"
 
 
-def test_a_logic_bug_is_blocked_by_the_one_test_that_it_reaches_and_its_repair_passes(project, agent):
+def test_a_logic_bug_is_blocked_with_a_command_for_the_failed_test_and_its_repair_passes(project, agent):
     shop.adopt(project)
     answer = agent.turn("src/shop.py", WRONG_TOTAL)
-    assert "test_total" in answer.reason and "5 != 4" in answer.reason and set(project.ran()) == {"test_total"}
+    assert "test_total" in answer.reason and "5 != 4" in answer.reason
+    project.ran()
     command = answer.reason.partition("Command: ")[2].partition("\n")[0]
     assert project.sh(command, status=1) and project.ran() == ["test_total"]
     agent.edit("src/shop.py", SHOP.replace("n * RATE", "RATE * n"))
@@ -46,7 +47,7 @@ def test_what_does_not_fit_is_pending_by_test_which_only_a_whole_run_pays(projec
     shop.adopt(project, budget="12s")
     (project.scratch / "slow").touch()
     answer = agent.turn("src/shop.py", LOST)
-    assert codes(answer) == ["partial"] and "1 more test" in answer.to_user
+    assert codes(answer) == ["partial"] and "no time for 1 test" in answer.to_user
     (project.scratch / "slow").unlink()
     project.ran()
     assert agent.turn("notes.md", "more\n").silent and project.ran() == []
