@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ontoref_hooks.base import clock
 from ontoref_hooks.terms import lineage, relations, schema
 from ontoref_hooks.terms.model import Order, Settings, Terms
-from ontoref_hooks.terms.plan import Request
+from ontoref_hooks.terms.plan import PlanRequest
 from ontoref_hooks.terms.planner import Planner
 from ontoref_hooks.terms.scope import Paths
 
@@ -59,7 +59,7 @@ def plan(sows, *paths, moment="Turn", readings=None, untrusted=(), **request):
     """`readings` holds what each probe has said, so that none is run."""
     terms = Terms(settings=Settings(), sows=relations.relate(sows)[0])
     planner = Planner(None, terms, Approval(untrusted), now=NOW, probe_limit=0, readings=readings)
-    return planner.plan(Request(moments=[moment], paths=Paths(paths), **request), clock.Deadline())
+    return planner.plan(PlanRequest(moments=[moment], paths=Paths(paths), **request), clock.Deadline())
 
 
 def outcomes(made):

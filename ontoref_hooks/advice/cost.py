@@ -112,7 +112,7 @@ def _is_same(ours: shell.Command, theirs: shell.Command) -> bool:
 def _is_live(turn: Turn, terms: Terms, contract: Contract) -> bool:
     """A warning is not worth a probe, so one that has not been run is taken to say yes."""
     presumed = {sow.path: turn.record.readings.get(sow.path) is not False for sow in terms.sows}
-    request = plan.Request(moments=[contract.pay_at], paths=Paths(()), regardless=True)
+    request = plan.PlanRequest(moments=[contract.pay_at], paths=Paths(()), regardless=True)
     made = plan.make(lineage.standings(terms.sows, clock.now(), presumed), request, lambda _: True)
     return any(due.contract is contract for due in made.due)
 

@@ -14,8 +14,8 @@ from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import cut, listing
 from ..init import entries, outcomes, terms_file, timing, update
-from ..init.discover import Check, Found, Skipped, workspaces
-from ..init.entries import Entry, TimedCheck
+from ..init.discover import Found, FoundCheck, Skipped, workspaces
+from ..init.entries import ContractEntry, TimedCheck
 from ..init.terms_file import CHECKS_FILE
 from ..init.timing import Bench, Trials
 from ..terms.compiler import SETTINGS
@@ -177,7 +177,7 @@ def _show_and_offer(found: Found, may_ask: bool) -> Found:
     return replace(found, checks=[*found.checks, *taken], offers=declined)
 
 
-def _short_command(check: Check) -> str:
+def _short_command(check: FoundCheck) -> str:
     first, *others = workspaces.commands_in(check.run)
     if others:
         return f"{first} (and in {len(others)} more)"
@@ -193,7 +193,7 @@ def _show_skipped(skipped: Sequence[Skipped]) -> None:
         printing.say(f"Skipped {listing(names, 3)}: {why}")
 
 
-def _time(space: Workspace, checks: Sequence[Check], settings: Settings, seconds: float) -> Trials:
+def _time(space: Workspace, checks: Sequence[FoundCheck], settings: Settings, seconds: float) -> Trials:
     """Run the checks for so many seconds at most, and name those that turn out to be of no use."""
     if checks:
         printing.say(f"\nTiming the checks, for {clock.span(seconds)} at most.")
@@ -211,7 +211,7 @@ def _time(space: Workspace, checks: Sequence[Check], settings: Settings, seconds
     return trials
 
 
-def _show_contracts(contracts: Sequence[Entry], timed_checks: Sequence[TimedCheck], settings: Settings) -> None:
+def _show_contracts(contracts: Sequence[ContractEntry], timed_checks: Sequence[TimedCheck], settings: Settings) -> None:
     if contracts:
         printing.table(("check", "runs at", ""), [(entry.id, entry.pay_at, entry.note) for entry in contracts])
     for timed in timed_checks:

@@ -16,7 +16,7 @@ from ..terms.compiler import FOLDERS, allowed_signers, place, receipt_path
 from ..terms.lineage import STALE, Standing
 from ..terms.model import Order
 from ..terms.plan import family
-from ..terms.sources import Sources
+from ..terms.sources import TermsReader
 from ..workspace import Workspace
 from . import options, pay, printing, progress, registry
 from .targets import Targets
@@ -176,7 +176,7 @@ def _receipt_text(space: Workspace, sow: Order, found: pay.PayResults) -> bytes:
 
 def _receipt_signature(space: Workspace, sow: Order, data: bytes, key: str) -> bytes:
     signature = signatures.sign(data, key)
-    signers = allowed_signers(Sources(space.worktree), sow.level)
+    signers = allowed_signers(TermsReader(space.worktree), sow.level)
     if signers is not None and signatures.verify(space.store, data, signature, signers, "", clock.Deadline()).flaw:
         raise Problem(
             f"no receipt was written, since allowed_signers does not allow {key}", "Pass a key that it lists."

@@ -13,7 +13,7 @@ from ..engine import plan
 from ..engine.pending import PendingWork
 from ..repo.git import Git
 from ..repo.snapshot import Snapshot
-from ..terms.plan import Plan, Request
+from ..terms.plan import Plan, PlanRequest
 from ..terms.planner import Planner
 from ..terms.scope import Paths
 from ..workspace import Workspace
@@ -68,7 +68,7 @@ class Targets:
         """Return the checks that are due for these paths at this moment."""
         whole = self.moment in ("Receipt", "Refute") and not self._narrowed
         paths = self.space.git.paths() if whole or self._every else self._paths()
-        request = Request(
+        request = PlanRequest(
             moments=self._moments(),
             paths=Paths(paths),
             regardless=whole,

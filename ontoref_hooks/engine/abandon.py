@@ -8,7 +8,7 @@ from ..state.records.turns import OpenTurn
 from ..state.store import Store
 from . import stop
 from .pending import PendingWork
-from .reply import Findings
+from .reply import StopResults
 from .turn import Turn, session_lock
 
 ABANDONED_AFTER = clock.DAY
@@ -26,7 +26,7 @@ def abandon(turn: Turn) -> None:
         agenda = stop.make_plan(turn)
         newly_due = [task for task in agenda.to_run if task.own or task.name in agenda.due.touched]
         agenda.held += [(task, "abandoned") for task in newly_due]
-        stop.record(turn, pending, Findings(agenda=agenda, answers=list(agenda.answered)))
+        stop.record(turn, pending, StopResults(agenda=agenda, answers=list(agenda.answered)))
         names = [name for name, work in pending.pending.items() if work.is_due and name in agenda.due.touched]
         if agenda.due.plan.failed:
             names += turn.work().changes.own.all

@@ -10,7 +10,7 @@ from ..state import tables
 from ..state.store import Store
 from ..system import process
 from ..terms.model import MOMENTS
-from ..terms.plan import Request
+from ..terms.plan import PlanRequest
 from ..terms.planner import Planner
 from ..terms.scope import Paths
 from . import handover, plan, runs
@@ -55,7 +55,7 @@ def drop_what_runners_kept(store: Store, planner: Planner) -> None:
 
 def _tasks_with_notes(cache: Cache, planner: Planner, deadline: clock.Deadline) -> list[Task]:
     """Return a task for each check whose runner has kept something."""
-    everything = Request(moments=MOMENTS, paths=Paths(()), regardless=True, by_terms=True)
+    everything = PlanRequest(moments=MOMENTS, paths=Paths(()), regardless=True, by_terms=True)
     present = cache.store.snapshot(deadline)
     tasks = {}
     for due in planner.plan(everything, deadline).runnable:

@@ -12,7 +12,7 @@ from ..repo.snapshot import Snapshot
 from ..suites.model import Choice, file_of
 from ..terms import lineage
 from ..terms.model import Contract, Terms
-from ..terms.plan import Due, Request
+from ..terms.plan import Due, PlanRequest
 from ..terms.plan import make as make_plan
 from ..terms.scope import Paths
 from . import checks, costs, examination, executor, plan
@@ -106,7 +106,7 @@ def unseen_at_commit(cache: Cache, present: Snapshot, changed: Paths) -> list[st
 
 
 def _in_force(terms: Terms, moment: str) -> list[Contract]:
-    request = Request(moments=[moment], paths=Paths(()), regardless=True)
+    request = PlanRequest(moments=[moment], paths=Paths(()), regardless=True)
     return [due.contract for due in make_plan(lineage.at_best(terms.sows, clock.now()), request, lambda _: True).due]
 
 

@@ -14,7 +14,7 @@ from ..repo.snapshot import Snapshot
 from ..state.records.checks import Pending
 from ..state.records.results import Answer, Blame
 from ..terms.model import Contract
-from ..terms.plan import Plan, Request
+from ..terms.plan import Plan, PlanRequest
 from ..terms.planner import Planner
 from ..terms.scope import Paths
 from . import checks, costs
@@ -57,7 +57,7 @@ class Agenda(Struct, kw_only=True):
 
 def find_due(
     planner: Planner,
-    request: Request,
+    request: PlanRequest,
     pending: Mapping[str, Pending],
     unplanned: Sequence[str],
     deadline: clock.Deadline,
@@ -105,7 +105,7 @@ def make_agenda(
     pending = {name: each for name, each in pending.items() if each.is_for_a_stop}
     if UNSEEN in unplanned:
         unplanned = [*unplanned, *changes.present.changes]
-    due = find_due(planner, Request(moments=moments, paths=changes.own), pending, unplanned, deadline)
+    due = find_due(planner, PlanRequest(moments=moments, paths=changes.own), pending, unplanned, deadline)
     agenda = Agenda(due=due)
     earlier = changes.earlier()
 

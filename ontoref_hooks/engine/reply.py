@@ -20,7 +20,7 @@ from .turn import Turn
 from .wording import Judgement
 
 
-class Findings(Struct, kw_only=True):
+class StopResults(Struct, kw_only=True):
     """All that a Stop has found."""
 
     agenda: Agenda
@@ -58,11 +58,11 @@ def would_block(turn: Turn, task: Task, answer: Answer, no_block: str) -> bool:
     return bool(answer.blamed(Blame.NEW)) and not reason_not_to_block(turn, task, no_block)
 
 
-def blocking(turn: Turn, found: Findings) -> list[tuple[Task, Answer]]:
+def blocking(turn: Turn, found: StopResults) -> list[tuple[Task, Answer]]:
     return [(task, answer) for task, answer in found.answers if would_block(turn, task, answer, found.no_block)]
 
 
-def to_turn(turn: Turn, pending: PendingWork, found: Findings) -> Settlement:
+def to_turn(turn: Turn, pending: PendingWork, found: StopResults) -> Settlement:
     """Return the reply. An interrupted turn stays open for the next Stop."""
     if clock.interrupted():
         return Settlement(notices=found.notices)
@@ -144,7 +144,7 @@ def _tests_that_block(answer: Answer) -> list[str]:
     return [failure.id for failure in answer.blamed(Blame.NEW) if failure.is_test]
 
 
-def _leave_to_background(turn: Turn, pending: PendingWork, found: Findings) -> set[str]:
+def _leave_to_background(turn: Turn, pending: PendingWork, found: StopResults) -> set[str]:
     """Have the background run the rest of each suite and finish each review. Return the checks that it will run."""
     if not turn.terms.settings.ahead:
         return set()
@@ -163,7 +163,7 @@ def _leave_to_background(turn: Turn, pending: PendingWork, found: Findings) -> s
 
 
 def _notices(
-    turn: Turn, pending: PendingWork, found: Findings, judgements: Sequence[Judgement], in_background: set[str]
+    turn: Turn, pending: PendingWork, found: StopResults, judgements: Sequence[Judgement], in_background: set[str]
 ) -> list[Notice]:
     store, settings, digest = turn.store, turn.terms.settings, turn.work().changes.digest
     notices = []
@@ -183,7 +183,7 @@ def _notices(
     return notices
 
 
-def _ends_of_blocks(turn: Turn, pending: PendingWork, found: Findings) -> tuple[list[str], list[str]]:
+def _ends_of_blocks(turn: Turn, pending: PendingWork, found: StopResults) -> tuple[list[str], list[str]]:
     """Of the checks that have blocked the turn and pass now, return those that were repaired, and those silenced."""
     repaired, silenced = [], []
     for name in turn.record.blocks.contracts:

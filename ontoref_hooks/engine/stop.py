@@ -22,7 +22,7 @@ from .cache import Cache
 from .examination import Done, Examination, site_of
 from .pending import PendingWork
 from .plan import UNSEEN, Agenda
-from .reply import Findings, Settlement
+from .reply import Settlement, StopResults
 from .runs import Runs, Site
 from .tasks import Task
 from .turn import Turn
@@ -44,7 +44,7 @@ def settle(turn: Turn, reason_not_to_block: str = "") -> Settlement:
     if agenda.due.plan.stops:
         reason_not_to_block = "the work is stopped"
 
-    found = Findings(agenda=agenda, answers=list(agenda.answered), notices=notices, no_block=reason_not_to_block)
+    found = StopResults(agenda=agenda, answers=list(agenda.answered), notices=notices, no_block=reason_not_to_block)
     pending = PendingWork(turn.store)
     if agenda.to_run or agenda.answered or agenda.passed:
         with site_of(turn.store) as site:
@@ -77,7 +77,7 @@ def _agenda(turn: Turn) -> Agenda:
 # Run
 
 
-def _run_and_prove(turn: Turn, site: Site, found: Findings) -> None:
+def _run_and_prove(turn: Turn, site: Site, found: StopResults) -> None:
     """Get an answer for each task, and try again for those whose files did not hold still."""
     tasks, deadline = found.agenda.to_run, turn.budget.for_checks()
     if not tasks:
@@ -312,7 +312,7 @@ def keep(cache: Cache, done: Done[Answer]) -> None:
 # Record
 
 
-def record(turn: Turn, pending: PendingWork, found: Findings) -> None:
+def record(turn: Turn, pending: PendingWork, found: StopResults) -> None:
     """Bring the pending work and the failing checks up to date."""
     work, agenda = turn.work(), found.agenda
     pending.write_off(agenda.due)

@@ -16,42 +16,42 @@ from .. import shell
 from ..findings.command import runs_a_task
 
 
-class Tool(Struct, frozen=True):
+class ToolMarks(Struct, frozen=True):
     settings: str  # a pattern for the word by which files and sections of its settings are known
     suppression: str = ""  # a pattern; a test runner has none, since a skipped test is found by running it
 
 
 _ESLINT = r"(?:es|ox)lint-disable"
-_PYRIGHT = Tool("pyright", r"(?:type|pyright): ?ignore")
+_PYRIGHT = ToolMarks("pyright", r"(?:type|pyright): ?ignore")
 _TOOLS = {
-    "ruff": Tool("ruff", r"\bnoqa\b|\bfmt: ?(?:off|skip)"),
-    "flake8": Tool("flake8", r"\bnoqa\b"),
-    "black": Tool("black", r"\bfmt: ?(?:off|skip)"),
-    "pylint": Tool("pylint", r"pylint: ?(?:disable|skip-file)"),
-    "bandit": Tool("bandit", r"\bnosec\b"),
-    "mypy": Tool("mypy", r"type: ?ignore|mypy: ?(?:ignore|disable|allow)"),
+    "ruff": ToolMarks("ruff", r"\bnoqa\b|\bfmt: ?(?:off|skip)"),
+    "flake8": ToolMarks("flake8", r"\bnoqa\b"),
+    "black": ToolMarks("black", r"\bfmt: ?(?:off|skip)"),
+    "pylint": ToolMarks("pylint", r"pylint: ?(?:disable|skip-file)"),
+    "bandit": ToolMarks("bandit", r"\bnosec\b"),
+    "mypy": ToolMarks("mypy", r"type: ?ignore|mypy: ?(?:ignore|disable|allow)"),
     "pyright": _PYRIGHT,
     "basedpyright": _PYRIGHT,
-    "eslint": Tool("eslint", _ESLINT),
-    "oxlint": Tool("oxlint", _ESLINT),
-    "biome": Tool("biome", r"biome-ignore"),
-    "prettier": Tool("prettier", r"prettier-ignore"),
-    "stylelint": Tool("stylelint", r"stylelint-disable"),
-    "tsc": Tool("tsconfig", r"@ts-(?:ignore|expect-error|nocheck)"),
-    "golangci": Tool("golangci", r"\bnolint\b"),
-    "staticcheck": Tool("staticcheck", r"lint:(?:file-)?ignore"),
-    "cargo": Tool("clippy|lints|nextest|^test$|^lib$", r"#!?\[(?:allow|expect)\b"),
-    "shellcheck": Tool("shellcheck", r"shellcheck disable"),
-    "rubocop": Tool("rubocop", r"rubocop:(?:disable|todo)"),
-    "phpstan": Tool("phpstan", r"@phpstan-ignore"),
-    "gradlew": Tool("checkstyle|detekt", r"@Suppress(?:Warnings)?\("),
-    "tidy": Tool("clang-tidy", r"\bNOLINT"),
-    "pytest": Tool("pytest"),
-    "unittest": Tool("unittest"),
-    "vitest": Tool("vite"),
-    "jest": Tool("jest"),
-    "mocha": Tool("mocha"),
-    "go": Tool("go.env"),
+    "eslint": ToolMarks("eslint", _ESLINT),
+    "oxlint": ToolMarks("oxlint", _ESLINT),
+    "biome": ToolMarks("biome", r"biome-ignore"),
+    "prettier": ToolMarks("prettier", r"prettier-ignore"),
+    "stylelint": ToolMarks("stylelint", r"stylelint-disable"),
+    "tsc": ToolMarks("tsconfig", r"@ts-(?:ignore|expect-error|nocheck)"),
+    "golangci": ToolMarks("golangci", r"\bnolint\b"),
+    "staticcheck": ToolMarks("staticcheck", r"lint:(?:file-)?ignore"),
+    "cargo": ToolMarks("clippy|lints|nextest|^test$|^lib$", r"#!?\[(?:allow|expect)\b"),
+    "shellcheck": ToolMarks("shellcheck", r"shellcheck disable"),
+    "rubocop": ToolMarks("rubocop", r"rubocop:(?:disable|todo)"),
+    "phpstan": ToolMarks("phpstan", r"@phpstan-ignore"),
+    "gradlew": ToolMarks("checkstyle|detekt", r"@Suppress(?:Warnings)?\("),
+    "tidy": ToolMarks("clang-tidy", r"\bNOLINT"),
+    "pytest": ToolMarks("pytest"),
+    "unittest": ToolMarks("unittest"),
+    "vitest": ToolMarks("vite"),
+    "jest": ToolMarks("jest"),
+    "mocha": ToolMarks("mocha"),
+    "go": ToolMarks("go.env"),
 }
 _NOTHING = "(?!)"
 _SETTINGS_FILE = re.compile(r"^\.|rc$|config|\.(?:toml|ini|cfg|conf|jsonc?|ya?ml|neon|xml)$")
@@ -64,7 +64,7 @@ class Suppression(Struct, frozen=True):
 
 
 @functools.cache
-def _tools_of(command: str) -> list[Tool]:
+def _tools_of(command: str) -> list[ToolMarks]:
     """Return the tools that a command runs. A task such as `make lint`, or a script, may run any."""
     commands = shell.read_pattern(command).commands
     modules = [after for each in commands for word, after in pairwise(each.argv) if word == "-m"]

@@ -17,7 +17,7 @@ from ..repo.git import Git
 from ..repo.worktree import TERMS, Worktree
 from ..state.records.turns import Call
 from ..terms.model import Contract, Terms
-from ..terms.plan import Request
+from ..terms.plan import PlanRequest
 from ..terms.planner import Planner
 from ..terms.scope import Paths
 from . import handover, results
@@ -55,7 +55,7 @@ def _stops(turn: Turn, paths: Sequence[str]) -> list[Notice]:
     deadline = turn.budget.for_checks()
     if turn.terms.settings.planner:  # the Stop has to ask it again
         deadline = deadline.within(deadline.left() / 2)
-    return turn.planner.plan(Request(moments=["Turn"], paths=Paths(paths)), deadline).stops
+    return turn.planner.plan(PlanRequest(moments=["Turn"], paths=Paths(paths)), deadline).stops
 
 
 def _beyond_repair(terms: Terms, paths: Sequence[str]) -> list[str]:

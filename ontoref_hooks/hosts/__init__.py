@@ -12,7 +12,7 @@ ALL: tuple[Host, ...] = (
     copilot.Copilot(),
     qwen.Qwen(),
     opencode.OpenCode(),
-    cursor.Cursor(),
+    cursor.CursorHost(),
     vscode.VSCode(),
 )
 NAMES = tuple(host.name for host in ALL)

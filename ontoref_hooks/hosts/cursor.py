@@ -7,7 +7,7 @@ from .dialect import Payload, items, names, text
 from .events import Kind, Reply
 
 
-class Cursor(Host):
+class CursorHost(Host):
     name = "cursor"
     title = "Cursor"
     events = {

@@ -10,13 +10,13 @@ from ..base.codec import toml_string
 from ..base.notices import one_line
 from ..terms import patterns, schema
 from ..terms.model import FILES, Contract, Settings
-from .discover import Check, workspaces
+from .discover import FoundCheck, workspaces
 
 UNTIMED = "not timed yet"
 _LINE_WIDTH = 120
 
 
-class Entry(Struct, frozen=True):
+class ContractEntry(Struct, frozen=True):
     """A contract as it is written."""
 
     id: str
@@ -33,7 +33,7 @@ class Entry(Struct, frozen=True):
 class TimedCheck(Struct, frozen=True):
     """A check that is fit to be written, and what its timing run showed."""
 
-    check: Check
+    check: FoundCheck
     seconds: float = 0
     finished: bool = False
     failed: bool = False
@@ -49,11 +49,13 @@ def turn_limit(settings: Settings) -> float:
     return settings.budget / 4
 
 
-def whole(check: Check, pay_at: str, note: str = "") -> Entry:
-    return Entry(check.id, check.run, pay_at, check.scope, check.inputs, check.lock, source=check.source, note=note)
+def whole(check: FoundCheck, pay_at: str, note: str = "") -> ContractEntry:
+    return ContractEntry(
+        check.id, check.run, pay_at, check.scope, check.inputs, check.lock, source=check.source, note=note
+    )
 
 
-def narrowed(check: Check) -> Entry:
+def narrowed(check: FoundCheck) -> ContractEntry:
     """Return the contract that runs only the tests that a turn reaches, or checks only the files that it changed."""
     note = "only the files that a turn has changed"
     if check.select:
@@ -62,14 +64,14 @@ def narrowed(check: Check) -> Entry:
     return replace(entry, run=check.narrowed_run or check.run, scope=check.narrowed_scope, select=check.select)
 
 
-def for_trial(check: Check) -> Entry:
+def for_trial(check: FoundCheck) -> ContractEntry:
     """Return the contract for the timing run. A suite has its `select`, so that the run records what tests reach."""
     if check.select:
         return narrowed(check)
     return whole(check, "Turn")
 
 
-def for_checks(timed_checks: Sequence[TimedCheck], settings: Settings) -> list[Entry]:
+def for_checks(timed_checks: Sequence[TimedCheck], settings: Settings) -> list[ContractEntry]:
     """Return the contracts for these checks. Many packages' suites share one contract for their whole runs."""
     suites = [timed.check for timed in timed_checks if timed.check.select]
     groups = [group for group in workspaces.same_command_groups(suites) if len(group) > workspaces.FEW_PACKAGES]
@@ -86,7 +88,7 @@ def for_checks(timed_checks: Sequence[TimedCheck], settings: Settings) -> list[E
     return entries
 
 
-def for_check(timed: TimedCheck, settings: Settings) -> list[Entry]:
+def for_check(timed: TimedCheck, settings: Settings) -> list[ContractEntry]:
     """Return a check's contracts. One that there was no time to try runs at Turn, where the budget bounds it."""
     check = timed.check
     is_slow = timed.seconds >= turn_limit(settings)
@@ -103,7 +105,7 @@ def for_check(timed: TimedCheck, settings: Settings) -> list[Entry]:
     return [whole(check, "Turn", note)]
 
 
-def compiled(entry: Entry) -> Contract:
+def compiled(entry: ContractEntry) -> Contract:
     """Return the contract as the terms will have it, so that what is recorded for it now is found again later."""
     readers = schema.contract_keys(".")
     keys = {
@@ -116,7 +118,7 @@ def compiled(entry: Entry) -> Contract:
     return schema.bind(contract, patterns.everything("."))
 
 
-def text(entry: Entry) -> str:
+def text(entry: ContractEntry) -> str:
     pay_at = f'pay_at = "{entry.pay_at}"'
     if entry.note:
         pay_at += f"  # {entry.note}"
@@ -136,7 +138,7 @@ def text(entry: Entry) -> str:
     return "\n" + "\n".join(lines) + "\n"
 
 
-def commented_out(check: Check) -> str:
+def commented_out(check: FoundCheck) -> str:
     """Return the text for a check that is not switched on, with the reason."""
     lines = [f"Not run: {one_line(check.doubt, 300)}.", *text(whole(check, "Commit")).strip().split("\n")]
     return "\n" + "".join(f"# {line}\n" for line in lines)

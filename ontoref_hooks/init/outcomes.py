@@ -17,7 +17,7 @@ from ..suites.model import Status
 from ..terms.model import Contract
 from ..terms.scope import Paths
 from ..workspace import Workspace
-from .discover import Check, Skipped
+from .discover import FoundCheck, Skipped
 from .entries import TimedCheck
 from .terms_file import CHECKS_FILE
 from .timing import Trial, Trials
@@ -25,7 +25,7 @@ from .timing import Trial, Trials
 
 class TimingSummary(Struct, frozen=True):
     usable: list[TimedCheck]
-    switched_off: list[Check]  # these are written as comments, each with the reason as its `doubt`
+    switched_off: list[FoundCheck]  # these are written as comments, each with the reason as its `doubt`
     skipped: list[Skipped]  # every check that is not usable, and why
 
 
@@ -106,7 +106,7 @@ def record(space: Workspace, trials: Trials) -> None:
                 known_failures.note(space.store, run, trial.result)
 
 
-def linters_to_repeat(space: Workspace, trials: Trials, host_files: Sequence[str]) -> dict[Check, list[str]]:
+def linters_to_repeat(space: Workspace, trials: Trials, host_files: Sequence[str]) -> dict[FoundCheck, list[str]]:
     """Return each linter that passed and covers files which `init` has written since, with those files."""
     changed = trials.content.differences(space.snapshot(trials.content.anchor))
     written = Paths([*changed, *host_files])

@@ -18,8 +18,8 @@ from ..terms.compiler import SETTINGS
 from ..terms.model import Settings
 from ..workspace import Workspace
 from . import entries
-from .discover import Check, Found, Project, discover
-from .entries import Entry
+from .discover import Found, FoundCheck, Project, discover
+from .entries import ContractEntry
 
 CHECKS_FILE = f"{TERMS}/sows/checks.toml"
 HEADER = """\
@@ -128,7 +128,7 @@ def find_checks(space: Workspace, runs: Sequence[str] = (), ids: Collection[str]
     return found, settings
 
 
-def _with_prefix(check: Check, prefix: str) -> Check:
+def _with_prefix(check: FoundCheck, prefix: str) -> FoundCheck:
     if check.narrowed_run:
         check = replace(check, narrowed_run=prefix + check.narrowed_run)
     return replace(check, run=prefix + check.run, path_prefix=prefix)
@@ -154,7 +154,7 @@ def _outside_venv(space: Workspace) -> str:
     return ""
 
 
-def contracts_text(contracts: Sequence[Entry], switched_off: Sequence[Check]) -> str:
+def contracts_text(contracts: Sequence[ContractEntry], switched_off: Sequence[FoundCheck]) -> str:
     return "".join([*map(entries.text, contracts), *map(entries.commented_out, switched_off)])
 
 

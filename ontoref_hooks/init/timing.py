@@ -25,7 +25,7 @@ from ..terms.planner import Planner
 from ..terms.trust import Trust
 from ..workspace import Workspace
 from . import entries
-from .discover import Check
+from .discover import FoundCheck
 
 ALLOWANCE = 50.0  # seconds for all runs, so that `init` is done in a minute
 SECOND_LOOK = 4.0  # seconds more, for the checks that cover the files which `init` then writes
@@ -37,7 +37,7 @@ _ONE_AT_A_TIME = "init"  # a lock
 
 
 class Trial(Struct, frozen=True):
-    check: Check
+    check: FoundCheck
     run: engine_checks.Check
     result: Result  # of the last run that ended, if any did
     timed: Result  # the warm run, if there was time for one
@@ -56,8 +56,8 @@ class Trials(Struct, frozen=True):
         return [trial for trial in self.tried if not trial.rewrote and trial.result.outcome is not Outcome.CANNOT_RUN]
 
 
-class Round(Struct, kw_only=True):
-    results: dict[Check, Result]
+class TimingRound(Struct, kw_only=True):
+    results: dict[FoundCheck, Result]
     rewritten: list[str] = []
 
 
@@ -67,12 +67,12 @@ class Bench:
         self._settings = settings
         self._progress = progress
         self._deadline = deadline
-        self._runs: dict[Check, engine_checks.Check] = {}
+        self._runs: dict[FoundCheck, engine_checks.Check] = {}
         self._servers: dict[str, str] = {}  # by the name of a run
         self._litter: set[str] = set()
         self._copy_problem = ""
 
-    def try_out(self, checks: Sequence[Check]) -> Trials:
+    def try_out(self, checks: Sequence[FoundCheck]) -> Trials:
         """Run all of the checks cold, and then warm those whose cost depends on it. One with no file is left out."""
         self._content = self._space.snapshot()
         self._runs = {check: run for check in sorted(checks, key=_quick_first) for run in self._runs_of(check)}
@@ -97,13 +97,15 @@ class Bench:
             tried.append(Trial(check, run, result, timed, rewriters.get(check, []), self._servers.get(run.name, "")))
         return Trials(tried, self._content, sorted(self._litter), self._copy_problem)
 
-    def _runs_of(self, check: Check) -> list[engine_checks.Check]:
+    def _runs_of(self, check: FoundCheck) -> list[engine_checks.Check]:
         due = Due(contract=entries.compiled(entries.for_trial(check)), paths=[])
         return engine_checks.make(self._space.worktree, [due], clock.Deadline(), everything=True)
 
-    def _round(self, site: Site, limits: Mapping[Check, float], deadline: clock.Deadline, slots: int) -> Round:
+    def _round(
+        self, site: Site, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
+    ) -> TimingRound:
         """Run some checks on a fresh copy, and see what they have done to it."""
-        found = Round(results=dict.fromkeys(limits, results.not_started()))
+        found = TimingRound(results=dict.fromkeys(limits, results.not_started()))
         if not limits:
             return found
         try:
@@ -120,8 +122,8 @@ class Bench:
         return found
 
     def _run(
-        self, site: Site, limits: Mapping[Check, float], deadline: clock.Deadline, slots: int
-    ) -> dict[Check, Result]:
+        self, site: Site, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
+    ) -> dict[FoundCheck, Result]:
         """They go side by side, but for those that run the project's code: two might share a port or a database."""
         limited = []
         for check, limit in limits.items():
@@ -139,7 +141,7 @@ class Bench:
         touched = [path for path, stamp in stamps.items() if files.stamp(f"{root}/{path}") != stamp]
         return [path for path in touched if _bytes_of(f"{root}/{path}") != _bytes_of(self._space.worktree.path(path))]
 
-    def _find_rewriters(self, site: Site, found: Round) -> dict[Check, list[str]]:
+    def _find_rewriters(self, site: Site, found: TimingRound) -> dict[FoundCheck, list[str]]:
         """If several ran, each runs again alone, until every changed file is accounted for."""
         unexplained = found.rewritten
         suspects = [check for check, result in found.results.items() if result.outcome is not Outcome.NOT_STARTED]
@@ -168,12 +170,12 @@ def _bytes_of(file: str) -> bytes | None:
         return opened.read()
 
 
-def _quick_first(check: Check) -> tuple[bool, bool]:
+def _quick_first(check: FoundCheck) -> tuple[bool, bool]:
     """A suite with `select` runs in a turn whatever its length, so it can best go without a time."""
     return check.runs_code, bool(check.select)
 
 
-def _needs_warm_run(check: Check, cold: Result) -> bool:
+def _needs_warm_run(check: FoundCheck, cold: Result) -> bool:
     has_run = cold.outcome not in (Outcome.CANNOT_RUN, Outcome.NOT_STARTED)
     return has_run and not check.select and cold.seconds > _WARM_ALREADY
 

@@ -17,15 +17,15 @@ from ..terms.compiler import SETTINGS
 from ..terms.model import Contract, Settings
 from ..workspace import Workspace
 from . import entries, outcomes, terms_file
-from .discover import Check, recognise
-from .entries import Entry
+from .discover import FoundCheck, recognise
+from .entries import ContractEntry
 from .terms_file import CHECKS_FILE
 
 _COMMENTED_OUT_KEY = re.compile(r"""(?m)^\s*#+\s*(run|id)\s*=\s*('''[\s\S]*?'''|"(?:\\.|[^"\\])*"|'[^']*')""")
 _TIME_NOTE = re.compile(r"(took|cut off after) (\d+(?:\.\d)?m?s|\dm)")
 
 
-class Change(Struct, frozen=True):
+class TermsEdit(Struct, frozen=True):
     """One edit. It sets keys of a contract, adds a contract, or switches a setting on."""
 
     description: str
@@ -33,7 +33,7 @@ class Change(Struct, frozen=True):
     id: str = ""  # of the contract that gets `keys`
     keys: dict[str, str] = {}
     note: str = ""  # the comment beside its new `pay_at`
-    addition: Entry | None = None
+    addition: ContractEntry | None = None
     switch: str = ""
 
 
@@ -56,7 +56,7 @@ def runs_and_ids(space: Workspace) -> tuple[list[str], set[str]]:
     return values["run"], set(values["id"])
 
 
-def changes(space: Workspace) -> list[Change]:
+def changes(space: Workspace) -> list[TermsEdit]:
     """Return the changes to the contracts and settings that exist. Raise Problem if the terms must be fixed first."""
     for fault in space.terms.faults:
         if fault.path in (CHECKS_FILE, SETTINGS):
@@ -67,11 +67,11 @@ def changes(space: Workspace) -> list[Change]:
     found = list(_contract_changes(space))
     if space.terms.contracts:
         for key in terms_file.unset_switches(space):
-            found.append(Change(f"set {key} = true, to {terms_file.SWITCHES[key]}", SETTINGS, switch=key))
+            found.append(TermsEdit(f"set {key} = true, to {terms_file.SWITCHES[key]}", SETTINGS, switch=key))
     return found
 
 
-def _contract_changes(space: Workspace) -> Iterator[Change]:
+def _contract_changes(space: Workspace) -> Iterator[TermsEdit]:
     project = terms_file.project_of(space)
     known = [(contract, recognise(project, contract.id, contract.run)) for contract in _gating_contracts(space)]
     narrowed_kinds = {check.kind for contract, check in known if check and _is_narrowed(contract)}
@@ -106,19 +106,19 @@ def _is_narrowed(contract: Contract) -> bool:
     return bool(contract.select) or contract.per_file
 
 
-def _add_select(suite: Check, needs_whole_run: bool) -> list[Change]:
+def _add_select(suite: FoundCheck, needs_whole_run: bool) -> list[TermsEdit]:
     description = f"give {suite.id} `select`, for {entries.narrowed(suite).note}"
-    found = [Change(description, id=suite.id, keys={"select": suite.select})]
+    found = [TermsEdit(description, id=suite.id, keys={"select": suite.select})]
     if needs_whole_run:
         found.append(_addition(replace(entries.whole(suite, "Commit", "the whole suite"), id=f"{suite.id}-all")))
     return found
 
 
-def _addition(entry: Entry) -> Change:
-    return Change(f"add {entry.id} at {entry.pay_at}, for {entry.note}: {entry.run}", addition=entry)
+def _addition(entry: ContractEntry) -> TermsEdit:
+    return TermsEdit(f"add {entry.id} at {entry.pay_at}, for {entry.note}: {entry.run}", addition=entry)
 
 
-def _move(space: Workspace, contract: Contract) -> Change | None:
+def _move(space: Workspace, contract: Contract) -> TermsEdit | None:
     """Return a move between Turn and Commit, if the contract's recorded time calls for one."""
     seconds, has_finished = outcomes.recorded_seconds(space, contract)
     pay_at = contract.pay_at
@@ -129,7 +129,7 @@ def _move(space: Workspace, contract: Contract) -> Change | None:
     if pay_at == contract.pay_at:
         return None
     description = f"move {contract.id} to {pay_at}, since it takes {clock.span(seconds)}"
-    return Change(description, id=contract.id, keys={"pay_at": pay_at}, note=f"took {clock.span(seconds)}")
+    return TermsEdit(description, id=contract.id, keys={"pay_at": pay_at}, note=f"took {clock.span(seconds)}")
 
 
 def _is_placed_by_init(table: Table, settings: Settings) -> bool:
@@ -146,7 +146,7 @@ def _is_placed_by_init(table: Table, settings: Settings) -> bool:
     return bool(pay_at == "Turn")
 
 
-def apply(space: Workspace, wanted: Sequence[Change], new_contracts: str, settings: Settings) -> list[str]:
+def apply(space: Workspace, wanted: Sequence[TermsEdit], new_contracts: str, settings: Settings) -> list[str]:
     """Make the changes and add the text of new contracts. Return the paths of the files that were written."""
     texts = {}
     document = _checks_document(space)

@@ -11,7 +11,7 @@ _WORD = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|`[^`]*`|\\.|[^\s;&|<>()'"`
 _ARGUMENT = re.compile(rf"(?:[ \t]|\\\n)+(?!\d*[<>]|#)({_WORD})")
 
 
-class Call(Struct, frozen=True):
+class CallText(Struct, frozen=True):
     before: str  # all of the command up to the first argument
     arguments: list[str]  # as they are written, with their quotes
     after: str
@@ -20,7 +20,7 @@ class Call(Struct, frozen=True):
         return " ".join([self.before, *arguments]) + self.after
 
 
-def only_call(command: str, pattern: str) -> Call | None:
+def only_call(command: str, pattern: str) -> CallText | None:
     """Return the call that starts with a pattern, if the command holds just one, and holds it outside quotes."""
     starts = {word.start() for word in re.finditer(_WORD, command)}
     found = [call for call in re.finditer(rf"{pattern}(?![^\s;&|)])", command) if call.start() in starts]
@@ -31,7 +31,7 @@ def only_call(command: str, pattern: str) -> Call | None:
     while argument := _ARGUMENT.match(command, end):
         arguments.append(argument[1])
         end = argument.end()
-    return Call(command[: found[0].end()], arguments, command[end:])
+    return CallText(command[: found[0].end()], arguments, command[end:])
 
 
 def calls_of(program: str, command: str) -> list[list[str]]:

@@ -75,7 +75,7 @@ def _runner_words(argv: Sequence[str]) -> int:
     return 0
 
 
-def _import_folder(call: commands.Invocation) -> Path:
+def _import_folder(call: commands.RunnerInvocation) -> Path:
     """Return the folder from which the runner imports a label: a script's own, unless that is a package."""
     script = next((word for word in call.runner if word.endswith(".py")), None)
     if script is None:
@@ -95,7 +95,7 @@ def _label(path: str, test: str) -> str:
     return ".".join([module, *names])
 
 
-def _narrowed_discovery(call: commands.Invocation, tests: Sequence[str]) -> str:
+def _narrowed_discovery(call: commands.RunnerInvocation, tests: Sequence[str]) -> str:
     """Discovery takes no labels, and its arguments say where tests are imported from. So patterns are added."""
     patterns = []
     for test in tests:

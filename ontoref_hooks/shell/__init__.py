@@ -7,7 +7,7 @@ of each command, and `effects` says what that program does. `matching` compares 
 from .matching import matches, parts_matching
 from .paths import MAX_MENTIONS, mentioned_paths
 from .reader import parse_text, read, read_pattern
-from .script import Command, Form, Script, Statement
+from .script import Command, Form, Script, ShellStatement
 from .words import Options, is_assignment, is_known, shown, spelled, unquoted
 from .wrappers import known_as, unwrap
 
@@ -17,7 +17,7 @@ __all__ = [
     "Form",
     "Options",
     "Script",
-    "Statement",
+    "ShellStatement",
     "is_assignment",
     "is_known",
     "known_as",

@@ -23,7 +23,7 @@ from .script import (
     TOO_SLOW,
     Form,
     LimitReached,
-    Statement,
+    ShellStatement,
 )
 from .words import LIVE, names, unknown
 
@@ -69,7 +69,7 @@ _HEREDOC_FIXES = (
 _CONTINUED_PIPE = re.compile(r"\|\s+(?=[^|\s])")
 
 
-def parse(text: str, deadline: float, depth: int = 0) -> list[Statement]:
+def parse(text: str, deadline: float, depth: int = 0) -> list[ShellStatement]:
     """Return the statements of any text. After a syntax error they are a guess, and the last one is UNREADABLE."""
     if len(text) > MAX_TEXT:
         raise LimitReached(TOO_LONG)
@@ -87,7 +87,7 @@ def parse(text: str, deadline: float, depth: int = 0) -> list[Statement]:
 
     statements = _Translator(source, deadline).statements([root], depth)
     if root.has_error:
-        statements.append(Statement(Form.UNREADABLE))
+        statements.append(ShellStatement(Form.UNREADABLE))
     return statements
 
 
@@ -131,16 +131,16 @@ class _Sequence:
     """The statements of one block, while its tokens are being read."""
 
     def __init__(self) -> None:
-        self.statements = [Statement()]
+        self.statements = [ShellStatement()]
         self.redirection = ""  # an operator whose target is the next word
-        self.open_heredocs: list[tuple[Statement, str]] = []  # with their delimiters; their text is still to come
+        self.open_heredocs: list[tuple[ShellStatement, str]] = []  # with their delimiters; their text is still to come
 
     @property
-    def current(self) -> Statement:
+    def current(self) -> ShellStatement:
         return self.statements[-1]
 
     def start_next(self) -> None:
-        self.statements.append(Statement())
+        self.statements.append(ShellStatement())
 
 
 class _Translator:
@@ -150,7 +150,7 @@ class _Translator:
         self.source = source
         self.deadline = deadline
 
-    def statements(self, nodes: list[Node], depth: int) -> list[Statement]:
+    def statements(self, nodes: list[Node], depth: int) -> list[ShellStatement]:
         if depth > MAX_DEPTH:
             raise LimitReached(TOO_DEEP)
         sequence = _Sequence()
@@ -214,23 +214,23 @@ class _Translator:
         else:
             statement.words.append(word)
 
-    def _add_heredoc(self, statement: Statement, delimiter: str, body: str, depth: int) -> None:
+    def _add_heredoc(self, statement: ShellStatement, delimiter: str, body: str, depth: int) -> None:
         is_quoted = any(quote in delimiter for quote in "'\"\\")
         if is_quoted:
             statement.stdin = body
         else:
             statement.stdin = self._interpolated(body, statement, depth)
 
-    def _compound(self, node: Node, depth: int) -> Statement:
+    def _compound(self, node: Node, depth: int) -> ShellStatement:
         opening = node.children[0].type
         if node.type == "test_command" or opening == "((":
-            statement = Statement()
+            statement = ShellStatement()
             self._add_substitutions(node, statement, depth)
             operands = self._source_of(node).split()[1:]
             statement.words = [opening, *map(unknown, operands)]
             return statement
 
-        statement = Statement(_FORMS[node.type])
+        statement = ShellStatement(_FORMS[node.type])
         body = []
         for index, child in enumerate(node.children):
             field = node.field_name_for_child(index)
@@ -242,7 +242,7 @@ class _Translator:
         statement.body = self.statements(body, depth)
         return statement
 
-    def _word(self, node: Node, statement: Statement, depth: int) -> str:
+    def _word(self, node: Node, statement: ShellStatement, depth: int) -> str:
         """Return the node as a word, and add the commands that it substitutes to `statement`."""
         source = self._source_of(node).lstrip(" \t\n")
         if node.type in _CONCATENATED:
@@ -258,7 +258,7 @@ class _Translator:
         self._add_substitutions(node, statement, depth)
         return words.from_expansion(source)
 
-    def _double_quoted(self, node: Node, statement: Statement, depth: int) -> str:
+    def _double_quoted(self, node: Node, statement: ShellStatement, depth: int) -> str:
         parts = []
         position = self.source.find(b'"', node.start_byte) + 1
         for child in node.named_children:
@@ -272,7 +272,7 @@ class _Translator:
         parts.append(words.from_double_quotes(self._text(position, node.end_byte - 1)))
         return "".join(parts)
 
-    def _add_substitutions(self, root: Node, statement: Statement, depth: int) -> None:
+    def _add_substitutions(self, root: Node, statement: ShellStatement, depth: int) -> None:
         """Add the commands that are substituted anywhere under `root` to `statement`."""
         stack = [root]
         while stack:
@@ -284,7 +284,7 @@ class _Translator:
             else:
                 statement.substitutions.append(self.statements(node.children, depth + 1))
 
-    def _interpolated(self, text: str, statement: Statement, depth: int) -> str:
+    def _interpolated(self, text: str, statement: ShellStatement, depth: int) -> str:
         """Read text in which only `$` and backticks are special. The grammar misses many of them in a heredoc."""
         word, commands = words.from_heredoc(text)
         for command in commands:

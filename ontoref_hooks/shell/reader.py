@@ -26,7 +26,7 @@ from .script import (
     Form,
     LimitReached,
     Script,
-    Statement,
+    ShellStatement,
 )
 from .words import ANYWHERE, GAP, LIVE, Options, cleaned, is_assignment, is_exact, locate, shown, unknown, unquoted
 
@@ -53,12 +53,12 @@ def read_pattern(pattern: str) -> Script:
     return read(pattern, "/dev/null")
 
 
-def parse_text(text: str) -> list[Statement]:
+def parse_text(text: str) -> list[ShellStatement]:
     """Return the statements without following them. Past a limit, the text is one UNREADABLE statement."""
     try:
         return parse(cleaned(text), time.monotonic() + MAX_SECONDS)
     except LimitReached:
-        return [Statement(Form.UNREADABLE)]
+        return [ShellStatement(Form.UNREADABLE)]
 
 
 class _Shell:
@@ -69,7 +69,7 @@ class _Shell:
         self.folder_stack: list[str] = []  # of pushd and popd
         self.variables = {"HOME": os.path.expanduser("~")}
         self.arguments: list[str] | None = None  # None if they are unknown
-        self.functions: dict[str, list[Statement]] = {}
+        self.functions: dict[str, list[ShellStatement]] = {}
 
     def copy(self, folder: str = "") -> _Shell:
         other = _Shell(folder or self.folder)
@@ -191,7 +191,7 @@ class _Reader:
     def read(self, text: str, cwd: str) -> None:
         self._follow(parse(cleaned(text), self._deadline), _Shell(locate(cwd, "/")))
 
-    def _follow(self, statements: list[Statement], shell: _Shell, stdin: str | None = None) -> None:
+    def _follow(self, statements: list[ShellStatement], shell: _Shell, stdin: str | None = None) -> None:
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise LimitReached(TOO_DEEP)
@@ -211,7 +211,7 @@ class _Reader:
             previous_joint = statement.joint
         self._depth -= 1
 
-    def _follow_one(self, statement: Statement, shell: _Shell, stdin: str | None) -> str | None:
+    def _follow_one(self, statement: ShellStatement, shell: _Shell, stdin: str | None) -> str | None:
         """Follow one statement. Return what it prints, if that can be told."""
         self._statements_followed += 1
         if self._statements_followed > MAX_COMMANDS:
@@ -228,7 +228,7 @@ class _Reader:
         self._follow_compound(statement, words, shell, stdin)
         return None
 
-    def _follow_compound(self, statement: Statement, words: list[str], shell: _Shell, stdin: str | None) -> None:
+    def _follow_compound(self, statement: ShellStatement, words: list[str], shell: _Shell, stdin: str | None) -> None:
         if statement.form == Form.FUNCTION:
             shell.functions["".join(words)] = statement.body
         elif statement.form == Form.GROUP:
@@ -292,7 +292,7 @@ class _Reader:
         if argv[0] in effects.STATEFUL_BUILTINS:
             shell.run_builtin(argv[0], argv[1:])
         for command in effect.commands:
-            self._follow([Statement(words=command)], shell.copy(folder))
+            self._follow([ShellStatement(words=command)], shell.copy(folder))
 
     def _record_effect(self, effect: Effect, folder: str) -> None:
         self.script.brings |= effect.brings

@@ -35,13 +35,13 @@ class Form(Enum):
     UNREADABLE = auto()
 
 
-class Statement(Struct):
+class ShellStatement(Struct):
     """A simple command, or a compound one with a `body`, before anything in it is expanded."""
 
     form: Form = Form.SIMPLE
     words: list[str] = []  # for a loop: its variable, then its values
-    body: list["Statement"] = []
-    substitutions: list[list["Statement"]] = []  # the commands in each $(...) of its words
+    body: list["ShellStatement"] = []
+    substitutions: list[list["ShellStatement"]] = []  # the commands in each $(...) of its words
     outputs: list[str] = []  # the files that its output is redirected to
     stdin: str | None = None  # the text of a heredoc or a here-string
     joint: str = ";"  # the operator that follows it

@@ -43,7 +43,7 @@ _UNAVAILABLE = (
 _ERRORS = (sqlite3.DatabaseError, zlib.error, DecodeError, OSError)
 
 
-class Table(Generic[T]):
+class RecordTable(Generic[T]):
     """Values of one type, each stored under a name such as a file's path, and perhaps under a content too."""
 
     def __init__(self, kind: str, value_type: type[T]) -> None:

@@ -33,7 +33,7 @@ from ..base import clock
 from ..base.notices import masked
 from .model import Cause, Ended, Report, Status, TestResult, covers, file_of, is_file, targets_covering
 
-__all__ = ["Event", "Listener", "covers", "tests_by_target"]
+__all__ = ["Listener", "RunnerEvent", "covers", "tests_by_target"]
 
 _LONGEST_MESSAGE = 2000  # characters
 _LONGEST_START = 4.0  # seconds, after which a command that has not come to its runner is taken to hide it
@@ -41,7 +41,7 @@ _TIME_TO_FINISH = 1.9  # seconds; a runner breaks its test off two seconds after
 _WORST_FIRST = [Status.FAILED, Status.CUT, Status.PASSED, Status.SKIPPED]
 
 
-class Event(Struct, kw_only=True):
+class RunnerEvent(Struct, kw_only=True):
     event: str
     id: str = ""
     status: Status = Status.PASSED
@@ -56,7 +56,7 @@ class Event(Struct, kw_only=True):
     parallel: bool = False
 
 
-_DECODER = msgspec.json.Decoder(Event)
+_DECODER = msgspec.json.Decoder(RunnerEvent)
 
 
 class Listener:
@@ -133,7 +133,7 @@ class Listener:
         if self._stop_asked_at is None:
             self._stop_asked_at = at
 
-    def _new_events(self) -> list[Event]:
+    def _new_events(self) -> list[RunnerEvent]:
         try:
             with self._file.open("rb") as file:
                 file.seek(self._offset)
@@ -144,7 +144,7 @@ class Listener:
         self._offset += len(whole_lines)
         return [_decoded(line) for line in whole_lines.splitlines() if line]
 
-    def _take(self, event: Event) -> None:
+    def _take(self, event: RunnerEvent) -> None:
         report = self.report
         match event.event:
             case "attached":
@@ -194,7 +194,7 @@ class Listener:
             self._finished.add(file)
             self.running.pop(file, None)
 
-    def _take_result(self, event: Event) -> None:
+    def _take_result(self, event: RunnerEvent) -> None:
         if self._was_broken_off(event):
             self._mark_as_cut(event.id)
             return
@@ -226,7 +226,7 @@ class Listener:
         """Tell whether the process has been sent a signal, after which nothing that it says can be trusted."""
         return self._stop_asked_at is not None and not self._file.with_name("listening").exists()
 
-    def _was_broken_off(self, event: Event) -> bool:
+    def _was_broken_off(self, event: RunnerEvent) -> bool:
         """A test may catch what breaks it off, and then pass or fail for that reason alone."""
         if self._stop_asked_at is None:
             return False
@@ -283,7 +283,7 @@ def tests_by_target(tests: Iterable[str]) -> dict[str, list[str]]:
     return dict(covered)
 
 
-def _decoded(line: bytes) -> Event:
+def _decoded(line: bytes) -> RunnerEvent:
     try:
         return _DECODER.decode(line)
     except (msgspec.DecodeError, UnicodeError):
@@ -293,10 +293,10 @@ def _decoded(line: bytes) -> Event:
         fields = json.loads(line.decode(errors="replace"))
         return _DECODER.decode(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))
     except (msgspec.DecodeError, ValueError):
-        return Event(event="problem", message="The test runner's report is damaged. The disk may be full.")
+        return RunnerEvent(event="problem", message="The test runner's report is damaged. The disk may be full.")
 
 
-def _without_secrets(events: list[Event]) -> list[Event]:
+def _without_secrets(events: list[RunnerEvent]) -> list[RunnerEvent]:
     """Masking reads the whole environment, so one call first finds out whether any of these events needs it."""
     texts = "\0".join(text for event in events for text in (event.id, event.message, *event.tests))
     if not texts or masked(texts) == texts:

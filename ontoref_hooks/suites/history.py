@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from ..base import clock
 from . import database, versions
-from .database import Connection, Table
+from .database import Connection, RecordTable
 from .events import tests_by_target
 from .model import Suite, TestResult, file_of, is_file
-from .record import Entry, Keys, Record
+from .record import Keys, Record, RecordEntry
 from .runner import Runner
 
 RESULTS_LAST = 8 * clock.HOUR
@@ -66,11 +66,11 @@ class SuiteHistory(Struct):
     other_files: list[bytes] = []  # those that then looked like test files, and were not among them
 
 
-SUITE = Table("suite", SuiteHistory)
-FILES = Table("files", FileHistory)
-RESULTS = Table("results", FileResults)
-REACH = Table("reach", dict[str, Reach])
-STARTUP_REACH = Table("startup reach", bytes)
+SUITE = RecordTable("suite", SuiteHistory)
+FILES = RecordTable("files", FileHistory)
+RESULTS = RecordTable("results", FileResults)
+REACH = RecordTable("reach", dict[str, Reach])
+STARTUP_REACH = RecordTable("startup reach", bytes)
 
 
 def of_suite(suite: Suite) -> SuiteHistory:
@@ -114,12 +114,12 @@ def load(runner: Runner, suite: Suite, files: Collection[str] | None = None) -> 
     changed_since = versions.changed_since(runner, suite, numbers)
     changed_keys = {number: Keys(keys) for number, keys in changed_since.items()}
 
-    def entry(name: str, test: TestHistory, reach: Reach | None) -> Entry:
+    def entry(name: str, test: TestHistory, reach: Reach | None) -> RecordEntry:
         if reach is None:
-            return Entry(name, test.seconds, was_skipped=test.was_skipped)
+            return RecordEntry(name, test.seconds, was_skipped=test.was_skipped)
         changed = changed_keys.get(reach.version)
         is_stale = changed is None or changed.are_in(reach.packed_keys)
-        return Entry(name, test.seconds, reach.packed_keys, is_stale, reach.startup_version, test.was_skipped)
+        return RecordEntry(name, test.seconds, reach.packed_keys, is_stale, reach.startup_version, test.was_skipped)
 
     record = Record(startup_reach=startup_reach, test_files=of_suite(suite).test_files, changed_since=changed_since)
     for file, history in histories.items():

@@ -12,7 +12,7 @@ from .model import WHOLE_SUITE, Ended, Report, Request, Status, Suite, is_file
 from .runner import Runner
 
 
-class Run(Struct, kw_only=True):
+class EndedLaunch(Struct, kw_only=True):
     """A launch that has ended, with what the hook saw of it."""
 
     request: Request
@@ -47,7 +47,7 @@ def run_side_by_side(
     suite: Suite,
     requests: Sequence[Request],
     should_stop: Callable[[Sequence[Listener]], bool] = lambda listeners: False,
-) -> list[Run]:
+) -> list[EndedLaunch]:
     """Run the requests until they end, the deadline passes, or `should_stop` returns True."""
     launches = [runner.launch(suite, request) for request in requests]
     listeners = [Listener(request.events, request.targets, request.skip) for request in requests]
@@ -64,7 +64,7 @@ def run_side_by_side(
                 listener.expect_stop()
         return is_stopping
 
-    def conclude(request: Request, listener: Listener, ended: Ended) -> Run:
+    def conclude(request: Request, listener: Listener, ended: Ended) -> EndedLaunch:
         targets = request.targets
         if targets is None:
             targets = runner.test_files(suite)
@@ -75,7 +75,7 @@ def run_side_by_side(
         startup_seconds = None
         if first_start_at := listener.first_start_at or listener.first_test_at:
             startup_seconds = first_start_at - began
-        return Run(
+        return EndedLaunch(
             request=request,
             report=report,
             targets=targets,

@@ -44,7 +44,7 @@ class Keys:
         return not self._keys.isdisjoint(unpack(reach))
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False):
+class RecordEntry(Struct, frozen=True, array_like=True, gc=False):
     """What is known of one test. A runner that records by file has an entry whose id is the file."""
 
     id: str
@@ -56,10 +56,10 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Record(Struct, kw_only=True):
-    entries: dict[str, list[Entry]] = {}  # by test file
+    entries: dict[str, list[RecordEntry]] = {}  # by test file
     startup_reach: bytes = b""  # what was used outside any test
     test_files: list[str] | None = None  # all of the command's own, when it last told them
     changed_since: dict[int, frozenset[int]] = {}  # for a version of the sources: the keys that differ now
 
-    def all_entries(self) -> list[Entry]:
+    def all_entries(self) -> list[RecordEntry]:
         return [entry for entries in self.entries.values() for entry in entries]

@@ -11,7 +11,7 @@ from ..base import clock
 from . import database, history, versions
 from .database import Connection
 from .history import FileHistory, FileResults, Reach, SuiteHistory, TestHistory
-from .launching import Run
+from .launching import EndedLaunch
 from .model import Status, Suite, TestResult, file_of, is_file, targets_covering
 from .record import key, pack, unpack
 from .runner import Runner
@@ -28,7 +28,7 @@ class FileRun(Struct):
     has_skips: bool = False  # some of its tests were left out on request
 
 
-def save(runner: Runner, suite: Suite, run: Run, content: str, version: int | None) -> None:
+def save(runner: Runner, suite: Suite, run: EndedLaunch, content: str, version: int | None) -> None:
     """Save the times, reach and results of a run on the present code, whose sources had this version."""
     file_runs = _by_file(run)
     other_files = _other_files(runner, suite, run)
@@ -49,7 +49,7 @@ def save(runner: Runner, suite: Suite, run: Run, content: str, version: int | No
     database.write(suite.record, write)
 
 
-def save_results(suite: Suite, run: Run, content: str) -> None:
+def save_results(suite: Suite, run: EndedLaunch, content: str) -> None:
     """Save the results alone of a run that may have been on earlier code."""
     if content:
         database.write(suite.record, lambda db: _save_results(db, run, _by_file(run), content))
@@ -98,7 +98,7 @@ def _is_timed(file: FileHistory | None) -> bool:
     return file is not None and file.is_complete and all(test.seconds is not None for test in file.tests.values())
 
 
-def _by_file(run: Run) -> dict[str, FileRun]:
+def _by_file(run: EndedLaunch) -> dict[str, FileRun]:
     report, request = run.report, run.request
     file_runs: dict[str, FileRun] = defaultdict(FileRun)
     for result in report.results.values():
@@ -180,7 +180,7 @@ def _save_reach(
     history.REACH.put(db, file, reaches)
 
 
-def _save_results(db: Connection, run: Run, file_runs: dict[str, FileRun], content: str) -> None:
+def _save_results(db: Connection, run: EndedLaunch, file_runs: dict[str, FileRun], content: str) -> None:
     if not content:
         return
     for file, file_run in file_runs.items():
@@ -218,7 +218,7 @@ def _waiting(file: str, file_run: FileRun, done: FileResults) -> list[str] | Non
     return [test for test in dict.fromkeys([*unsettled, *cut]) if test not in done.results]
 
 
-def _save_startup_reach(db: Connection, run: Run) -> None:
+def _save_startup_reach(db: Connection, run: EndedLaunch) -> None:
     """A run of some files adds to what is known of start-up. Only a whole run shows what is no longer used."""
     if run.report.startup_reach:
         earlier = b""
@@ -227,7 +227,7 @@ def _save_startup_reach(db: Connection, run: Run) -> None:
         history.STARTUP_REACH.put(db, "", _union(earlier, run.report.startup_reach))
 
 
-def _save_suite(db: Connection, run: Run, other_files: list[bytes]) -> None:
+def _save_suite(db: Connection, run: EndedLaunch, other_files: list[bytes]) -> None:
     report = run.report
     suite_history = history.SUITE.get(db) or SuiteHistory()
     if run.startup_seconds is not None:
@@ -243,7 +243,7 @@ def _save_suite(db: Connection, run: Run, other_files: list[bytes]) -> None:
     history.SUITE.put(db, "", suite_history)
 
 
-def _other_files(runner: Runner, suite: Suite, run: Run) -> list[bytes]:
+def _other_files(runner: Runner, suite: Suite, run: EndedLaunch) -> list[bytes]:
     if run.report.test_files is None:
         return []
     return sorted(map(os.fsencode, set(runner.test_files(suite)).difference(run.report.test_files)))
@@ -258,7 +258,7 @@ def _forget_deleted_files(db: Connection, suite: Suite) -> None:
             history.REACH.delete(db, file)
 
 
-def _used_files(suite: Suite, run: Run) -> list[str]:
+def _used_files(suite: Suite, run: EndedLaunch) -> list[str]:
     """Return the files whose keys are in any reach that the run recorded."""
     keys = set(unpack(run.report.startup_reach))
     for result in run.report.results.values():

@@ -6,7 +6,7 @@ from ..base import clock
 from . import batches, history, saving, versions
 from .events import tests_by_target
 from .history import FileResults
-from .launching import Run, new_folder, run_side_by_side
+from .launching import EndedLaunch, new_folder, run_side_by_side
 from .limits import HangLimits, Watch
 from .model import WHOLE_SUITE, Report, Request, Status, Suite, TestResult, file_of, targets_covering
 from .record import unpack
@@ -132,7 +132,7 @@ class Search:
             return batches.in_lanes(batch, batches.idle_cores())
         return [list(batch)]
 
-    def _launch(self, lanes: Sequence[Sequence[str] | None], changed: Sequence[str]) -> list[Run]:
+    def _launch(self, lanes: Sequence[Sequence[str] | None], changed: Sequence[str]) -> list[EndedLaunch]:
         version = versions.note_present(self._runner, self._suite, hurried=not self._record_all)
         requests = [self._request(targets, changed, lane, len(lanes)) for lane, targets in enumerate(lanes)]
         runs = run_side_by_side(self._runner, self._suite, requests, self._watch.should_stop)
@@ -220,7 +220,7 @@ class Search:
         listed = (test for tests in self.report.listed.values() for test in tests)
         return tests_by_target(test for test in listed if test not in self.report.results)
 
-    def _may_go_on(self, runs: Sequence[Run]) -> bool:
+    def _may_go_on(self, runs: Sequence[EndedLaunch]) -> bool:
         if self._watch.has_found_a_failure or not all(run.came_to_its_end for run in runs):
             return False
         startup_seconds = max(run.startup_seconds or 0 for run in runs)

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ..base import clock, files
 from . import database
-from .database import Connection, Table
+from .database import Connection, RecordTable
 from .model import Suite
 from .record import key
 from .runner import Runner
@@ -36,7 +36,7 @@ class Version(Struct, array_like=True):
     difference: Checksums
 
 
-class Reading(Struct):
+class FileVersion(Struct):
     """A file as it is now."""
 
     file: SourceFile
@@ -44,9 +44,9 @@ class Reading(Struct):
     changed_at: int = 0
 
 
-_FILES = Table("source files", dict[bytes, SourceFile])
-_CHECKSUMS = Table("checksums", Checksums)
-_VERSIONS = Table("versions", list[Version])
+_FILES = RecordTable("source files", dict[bytes, SourceFile])
+_CHECKSUMS = RecordTable("checksums", Checksums)
+_VERSIONS = RecordTable("versions", list[Version])
 
 
 def changed_since(runner: Runner, suite: Suite, numbers: Collection[int]) -> dict[int, frozenset[int]]:
@@ -82,7 +82,7 @@ def follow(runner: Runner, suite: Suite, paths: Iterable[str], used_at: int, *, 
         database.write(suite.record, lambda db: _store(db, readings, doubtful))
 
 
-def _read_changed_files(runner: Runner, suite: Suite, more: Iterable[str], *, hurried: bool) -> dict[str, Reading]:
+def _read_changed_files(runner: Runner, suite: Suite, more: Iterable[str], *, hurried: bool) -> dict[str, FileVersion]:
     """Read each followed file whose stamp is not known, and each of `more` that is not followed yet."""
     followed = database.read(suite.record, _FILES.get) or {}
     outlining = suite.deadline
@@ -98,7 +98,7 @@ def _read_changed_files(runner: Runner, suite: Suite, more: Iterable[str], *, hu
     return readings
 
 
-def _read(runner: Runner, suite: Suite, path: str, known: SourceFile | None, *, may_outline: bool) -> Reading:
+def _read(runner: Runner, suite: Suite, path: str, known: SourceFile | None, *, may_outline: bool) -> FileVersion:
     location = suite.root / path
     read_at = clock.now_ns()
     stamp = files.stamp(str(location))
@@ -114,17 +114,17 @@ def _read(runner: Runner, suite: Suite, path: str, known: SourceFile | None, *, 
         file.stamps = list(dict.fromkeys(file.stamps + known.stamps))[:_MOST_STAMPS]
         if known.is_outlined or not may_outline:
             file.is_outlined = known.is_outlined
-            return Reading(file, None)
+            return FileVersion(file, None)
     outline: Mapping[int, int] = {}
     if may_outline:
         outline = runner.outline(path, text)
     changed_at = 0
     if known is None:
         changed_at = files.changed_at(str(location))
-    return Reading(file, dict(outline) or {key(path): file.checksum}, changed_at)
+    return FileVersion(file, dict(outline) or {key(path): file.checksum}, changed_at)
 
 
-def _difference(db: Connection, readings: Mapping[str, Reading]) -> Checksums:
+def _difference(db: Connection, readings: Mapping[str, FileVersion]) -> Checksums:
     """Return how the files that were read differ from the latest version."""
     difference: Checksums = {}
     if not readings:
@@ -138,7 +138,7 @@ def _difference(db: Connection, readings: Mapping[str, Reading]) -> Checksums:
     return difference
 
 
-def _store(db: Connection, readings: Mapping[str, Reading], doubtful: Checksums) -> int:
+def _store(db: Connection, readings: Mapping[str, FileVersion], doubtful: Checksums) -> int:
     difference = doubtful | _difference(db, readings)
     versions = _VERSIONS.get(db) or []
     if difference or not versions:
@@ -151,7 +151,7 @@ def _store(db: Connection, readings: Mapping[str, Reading], doubtful: Checksums)
     return versions[-1].number
 
 
-def _store_files(db: Connection, readings: Mapping[str, Reading]) -> None:
+def _store_files(db: Connection, readings: Mapping[str, FileVersion]) -> None:
     followed = _FILES.get(db) or {}
     for path, reading in readings.items():
         known = followed.get(os.fsencode(path))

@@ -19,7 +19,7 @@ _RESTLESS = 2.0  # seconds, after which files that keep changing are waited for 
 Events = Generator[set[tuple[watchfiles.Change, str]], None, None]
 
 
-class Listener:
+class FileWatcher:
     """Watches the folders of a worktree for changes to files that git does not ignore."""
 
     def __init__(self, root: str, ignored: Callable[[Collection[str]], set[str]]) -> None:

@@ -80,7 +80,7 @@ class ChildProcess:
                     stdout=its_output,
                     stderr=subprocess.PIPE if separate_stderr else subprocess.STDOUT,
                     start_new_session=True,
-                    # A check holds its pipe open itself, so that it can still print and tear down when the hook is gone.
+                    # A check holds its own pipe open, so that it can print and tear down when the hook is gone.
                     pass_fds=[output] if self.mark else [],
                 )
         except BaseException:
@@ -188,7 +188,7 @@ def kill(children: Collection[ChildProcess]) -> None:
         child.close()
 
 
-class Done(Struct, kw_only=True):
+class ProcessOutcome(Struct, kw_only=True):
     """The exit status and the output of a program that is no longer running."""
 
     status: int | None  # None: cut off at the deadline
@@ -202,13 +202,13 @@ class Done(Struct, kw_only=True):
         return " ".join(words)[:400] or f"exit status {self.status}"
 
 
-def _outcome_of(child: ChildProcess) -> Done:
-    return Done(status=child.status, out=bytes(child.streams[0].head), err=bytes(child.streams[-1].head))
+def _outcome_of(child: ChildProcess) -> ProcessOutcome:
+    return ProcessOutcome(status=child.status, out=bytes(child.streams[0].head), err=bytes(child.streams[-1].head))
 
 
-def _not_started(error: OSError) -> Done:
+def _not_started(error: OSError) -> ProcessOutcome:
     """Return the outcome of a program that could not be started. Its status is 127, as in a shell."""
-    return Done(status=127, out=b"", err=os.fsencode(f"{error.filename}: {error.strerror}"))
+    return ProcessOutcome(status=127, out=b"", err=os.fsencode(f"{error.filename}: {error.strerror}"))
 
 
 def run(
@@ -220,7 +220,7 @@ def run(
     kept: int = KEPT,
     *,
     marked: bool = True,
-) -> Done:
+) -> ProcessOutcome:
     """Run one program to its end or to the deadline."""
     try:
         child = ChildProcess(argv, cwd, env, stdin=stdin, separate_stderr=True, kept=kept, marked=marked)
@@ -235,12 +235,12 @@ def run(
 
 def run_each(
     commands: Sequence[tuple[Sequence[str], str, Mapping[str, str]]], limit: float, deadline: clock.Deadline, jobs: int
-) -> list[Done | None]:
+) -> list[ProcessOutcome | None]:
     """Run commands side by side, each for `limit` seconds at most. A command is (argv, folder, environment).
 
     Return their outcomes in order, with None for one that the deadline, and not its own limit, kept from finishing.
     """
-    results: list[Done | None] = [None] * len(commands)
+    results: list[ProcessOutcome | None] = [None] * len(commands)
     waiting = list(enumerate(commands))[::-1]
     running: dict[ChildProcess, int] = {}
     try:

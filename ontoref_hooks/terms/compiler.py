@@ -15,7 +15,7 @@ from ..state.records.terms import Evaluation, Verification
 from ..state.store import Store
 from . import documents, fields, nickel, patterns, relations, schema, signatures
 from .model import Contract, Kind, Order, Settings, Step, Terms
-from .sources import Sources
+from .sources import TermsReader
 
 FOLDERS: dict[Kind, str] = {"sow": "sows", "directive": "directives"}
 SETTINGS = f"{TERMS}/hooks.toml"
@@ -31,7 +31,7 @@ def receipt_path(order: Order) -> str:
     return place(order.level, TERMS, "receipts", f"{order.id}.json")
 
 
-def allowed_signers(sources: Sources, level: str) -> bytes | None:
+def allowed_signers(sources: TermsReader, level: str) -> bytes | None:
     """Return the level's allowed_signers, or else the root's. Without either, no signature is required."""
     own = sources.optional(place(level, TERMS, "allowed_signers"))
     if own is None and level != ".":
@@ -39,7 +39,7 @@ def allowed_signers(sources: Sources, level: str) -> bytes | None:
     return own
 
 
-def read_settings(sources: Sources) -> Settings:
+def read_settings(sources: TermsReader) -> Settings:
     """Read hooks.toml. A repository without that file has the default settings."""
     for misnamed in (f"{TERMS}/hooks.json", f"{TERMS}/hooks.ncl", f"{TERMS}/hooks.toml.txt"):
         if sources.optional(misnamed) is not None:
@@ -58,7 +58,7 @@ def read_settings(sources: Sources) -> Settings:
 class Compiler:
     """Reads the orders and modes once. The settings are read before it, since they say how much time there is."""
 
-    def __init__(self, store: Store, sources: Sources, deadline: clock.Deadline, nickel_limit: float) -> None:
+    def __init__(self, store: Store, sources: TermsReader, deadline: clock.Deadline, nickel_limit: float) -> None:
         self.store = store
         self.sources = sources
         self.deadline = deadline

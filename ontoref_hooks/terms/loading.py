@@ -11,7 +11,7 @@ from ..state.records.terms import Compilation
 from ..state.store import Store
 from .compiler import SETTINGS, Compiler, read_settings
 from .model import Settings, Terms
-from .sources import Sources
+from .sources import TermsReader
 
 # How hard to try. With `glance`, stored terms do even if they are incomplete for lack of time or of a tool.
 Effort = Literal["glance", "hook", "command"]
@@ -66,7 +66,7 @@ def _time_limits(effort: Effort, budget: float, left: float | None) -> tuple[flo
 
 def _compile(store: Store, effort: Effort, left: float | None) -> Terms:
     began = clock.now_ns()
-    sources = Sources(store.worktree)
+    sources = TermsReader(store.worktree)
     settings = read_settings(sources)
     total_limit, nickel_limit = _time_limits(effort, settings.budget, left)
     compiler = Compiler(store, sources, clock.Deadline(total_limit), nickel_limit)

@@ -16,7 +16,7 @@ from ..state import tables
 from ..state.records.terms import Evaluation
 from ..state.store import Store
 from ..system import process
-from .sources import Sources
+from .sources import TermsReader
 
 _IMPORT = re.compile(r'\bimport(?:\s|#[^\n]*\n)*"((?:[^"\\]|\\.)*)"')
 _MISSING = "is Nickel, which needs an evaluator: install py-nickel (the extra `nickel`), or put `nickel` on PATH"
@@ -41,7 +41,7 @@ only ["format", "id", "on_mismatch", "steps"] (%s)
 class Evaluator:
     """Evaluates the Nickel files of one compilation. `limit` is the seconds for each file."""
 
-    def __init__(self, store: Store, sources: Sources, limit: float, deadline: clock.Deadline) -> None:
+    def __init__(self, store: Store, sources: TermsReader, limit: float, deadline: clock.Deadline) -> None:
         self.store = store
         self.sources = sources
         self.limit = limit
@@ -77,7 +77,7 @@ class Evaluator:
                 self.store.put(tables.NICKEL, key, evaluations[path])
         return evaluations
 
-    def _outcome(self, done: process.Done | None) -> Evaluation:
+    def _outcome(self, done: process.ProcessOutcome | None) -> Evaluation:
         if done is None:
             cause = "was not evaluated in the time there was; `ontoref-hook sow check` does it"
             return Evaluation(error=cause, final=False)

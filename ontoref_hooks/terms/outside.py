@@ -11,7 +11,7 @@ from ..base.notices import Notice, quoted
 from ..system import process
 from . import documents, fields, patterns, schema
 from .compiler import SETTINGS
-from .plan import Due, Plan, Request
+from .plan import Due, Plan, PlanRequest
 
 _MAX_SECONDS = 60.0  # where no budget sets a limit
 _MAX_ANSWER_BYTES = 64 << 20
@@ -25,7 +25,7 @@ _DUE_KEYS: dict[str, fields.Reader] = {
 }
 
 
-def ask(argv: Sequence[str], root: str, env: Mapping[str, str], request: Request, deadline: clock.Deadline) -> Plan:
+def ask(argv: Sequence[str], root: str, env: Mapping[str, str], request: PlanRequest, deadline: clock.Deadline) -> Plan:
     """Run the planner once for each moment of the request, and combine its answers."""
     paths = b"".join(os.fsencode(path) + b"\0" for path in request.paths.all)
     plans = []
@@ -43,7 +43,7 @@ def ask(argv: Sequence[str], root: str, env: Mapping[str, str], request: Request
     )
 
 
-def _plan_from(done: process.Done, argv: Sequence[str], moment: str, request: Request) -> Plan:
+def _plan_from(done: process.ProcessOutcome, argv: Sequence[str], moment: str, request: PlanRequest) -> Plan:
     if done.status is None:
         return _failure(argv, "did not answer in time")
     if done.status:
@@ -59,7 +59,7 @@ def _failure(argv: Sequence[str], cause: str) -> Plan:
     return Plan(notices=[Notice(code="cannot-run", subject="planner", text=text, about=cause)], failed=True)
 
 
-def _read(printed: bytes, moment: str, request: Request) -> Plan:
+def _read(printed: bytes, moment: str, request: PlanRequest) -> Plan:
     keys = {
         "version": fields.version,
         "due": fields.tables(lambda entry: _read_due(entry, moment, request)),
@@ -86,7 +86,7 @@ def _read_not_due(entry: object) -> tuple[str, str, str]:
     return values.get("sow", ""), values.get("contract", ""), values.get("why", "")
 
 
-def _read_due(entry: object, moment: str, request: Request) -> Due:
+def _read_due(entry: object, moment: str, request: PlanRequest) -> Due:
     values = fields.whole_table(entry, _DUE_KEYS, "sow", "contract", strict=False)
     contract_values = fields.whole_table(entry, schema.contract_keys("."), "run", strict=False)
     contract = schema.contract(

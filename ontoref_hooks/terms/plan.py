@@ -42,7 +42,7 @@ class Plan(Struct, kw_only=True):
         return [due for due in self.due if due.action == "run"]
 
 
-class Request(Struct, kw_only=True):
+class PlanRequest(Struct, kw_only=True):
     """The question of what is due at these moments, for these changed paths."""
 
     moments: Collection[str]
@@ -77,7 +77,7 @@ def family(sows: Iterable[Order], id: str) -> set[str]:
     return ids
 
 
-def worth_probing(sows: Sequence[Order], request: Request) -> set[str]:
+def worth_probing(sows: Sequence[Order], request: PlanRequest) -> set[str]:
     """Return the ids of the SOWs whose state can change the plan.
 
     They are those that the request concerns, and the amendments that would replace a contract of those.
@@ -98,7 +98,9 @@ def worth_probing(sows: Sequence[Order], request: Request) -> set[str]:
     return ids
 
 
-def make(standings: Sequence[Standing], request: Request, approves: Callable[[trust.Command], bool]) -> Plan:
+def make(
+    standings: Sequence[Standing], request: PlanRequest, approves: Callable[[trust.ApprovedCommand], bool]
+) -> Plan:
     """Return the plan for SOWs in these states. `approves` says whether a command is trusted."""
     plan = Plan()
     replaced = _replaced_contracts(lineage.in_state(standings, "in-force"))
@@ -123,7 +125,7 @@ def make(standings: Sequence[Standing], request: Request, approves: Callable[[tr
     return plan
 
 
-def _why_not_due(contract: Contract, request: Request, replaced: Collection[str]) -> str:
+def _why_not_due(contract: Contract, request: PlanRequest, replaced: Collection[str]) -> str:
     """Return why a contract of a SOW in force is not due, or an empty string if it is."""
     if contract.name in replaced:
         return "superseded"
@@ -144,7 +146,7 @@ def _action(sow: Order, is_undecided: bool, is_trusted: bool) -> Action:
     return "untrusted"
 
 
-def untrusted(command: trust.Command) -> Notice:
+def untrusted(command: trust.ApprovedCommand) -> Notice:
     """Return the notice for a command that no person has approved."""
     subject = f"The {command.role} of {command.holder}"
     if command.role == "contract":

@@ -9,10 +9,10 @@ from ..base import clock
 from ..base.notices import Notice, quoted
 from ..repo.worktree import Worktree
 from ..system import process
-from ..system.process import Done
+from ..system.process import ProcessOutcome
 from . import lineage, outside, plan, trust
 from .model import Kind, Order, Terms
-from .plan import Plan, Request
+from .plan import Plan, PlanRequest
 
 HOOK_PROBE_LIMIT = 2.0
 COMMAND_PROBE_LIMIT = 10.0
@@ -75,7 +75,7 @@ class Planner:
         answers = {order.path: self._answer(order) for order in orders if order.probe}
         return lineage.standings(orders, self.now, answers)
 
-    def plan(self, request: Request, deadline: clock.Deadline) -> Plan:
+    def plan(self, request: PlanRequest, deadline: clock.Deadline) -> Plan:
         """Return what is due, by the outside planner if there is one, and otherwise by the terms."""
         settings = self.terms.settings
         if settings.planner and not request.by_terms and ASKING not in os.environ:
@@ -111,7 +111,7 @@ class Planner:
         settings = self.terms.settings
         return bool(settings.path) and not self.trust.approves(trust.of_setting(settings, "path"))
 
-    def _plan_by_terms(self, request: Request, deadline: clock.Deadline) -> Plan:
+    def _plan_by_terms(self, request: PlanRequest, deadline: clock.Deadline) -> Plan:
         sows = list(self.terms.sows)
         for index, sow in enumerate(sows):
             if request.is_draft(sow):
@@ -125,7 +125,7 @@ class Planner:
                 result.notices.append(self.unknown_notice(sow))
         return result
 
-    def _answers_for(self, request: Request, sows: list[Order], deadline: clock.Deadline) -> dict[str, bool | None]:
+    def _answers_for(self, request: PlanRequest, sows: list[Order], deadline: clock.Deadline) -> dict[str, bool | None]:
         """Run the probes that can change the plan, and return all the answers. The other probes count as true."""
         answers: dict[str, bool | None] = {sow.path: True for sow in sows if sow.probe}
         if not answers:
@@ -173,7 +173,7 @@ class Planner:
         for order in orders:
             self.readings[order.path] = _reading(run_of[order.probe, order.level])
 
-    def _ask_outside(self, request: Request, deadline: clock.Deadline) -> Plan:
+    def _ask_outside(self, request: PlanRequest, deadline: clock.Deadline) -> Plan:
         command = trust.of_setting(self.terms.settings, "planner")
         if not self.trust.approves(command):
             return Plan(notices=[plan.untrusted(command)], failed=True)
@@ -182,7 +182,7 @@ class Planner:
         return outside.ask(self.terms.settings.planner, self.worktree.root, env, request, deadline)
 
 
-def _reading(done: Done | None) -> bool | str:
+def _reading(done: ProcessOutcome | None) -> bool | str:
     """Return a probe's answer, or why it gave none. Exit 1 with a message is a tool that failed, and not "false"."""
     if done is None or done.status is None:
         return "did not finish in time"

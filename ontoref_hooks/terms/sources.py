@@ -14,7 +14,7 @@ _NEAR_MISSES = (".yaml", ".yml", ".jsonc", ".json5", ".tml", ".toml.txt", ".json
 _MAX_CAUSES = 5  # for one file
 
 
-class Sources:
+class TermsReader:
     """Reads the files of one compilation, and collects their faults.
 
     A path is absolute, or relative to the repository's root. Each file is stamped before it is read, and read once.

@@ -13,7 +13,7 @@ from ..state.store import Store
 from .model import Contract, Order, Settings, Terms
 
 
-class Command(Struct, kw_only=True):
+class ApprovedCommand(Struct, kw_only=True):
     """Something that the hook would run. It is approved by its role, folder and text, whoever holds it."""
 
     role: str  # contract, probe, planner or path
@@ -27,20 +27,20 @@ class Command(Struct, kw_only=True):
         return codec.digest(self.role, self.folder, self.text)
 
 
-def of_contract(contract: Contract, sow: Order) -> Command:
-    return Command(role="contract", folder=contract.dir, text=contract.run, holder=contract.name, key=sow.key)
+def of_contract(contract: Contract, sow: Order) -> ApprovedCommand:
+    return ApprovedCommand(role="contract", folder=contract.dir, text=contract.run, holder=contract.name, key=sow.key)
 
 
-def of_probe(order: Order) -> Command:
-    return Command(role="probe", folder=order.level, text=order.probe, holder=order.id, key=order.key)
+def of_probe(order: Order) -> ApprovedCommand:
+    return ApprovedCommand(role="probe", folder=order.level, text=order.probe, holder=order.id, key=order.key)
 
 
-def of_setting(settings: Settings, name: str) -> Command:
+def of_setting(settings: Settings, name: str) -> ApprovedCommand:
     text = codec.canonical(getattr(settings, name))  # approvals are stored under this very text
-    return Command(role=name, text=text, holder="hooks.toml")
+    return ApprovedCommand(role=name, text=text, holder="hooks.toml")
 
 
-def commands(terms: Terms, orders: Iterable[Order]) -> list[Command]:
+def commands(terms: Terms, orders: Iterable[Order]) -> list[ApprovedCommand]:
     """Return every command of the settings and of these orders that needs approval."""
     found = [of_setting(terms.settings, name) for name in ("planner", "path") if getattr(terms.settings, name)]
     for order in orders:
@@ -71,12 +71,12 @@ class Trust:
             return []
         return self._given.signers
 
-    def approves(self, command: Command) -> bool:
+    def approves(self, command: ApprovedCommand) -> bool:
         if self._assumed or (command.key and command.key in self.signers):
             return True
         return self.given and bool(self._store.get(tables.APPROVED, command.digest))
 
-    def give(self, commands: Iterable[Command], signers: list[str]) -> None:
+    def give(self, commands: Iterable[ApprovedCommand], signers: list[str]) -> None:
         """Approve these commands, and whatever these signers sign from now on."""
         for command in commands:
             self._store.put(tables.APPROVED, command.digest, True)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from ontoref_hooks.base import notices
 from ontoref_hooks.state import logs
 from ontoref_hooks.system import output
-from ontoref_hooks.system.process import KEPT, Done
+from ontoref_hooks.system.process import KEPT, ProcessOutcome
 from ontoref_hooks.system.streams import Stream
 
 SECRET = "sk-0123456789abcdef"
@@ -99,7 +99,7 @@ def test_no_half_of_a_secret_is_left_where_output_is_cut(monkeypatch, padding):
 
 def test_nor_where_a_programs_complaint_is(monkeypatch):
     monkeypatch.setenv("A_TOKEN", SECRET)
-    assert "sk-" not in Done(status=1, out=b"", err=b"." * 390 + SECRET.encode()).complaint
+    assert "sk-" not in ProcessOutcome(status=1, out=b"", err=b"." * 390 + SECRET.encode()).complaint
 
 
 @pytest.mark.parametrize(("line", "seconds", "most"), [(b"y\n", 60, 50_001), (b"a.py:1: wrong\n", 0, 1_500)])

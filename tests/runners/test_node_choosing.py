@@ -8,7 +8,7 @@ import suite_harness
 from ontoref_hooks import runners
 from ontoref_hooks.runners.node import reach
 from ontoref_hooks.suites.model import Earlier, Edit
-from ontoref_hooks.suites.record import UNSEEN, Entry, Record, key, pack
+from ontoref_hooks.suites.record import UNSEEN, Record, RecordEntry, key, pack
 
 JEST = runners.named("jest")
 SHOP = """\
@@ -31,7 +31,7 @@ def suite_with(tmp_path, files, run="jest"):
 
 
 def record_of(reaches, stale=()):
-    return Record(entries={file: [Entry(file, 1.0, pack(keys), file in stale)] for file, keys in reaches.items()})
+    return Record(entries={file: [RecordEntry(file, 1.0, pack(keys), file in stale)] for file, keys in reaches.items()})
 
 
 def reached(suite, path, record=None, before=Earlier.UNKNOWN):

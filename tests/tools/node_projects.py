@@ -8,7 +8,7 @@ import suite_harness
 
 from ontoref_hooks import runners
 from ontoref_hooks.suites.model import Earlier, Edit, Status, file_of
-from ontoref_hooks.suites.record import Entry, Record
+from ontoref_hooks.suites.record import Record, RecordEntry
 
 TOOLS = Path(__file__).resolve().parents[2] / "build/tools"
 
@@ -63,7 +63,8 @@ class Project:
         report = self.launch()
         assert not failures(report)
         entries = {
-            file: [Entry(file, report.results[file].seconds, report.results[file].reach)] for file in report.listed
+            file: [RecordEntry(file, report.results[file].seconds, report.results[file].reach)]
+            for file in report.listed
         }
         self.record = Record(entries=entries, startup_reach=report.startup_reach, test_files=report.test_files)
         return report

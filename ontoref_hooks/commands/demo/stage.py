@@ -150,18 +150,18 @@ def _cannot_run(path: str, cause: str) -> Problem:
 
 def _run_as_a_host(
     argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: bytes | None, deadline: clock.Deadline
-) -> process.Done:
+) -> process.ProcessOutcome:
     """Run a program. Under `process.run` the hook would use no resident, and be killed before it ended its checks."""
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as run:
         while deadline.left():
             try:
                 out, err = run.communicate(stdin, timeout=0.1)
-                return process.Done(status=run.returncode, out=out, err=err)
+                return process.ProcessOutcome(status=run.returncode, out=out, err=err)
             except subprocess.TimeoutExpired:
                 stdin = None  # it has been sent
         run.terminate()
-        return process.Done(status=None, out=b"", err=run.communicate()[1])
+        return process.ProcessOutcome(status=None, out=b"", err=run.communicate()[1])
 
 
 @contextlib.contextmanager

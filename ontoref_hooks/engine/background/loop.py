@@ -11,7 +11,7 @@ from ...repo.git import Git
 from ...repo.worktree import Worktree
 from ...state import tables
 from ...state.store import StateError, Store
-from ...system.listening import Listener
+from ...system.listening import FileWatcher
 from ...terms.scope import Paths
 from ...terms.trust import Trust
 from .. import handover
@@ -33,7 +33,7 @@ class Loop:
         self._worktree = worktree
         self._board = board
         self._for_sessions = for_sessions
-        self._listener = Listener(worktree.root, Git(worktree.root).ignored)
+        self._listener = FileWatcher(worktree.root, Git(worktree.root).ignored)
         self._memory = Memory()
 
     def run(self) -> None:

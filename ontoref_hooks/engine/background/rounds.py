@@ -12,7 +12,7 @@ from ...state import tables
 from ...state.records.checks import Pending
 from ...state.records.results import Answer, Blame, Outcome, Review
 from ...state.records.sessions import Round
-from ...system.listening import Listener
+from ...system.listening import FileWatcher
 from ...terms import loading
 from ...terms.scope import Paths
 from .. import costs, disturbance, handover, results, review, stop, wording
@@ -30,7 +30,7 @@ _THREADS_PATIENCE = 20.0  # seconds
 class Lookout:
     """Finds the reasons to stop a batch's runs."""
 
-    def __init__(self, batch: Batch, listener: Listener, *, for_sessions: bool) -> None:
+    def __init__(self, batch: Batch, listener: FileWatcher, *, for_sessions: bool) -> None:
         self._batch = batch
         self._store = batch.cache.store
         self._listener = listener

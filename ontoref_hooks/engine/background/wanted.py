@@ -17,7 +17,7 @@ from ...state.records.turns import Charges
 from ...state.store import Store
 from ...system import load
 from ...terms import loading
-from ...terms.plan import Due, Plan, Request
+from ...terms.plan import Due, Plan, PlanRequest
 from ...terms.planner import COMMAND_PROBE_LIMIT, Planner
 from ...terms.scope import Paths
 from ...terms.trust import Trust
@@ -57,7 +57,7 @@ class Survey:
     @cached_property
     def in_force(self) -> Plan:
         """What a turn that changed every file would make due."""
-        return self._planner.plan(Request(moments=["Turn"], paths=self._paths), clock.Deadline())
+        return self._planner.plan(PlanRequest(moments=["Turn"], paths=self._paths), clock.Deadline())
 
     @cached_property
     def checks(self) -> list[Check]:

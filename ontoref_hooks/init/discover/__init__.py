@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from . import automation, rule, workspaces
 from .choosing import as_check, choose, ids_for, is_shared_folder, why_invalid
 from .conventions import implied_candidates
-from .model import Candidate, Check, Found, Origin, Skipped
+from .model import Found, FoundCheck, FoundCommand, Origin, Skipped
 from .project import Package, Project
 from .scripts import composer_scripts, just_recipes, make_targets, package_scripts
 from .tools import UNKNOWN
 
-__all__ = ["Check", "Found", "Project", "Skipped", "discover", "recognise"]
+__all__ = ["Found", "FoundCheck", "Project", "Skipped", "discover", "recognise"]
 
 
 def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = ()) -> Found:
@@ -28,7 +28,7 @@ def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = 
     kinds_in_terms = {candidate.tool.kind for candidate in in_terms if candidate.tool is not UNKNOWN}
     chosen = choose(list(_candidates(project)), in_terms)
 
-    checks: dict[str, Check] = {}
+    checks: dict[str, FoundCheck] = {}
     path: list[str] = []
     skipped = [Skipped(file, f"{why}; fix the file to have it read") for file, why in project.unreadable.items()]
     for candidate in chosen:
@@ -53,7 +53,7 @@ def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = 
     )
 
 
-def recognise(project: Project, id: str, run: str) -> Check | None:
+def recognise(project: Project, id: str, run: str) -> FoundCheck | None:
     """Return what is known of a contract's command, if all that it runs is one known tool."""
     match _read_contract(project, run):
         case [candidate] if candidate.tool is not UNKNOWN and not candidate.omitted_steps and not candidate.obstacle:
@@ -61,7 +61,7 @@ def recognise(project: Project, id: str, run: str) -> Check | None:
     return None
 
 
-def _candidates(project: Project) -> Iterator[Candidate]:
+def _candidates(project: Project) -> Iterator[FoundCommand]:
     """Yield every candidate, the best sources first.
 
     A script knows the project's own arguments, so it comes before a convention. A git hook often sees only some files,
@@ -80,7 +80,7 @@ def _candidates(project: Project) -> Iterator[Candidate]:
     yield from automation.lefthook_jobs(root)
 
 
-def _script_candidates(package: Package) -> Iterator[Candidate]:
+def _script_candidates(package: Package) -> Iterator[FoundCommand]:
     def plainest_first(name: str) -> tuple[bool, bool, bool]:
         return name != "test", not rule.is_named_like_a_check(name), not name.isalpha()
 
@@ -89,7 +89,7 @@ def _script_candidates(package: Package) -> Iterator[Candidate]:
             yield from rule.read_script(scripts, name, Origin(package, ""))
 
 
-def _read_contract(project: Project, run: str) -> list[Candidate]:
+def _read_contract(project: Project, run: str) -> list[FoundCommand]:
     origin = Origin(
         project.at(""), "", call=run, named_like_a_check=True, allows_tests=True, allows_one_step=True, in_ci=True
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from .model import UNRESOLVED, Candidate, Origin
+from .model import UNRESOLVED, FoundCommand, Origin
 from .project import Package, Table, as_list, is_example_path, strings, table_at
 from .rule import is_named_like_a_check, read_lines
 from .scopes import matches, patterns_for
@@ -39,7 +39,7 @@ _TYPES_OF_EVERY_FILE = {"file", "text", "non-executable"}
 _DEEPEST_GROUP = 4
 
 
-def github_steps(root: Package) -> Iterator[Candidate]:
+def github_steps(root: Package) -> Iterator[FoundCommand]:
     for file in root.files:
         if not re.fullmatch(r"\.github/workflows/[^/]+\.ya?ml", file):
             continue
@@ -50,7 +50,7 @@ def github_steps(root: Package) -> Iterator[Candidate]:
                 yield from _github_step(root, file, name, defaults | step)
 
 
-def _github_step(root: Package, file: str, job_name: str, step: Table) -> list[Candidate]:
+def _github_step(root: Package, file: str, job_name: str, step: Table) -> list[FoundCommand]:
     package = root.enter(str(step.get("working-directory", ".")))
     if package is None or not re.match(r"(ba)?sh\b", str(step.get("shell", "bash"))):
         return []
@@ -70,7 +70,7 @@ def _github_step(root: Package, file: str, job_name: str, step: Table) -> list[C
     return read_lines([text], origin)
 
 
-def gitlab_jobs(root: Package) -> Iterator[Candidate]:
+def gitlab_jobs(root: Package) -> Iterator[FoundCommand]:
     file = root.first(".gitlab-ci.yml")
     for name, job in _jobs(root.data(file)):
         lines = []
@@ -83,7 +83,7 @@ def gitlab_jobs(root: Package) -> Iterator[Candidate]:
         yield from read_lines(["\n".join(lines)], origin)
 
 
-def tox_commands(package: Package) -> Iterator[Candidate]:
+def tox_commands(package: Package) -> Iterator[FoundCommand]:
     for file, name, environment in _tox_environments(package):
         changedir = environment.get("changedir", environment.get("change_dir", "."))
         folder = package.enter(_fill_tox_values(str(changedir)))
@@ -145,7 +145,7 @@ def _assignments(variables: Table) -> tuple[str, ...]:
     return tuple(assignments)
 
 
-def pre_commit_hooks(root: Package) -> Iterator[Candidate]:
+def pre_commit_hooks(root: Package) -> Iterator[FoundCommand]:
     """Yield the candidates from local hooks. The tools of the other hooks are installed where only pre-commit looks."""
     file = root.first(".pre-commit-config.yaml", ".pre-commit-config.yml")
     config = root.data(file)
@@ -163,7 +163,7 @@ def pre_commit_hooks(root: Package) -> Iterator[Candidate]:
                 root.note_unreadable(file, f"a `files` or `exclude` is no regular expression ({error})")
 
 
-def _pre_commit_hook(root: Package, file: str, hook: Table, config: Table) -> Iterator[Candidate]:
+def _pre_commit_hook(root: Package, file: str, hook: Table, config: Table) -> Iterator[FoundCommand]:
     included = [str(table["files"]) for table in (config, hook) if table.get("files")]
     excluded = [str(table["exclude"]) for table in (config, hook) if table.get("exclude")]
     required_types = strings(hook.get("types"))
@@ -196,7 +196,7 @@ def _has_type(path: str, type_name: str) -> bool:
     return type_name in _TYPES_OF_EVERY_FILE or suffix in _SUFFIXES_OF_TYPE.get(type_name, type_name).split()
 
 
-def lefthook_jobs(root: Package) -> Iterator[Candidate]:
+def lefthook_jobs(root: Package) -> Iterator[FoundCommand]:
     file = root.first("lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml", "lefthook.toml")
     for stage in ("pre-commit", "pre-push"):
         group = root.expect(file, stage, root.data(file).get(stage), dict)
@@ -218,7 +218,7 @@ def _lefthook_group(root: Package, file: str, group: Table, inherited: Table, de
             yield settings
 
 
-def _lefthook_job(root: Package, file: str, job: Table) -> Iterator[Candidate]:
+def _lefthook_job(root: Package, file: str, job: Table) -> Iterator[FoundCommand]:
     package = root.enter(str(job.get("root") or ".")) or root
     prefix = posixpath.join(package.folder, "")
     globs = strings(job.get("glob"))
@@ -245,7 +245,7 @@ def _lefthook_excludes(path: str, pattern: str) -> bool:
         return False
 
 
-def _read_hook(line: str, origin: Origin, is_wanted: Callable[[str], bool], hints: list[str]) -> Iterator[Candidate]:
+def _read_hook(line: str, origin: Origin, is_wanted: Callable[[str], bool], hints: list[str]) -> Iterator[FoundCommand]:
     """Yield the candidates in a git hook's command, with the hook's filter of files as their scope."""
     files = origin.package.project.files
     if not any(map(is_wanted, files)):

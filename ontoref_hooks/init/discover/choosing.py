@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ...base import files
 from ...terms import schema
-from .model import LAYOUT, Candidate, Check, InPackage
+from .model import LAYOUT, FoundCheck, FoundCommand, InPackage
 from .project import Package, is_example_path, tsconfig_file
 from .scopes import folders_read_by, inputs_of, is_named, matches, patterns_for, scope_of
 from .tools import UNITTEST_SCRIPT, UNKNOWN
@@ -22,7 +22,7 @@ _VERBOSITY = re.compile(r"-[qsv]+|--verbose|--quiet")
 _PLACEHOLDER = re.compile(r"\{(files|tests)\}")
 
 
-def choose(candidates: Sequence[Candidate], in_terms: Sequence[Candidate]) -> list[Candidate]:
+def choose(candidates: Sequence[FoundCommand], in_terms: Sequence[FoundCommand]) -> list[FoundCommand]:
     """Return the candidates that repeat neither each other nor what is in the terms already.
 
     Of two that do the same, one that can run wins, then one that may run unasked, and then the earlier.
@@ -37,7 +37,7 @@ def choose(candidates: Sequence[Candidate], in_terms: Sequence[Candidate]) -> li
         elif not _is_needless_guess(candidate, written):
             eligible.append(replace(candidate, doubt=_doubt_about_guess(candidate, written) or candidate.doubt))
 
-    chosen: list[Candidate] = []
+    chosen: list[FoundCommand] = []
     for candidate in sorted(eligible, key=lambda each: (bool(each.obstacle), bool(each.doubt))):
         if not any(_is_repeat(candidate, other) for other in (*in_terms, *chosen)):
             chosen.append(candidate)
@@ -45,7 +45,7 @@ def choose(candidates: Sequence[Candidate], in_terms: Sequence[Candidate]) -> li
     return [candidate for candidate in chosen if not any(_runs_as_project(other, candidate) for other in known)]
 
 
-def _is_needless_guess(guess: Candidate, written: Sequence[Candidate]) -> bool:
+def _is_needless_guess(guess: FoundCommand, written: Sequence[FoundCommand]) -> bool:
     """Say whether the project's own commands show that it does not run this implied one."""
     package = guess.origin.package
     if guess.origin.name == LAYOUT:
@@ -56,7 +56,7 @@ def _is_needless_guess(guess: Candidate, written: Sequence[Candidate]) -> bool:
     return not guess.tool.tests and len(users.intersection(package.below)) > FEW_PACKAGES
 
 
-def _doubt_about_guess(guess: Candidate, written: Sequence[Candidate]) -> str:
+def _doubt_about_guess(guess: FoundCommand, written: Sequence[FoundCommand]) -> str:
     """A suite that the project runs only in its own way may hold tests that are not to be run freely."""
     if not guess.tool.tests:
         return ""
@@ -72,7 +72,7 @@ def _doubt_about_guess(guess: Candidate, written: Sequence[Candidate]) -> str:
     return ""
 
 
-def _is_repeat(candidate: Candidate, chosen: Candidate) -> bool:
+def _is_repeat(candidate: FoundCommand, chosen: FoundCommand) -> bool:
     """Say whether a candidate that has been chosen leaves no need for this one."""
     here, there = candidate.origin, chosen.origin
     if candidate.tool.kind != chosen.tool.kind:
@@ -90,14 +90,14 @@ def _is_repeat(candidate: Candidate, chosen: Candidate) -> bool:
     return _includes(chosen, candidate) or (here.file != there.file and _includes(candidate, chosen))
 
 
-def _repeats_across_packages(candidate: Candidate, chosen: Candidate) -> bool:
+def _repeats_across_packages(candidate: FoundCommand, chosen: FoundCommand) -> bool:
     outer, inner = sorted((candidate, chosen), key=lambda each: len(each.origin.package.folder))
     if outer is chosen and candidate.tool.kind in _SERVE_NESTED_PACKAGES and _includes(outer, inner):
         return True
     return all(files.under(target, inner.origin.package.folder) for target in outer.targets)
 
 
-def _repeats_suite(candidate: Candidate, chosen: Candidate) -> bool:
+def _repeats_suite(candidate: FoundCommand, chosen: FoundCommand) -> bool:
     if not _includes(chosen, candidate):
         return bool(candidate.doubt) and _is_variant(candidate)
     if not candidate.doubt:
@@ -106,19 +106,19 @@ def _repeats_suite(candidate: Candidate, chosen: Candidate) -> bool:
     return _is_variant(candidate) or _settings_of(candidate) <= _settings_of(chosen)
 
 
-def _is_variant(suite: Candidate) -> bool:
+def _is_variant(suite: FoundCommand) -> bool:
     """Say whether this is only the whole suite again: for CI, for coverage or for another Python."""
     origin = suite.origin
     has_own_script = origin.named_like_a_check and origin.call and not origin.call.startswith("tox")
     return not suite.partial and not has_own_script
 
 
-def _settings_of(suite: Candidate) -> set[str]:
+def _settings_of(suite: FoundCommand) -> set[str]:
     """Return what may make a run of the same tests another check, such as a run against a live service."""
     return {word for word in (*suite.origin.env, *suite.options) if not _VERBOSITY.fullmatch(word)}
 
 
-def _includes(whole: Candidate, part: Candidate) -> bool:
+def _includes(whole: FoundCommand, part: FoundCommand) -> bool:
     if whole.tool.tests and not whole.partial:
         return True
     if whole.tool.kind == "tsc":  # it is aimed at a config, and not at a folder
@@ -126,7 +126,7 @@ def _includes(whole: Candidate, part: Candidate) -> bool:
     return all(target in whole.targets or is_named(target, whole.targets) for target in part.targets)
 
 
-def _runs_as_project(outer: Candidate, inner: Candidate) -> bool:
+def _runs_as_project(outer: FoundCommand, inner: FoundCommand) -> bool:
     """Say whether a run of vitest or jest higher up has this one's package among its `projects`."""
     top, package = outer.origin.package, inner.origin.package
     if outer.tool.name not in ("vitest", "jest") or outer.tool.name != inner.tool.name or package not in top.below:
@@ -153,7 +153,7 @@ def _project_globs(package: Package, runner: str) -> list[str]:
     return globs
 
 
-def ids_for(candidate: Candidate) -> Iterator[str]:
+def ids_for(candidate: FoundCommand) -> Iterator[str]:
     """Yield possible ids for a check, the plainest first, without end."""
     folder, script = candidate.origin.package.folder, candidate.origin.name
     name = candidate.tool.name or script
@@ -167,7 +167,7 @@ def _as_id(text: str) -> str:
     return "-".join(words) or "check"
 
 
-def as_check(candidate: Candidate, id: str) -> Check:
+def as_check(candidate: FoundCommand, id: str) -> FoundCheck:
     tool, package = candidate.tool, candidate.origin.package
     scope = candidate.scope or scope_of(candidate)
     narrowed = candidate.narrowed
@@ -191,7 +191,7 @@ def as_check(candidate: Candidate, id: str) -> Check:
     lock = tool.language.lock
     if tool.name == "cargo-fmt":  # it builds nothing
         lock = ""
-    return Check(
+    return FoundCheck(
         id,
         _shell_command(candidate, candidate.command),
         candidate.origin.source,
@@ -209,7 +209,7 @@ def as_check(candidate: Candidate, id: str) -> Check:
     )
 
 
-def _named_files(linter: Candidate) -> tuple[str, ...]:
+def _named_files(linter: FoundCommand) -> tuple[str, ...]:
     """Return patterns for just the files that a linter's whole run would judge."""
     package = linter.origin.package
     paths = package.project.files
@@ -219,7 +219,7 @@ def _named_files(linter: Candidate) -> tuple[str, ...]:
     return patterns_for(lambda path: is_named(path, linter.targets), paths, hints, linter.tool.suffixes)
 
 
-def why_invalid(check: Check) -> str:
+def why_invalid(check: FoundCheck) -> str:
     """Return why the terms would refuse a check's command, as they do one with {files} inside quotes, or ""."""
     validate = schema.contract_keys(".")["run"]
     try:
@@ -235,7 +235,7 @@ def is_shared_folder(folder: str) -> bool:
     return posixpath.isabs(folder) or folder.count("/") == 1
 
 
-def _shell_command(candidate: Candidate, command: str, from_root: bool = True) -> str:
+def _shell_command(candidate: FoundCommand, command: str, from_root: bool = True) -> str:
     """Return the command with its variables and its shell, and with a `cd` to its folder if it starts at the root."""
     if not command:
         return ""
@@ -261,7 +261,7 @@ def _shell_command(candidate: Candidate, command: str, from_root: bool = True) -
     return " && ".join([*steps, command])
 
 
-def _own_path(candidate: Candidate) -> list[str]:
+def _own_path(candidate: FoundCommand) -> list[str]:
     """Return the assignment of PATH for programs that only this package has, if there are any."""
     entries = []
     for folder in dict.fromkeys(candidate.program_folders):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from .model import LAYOUT, Candidate, Origin
+from .model import LAYOUT, FoundCommand, Origin
 from .project import Package, Table, find_table, is_support_folder, strings
 from .rule import read_lines
 from .tools import UNITTEST_SCRIPT, python_config, script_runner
@@ -62,7 +62,7 @@ _IN_TOPMOST_PACKAGE = (
 )
 
 
-def implied_candidates(package: Package) -> Iterator[Candidate]:
+def implied_candidates(package: Package) -> Iterator[FoundCommand]:
     for source in (_python_linters, _python_tests, _django_migrations, _typescript, _rust, _by_convention):
         for implied in source(package):
             origin = Origin(package, package.path(implied.file), implied.section, allows_tests=True, implied=True)

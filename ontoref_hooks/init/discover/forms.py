@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ... import shell
 from .invocations import Invocation
-from .model import UNRESOLVED, Candidate
+from .model import UNRESOLVED, FoundCommand
 from .project import Package, strings, tsconfig_file
 from .scopes import is_named
 from .scripts import package_manager
@@ -42,7 +42,7 @@ class _Form(Struct, frozen=True):
     env: list[str] = []
 
 
-def checking_form(command: Invocation, tool: Tool, args: list[str]) -> Candidate:
+def checking_form(command: Invocation, tool: Tool, args: list[str]) -> FoundCommand:
     """Return the candidate that runs a known tool so that it checks once, changes nothing and prints every finding."""
     origin, package = command.origin, command.origin.package
     if tool.name in _OLDEST_TO_SELECT and _is_older(package, tool.name, _OLDEST_TO_SELECT[tool.name]):
@@ -68,7 +68,7 @@ def checking_form(command: Invocation, tool: Tool, args: list[str]) -> Candidate
     last_of_each_name = {each.partition("=")[0]: each for each in env if UNRESOLVED not in each}
     needs_bash = origin.bash and bool(_BRACE_EXPANSION.search(text))
     programs = (whole.words[0], tool.command.split()[0])
-    candidate = Candidate(
+    candidate = FoundCommand(
         replace(origin, env=tuple(last_of_each_name.values()), bash=needs_bash),
         text,
         tool,

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ... import shell
-from ...shell import Form, Statement
+from ...shell import Form, ShellStatement
 from .model import UNREAD_VARIABLES, Origin
 from .project import Package, table_at
 from .scripts import PACKAGE_MANAGERS, Recipes, composer_scripts, just_recipes, make_targets, package_scripts
@@ -40,7 +40,7 @@ class Invocation(Struct, frozen=True):
     launcher: list[str] = []  # the words that stand for the first, as `node node_modules/jest/bin/jest.js` for `jest`
 
 
-class Call(Struct, frozen=True):
+class ScriptCall(Struct, frozen=True):
     """A command that only runs scripts by name."""
 
     package: Package
@@ -57,8 +57,8 @@ def invocations_in(line: str, origin: Origin) -> Iterator[Invocation]:
     return _walk(unreadable or statements, origin)
 
 
-def _walk(statements: list[Statement], origin: Origin) -> Iterator[Invocation]:
-    for previous, statement in zip([Statement(), *statements], statements, strict=False):
+def _walk(statements: list[ShellStatement], origin: Origin) -> Iterator[Invocation]:
+    for previous, statement in zip([ShellStatement(), *statements], statements, strict=False):
         words = [word for word in statement.words if shell.shown(word) not in ("$@", "$*")]
         program = next(iter(words), "")
         if previous.joint in ("|", "||") or (program in _DO_NOTHING and statement.joint != "|"):
@@ -152,7 +152,7 @@ def _split_launcher(words: list[str]) -> tuple[list[str], list[str]]:
     return [], words
 
 
-def read_call(words: list[str], package: Package) -> Call | None:
+def read_call(words: list[str], package: Package) -> ScriptCall | None:
     """Return the scripts that a command calls, or None if it does anything else or cannot be followed."""
     if words[:2] == ["node", "--run"]:
         words = ["npm", "run", *words[2:]]
@@ -160,7 +160,7 @@ def read_call(words: list[str], package: Package) -> Call | None:
     if program not in SCRIPT_RUNNERS or words[:2] == ["bun", "test"]:
         return None
     if program in _WORKSPACE_RUNNERS:
-        return Call(package)
+        return ScriptCall(package)
     if program in ("make", "just"):
         return _call_of_targets(words, package)
     if program in _RUN_ALL:
@@ -172,13 +172,13 @@ def read_call(words: list[str], package: Package) -> Call | None:
     return _call_of_package_manager(words, package)
 
 
-def _call_of_package_manager(words: list[str], package: Package) -> Call | None:
+def _call_of_package_manager(words: list[str], package: Package) -> ScriptCall | None:
     manager = words[0]
     before_dashes = words
     if "--" in words:
         before_dashes = words[: words.index("--")]
     if any(map(_EACH_PACKAGE_FLAG.fullmatch, before_dashes)):
-        return Call(package)
+        return ScriptCall(package)
 
     package, rest = _change_folder(words[1:], package)
     while rest and (rest[0].startswith("-") or rest[0] in _RUN_VERBS):
@@ -197,10 +197,10 @@ def _call_of_package_manager(words: list[str], package: Package) -> Call | None:
         scripts = composer_scripts(package)
     if name not in scripts.by_name:
         return None
-    return Call(package, scripts, [name], tuple(args))
+    return ScriptCall(package, scripts, [name], tuple(args))
 
 
-def _call_of_globs(globs: list[str], package: Package) -> Call | None:
+def _call_of_globs(globs: list[str], package: Package) -> ScriptCall | None:
     """Match the names of scripts as npm-run-all does: `*` stops at a colon, and `**` does not."""
     scripts = package_scripts(package)
     names = []
@@ -209,10 +209,10 @@ def _call_of_globs(globs: list[str], package: Package) -> Call | None:
         names += [name for name in scripts.by_name if re.fullmatch(regex, name)]
     if not names:
         return None
-    return Call(package, scripts, names)
+    return ScriptCall(package, scripts, names)
 
 
-def _call_of_targets(words: list[str], package: Package) -> Call | None:
+def _call_of_targets(words: list[str], package: Package) -> ScriptCall | None:
     package, rest = _change_folder(words[1:], package)
     read_scripts = {"make": make_targets, "just": just_recipes}[words[0]]
     scripts = read_scripts(package)
@@ -220,7 +220,7 @@ def _call_of_targets(words: list[str], package: Package) -> Call | None:
     changes_the_recipes = "-f" in rest or any("=" in word for word in rest)
     if not names or changes_the_recipes:
         return None
-    return Call(package, scripts, names)
+    return ScriptCall(package, scripts, names)
 
 
 def _change_folder(args: list[str], package: Package) -> tuple[Package, list[str]]:

@@ -34,7 +34,7 @@ class Origin(Struct, frozen=True):
         return f"{self.file} {self.name}".strip()
 
 
-class Candidate(Struct, frozen=True):
+class FoundCommand(Struct, frozen=True):
     """A command that may become a check."""
 
     origin: Origin
@@ -75,7 +75,7 @@ class InPackage(Struct, frozen=True):
     reads: tuple[str, ...] = ()  # the folders whose files can change the result; empty for a plain linter
 
 
-class Check(Struct, frozen=True):
+class FoundCheck(Struct, frozen=True):
     """A command that judges the project and changes none of its files."""
 
     id: str
@@ -101,7 +101,7 @@ class Skipped(Struct, frozen=True):
 
 
 class Found(Struct, frozen=True):
-    checks: list[Check]  # these may run unasked
-    offers: list[Check]  # these need the user's consent
+    checks: list[FoundCheck]  # these may run unasked
+    offers: list[FoundCheck]  # these need the user's consent
     skipped: list[Skipped]
     path: list[str]  # the folders, absolute or relative to the root, to put first on every command's PATH

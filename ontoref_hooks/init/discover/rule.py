@@ -20,7 +20,7 @@ from ... import shell
 from ...base.notices import cut
 from .forms import UNKNOWN_VALUE, checking_form, missing_program
 from .invocations import SCRIPT_RUNNERS, Invocation, invocations_in, read_call
-from .model import UNRESOLVED, Candidate, Origin
+from .model import UNRESOLVED, FoundCommand, Origin
 from .project import EXAMPLE_FOLDER
 from .scripts import Recipes
 from .tools import BY_COMMAND, HARMFUL_FLAG, OTHER_TEST_SCRIPT, UNKNOWN, identify, script_runner
@@ -75,7 +75,7 @@ def _words_in(text: str) -> set[str]:
     return set(re.findall(r"[a-z0-9]+", camel_case_split.lower()))
 
 
-def read_script(scripts: Recipes, name: str, origin: Origin) -> list[Candidate]:
+def read_script(scripts: Recipes, name: str, origin: Origin) -> list[FoundCommand]:
     """Return the candidates in a named script, read in its own right.
 
     Only then does its name allow anything, because a caller could hand it any variable or argument.
@@ -84,7 +84,7 @@ def read_script(scripts: Recipes, name: str, origin: Origin) -> list[Candidate]:
     return _follow_script(scripts, name, allowed)
 
 
-def _follow_script(scripts: Recipes, name: str, caller: Origin, args: Sequence[str] = ()) -> list[Candidate]:
+def _follow_script(scripts: Recipes, name: str, caller: Origin, args: Sequence[str] = ()) -> list[FoundCommand]:
     script = scripts.by_name.get(name)
     file = caller.package.path(scripts.file)
     if script is None or f"{file} {name}" in caller.callers or len(caller.callers) > _MAX_DEPTH:
@@ -105,11 +105,11 @@ def _follow_script(scripts: Recipes, name: str, caller: Origin, args: Sequence[s
     return candidates
 
 
-def read_lines(lines: Sequence[str], origin: Origin) -> list[Candidate]:
+def read_lines(lines: Sequence[str], origin: Origin) -> list[FoundCommand]:
     """Return the candidates in some shell code. Those that may not run unasked have a `doubt`."""
     steps = [(line, command) for line in lines for command in invocations_in(line, origin)]
     is_only_step = len(steps) == 1
-    known: list[Candidate] = []
+    known: list[FoundCommand] = []
     unknown: list[Invocation] = []
     for _, command in steps:
         called = _follow_call(command, allows_tests=origin.allows_tests and is_only_step)
@@ -130,7 +130,7 @@ def read_lines(lines: Sequence[str], origin: Origin) -> list[Candidate]:
     return known + _offer_steps(unknown, origin)
 
 
-def _follow_call(command: Invocation, allows_tests: bool) -> list[Candidate] | None:
+def _follow_call(command: Invocation, allows_tests: bool) -> list[FoundCommand] | None:
     """Return the candidates in the scripts that a command calls, or None if it is no such command."""
     if not command.words or command.wrappers:
         return None
@@ -146,7 +146,7 @@ def _follow_call(command: Invocation, allows_tests: bool) -> list[Candidate] | N
     return candidates
 
 
-def _known_tool(command: Invocation) -> Candidate | None:
+def _known_tool(command: Invocation) -> FoundCommand | None:
     if not command.words:
         return None
     tool, args = identify(command.words)
@@ -155,7 +155,7 @@ def _known_tool(command: Invocation) -> Candidate | None:
     return checking_form(command, tool, args)
 
 
-def _test_script(command: Invocation) -> Candidate | None:
+def _test_script(command: Invocation) -> FoundCommand | None:
     """Recognise a Python script with which the project runs its tests, such as Django's tests/runtests.py."""
     origin, package = command.origin, command.origin.package
     words = _python_script_and_args(command)
@@ -188,7 +188,7 @@ def _python_script_and_args(command: Invocation) -> list[str]:
     return []
 
 
-def _suite(suite: Candidate, steps_before: list[Invocation], is_only_step: bool) -> Candidate:
+def _suite(suite: FoundCommand, steps_before: list[Invocation], is_only_step: bool) -> FoundCommand:
     origin = suite.origin
     shown = [step.text for step in steps_before if step.text and UNRESOLVED not in step.text]
     suite = replace(suite, omitted_steps=cut("; ".join(shown), 80))
@@ -197,7 +197,7 @@ def _suite(suite: Candidate, steps_before: list[Invocation], is_only_step: bool)
     return replace(suite, doubt="tests run unasked only from the runner's config, `test` or `test:unit`")
 
 
-def _only_step(line: str, origin: Origin) -> Candidate:
+def _only_step(line: str, origin: Origin) -> FoundCommand:
     """Return the unknown command that is a script's only step. It may run unasked unless it looks harmful."""
     script = shell.read(line, str(origin.package.project.root / origin.package.folder))
     if script.limit or any(UNRESOLVED in text or "$npm_" in text for text in (line, *origin.env)):
@@ -215,13 +215,13 @@ def _only_step(line: str, origin: Origin) -> Candidate:
     return _as_written(line, origin)
 
 
-def _offer_whole_script(steps: list[Invocation], origin: Origin) -> list[Candidate]:
+def _offer_whole_script(steps: list[Invocation], origin: Origin) -> list[FoundCommand]:
     if steps and origin.named_like_a_check:
         return [_offer_by_name(origin, "init does not know this command")]
     return []
 
 
-def _offer_steps(steps: list[Invocation], origin: Origin) -> list[Candidate]:
+def _offer_steps(steps: list[Invocation], origin: Origin) -> list[FoundCommand]:
     offers = []
     for step in steps:
         script = shell.read_pattern(step.text)
@@ -232,12 +232,12 @@ def _offer_steps(steps: list[Invocation], origin: Origin) -> list[Candidate]:
     return offers
 
 
-def _offer_by_name(origin: Origin, doubt: str) -> Candidate:
+def _offer_by_name(origin: Origin, doubt: str) -> FoundCommand:
     """Offer a script by the project's own call for it, which brings its variables and its shell."""
     return replace(_as_written(origin.call, replace(origin, env=(), bash=False)), doubt=doubt)
 
 
-def _as_written(line: str, origin: Origin) -> Candidate:
+def _as_written(line: str, origin: Origin) -> FoundCommand:
     package = origin.package
     programs = shell.read_pattern(line).programs()
     obstacle = ""
@@ -248,4 +248,4 @@ def _as_written(line: str, origin: Origin) -> Candidate:
             needed = programs[-1]
         obstacle = missing_program(package, needed, UNKNOWN)
     folders = tuple(filter(None, map(package.folder_of, programs)))
-    return Candidate(origin, line, program_folders=folders, obstacle=obstacle)
+    return FoundCommand(origin, line, program_folders=folders, obstacle=obstacle)

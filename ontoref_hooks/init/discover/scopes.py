@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from ...base import files
 from ...terms import patterns
 from ...terms.scope import Paths
-from .model import Candidate
+from .model import FoundCommand
 from .project import Package
 from .tools import RUST, UNKNOWN, python_settings
 
@@ -21,7 +21,7 @@ _MOST_TESTS = 500  # test files that are searched for the names of documents
 _MOST_SIBLINGS = 8  # if a scope would name more folders than this with one parent, it names the parent
 
 
-def scope_of(candidate: Candidate) -> tuple[str, ...]:
+def scope_of(candidate: FoundCommand) -> tuple[str, ...]:
     """Return the patterns for the whole check, or none if its package has no file for the tool to judge."""
     package, tool = candidate.origin.package, candidate.tool
     without_suffix = [
@@ -39,7 +39,7 @@ def scope_of(candidate: Candidate) -> tuple[str, ...]:
     return (*_linter_scope(candidate), *(f"/{_escape(path)}" for path in without_suffix))
 
 
-def _linter_scope(candidate: Candidate) -> list[str]:
+def _linter_scope(candidate: FoundCommand) -> list[str]:
     package, tool = candidate.origin.package, candidate.tool
     names = [f"*{suffix}" for suffix in tool.suffixes]
     if tool.language is RUST:
@@ -56,7 +56,7 @@ def _linter_scope(candidate: Candidate) -> list[str]:
     return scope
 
 
-def _suite_scope(candidate: Candidate) -> tuple[str, ...]:
+def _suite_scope(candidate: FoundCommand) -> tuple[str, ...]:
     """Tests may read any file. Leave out only packages in other languages, and the documents that no test names."""
     package, suffixes = candidate.origin.package.owner, candidate.tool.suffixes
     scope = whole_folders(folders_read_by(candidate))
@@ -87,11 +87,11 @@ def _without_documents(package: Package) -> list[str]:
     return scope
 
 
-def _is_suite(candidate: Candidate) -> bool:
+def _is_suite(candidate: FoundCommand) -> bool:
     return candidate.tool.tests or (candidate.tool is UNKNOWN and "test" in candidate.origin.name)
 
 
-def folders_read_by(candidate: Candidate) -> tuple[str, ...]:
+def folders_read_by(candidate: FoundCommand) -> tuple[str, ...]:
     """Return the folders that a suite or a type checker reads: its package, and those that the package depends on.
 
     A plain linter judges each file on its own, and gets none.
@@ -118,7 +118,7 @@ def whole_folders(folders: Iterable[str]) -> list[str]:
     return [_everything_in(folder) for folder in kept]
 
 
-def inputs_of(candidate: Candidate) -> tuple[str, ...]:
+def inputs_of(candidate: FoundCommand) -> tuple[str, ...]:
     """Return the tool's config files and the manifests, in its folder and above, since tools look upwards for them."""
     globs = f"{candidate.tool.configs} {candidate.tool.language.manifests}".split()
     inputs = []

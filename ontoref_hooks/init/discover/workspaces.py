@@ -14,7 +14,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from .model import Check, InPackage
+from .model import FoundCheck, InPackage
 from .scopes import whole_folders
 
 FEW_PACKAGES = 3  # up to this many, each keeps a contract of its own
@@ -48,7 +48,7 @@ _LOOP_PARTS = re.compile(
 )
 
 
-def share_contracts(checks: Sequence[Check], taken_ids: Collection[str]) -> list[Check]:
+def share_contracts(checks: Sequence[FoundCheck], taken_ids: Collection[str]) -> list[FoundCheck]:
     """Replace each large group of checks that do the same in their packages by one check, or by a few.
 
     A suite from which tests are selected stays on its own, because the hook has to start its runner itself.
@@ -69,7 +69,7 @@ def share_contracts(checks: Sequence[Check], taken_ids: Collection[str]) -> list
     return shared
 
 
-def same_command_groups(checks: Iterable[Check]) -> list[list[Check]]:
+def same_command_groups(checks: Iterable[FoundCheck]) -> list[list[FoundCheck]]:
     """Group the checks by what they run in their packages. One that cannot join a loop is a group of its own."""
     groups = defaultdict(list)
     for check in checks:
@@ -81,7 +81,7 @@ def same_command_groups(checks: Iterable[Check]) -> list[list[Check]]:
     return list(groups.values())
 
 
-def _batches(group: list[Check]) -> list[list[Check]]:
+def _batches(group: list[FoundCheck]) -> list[list[FoundCheck]]:
     """Split a group of type checks, so that a change makes only the batches with an affected package due.
 
     A plain linter needs no batches, since it can be given a turn's own files. Nor does a check that is only offered.
@@ -93,13 +93,13 @@ def _batches(group: list[Check]) -> list[list[Check]]:
     return [group[start : start + size] for start in range(0, len(group), size)]
 
 
-def one_for_all(checks: Sequence[Check], id: str) -> Check:
+def one_for_all(checks: Sequence[FoundCheck], id: str) -> FoundCheck:
     """Return one check that runs the common command of these checks in each of their packages."""
     first = checks[0]
     places = [_place(check) for check in checks]
     folders = [place.folder for place in places]
     inputs = _with_wildcards(folders, [check.inputs for check in checks])
-    merged = Check(
+    merged = FoundCheck(
         id,
         first.path_prefix + _loop(folders, _WHOLE_STEP.format(run=places[0].run)),
         f"{first.source}, and {len(checks) - 1} more",
@@ -140,7 +140,7 @@ def free_id(name: str, taken: Collection[str]) -> str:
     return next(f"{name}-{number}" for number in count(2) if f"{name}-{number}" not in taken)
 
 
-def _place(check: Check) -> InPackage:
+def _place(check: FoundCheck) -> InPackage:
     assert check.in_package, "only checks in packages are grouped"
     return check.in_package
 

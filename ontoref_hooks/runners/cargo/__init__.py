@@ -16,7 +16,7 @@ from ...suites.record import Record
 from ...suites.runner import Runner
 from .. import driving, shims
 from . import inline_tests, workspace
-from .arguments import SELECTION, Arguments, split_at_subcommand
+from .arguments import SELECTION, CargoArguments, split_at_subcommand
 
 _SCRIPT = """
 for shim_word do
@@ -54,7 +54,7 @@ class CargoRunner(Runner):
         folders = dict.fromkeys(map(file_of, tests))
         if call is None or not folders.keys() <= crates.keys():
             return suite.run
-        arguments = Arguments.parse(call.arguments)
+        arguments = CargoArguments.parse(call.arguments)
         words = arguments.words_without(SELECTION)
         for folder in folders:
             words += ["-p", shlex.quote(crates[folder])]

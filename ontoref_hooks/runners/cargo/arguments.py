@@ -29,7 +29,7 @@ class Option(Struct, frozen=True):
     words: list[str]  # as it was written
 
 
-class Arguments(Struct, frozen=True):
+class CargoArguments(Struct, frozen=True):
     options: list[Option]
     for_binary: list[str]  # what follows `--`
 

@@ -14,21 +14,21 @@ import msgspec
 from ...base import clock
 from ...suites.model import Status, file_of
 from ..driving import Batches, Channel, Child, show, show_error
-from .arguments import FILTER, Arguments, names
+from .arguments import FILTER, CargoArguments, names
 from .libtest import Transcript, failure_from
-from .session import Plan
+from .session import GatePlan
 
 _FORMAT = names("-q --quiet --format --color --logfile")
 _NOT_FOR_A_BATCH = _FORMAT | names("--nocapture --no-capture --skip --exact --shuffle --shuffle-seed") | {FILTER}
 
 
-class Binary:
+class RustBinary:
     def __init__(self, channel: Channel, argv: list[str], prefix: str) -> None:
         self._channel = channel
         self._argv = argv
         self._prefix = prefix
         self._reported: set[str] = set()
-        self._arguments = Arguments.parse(argv[1:])
+        self._arguments = CargoArguments.parse(argv[1:])
         threads = (self._arguments.values({"--test-threads"}) or [os.environ.get("RUST_TEST_THREADS", "")])[-1]
         self._threads = max(int(threads), 1) if threads.isdecimal() else _usable_cores()
 
@@ -149,9 +149,9 @@ def _usable_cores() -> int:
 
 def main(folder: str, note: str, argv: list[str]) -> int:
     channel = Channel(folder)
-    plan = msgspec.json.decode(Path(note).read_bytes(), type=Plan)
+    plan = msgspec.json.decode(Path(note).read_bytes(), type=GatePlan)
     path = os.path.realpath(argv[0])
-    binary = Binary(channel, argv, plan.prefixes[path])
+    binary = RustBinary(channel, argv, plan.prefixes[path])
     status = binary.run(has_harness=path not in plan.without_harness)
     if channel.stopping():
         return 0  # so that cargo comes to the gate again, and waits there

@@ -12,7 +12,7 @@ from ...suites.model import Status
 from ..driving import Batches, direct_argv_of
 from .arguments import FILTER, SELECTION, names
 from .libtest import Transcript, failure_from
-from .session import Plan, Session
+from .session import CargoCall, GatePlan
 from .workspace import Target
 
 _KINDS = names("--lib --bin --bins --example --examples --test --tests --bench --benches --all-targets")
@@ -32,7 +32,7 @@ class Artifact(Struct):
 
 
 class CargoTest:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: CargoCall) -> None:
         self._session = session
         self._channel = session.channel
         self._arguments = session.arguments
@@ -60,9 +60,9 @@ class CargoTest:
             self._run_doc_tests(documented, selection)
             self._finish(documented)
 
-    def _build(self, folders: list[str]) -> tuple[list[str], list[str], Plan]:
+    def _build(self, folders: list[str]) -> tuple[list[str], list[str], GatePlan]:
         session = self._session
-        plan = Plan(reader=direct_argv_of(f"{__package__}.binary", self._channel.folder))
+        plan = GatePlan(reader=direct_argv_of(f"{__package__}.binary", self._channel.folder))
         if self._arguments.has({"--doc"}):
             return folders, session.cheapest_selection_of(folders), plan
         argv = [*self._argv, "--no-run", "--message-format=json-render-diagnostics"]
@@ -72,7 +72,7 @@ class CargoTest:
                 self._add_to_plan(msgspec.json.decode(line, type=Artifact), plan)
         return folders, selection, plan
 
-    def _add_to_plan(self, artifact: Artifact, plan: Plan) -> None:
+    def _add_to_plan(self, artifact: Artifact, plan: GatePlan) -> None:
         folder = self._channel.relative(os.path.dirname(artifact.manifest_path))
         crate = self._session.crates.get(folder)
         if crate and artifact.executable:
@@ -81,7 +81,7 @@ class CargoTest:
             if not crate.has_harness(artifact.target):
                 plan.without_harness.append(binary)
 
-    def _run_binaries(self, folders: list[str], selection: list[str], plan: Plan) -> bool:
+    def _run_binaries(self, folders: list[str], selection: list[str], plan: GatePlan) -> bool:
         """Run the test binaries of some crates, and return whether cargo came to its end."""
         session = self._session
         plan.passed_over = [path for path, prefix in plan.prefixes.items() if prefix.partition("::")[0] not in folders]
@@ -111,7 +111,7 @@ class CargoTest:
     def _run_doc_tests(self, folders: list[str], selection: list[str]) -> None:
         session = self._session
         argv = [word for word in self._argv if word != "--doc"]
-        argv += [*selection, "--doc", "--no-fail-fast", session.gate_option(Plan())]
+        argv += [*selection, "--doc", "--no-fail-fast", session.gate_option(GatePlan())]
         docs = DocTests(session, folders)
         for folder in folders:  # rustdoc does not say which example is running, so a hang is the crate's
             self._channel.tell("started", id=folder)
@@ -129,7 +129,7 @@ class CargoTest:
 class DocTests:
     """The results of doc tests. rustdoc names one by its line, which shifts, so its id counts the item's examples."""
 
-    def __init__(self, session: Session, folders: Sequence[str]) -> None:
+    def __init__(self, session: CargoCall, folders: Sequence[str]) -> None:
         self._session = session
         self._folders = folders
         self._transcripts = [Transcript()]

@@ -6,17 +6,17 @@ import sys
 from pathlib import Path
 
 from ..driving import Channel
-from .arguments import Arguments, names, split_at_subcommand
+from .arguments import CargoArguments, names, split_at_subcommand
 from .cargo_test import CargoTest
 from .nextest import Nextest
-from .session import Session, host_of_rustc
-from .workspace import Workspace, read_toml
+from .session import CargoCall, host_of_rustc
+from .workspace import CargoWorkspace, read_toml
 
 _CANNOT_FOLLOW = names("--no-run -h --help --archive-file --workspace-remap")
 _UPDATES_SNAPSHOTS = ("UPDATE_EXPECT", "SNAPSHOTS", "TRYBUILD", "INSTA_FORCE_UPDATE", "INSTA_FORCE_PASS")
 
 
-def run(session: Session) -> int:
+def run(session: CargoCall) -> int:
     channel = session.channel
     workspace = session.read_workspace()
     if workspace is None:
@@ -34,14 +34,14 @@ def run(session: Session) -> int:
     return 0
 
 
-def _keep_snapshots_as_they_are(workspace: Workspace) -> None:
+def _keep_snapshots_as_they_are(workspace: CargoWorkspace) -> None:
     for name in _UPDATES_SNAPSHOTS:
         os.environ.pop(name, None)
     if any(used.name == "insta" for crate in workspace.packages for used in crate.dependencies):
         os.environ["INSTA_UPDATE"] = "no"  # by default it writes a .snap.new file beside a snapshot that fails
 
 
-def _has_own_runner(cargo: list[str], arguments: Arguments) -> bool:
+def _has_own_runner(cargo: list[str], arguments: CargoArguments) -> bool:
     """Tell whether the project has a target runner that may apply. Cargo would not take `gate` beside it."""
     if any("runner" in setting for setting in arguments.values({"--config"})):
         return True
@@ -69,12 +69,12 @@ def main(folder: str, real: str, words: list[str]) -> int:
         os.execv(real, [real, *words])
     before, subcommand, rest = parts
     cargo = [real, *before]
-    arguments = Arguments.parse(rest)
+    arguments = CargoArguments.parse(rest)
     if arguments.has(_CANNOT_FOLLOW) or "--list" in arguments.for_binary or _has_own_runner(cargo, arguments):
         os.execv(real, [real, *words])
     channel = Channel(folder)
     with channel.attached():
-        status = run(Session(channel, cargo, subcommand, rest))
+        status = run(CargoCall(channel, cargo, subcommand, rest))
     return channel.exit_status(status)
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from ...suites.model import Status, file_of
 from .arguments import SELECTION, names
 from .libtest import failure_from
-from .session import Plan, Session
+from .session import CargoCall, GatePlan
 
 _FILTERSETS = names("-E --filterset --filter-expr")
 _REPORTING = names("""
@@ -43,16 +43,16 @@ class TestBinary(Struct, rename="kebab"):
     testcases: dict[str, Case] = {}
 
 
-class Listing(Struct):
+class NextestListing(Struct):
     binaries: dict[str, TestBinary] = field(name="rust-suites")
 
 
 class Nextest:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: CargoCall) -> None:
         self._session = session
         self._channel = session.channel
         self._arguments = session.arguments
-        self._plan = Plan()
+        self._plan = GatePlan()
         self._ids: dict[tuple[str, str], str] = {}  # by nextest's id of the binary, and the test's name
         self._ended: set[str] = set()
         self._failures: dict[str, list[str]] = {}  # the output of failed tests that are not yet reported
@@ -96,7 +96,7 @@ class Nextest:
         if not folders:
             return folders, selection
         folder_by_name = {session.crates[folder].name: folder for folder in folders}
-        for binary_id, binary in msgspec.json.decode(output, type=Listing).binaries.items():
+        for binary_id, binary in msgspec.json.decode(output, type=NextestListing).binaries.items():
             if folder := folder_by_name.get(binary.package_name):
                 self._add(folder, binary_id, binary)
         for folder in folders:

@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Struct
 
 from ..driving import Channel, Child, locale_argument, show, show_error
-from .arguments import SELECTION, Arguments, names
+from .arguments import SELECTION, CargoArguments, names
 from .libtest import COLOUR, failure_from
-from .workspace import METADATA, Crate, Target, Workspace, with_dependants
+from .workspace import METADATA, CargoWorkspace, Crate, Target, with_dependants
 
 _FOR_METADATA = names("--manifest-path --offline --locked --frozen --config -Z")
 _FOR_TREE = _FOR_METADATA | names("-F --features --all-features --no-default-features --target")
@@ -24,7 +24,7 @@ _ERROR = re.compile(r"^error.*\n(?:(?!error|warning).*\n)*", re.MULTILINE)
 _BAD_COMMAND = re.compile(r"error: (unexpected argument|no such command|invalid value|toolchain .* is not installed)")
 
 
-class Plan(Struct, kw_only=True):
+class GatePlan(Struct, kw_only=True):
     """What `gate` is to do with each test binary, by its path."""
 
     prefixes: dict[str, str] = {}  # what the ids of its tests start with
@@ -39,7 +39,7 @@ class Finished(Struct, frozen=True):
     errors: str
 
 
-class Session:
+class CargoCall:
     """One call of cargo in the user's command."""
 
     def __init__(self, channel: Channel, cargo: list[str], subcommand: list[str], words: list[str]) -> None:
@@ -47,7 +47,7 @@ class Session:
         self.cargo = cargo  # with the toolchain and options that come before the subcommand
         self.subcommand = subcommand
         self.words = words
-        self.arguments = Arguments.parse(words)
+        self.arguments = CargoArguments.parse(words)
         self.crates: dict[str, Crate] = {}  # by folder, relative to the suite's root
         self.selected: list[str] = []  # the folders of those that the command tests
         self.workspace_root = ""
@@ -55,19 +55,19 @@ class Session:
         self._running = channel.folder / "running"
         self._running.mkdir(exist_ok=True)
 
-    def read_workspace(self) -> Workspace | None:
+    def read_workspace(self) -> CargoWorkspace | None:
         done = self.capture([*self.cargo, *METADATA, *self.arguments.words_of(_FOR_METADATA)])
         if done.status:
             self.report_build_failure(done, self.channel.files_asked_for(self.channel.orders.test_files))
             return None
-        workspace = msgspec.json.decode(done.output, type=Workspace)
+        workspace = msgspec.json.decode(done.output, type=CargoWorkspace)
         self.workspace_root = workspace.workspace_root
         self.crates = {self.channel.relative(crate.folder): crate for crate in workspace.packages}
         self.selected = [folder for folder, crate in self.crates.items() if self._is_selected(crate, workspace)]
         self.channel.tell("files", files=self.selected)
         return workspace
 
-    def _is_selected(self, crate: Crate, workspace: Workspace) -> bool:
+    def _is_selected(self, crate: Crate, workspace: CargoWorkspace) -> bool:
         def is_named_by(options: set[str]) -> bool:
             specs = self.arguments.values(options)
             return any(spec == crate.id or fnmatchcase(crate.name, re.split("[@:]", spec)[0]) for spec in specs)
@@ -144,7 +144,7 @@ class Session:
         for folder in folders:
             self.channel.fail_file(folder, *failure_from(message))
 
-    def gate_option(self, plan: Plan) -> str:
+    def gate_option(self, plan: GatePlan) -> str:
         """Return the option that has cargo start test binaries through `gate`. It causes no rebuild."""
         gate = [sys.executable, "-I", "-S", str(Path(__file__).with_name("gate.py"))]
         locale = locale_argument() or "unset"  # rustdoc would drop an empty argument

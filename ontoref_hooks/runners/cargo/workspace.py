@@ -58,7 +58,7 @@ class Crate(Struct):
         return all(table.get("harness", True) for table in tables)
 
 
-class Workspace(Struct):
+class CargoWorkspace(Struct):
     packages: list[Crate]
     workspace_root: str
     target_directory: str
@@ -143,7 +143,7 @@ def _crates_in(suite: Suite, folders: Sequence[str]) -> dict[str, Crate]:
         except (OSError, subprocess.TimeoutExpired):
             break
         if done.returncode == 0:
-            crates |= {crate.folder: crate for crate in msgspec.json.decode(done.stdout, type=Workspace).packages}
+            crates |= {crate.folder: crate for crate in msgspec.json.decode(done.stdout, type=CargoWorkspace).packages}
     return crates
 
 

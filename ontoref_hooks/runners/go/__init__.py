@@ -12,7 +12,7 @@ from ...suites.model import Candidate, Edit, Launch, Request, Suite, file_of
 from ...suites.record import Record
 from ...suites.runner import Runner
 from .. import driving, shims
-from .arguments import Arguments, pattern_for
+from .arguments import GoArguments, pattern_for
 
 _SCRIPT = """
 case $1 in
@@ -56,7 +56,7 @@ class GoRunner(Runner):
         call = only_call(suite.run, r"go\s+test")
         if call is None:
             return suite.run
-        arguments = Arguments.parse(call.arguments)
+        arguments = GoArguments.parse(call.arguments)
         packages = arguments.packages
         starts_in_the_suites_folder = "cd " not in call.before and arguments.value("C") is None
         if starts_in_the_suites_folder and not any("$" in word or "`" in word for word in packages):

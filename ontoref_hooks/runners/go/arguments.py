@@ -17,7 +17,7 @@ _TAKES_NO_VALUE = re.compile(
 )
 
 
-class Arguments(Struct, frozen=True):
+class GoArguments(Struct, frozen=True):
     flags: list[str]  # Go's own, each as one word
     packages: list[str]
     for_binary: list[str]  # flags that the tests define, and all that follows `-args`

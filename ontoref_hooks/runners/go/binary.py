@@ -14,14 +14,14 @@ import msgspec
 from ...base import clock
 from ...suites.model import Status, TestResult
 from ..driving import BATCH_SECONDS, Batches, Channel, Child
-from .arguments import Arguments, pattern_for
-from .progress import Progress, Step
+from .arguments import GoArguments, pattern_for
+from .progress import GoEvent, GoProgress
 
 _MARK = "\x16"  # under -test.v=test2json, it starts each line that the testing package itself prints
 _CHANGE_OF_STATE = re.compile(r"\s*(?:===|---) ([A-Z]+):? *(\S*)(?: \(([\d.]+)s\))?")
 
 
-class Binary:
+class GoBinary:
     def __init__(self, channel: Channel, argv: list[str], folder: str, tests: list[str]) -> None:
         self._channel = channel
         self._argv = argv
@@ -53,7 +53,7 @@ class Binary:
         # A test may need what an earlier one left in memory. Where it costs little, a failure is tried in their wake.
         follows_others = batch[:1] != self._asked_for[:1]
         self._holding = follows_others and self._seconds_in_tests < BATCH_SECONDS
-        progress = Progress(self._channel, self._folder, self._take_result)
+        progress = GoProgress(self._channel, self._folder, self._take_result)
         seconds, set_up_seconds = self._start(batch, progress)
         self._seconds_in_tests += seconds - set_up_seconds
         batches.learn(seconds, set_up_seconds)
@@ -77,7 +77,7 @@ class Binary:
         if not self._held or self._channel.stopping():
             return
         last = max(self._asked_for.index(test.partition("::")[2]) for test in self._held)
-        self._start(self._asked_for[: last + 1], Progress(self._channel, self._folder, clear_if_passed), quiet=True)
+        self._start(self._asked_for[: last + 1], GoProgress(self._channel, self._folder, clear_if_passed), quiet=True)
         for result in self._held.values():
             self._report(result)
         self._held.clear()
@@ -85,7 +85,7 @@ class Binary:
     def _report(self, result: TestResult) -> None:
         self._channel.result(result.id, result.status, result.seconds, result.message, result.cause)
 
-    def _start(self, batch: list[str], progress: Progress, quiet: bool = False) -> tuple[float, float]:
+    def _start(self, batch: list[str], progress: GoProgress, quiet: bool = False) -> tuple[float, float]:
         """Run the binary once. Return its time, and how much of that came before and after the tests."""
         began = clock.ticks()
         moments = []
@@ -95,7 +95,7 @@ class Binary:
             nonlocal current_test
             output, _, marked = line.partition(_MARK)
             if output:
-                progress.take(Step("output", test=current_test, output=output))
+                progress.take(GoEvent("output", test=current_test, output=output))
             if marked:
                 moments.append(clock.ticks())
                 step = _step_of(marked)
@@ -115,7 +115,7 @@ class Binary:
 
     def _argv_for(self, batch: list[str]) -> list[str]:
         """Narrow the run to a batch, and keep the user's own `-run` and `-skip`, which may name subtests."""
-        given = Arguments([word for word in self._argv if word.startswith("-test.")], [], [])
+        given = GoArguments([word for word in self._argv if word.startswith("-test.")], [], [])
         if not given.value("run"):
             narrowing = f"-test.run={pattern_for(batch)}"
         else:
@@ -125,10 +125,10 @@ class Binary:
         return [*self._argv[:after_gos_flags], narrowing, *self._argv[after_gos_flags:]]
 
 
-def _step_of(marked_line: str) -> Step:
+def _step_of(marked_line: str) -> GoEvent:
     if change := _CHANGE_OF_STATE.match(marked_line):
-        return Step(change[1].lower(), test=change[2], elapsed=float(change[3] or 0))
-    return Step("output", output=marked_line)
+        return GoEvent(change[1].lower(), test=change[2], elapsed=float(change[3] or 0))
+    return GoEvent("output", output=marked_line)
 
 
 def main(folder: str, note: str, argv: list[str]) -> None:
@@ -137,7 +137,7 @@ def main(folder: str, note: str, argv: list[str]) -> None:
     channel = Channel(folder)
     package = channel.relative(os.getcwd())
     tests = msgspec.json.decode(Path(note).read_bytes(), type=dict[str, list[str]])
-    Binary(channel, argv, package, tests[package]).run()
+    GoBinary(channel, argv, package, tests[package]).run()
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ import msgspec
 
 from ...suites.model import TestResult
 from ..driving import Channel, Child, argv_of, show, show_error
-from .arguments import Arguments
-from .packages import CannotList, Listing, Package
-from .progress import Progress, Step, cause_of_build_failure
+from .arguments import GoArguments
+from .packages import CannotList, GoPackage, PackageListing
+from .progress import GoEvent, GoProgress, cause_of_build_failure
 
 _RUNS_NO_TESTS = "c|n|list|h|help"
 _ONLY_AS_WRITTEN = r"cover\w*|\w*profile\w*|trace|outputdir|artifacts|o|bench\w*|fuzz\w*|failfast|shuffle|json|v|exec"
@@ -24,12 +24,12 @@ _USAGE_ERROR = 2
 class GoTest:
     """One run of `go test -json`, from which the results are read."""
 
-    def __init__(self, channel: Channel, folders: dict[str, str], arguments: Arguments) -> None:
+    def __init__(self, channel: Channel, folders: dict[str, str], arguments: GoArguments) -> None:
         self._channel = channel
         self._folders = folders  # by import path
         self._shows_json = arguments.value("json") == "true"
         self._is_verbose = arguments.value("v") == "true"
-        self._running: dict[str, Progress] = {}
+        self._running: dict[str, GoProgress] = {}
         self._build_output: dict[str, list[str]] = {"": []}  # by import path; before Go 1.24, all is under ""
         self._unbuilt: set[str] = set()
         self._hidden: dict[tuple[str, str], list[str]] = {}  # a test's output, which is shown if it fails
@@ -63,7 +63,7 @@ class GoTest:
 
     def _read(self, line: str) -> None:
         try:
-            step = msgspec.json.decode(line, type=Step)
+            step = msgspec.json.decode(line, type=GoEvent)
         except msgspec.DecodeError:
             show(line)
             return
@@ -77,11 +77,11 @@ class GoTest:
             self._came_to_testing = True
             self._take(step, self._folders[step.package])
 
-    def _take(self, step: Step, folder: str) -> None:
+    def _take(self, step: GoEvent, folder: str) -> None:
         if not step.test and step.output.endswith((" [build failed]\n", " [setup failed]\n")):
             self._unbuilt.add(folder)
         if step.package not in self._running:
-            self._running[step.package] = Progress(self._channel, folder, self._report)
+            self._running[step.package] = GoProgress(self._channel, folder, self._report)
         progress = self._running[step.package]
         if step.test or step.action not in ("pass", "fail", "skip"):
             progress.take(step)
@@ -92,7 +92,7 @@ class GoTest:
         elif progress.began or progress.came_to_its_end or not self._channel.stopping():
             self._conclude(folder, progress, failed=step.action == "fail")
 
-    def _conclude(self, folder: str, progress: Progress, failed: bool) -> None:
+    def _conclude(self, folder: str, progress: GoProgress, failed: bool) -> None:
         if self._channel.orders.as_written:
             progress.close(failed)
             if progress.came_to_its_end:
@@ -110,7 +110,7 @@ class GoTest:
     def _report(self, result: TestResult) -> None:
         self._channel.result(result.id, result.status, result.seconds, result.message, result.cause)
 
-    def _show_as_text(self, step: Step) -> None:
+    def _show_as_text(self, step: GoEvent) -> None:
         """Print what `go test` prints without `-json`."""
         test = step.test.partition("/")[0]
         if step.action == "build-output":
@@ -124,7 +124,7 @@ class GoTest:
         elif step.action in ("pass", "skip", "fail") and not test:
             self._show_package(step)
 
-    def _show_package(self, step: Step) -> None:
+    def _show_package(self, step: GoEvent) -> None:
         own = self._hidden.pop((step.package, ""), [])
         for key in [key for key in self._hidden if key[0] == step.package]:
             lines = self._hidden.pop(key)
@@ -133,9 +133,9 @@ class GoTest:
         show("".join(own if step.action == "fail" else own[-1:]))
 
 
-def run_as_written(channel: Channel, go: str, words: list[str], arguments: Arguments) -> int:
+def run_as_written(channel: Channel, go: str, words: list[str], arguments: GoArguments) -> int:
     try:
-        listing = Listing(go, arguments)
+        listing = PackageListing(go, arguments)
     except CannotList:
         return GoTest(channel, {}, arguments).run([go, "test", *words])
     folders = {package.import_path: channel.relative(package.dir) for package in listing.tested()}
@@ -147,9 +147,9 @@ def run_as_written(channel: Channel, go: str, words: list[str], arguments: Argum
     return status
 
 
-def run_selected(channel: Channel, go: str, arguments: Arguments) -> None:
+def run_selected(channel: Channel, go: str, arguments: GoArguments) -> None:
     try:
-        listing = Listing(go, arguments)
+        listing = PackageListing(go, arguments)
     except CannotList as error:
         for folder in channel.files_asked_for(channel.orders.test_files):
             channel.fail_file(folder, str(error))
@@ -165,7 +165,7 @@ def run_selected(channel: Channel, go: str, arguments: Arguments) -> None:
     GoTest(channel, folders, arguments).run([go, "test", *flags, *folders, *for_binary])
 
 
-def _choose(channel: Channel, listing: Listing) -> dict[str, Package]:
+def _choose(channel: Channel, listing: PackageListing) -> dict[str, GoPackage]:
     """Return the packages to give to Go, by folder, best first. One without tests is there to be compiled."""
     orders = channel.orders
     tested = {channel.relative(package.dir): package for package in listing.tested()}
@@ -201,13 +201,13 @@ def main(folder: str, go: str, words: list[str]) -> int:
     go = os.path.abspath(go)
     position = words.index("test", 2 if words[0] == "-C" else 0)
     own_words = words[:position] + words[position + 1 :]
-    arguments = Arguments.parse(own_words)
+    arguments = GoArguments.parse(own_words)
     if arguments.flags_matching(_RUNS_NO_TESTS) or any(name.endswith(".go") for name in arguments.packages):
         os.execv(go, [go, *words])
     if directory := arguments.value("C"):
         os.chdir(directory)
         own_words = own_words[2 if own_words[0] == "-C" else 1 :]
-        arguments = Arguments.parse(own_words)
+        arguments = GoArguments.parse(own_words)
     os.environ["PWD"] = os.getcwd()  # Go names folders by it, and the suite's root has no symbolic link in it
     channel = Channel(folder)
     status = 0

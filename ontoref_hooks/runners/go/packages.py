@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from .arguments import Arguments
+from .arguments import GoArguments
 
 _FLAGS_THAT_PICK_FILES = "tags|mod|modfile|overlay|race|msan|asan|compiler"
 _FIELDS = (
@@ -26,7 +26,7 @@ class CannotList(Exception):
     """Go could not read the module. The message is Go's."""
 
 
-class Package(Struct, rename="pascal"):
+class GoPackage(Struct, rename="pascal"):
     import_path: str
     dir: str = ""
     standard: bool = False
@@ -44,27 +44,27 @@ class Package(Struct, rename="pascal"):
     embed_files: list[str] = []
 
 
-class Listing:
-    def __init__(self, go: str, arguments: Arguments) -> None:
+class PackageListing:
+    def __init__(self, go: str, arguments: GoArguments) -> None:
         flags = arguments.flags_matching(_FLAGS_THAT_PICK_FILES)
         argv = [go, "list", "-e", "-test", "-deps", f"-json={_FIELDS}", *flags, *arguments.packages]
         done = subprocess.run(argv, capture_output=True, encoding="utf-8", errors="replace")
         if done.returncode:
             raise CannotList(done.stderr)
-        packages = [msgspec.json.decode(text, type=Package) for text in _PACKAGE.findall(done.stdout)]
+        packages = [msgspec.json.decode(text, type=GoPackage) for text in _PACKAGE.findall(done.stdout)]
         self._packages = {package.import_path: package for package in packages}
         self._matched = [package for package in packages if package.match and not package.for_test]
 
-    def tested(self) -> list[Package]:
+    def tested(self) -> list[GoPackage]:
         """Return the packages that the command names and that have tests under its build tags."""
         return [package for package in self._matched if package.test_go_files or package.x_test_go_files]
 
-    def untested(self) -> list[Package]:
+    def untested(self) -> list[GoPackage]:
         """Return the packages that the command names only to have them compiled."""
         with_tests = {package.import_path for package in self.tested()}
         return [package for package in self._matched if package.dir and package.import_path not in with_tests]
 
-    def tests_of(self, package: Package) -> list[str]:
+    def tests_of(self, package: GoPackage) -> list[str]:
         """Return the names of a package's tests, in Go's order, from the `main` that Go has generated for them."""
         binary = self._packages.get(f"{package.import_path}.test")
         if binary is None or not binary.go_files:
@@ -74,7 +74,7 @@ class Listing:
             return []
         return list(dict.fromkeys(_TEST_IN_MAIN.findall(main.read_text(encoding="utf-8"))))
 
-    def is_reached(self, package: Package, changed: Sequence[str]) -> bool:
+    def is_reached(self, package: GoPackage, changed: Sequence[str]) -> bool:
         """Tell whether a package may use one of these files, whose paths are absolute. They may have been deleted."""
         if not all(map(_is_plain_source, changed)):
             return True
@@ -100,7 +100,7 @@ def _is_plain_source(path: str) -> bool:
     return path.endswith(".go") and "testdata" not in path.split("/")
 
 
-def _may_read_source(package: Package, used: Sequence[Package]) -> bool:
+def _may_read_source(package: GoPackage, used: Sequence[GoPackage]) -> bool:
     """Tell whether a package's tests, or the helpers that they use, can build a program or parse Go files."""
     imports = {*package.test_imports, *package.x_test_imports}
     for helper in used:

@@ -18,7 +18,7 @@ _MISSING_NAME = re.compile(
 )
 
 
-class Step(Struct, rename="pascal"):
+class GoEvent(Struct, rename="pascal"):
     """One line of `go test -json`."""
 
     action: str
@@ -36,19 +36,19 @@ def cause_of_build_failure(message: str) -> Cause:
     return Cause.OTHER
 
 
-class Progress:
+class GoProgress:
     def __init__(self, channel: Channel, folder: str, on_result: Callable[[TestResult], object]) -> None:
         self._channel = channel
         self._folder = folder
         self._on_result = on_result
         self._output: dict[str, list[str]] = {"": []}  # by test, and under "" what no test printed
         self._running: dict[str, bool] = {}  # for each test, whether it has been announced
-        self._last_failure: Step | None = None  # it waits for the next step, since a panic is printed after it
+        self._last_failure: GoEvent | None = None  # it waits for the next step, since a panic is printed after it
         self.statuses: dict[str, Status] = {}
         self.began = False
         self.came_to_its_end = False
 
-    def take(self, step: Step) -> None:
+    def take(self, step: GoEvent) -> None:
         test = step.test.partition("/")[0]
         if step.action == "output":
             self._take_output(test, step.output)
@@ -63,7 +63,7 @@ class Progress:
         if not _FRAMING.match(line):
             self._output.setdefault(test, []).append(line)
 
-    def _take_change_of_state(self, step: Step) -> None:
+    def _take_change_of_state(self, step: GoEvent) -> None:
         self.began = True
         if step.action in ("run", "cont"):
             self._running[step.test] = False

@@ -22,7 +22,7 @@ _MISSING_NAME = re.compile(
 )
 
 
-class Outcome(Struct, frozen=True):
+class BatchOutcome(Struct, frozen=True):
     status: int | None  # None if the command was broken off
     seconds: float
     output: str
@@ -55,7 +55,7 @@ class NameDriver:
     def _may_go_on(self) -> bool:
         return not self._cannot_start and not self._channel.stopping()
 
-    def _run_one_by_one(self, files: list[str], together: Outcome) -> None:
+    def _run_one_by_one(self, files: list[str], together: BatchOutcome) -> None:
         """If each file passes alone, the failure of the batch still stands, and goes to its last file."""
         any_failed = False
         for file in files:
@@ -67,12 +67,12 @@ class NameDriver:
                 outcome = together
             self._report([file], outcome)
 
-    def _announce_and_run(self, files: list[str]) -> Outcome:
+    def _announce_and_run(self, files: list[str]) -> BatchOutcome:
         for file in files:
             self._channel.tell("started", id=file)
         return self._run(files)
 
-    def _run(self, files: list[str]) -> Outcome:
+    def _run(self, files: list[str]) -> BatchOutcome:
         channel, orders = self._channel, self._channel.orders
         arguments = arguments_for(files, orders.root, os.getcwd())
         script = orders.run.replace(TESTS, '"$@"')
@@ -92,9 +92,9 @@ class NameDriver:
                 child.interrupt()
 
         status = child.follow(keep, on_pause=interrupt_if_due)
-        return Outcome(None if child.interrupted else status, clock.ticks() - began, "".join(lines))
+        return BatchOutcome(None if child.interrupted else status, clock.ticks() - began, "".join(lines))
 
-    def _report(self, files: list[str], outcome: Outcome) -> None:
+    def _report(self, files: list[str], outcome: BatchOutcome) -> None:
         channel = self._channel
         if outcome.status is None:
             return
@@ -112,13 +112,13 @@ class NameDriver:
             channel.tell("finished", id=file)
 
 
-def _message(outcome: Outcome) -> str:
+def _message(outcome: BatchOutcome) -> str:
     if complaint := _COMPLAINT.search(outcome.output):
         return outcome.output[complaint.start() :]
     return outcome.output.strip() or f"The command ended with status {outcome.status}."
 
 
-def _cause(outcome: Outcome) -> Cause:
+def _cause(outcome: BatchOutcome) -> Cause:
     """A test that exits with a plain failure, and names nothing as missing, is taken to have failed an assertion."""
     if _MISSING_NAME.search(outcome.output):
         return Cause.MISSING_NAME

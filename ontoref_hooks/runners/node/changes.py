@@ -9,35 +9,35 @@ from msgspec import Struct
 
 from ...suites.model import Earlier, Edit
 from . import syntax
-from .syntax import Block, Function, Outline
+from .syntax import Branch, Outline, ScriptFunction
 
 _MOST_LINES = 2000  # between the first and the last difference, beyond which all of them count as changed
 _MOST_PLACES = 20
 _NEAR = 3  # lines
 
 
-class Place(Struct):
+class ChangedLines(Struct):
     """A stretch of changed lines, in the earlier text."""
 
-    function: Function  # the innermost that holds it
-    around: list[Block]  # a test that missed one of these did not come to it
-    nearby: list[list[Block]]  # the blocks on and next to it, each with those around it
+    function: ScriptFunction  # the innermost that holds it
+    around: list[Branch]  # a test that missed one of these did not come to it
+    nearby: list[list[Branch]]  # the blocks on and next to it, each with those around it
 
 
-class Change(Struct, kw_only=True):
+class ScriptChange(Struct, kw_only=True):
     path: str
     is_new: bool = False
     is_deleted: bool = False
     is_outside_functions: bool = True
     functions: list[str] = []  # the names of those whose own text differs
-    places: list[Place] = []
+    places: list[ChangedLines] = []
     after: Outline | None = None
-    written: list[Function] = []  # in the present text: the functions that are new or differ
+    written: list[ScriptFunction] = []  # in the present text: the functions that are new or differ
 
 
-def of_edit(root: Path, edit: Edit) -> Change:
+def of_edit(root: Path, edit: Edit) -> ScriptChange:
     """Compare an edit's two texts. If either is unknown or cannot be parsed, all of the file has changed."""
-    change = Change(path=edit.path, is_new=edit.before is Earlier.ABSENT)
+    change = ScriptChange(path=edit.path, is_new=edit.before is Earlier.ABSENT)
     file = root / edit.path
     if not file.is_file():
         change.is_deleted = True
@@ -78,13 +78,13 @@ def names(root: Path, edits: Sequence[Edit]) -> dict[str, float]:
     return weights
 
 
-def _differing(outline: Outline, other: Outline) -> list[Function]:
+def _differing(outline: Outline, other: Outline) -> list[ScriptFunction]:
     """Return the functions of an outline that the other lacks, or has with another text."""
     checksums = {name: function.checksum for name, function in other.functions.items()}
     return [function for name, function in outline.functions.items() if checksums.get(name) != function.checksum]
 
 
-def _places(before: Outline, after: str) -> list[Place]:
+def _places(before: Outline, after: str) -> list[ChangedLines]:
     lines = before.text.splitlines(keepends=True)
     starts = [0, *accumulate(map(len, lines))]
     places = []
@@ -96,11 +96,11 @@ def _places(before: Outline, after: str) -> list[Place]:
         near_start, near_end = starts[max(first - _NEAR, 0)], starts[min(stop + _NEAR, len(lines))]
         nearby = [block for block in function.blocks if near_start <= block.start < near_end][:_MOST_PLACES]
         chains = [_blocks_around(function, block.start, block.end) for block in nearby]
-        places.append(Place(function, _blocks_around(function, start, end), chains))
+        places.append(ChangedLines(function, _blocks_around(function, start, end), chains))
     return places
 
 
-def _blocks_around(function: Function, start: int, end: int) -> list[Block]:
+def _blocks_around(function: ScriptFunction, start: int, end: int) -> list[Branch]:
     return [block for block in function.blocks if block.start <= start and end <= block.end]
 
 

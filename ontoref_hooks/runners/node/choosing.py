@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from ...suites.model import Candidate, Edit, Suite
-from ...suites.record import UNSEEN, Entry, Record, key, unpack
+from ...suites.record import UNSEEN, Record, RecordEntry, key, unpack
 from . import changes, reach
-from .changes import Change, Place
+from .changes import ChangedLines, ScriptChange
 from .imports import Graph, is_code, is_config
-from .syntax import Block, Function
+from .syntax import Branch, ScriptFunction
 
 # The odds that a file fails, by what links it to the change.
 _IS_THE_CHANGE = 50.0
@@ -66,12 +66,12 @@ def untested(suite: Suite, edits: Sequence[Edit], record: Record, tests: Sequenc
     return found
 
 
-def _outermost(functions: Sequence[Function]) -> list[Function]:
+def _outermost(functions: Sequence[ScriptFunction]) -> list[ScriptFunction]:
     names = {function.name for function in functions if function.name}
     return [function for function in functions if function.parent not in names]
 
 
-def _file_entries(record: Record) -> dict[str, Entry]:
+def _file_entries(record: Record) -> dict[str, RecordEntry]:
     return {file: entry for file, entries in record.entries.items() for entry in entries if entry.id == file}
 
 
@@ -120,7 +120,7 @@ class _Chooser:
         is_found_by_convention = "__mocks__/" in path or path.endswith(".d.ts")
         return is_found_by_convention or path in self._startup_files
 
-    def _by_record(self, change: Change) -> Odds:
+    def _by_record(self, change: ScriptChange) -> Odds:
         path = change.path
         loaders = {test: used for test, used in self._reaches.items() if used.has(key(path))}
         entered_keys = [reach.all_of(path), *(key(path, name) for name in change.functions if name)]
@@ -144,7 +144,7 @@ class _Chooser:
             elif used.has(UNSEEN):
                 yield test, _POSSIBLE
 
-    def _by_imports(self, change: Change) -> Odds:
+    def _by_imports(self, change: ScriptChange) -> Odds:
         """A type leaves no trace when a test runs, so the imports also speak for a change outside functions."""
         path = change.path
         may_change_a_type = change.is_outside_functions and path.endswith((".ts", ".tsx", ".mts", ".cts"))
@@ -192,7 +192,7 @@ class _Reach:
         return any(bisect_left(self._keys, each) < bisect_right(self._keys, each) for each in keys)
 
 
-def _rank_by_blocks(change: Change, entered: Mapping[str, _Reach]) -> dict[str, float]:
+def _rank_by_blocks(change: ScriptChange, entered: Mapping[str, _Reach]) -> dict[str, float]:
     """Favour the files that ran the changed lines, and among them those that took a branch there that few take."""
     odds = dict.fromkeys(entered, _PASSED_BY if change.places else _ENTERED)
     for place in change.places:
@@ -207,9 +207,9 @@ def _rank_by_blocks(change: Change, entered: Mapping[str, _Reach]) -> dict[str, 
     return odds
 
 
-def _came_to(path: str, place: Place, used: _Reach) -> bool:
+def _came_to(path: str, place: ChangedLines, used: _Reach) -> bool:
     return used.has(reach.all_of(path), key(path, place.function.name)) and _ran(path, place.around, used)
 
 
-def _ran(path: str, blocks: Sequence[Block], used: _Reach) -> bool:
+def _ran(path: str, blocks: Sequence[Branch], used: _Reach) -> bool:
     return not used.has(*(reach.missed(path, block) for block in blocks))

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from ...suites.model import Report, Status, Suite
 from ...suites.record import UNSEEN, key, pack
 from . import syntax
-from .syntax import Block, Function, Outline
+from .syntax import Branch, Outline, ScriptFunction
 
 # Some of its tests failed or were skipped, or its functions could not be watched, so another run may go further.
 INCOMPLETE = key("", "incomplete")
@@ -36,7 +36,7 @@ def all_of(path: str) -> int:
     return key(path, "*")
 
 
-def missed(path: str, block: Block) -> int:
+def missed(path: str, block: Branch) -> int:
     """Return the key for a block that did not run, in a function that did. It serves only for ranking."""
     return key(path, f"missed {block.name}")
 
@@ -54,16 +54,16 @@ def checksums(path: str, data: bytes, outline: Outline | None) -> dict[int, int]
     return by_function | {all_of(path): crc32(data, 1)}
 
 
-class Module(Struct, frozen=True):
+class ScriptModule(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
     digest: str = ""  # of the text that the gaps refer to
 
 
-class Usage(Struct, rename="camel"):
+class CoverageLine(Struct, rename="camel"):
     """A line that a test file left, or with `startup` the runner's main process."""
 
     file: str = ""
-    modules: dict[str, Module] = {}
+    modules: dict[str, ScriptModule] = {}
     read: list[str] = []  # files and folders
     started_process: bool = False
     is_complete: bool = False
@@ -83,12 +83,12 @@ def add_to(report: Report, suite: Suite, usage_file: Path) -> None:
         report.results[file] = replace(report.results[file], reach=pack(keys))
 
 
-def _usages(file: Path) -> Iterator[Usage]:
+def _usages(file: Path) -> Iterator[CoverageLine]:
     """Yield the lines that can be read. One is cut short if its process was killed."""
     with suppress(FileNotFoundError):
         for line in file.read_bytes().splitlines():
             with suppress(msgspec.DecodeError):
-                yield msgspec.json.decode(line, type=Usage)
+                yield msgspec.json.decode(line, type=CoverageLine)
 
 
 class _KeyMaker:
@@ -97,9 +97,9 @@ class _KeyMaker:
     def __init__(self, suite: Suite) -> None:
         self._root = suite.root
         self._sources = frozenset(suite.files)
-        self._known: dict[tuple[str, Module], Collection[int]] = {}
+        self._known: dict[tuple[str, ScriptModule], Collection[int]] = {}
 
-    def keys_of(self, usage: Usage) -> Iterator[int]:
+    def keys_of(self, usage: CoverageLine) -> Iterator[int]:
         for path, module in usage.modules.items():
             if (path, module) not in self._known:
                 self._known[path, module] = [key(path), *self._build_keys(path), *self._function_keys(path, module)]
@@ -119,7 +119,7 @@ class _KeyMaker:
             package = posixpath.dirname(package)
         return [BUILT, build_of(package)]
 
-    def _function_keys(self, path: str, module: Module) -> Iterator[int]:
+    def _function_keys(self, path: str, module: ScriptModule) -> Iterator[int]:
         outline = self._outline(path, module)
         if outline is None:
             yield all_of(path)
@@ -134,7 +134,7 @@ class _KeyMaker:
                     missed_to = block.end
                     yield missed(path, block)
 
-    def _outline(self, path: str, module: Module) -> Outline | None:
+    def _outline(self, path: str, module: ScriptModule) -> Outline | None:
         """Return the outline of the text that ran, if that is still the file's."""
         if not module.digest or path not in self._sources:
             return None
@@ -147,7 +147,7 @@ class _KeyMaker:
         return syntax.outline(path, data)
 
 
-def _is_in_a_gap(part: Function | Block, gaps: tuple[Gap, ...]) -> bool:
+def _is_in_a_gap(part: ScriptFunction | Branch, gaps: tuple[Gap, ...]) -> bool:
     """Tell whether none of a part ran. Its first and last characters are left aside, as its braces belong to both."""
     start, end = part.start, part.end
     if end - start > 2:

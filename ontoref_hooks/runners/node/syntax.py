@@ -39,7 +39,7 @@ _QUERY = """
 _FIELDS_THAT_NAME = {"variable_declarator": "name", "pair": "key", "public_field_definition": "name"}
 
 
-class Block(Struct, frozen=True):
+class Branch(Struct, frozen=True):
     """A statement or a branch, which a test may pass by although it enters the function."""
 
     name: str  # the same wherever the block moves within its function
@@ -47,21 +47,21 @@ class Block(Struct, frozen=True):
     end: int
 
 
-class Function(Struct, kw_only=True):
+class ScriptFunction(Struct, kw_only=True):
     """A function's body, or the whole file under the name ""."""
 
     name: str  # with those of the functions around it; one that has no name is numbered
     start: int
     end: int
     checksum: int = 0  # of its text, less comments and the bodies of the functions in it
-    blocks: list[Block] = []
+    blocks: list[Branch] = []
     parent: str | None = None
     label: str = ""  # what a person would call it; empty if it has no name
 
 
 class Outline(Struct):
     text: str
-    functions: dict[str, Function]  # by name, with each before those in it
+    functions: dict[str, ScriptFunction]  # by name, with each before those in it
 
 
 @cache
@@ -107,7 +107,7 @@ def _span(node: "Node") -> tuple[int, int]:
 class _Open(Struct):
     """A function whose end the builder has not come to."""
 
-    function: Function
+    function: ScriptFunction
     read_to: int
     pieces: list[str] = []
 
@@ -117,7 +117,7 @@ class _Builder:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        module = Function(name="", start=0, end=len(text))
+        module = ScriptFunction(name="", start=0, end=len(text))
         self._functions = {"": module}
         self._open = [_Open(module, 0)]
         self._names: Counter[str] = Counter()
@@ -160,7 +160,7 @@ class _Builder:
         label = self._label(node)
         self._replace(start, end, "{}")
         name = self._numbered(f"{parent.name}/{label}")
-        function = Function(name=name, start=start, end=end, parent=parent.name, label=label)
+        function = ScriptFunction(name=name, start=start, end=end, parent=parent.name, label=label)
         self._functions[name] = function
         self._open.append(_Open(function, start))
 
@@ -177,7 +177,7 @@ class _Builder:
     def _add_block(self, start: int, end: int) -> None:
         function = self._open[-1].function
         opening = self._text[start : min(end, start + 40)].partition("\n")[0].strip()
-        function.blocks.append(Block(self._numbered(f"{function.name} {opening}"), start, end))
+        function.blocks.append(Branch(self._numbered(f"{function.name} {opening}"), start, end))
 
     def _numbered(self, name: str) -> str:
         self._names[name] += 1

@@ -20,7 +20,7 @@ _STORES = re.compile(r"(?:\]|\.\w+) *=[^=]|\.(?:append|update|extend|set)\(|seta
 _LOOKS_BEFORE = re.compile(r"\bif\b.*(?:\bNone\b|\bin\b|\bnot\b|hasattr\()|except \(?(?:Key|Attribute|Lookup)Error")
 
 
-class Place(Struct, frozen=True):
+class ProjectFunction(Struct, frozen=True):
     """A function of the project."""
 
     path: str
@@ -45,7 +45,7 @@ class Caches(Struct):
     keys: set[int]  # of functions that keep results themselves, and which their users therefore enter
 
 
-def users(sources: Sources, names: Collection[str], near: Collection[str]) -> list[Place]:
+def users(sources: Sources, names: Collection[str], near: Collection[str]) -> list[ProjectFunction]:
     """Return the functions that have one of the names in their text, those in the files `near` first."""
     names = sorted(name for name in names if not name.startswith("__"))[:_MOST_NAMES]
     if not names:
@@ -55,11 +55,13 @@ def users(sources: Sources, names: Collection[str], near: Collection[str]) -> li
     pattern = whole_words(names)
     places = []
     for path in paths[:_MOST_FILES]:
-        places += [Place(path, name) for name, text in sources.functions(path).items() if pattern.search(text)]
+        places += [
+            ProjectFunction(path, name) for name, text in sources.functions(path).items() if pattern.search(text)
+        ]
     return places
 
 
-def caches_of(sources: Sources, functions: Collection[Place], entered: Collection[int]) -> Caches:
+def caches_of(sources: Sources, functions: Collection[ProjectFunction], entered: Collection[int]) -> Caches:
     """Follow calls upwards from these functions, and return the caches on the way.
 
     `entered` is the reach of all the tests that entered the functions. The test that filled a cache is one of them, so
@@ -94,13 +96,13 @@ def caches_of(sources: Sources, functions: Collection[Place], entered: Collectio
     return caches
 
 
-def _texts_of_entered(sources: Sources, paths: Collection[str], entered: Collection[int]) -> dict[Place, str]:
+def _texts_of_entered(sources: Sources, paths: Collection[str], entered: Collection[int]) -> dict[ProjectFunction, str]:
     texts = {}
     for path in paths:
         sources.suite.deadline.check()
         for name, text in sources.functions(path).items():
-            if any(each in entered for each in Place(path, name).reach_keys()):
-                texts[Place(path, name)] = text
+            if any(each in entered for each in ProjectFunction(path, name).reach_keys()):
+                texts[ProjectFunction(path, name)] = text
     return texts
 
 

@@ -9,7 +9,7 @@ from . import syntax
 from .syntax import Function, Module, Statement
 
 
-class Change(Struct, kw_only=True):
+class ModuleChange(Struct, kw_only=True):
     """How a module differs from its earlier text. Comments and layout make no difference."""
 
     path: str
@@ -21,7 +21,7 @@ class Change(Struct, kw_only=True):
     classes: set[str] = set()  # those in which such a statement lies
 
 
-def of_edit(edit: Edit, text: bytes | None) -> Change | None:
+def of_edit(edit: Edit, text: bytes | None) -> ModuleChange | None:
     """Compare a module's present text, or None if it was deleted, with its earlier one. Return None if they agree."""
     comes_or_goes = edit.before is Earlier.ABSENT or text is None
     after = syntax.parse(text or b"", must_compile=True)
@@ -33,7 +33,7 @@ def of_edit(edit: Edit, text: bytes | None) -> Change | None:
     if before is None or after is None:
         functions = list((after or before or Module({}, [])).functions.values())
         may_be_new = comes_or_goes or edit.before is Earlier.UNKNOWN
-        return Change(path=edit.path, is_within_bodies=False, comes_or_goes=may_be_new, functions=functions)
+        return ModuleChange(path=edit.path, is_within_bodies=False, comes_or_goes=may_be_new, functions=functions)
     if before == after and not comes_or_goes:
         return None
 
@@ -44,7 +44,7 @@ def of_edit(edit: Edit, text: bytes | None) -> Change | None:
         for name, function in (before.functions | after.functions).items()
         if name in redefined or before.functions.get(name) != after.functions.get(name)
     ]
-    return Change(
+    return ModuleChange(
         path=edit.path,
         is_within_bodies=before.statements == after.statements and not comes_or_goes,
         comes_or_goes=comes_or_goes,

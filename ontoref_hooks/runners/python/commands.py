@@ -18,7 +18,7 @@ RunnerWords = Callable[[Sequence[str]], int]
 _END_OF_WORD = re.compile(r"(?<=[^\s;&|()])(?=[\s;&|)]|$)")
 
 
-class Invocation(Struct, frozen=True):
+class RunnerInvocation(Struct, frozen=True):
     """The place in a command where the runner is started."""
 
     start: str  # shell text, up to and with the runner
@@ -52,7 +52,7 @@ def starts(command: str, runner_words: RunnerWords) -> bool:
     return any(runner_words(found.argv) for found in shell.read_pattern(command).commands)
 
 
-def invocation(suite: Suite, runner_words: RunnerWords, otherwise: str) -> Invocation:
+def invocation(suite: Suite, runner_words: RunnerWords, otherwise: str) -> RunnerInvocation:
     """Return the first start of the runner in the suite's command. `otherwise` serves if a script hides it."""
     for word_end in _END_OF_WORD.finditer(suite.run):
         start, rest = suite.run[: word_end.start()], suite.run[word_end.start() :]
@@ -64,8 +64,8 @@ def invocation(suite: Suite, runner_words: RunnerWords, otherwise: str) -> Invoc
             continue
         last = commands[-1]
         if last.folder is not None and runner_words(last.argv) == len(last.argv):
-            return Invocation(start, last.argv, _first_words(rest, bool(end)), Path(last.folder), end)
-    return Invocation(otherwise, otherwise.split(), [], suite.folder)
+            return RunnerInvocation(start, last.argv, _first_words(rest, bool(end)), Path(last.folder), end)
+    return RunnerInvocation(otherwise, otherwise.split(), [], suite.folder)
 
 
 def _first_words(rest: str, in_subshell: bool) -> list[str]:

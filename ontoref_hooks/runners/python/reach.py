@@ -11,11 +11,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from ...suites.model import Candidate, Edit, Suite
-from ...suites.record import UNSEEN, Entry, Keys, Record, key, unpack
+from ...suites.record import UNSEEN, Keys, Record, RecordEntry, key, unpack
 from ...suites.runner import Runner
 from . import callers, changes, syntax
-from .callers import Place
-from .changes import Change
+from .callers import ProjectFunction
+from .changes import ModuleChange
 from .loading import FAR, ImportGraph
 from .sources import Sources, is_conftest, is_named_as_test
 
@@ -105,7 +105,7 @@ class Selection:
             found += [(change.path, each.name) for each in functions if used.isdisjoint(each.reach_keys(change.path))]
         return found
 
-    def _is_all_on_record(self, change: Change) -> bool:
+    def _is_all_on_record(self, change: ModuleChange) -> bool:
         """Tell whether the record shows everything that the tests which load a module enter, when they run."""
         if not self._startup or self._using({UNSEEN}):
             return False
@@ -144,11 +144,11 @@ class Selection:
         if not entering:
             yield from self._quickest_test(distances[True])
 
-    def _may_narrow(self, change: Change) -> bool:
+    def _may_narrow(self, change: ModuleChange) -> bool:
         """What ran at start-up counts for every test, though none of them entered it."""
         return change.is_within_bodies and bool(self._startup) and self._startup.isdisjoint(_function_keys(change))
 
-    def _loaders(self, change: Change) -> dict[str, int]:
+    def _loaders(self, change: ModuleChange) -> dict[str, int]:
         """Return the test files that may load a changed module, and how far from it they are."""
         loaders = self._graph.loaders(change.path)
         is_known_unused = bool(self._startup) and key(change.path) not in self._startup and not change.comes_or_goes
@@ -160,7 +160,7 @@ class Selection:
             return dict.fromkeys(self._test_files, FAR) | loaders
         return loaders
 
-    def _own_tests(self, change: Change) -> Iterator[Candidate]:
+    def _own_tests(self, change: ModuleChange) -> Iterator[Candidate]:
         """Yield the changed tests in a module, and the module itself if it has doctests that may not be on record."""
         if change.path in self._test_files:
             tests = (function for function in change.present_functions if function.is_test)
@@ -183,7 +183,7 @@ class Selection:
             for entry in filter(_is_unknown, entries):
                 yield Candidate(entry.id, _odds_of_unknown(entry) * closeness)
 
-    def _is_listed_as_it_is(self, file: str, entries: Sequence[Entry]) -> bool:
+    def _is_listed_as_it_is(self, file: str, entries: Sequence[RecordEntry]) -> bool:
         """Tell whether the file loads as it did when its tests were recorded, so that they are the same tests."""
         if not entries:
             summary = self._sources.summaries.get(file)
@@ -204,7 +204,7 @@ class Selection:
                 found[version] = self._graph.all_loaders([modules[each] for each in changed])
         return found
 
-    def _users_of(self, wide: Sequence[Change]) -> Iterator[Candidate]:
+    def _users_of(self, wide: Sequence[ModuleChange]) -> Iterator[Candidate]:
         """Yield the tests that the record shows to be near changes which cannot be narrowed."""
         if not wide or not self._entries:
             return
@@ -240,7 +240,7 @@ class Selection:
             if may_hold_tests and self._sources.text(path):
                 yield Candidate(path, _ENTERED)
 
-    def _using(self, keys: Collection[int]) -> list[Entry]:
+    def _using(self, keys: Collection[int]) -> list[RecordEntry]:
         """Return the tests that have any of the keys in their reach."""
         if not keys:
             return []
@@ -249,14 +249,14 @@ class Selection:
         return [entry for entry in self._entries if entry.reach and wanted.are_in(entry.reach)]
 
     @staticmethod
-    def _reach_of(entries: Sequence[Entry]) -> set[int]:
+    def _reach_of(entries: Sequence[RecordEntry]) -> set[int]:
         keys: set[int] = set()
         for reach in {entry.reach or b"" for entry in entries}:
             keys.update(unpack(reach))
         return keys
 
 
-def _module_changes(sources: Sources, edits: Sequence[Edit]) -> list[Change]:
+def _module_changes(sources: Sources, edits: Sequence[Edit]) -> list[ModuleChange]:
     found = []
     for edit in edits:
         sources.suite.deadline.check()
@@ -265,7 +265,7 @@ def _module_changes(sources: Sources, edits: Sequence[Edit]) -> list[Change]:
     return found
 
 
-def _function_keys(change: Change) -> set[int]:
+def _function_keys(change: ModuleChange) -> set[int]:
     return {each for function in change.functions for each in function.reach_keys(change.path)}
 
 
@@ -275,15 +275,15 @@ def _folder_keys(path: str) -> set[int]:
     return {key(folder), key(posixpath.dirname(folder))}
 
 
-def _places(change: Change) -> list[Place]:
-    return [Place(change.path, function.name) for function in change.functions]
+def _places(change: ModuleChange) -> list[ProjectFunction]:
+    return [ProjectFunction(change.path, function.name) for function in change.functions]
 
 
-def _is_unknown(entry: Entry) -> bool:
+def _is_unknown(entry: RecordEntry) -> bool:
     return entry.reach is None or entry.stale
 
 
-def _odds_of_unknown(entry: Entry) -> float:
+def _odds_of_unknown(entry: RecordEntry) -> float:
     if entry.was_skipped:
         return _UNLIKELY
     if entry.reach is None:
@@ -291,7 +291,7 @@ def _odds_of_unknown(entry: Entry) -> float:
     return 3 * _LOADS
 
 
-def _tests(entries: Sequence[Entry], odds: float) -> Iterator[Candidate]:
+def _tests(entries: Sequence[RecordEntry], odds: float) -> Iterator[Candidate]:
     return (Candidate(entry.id, odds) for entry in entries)
 
 

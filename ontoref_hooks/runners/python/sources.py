@@ -53,7 +53,7 @@ _WAYS_TO_LOAD_ANYTHING = (
 _DEFINITION = re.compile(r"\n([ \t]*+)(?:@|(?:async[ \t]+)?(def|class)[ \t]+(\w+))")
 
 
-class Summary(Struct, array_like=True):
+class SourceSummary(Struct, array_like=True):
     """What is kept of a file from one turn to the next."""
 
     stamp: str
@@ -63,7 +63,7 @@ class Summary(Struct, array_like=True):
     defines_tests: bool
 
 
-_SUMMARIES = database.Table("python files", dict[bytes, Summary])
+_SUMMARIES = database.RecordTable("python files", dict[bytes, SourceSummary])
 
 
 class Sources:
@@ -84,7 +84,7 @@ class Sources:
         return list(dict.fromkeys([*paths, *(path for path in self._more if path.endswith(".py"))]))
 
     @cached_property
-    def summaries(self) -> dict[str, Summary]:
+    def summaries(self) -> dict[str, SourceSummary]:
         """The summary of each file that exists. Only those that have changed since the last time are read."""
         root = str(self.suite.root)
         kept = database.read(self.suite.record, lambda db: _SUMMARIES.get(db, root)) or {}
@@ -104,11 +104,11 @@ class Sources:
                 database.write(self.suite.record, lambda db: _SUMMARIES.put(db, root, kept | new))
         return summaries
 
-    def _summarise(self, path: str, stamp: str) -> Summary:
+    def _summarise(self, path: str, stamp: str) -> SourceSummary:
         if not files.settled(stamp, clock.now_ns()):
             stamp = ""
         text = self.text(path)
-        return Summary(
+        return SourceSummary(
             stamp=stamp,
             imports=sorted(set(_imports(path, text))),
             quoted=sorted(set(_QUOTED_MODULE.findall(text))),

@@ -13,10 +13,10 @@ from contextlib import suppress
 from typing import Any
 
 from .patching import real
-from .plan import Plan
+from .plan import ProbePlan
 
 
-def guard(plan: Plan) -> None:
+def guard(plan: ProbePlan) -> None:
     changed = set(plan.changed)
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:

@@ -17,20 +17,20 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from .patching import wrap
-from .session import Session
+from .session import ProbeSession
 from .templates import Template, drop_from_server, is_in_memory
 
 _LONGEST_PREFIX = 28  # bytes of the usual name; PostgreSQL allows 63 in all, and a clone or a template adds to it
 _USUAL_PORTS = {"postgresql": 5432, "mysql": 3306}
 
 
-def attach(session: Session, test_utils: Any) -> None:
+def attach(session: ProbeSession, test_utils: Any) -> None:
     databases = Databases(session)
     wrap(test_utils, "setup_databases", databases.make)
     wrap(test_utils, "teardown_databases", databases.teardown_databases)
 
 
-def drop_all_after_setup(session: Session, django: Any) -> None:
+def drop_all_after_setup(session: ProbeSession, django: Any) -> None:
     """Drop what earlier runs have kept or left on a server, as soon as the settings say where that is."""
 
     def setup(usual: Any, *arguments: Any, **options: Any) -> None:
@@ -43,7 +43,7 @@ def drop_all_after_setup(session: Session, django: Any) -> None:
     wrap(django, "setup", setup)
 
 
-def _folder(session: Session) -> str:
+def _folder(session: ProbeSession) -> str:
     folder = os.path.join(session.plan.notes, "databases")
     os.makedirs(folder, exist_ok=True)
     return folder
@@ -65,7 +65,7 @@ def _drop_noted(note: str) -> None:
 class Databases:
     """The test databases of this process."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ProbeSession) -> None:
         self._session = session
         self._is_made = False
         self._config: object = None  # what Django's teardown needs, until that has run

@@ -6,7 +6,7 @@ import re
 import traceback
 from typing import NamedTuple
 
-from .plan import Plan
+from .plan import ProbePlan
 
 # Classes of pytest, doctest and Django are known by name, so that none of those has to be imported.
 _UNMET_EXPECTATIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
@@ -15,18 +15,18 @@ _WRONG_CALL = re.compile(r"unexpected keyword|positional arguments?|required key
 _TEST_CODE = re.compile(r"(^|/)(test[^/]*|conftest\.py|[^/]*_test\.py)(/|$)")
 
 
-class Outcome(NamedTuple):
+class Verdict(NamedTuple):
     status: str
     message: str = ""
     cause: str = "other"
 
 
-PASSED = Outcome("passed")
-SKIPPED = Outcome("skipped")
+PASSED = Verdict("passed")
+SKIPPED = Verdict("skipped")
 
 
-def failure(error: BaseException, plan: Plan) -> Outcome:
-    return Outcome("failed", describe(error), cause_of(error, plan))
+def failure(error: BaseException, plan: ProbePlan) -> Verdict:
+    return Verdict("failed", describe(error), cause_of(error, plan))
 
 
 def describe(error: BaseException) -> str:
@@ -45,7 +45,7 @@ def without_doctest_heading(message: str) -> str:
     return message
 
 
-def cause_of(error: BaseException, plan: Plan) -> str:
+def cause_of(error: BaseException, plan: ProbePlan) -> str:
     classes = {base.__name__ for base in type(error).__mro__}
     text = describe(error)
     if classes & _UNMET_EXPECTATIONS and "Failed: Timeout" not in text:
@@ -59,7 +59,7 @@ def cause_of(error: BaseException, plan: Plan) -> str:
     return "other"
 
 
-def own_files_in(error: BaseException, plan: Plan) -> list[str]:
+def own_files_in(error: BaseException, plan: ProbePlan) -> list[str]:
     """Return the project's files that an exception passed through, the innermost last."""
     names = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:

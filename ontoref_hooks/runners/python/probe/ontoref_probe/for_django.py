@@ -7,10 +7,10 @@ from typing import Any
 
 from . import labels
 from .patching import wrap
-from .session import Session
+from .session import ProbeSession
 
 
-def attach_to_commands(session: Session, management: Any) -> None:
+def attach_to_commands(session: ProbeSession, management: Any) -> None:
     """Attach before the settings are loaded, so that an error in them is a failure of the tests."""
 
     def execute(usual: Any, utility: Any) -> Any:
@@ -21,7 +21,7 @@ def attach_to_commands(session: Session, management: Any) -> None:
     wrap(management.ManagementUtility, "execute", execute)
 
 
-def attach_to_runner(session: Session, module: Any) -> None:
+def attach_to_runner(session: ProbeSession, module: Any) -> None:
     is_running = False
 
     def run_tests(usual: Any, runner: Any, test_labels: Any = None, *arguments: Any, **options: Any) -> Any:
@@ -54,7 +54,7 @@ def attach_to_runner(session: Session, module: Any) -> None:
     wrap(module.DiscoverRunner, "get_databases", get_databases)
 
 
-def _adjust(session: Session, runner: Any) -> None:
+def _adjust(session: ProbeSession, runner: Any) -> None:
     if (runner.parallel or 0) > 1:
         session.say_parallel()
     if not session.plan.as_written:

@@ -6,12 +6,12 @@ import importlib
 from typing import Any
 
 from .patching import wrap
-from .session import Session
+from .session import ProbeSession
 
 _OLDEST = 7
 
 
-def attach(session: Session, config_module: Any) -> None:
+def attach(session: ProbeSession, config_module: Any) -> None:
     def get_config(usual: Any, *arguments: Any, **options: Any) -> Any:
         config = usual(*arguments, **options)
         if not session.is_attached:
@@ -22,7 +22,7 @@ def attach(session: Session, config_module: Any) -> None:
     wrap(config_module, "get_config", get_config)
 
 
-def _add_plugins(session: Session, config: Any) -> None:
+def _add_plugins(session: ProbeSession, config: Any) -> None:
     version = importlib.import_module("pytest").__version__
     if int(version.partition(".")[0]) < _OLDEST:
         session.problem(f"pytest {version} is too old to select tests; version {_OLDEST} or later is needed.")
@@ -31,12 +31,12 @@ def _add_plugins(session: Session, config: Any) -> None:
         return
 
     # These import pytest, which is not whole yet when this module is imported.
-    from .pytest_loading import Loader
-    from .pytest_options import Options
+    from .pytest_loading import LoadingPlugin
+    from .pytest_options import OptionsPlugin
     from .pytest_results import Results
 
-    loader = Loader(session)
+    loader = LoadingPlugin(session)
     config.pluginmanager.register(loader)
     config.pluginmanager.register(Results(session, loader))
     if not session.plan.as_written:
-        config.pluginmanager.register(Options(session))
+        config.pluginmanager.register(OptionsPlugin(session))

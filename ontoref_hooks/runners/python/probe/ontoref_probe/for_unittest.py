@@ -13,17 +13,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .failures import PASSED, SKIPPED, Outcome, failure
+from .failures import PASSED, SKIPPED, Verdict, failure
 from .patching import wrap
-from .session import Session, Test
+from .session import ProbeSession, Test
 
 # A test carries its file with it, since Django's --parallel sends it to another process.
 _FILE = "_ontoref_file"
 _HAS_LOAD_TESTS = re.compile(rb"^(def |from .* import .*)?load_tests\b", re.MULTILINE)
 
 
-def attach(session: Session, module: Any) -> None:
-    loader = Loader(session)
+def attach(session: ProbeSession, module: Any) -> None:
+    loader = UnittestLoader(session)
     wrap(unittest.TestProgram, "parseArgs", loader.parse_arguments)
     wrap(unittest.TestLoader, "_find_test_path", loader.find_in_path)
     wrap(unittest.TestLoader, "loadTestsFromName", loader.load_name)
@@ -49,8 +49,8 @@ def is_stand_in(test: Any) -> bool:
     return type(test).__module__ == "unittest.loader"
 
 
-class Loader:
-    def __init__(self, session: Session) -> None:
+class UnittestLoader:
+    def __init__(self, session: ProbeSession) -> None:
         self._session = session
         self._plan = session.plan
         self._error: BaseException | None = None  # the last that the loader turned into a stand-in
@@ -160,7 +160,7 @@ class Loader:
             self._not_loaded(file, failure(error, self._plan))
         return True
 
-    def _not_loaded(self, path: str, outcome: Outcome) -> None:
+    def _not_loaded(self, path: str, outcome: Verdict) -> None:
         if path.endswith(".py"):
             self._session.file_not_loaded(path, outcome)
         else:
@@ -189,15 +189,15 @@ def _path_of_name(name: str) -> str | None:
 class SuiteRunner:
     """A test lasts from the set-up of its class to the next test, since Django works outside `startTest` too."""
 
-    def __init__(self, session: Session, loader: Loader) -> None:
+    def __init__(self, session: ProbeSession, loader: UnittestLoader) -> None:
         self._session = session
         self._loader = loader
         self._result: Any = None  # the runner's own, while the tests run
         self._is_parallel = False
         self._test: Any = None
         self._previous = ""
-        self._outcome: Outcome | None = None
-        self._set_up_outcomes: dict[object, Outcome] = {}  # of the classes and modules whose set-up did not pass
+        self._outcome: Verdict | None = None
+        self._set_up_outcomes: dict[object, Verdict] = {}  # of the classes and modules whose set-up did not pass
 
     def run(self, usual: Any, suite: Any, result: Any, *more: Any) -> Any:
         if self._is_parallel or self._session.plan.is_worker:
@@ -359,7 +359,7 @@ class SuiteRunner:
         usual(test, detail)
 
     def _on_unexpected_success(self, usual: Any, test: Any) -> None:
-        self._note(Outcome("failed", "The test is marked as an expected failure, and it passed.", "assertion"))
+        self._note(Verdict("failed", "The test is marked as an expected failure, and it passed.", "assertion"))
         usual(test)
 
     def _on_error(self, usual: Any, test: Any, raised: Any) -> None:
@@ -383,7 +383,7 @@ class SuiteRunner:
             self._note(outcome._replace(message=f"{outcome.message.strip()}\nin the subtest {which}"))
         usual(test, subtest, raised)
 
-    def _note(self, outcome: Outcome) -> None:
+    def _note(self, outcome: Verdict) -> None:
         if self._outcome is None or self._outcome.status != "failed":
             self._outcome = outcome
 

@@ -18,14 +18,14 @@ from typing import Any
 
 from .patching import wrap
 from .plan import WAVES, file_of
-from .session import Session
+from .session import ProbeSession
 
 _LISTS_A_FOLDER = re.compile(r"\b(scandir|listdir|iterdir)\(")
 
 _waves: Waves | None = None
 
 
-def attach(session: Session, argparse: Any) -> None:
+def attach(session: ProbeSession, argparse: Any) -> None:
     def parse_args(usual: Any, parser: Any, *arguments: Any, **options: Any) -> Any:
         global _waves
         namespace = usual(parser, *arguments, **options)
@@ -77,7 +77,7 @@ class Waves:
     What is learnt of the script is also noted for later runs, for as long as its text stays the same.
     """
 
-    def __init__(self, session: Session, script: str) -> None:
+    def __init__(self, session: ProbeSession, script: str) -> None:
         self._session = session
         self._folder = os.path.dirname(session.plan.test_path(script))
         self._all_targets = session.plan.targets or []

@@ -18,7 +18,7 @@ def file_of(target: str) -> str:
     return target.partition("::")[0]
 
 
-class Plan:
+class ProbePlan:
     """The fields are those that `attaching.launch` writes. Most are explained at `suites.model.Request`."""
 
     runner: str

@@ -13,9 +13,9 @@ from typing import Any
 
 import pytest
 
-from .failures import SKIPPED, Outcome, failure
+from .failures import SKIPPED, Verdict, failure
 from .plan import file_of
-from .session import Session, Test
+from .session import ProbeSession, Test
 
 Wrapper = Generator[None, Any, None]
 
@@ -24,8 +24,8 @@ _WAVE_GROWTH = 3
 _FLUSHING_FIXTURES = {"transactional_db", "live_server"}  # of pytest-django
 
 
-class Loader:
-    def __init__(self, session: Session) -> None:
+class LoadingPlugin:
+    def __init__(self, session: ProbeSession) -> None:
         self._session = session
         self._plan = plan = session.plan
         self.ids: dict[pytest.Item, str] = {}
@@ -108,18 +108,18 @@ class Loader:
             if not self._plan.as_written:
                 outcome.force_result(pytest.CollectReport(collector.nodeid, "failed", "SystemExit", []))
 
-    def _outcome_of(self, report: pytest.CollectReport) -> Outcome:
+    def _outcome_of(self, report: pytest.CollectReport) -> Verdict:
         if report.skipped:
             return SKIPPED
         raised = getattr(getattr(report, "call", None), "excinfo", None)
         if raised is None:
-            return Outcome("failed", report.longreprtext)
+            return Verdict("failed", report.longreprtext)
         error = raised.value
         if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
             error = error.__cause__ or error
         return failure(error, self._plan)
 
-    def _not_loaded(self, collector: pytest.Collector, outcome: Outcome) -> None:
+    def _not_loaded(self, collector: pytest.Collector, outcome: Verdict) -> None:
         path = self._path(collector.path)
         if isinstance(collector, pytest.Package) and collector.path.is_file():  # as in pytest 7
             path = self._path(collector.path.parent)

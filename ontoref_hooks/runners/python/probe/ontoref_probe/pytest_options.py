@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from .patching import wrap
-from .session import Session
+from .session import ProbeSession
 
 Wrapper = Generator[None, Any, None]
 
@@ -59,8 +59,8 @@ _OPTIONS: dict[str, object] = {
 _SEEDS = {"randomly_seed": 1, "hypothesis_seed": "1"}
 
 
-class Options:
-    def __init__(self, session: Session) -> None:
+class OptionsPlugin:
+    def __init__(self, session: ProbeSession) -> None:
         self._session = session
 
     @pytest.hookimpl(hookwrapper=True)

@@ -7,9 +7,9 @@ from typing import Any
 
 import pytest
 
-from .failures import PASSED, SKIPPED, Outcome, cause_of, describe, own_files_in, without_doctest_heading
-from .pytest_loading import Loader
-from .session import Session
+from .failures import PASSED, SKIPPED, Verdict, cause_of, describe, own_files_in, without_doctest_heading
+from .pytest_loading import LoadingPlugin
+from .session import ProbeSession
 
 Wrapper = Generator[None, Any, None]
 
@@ -17,11 +17,11 @@ _STOPPED = "The hook asked this run to stop."
 
 
 class Results:
-    def __init__(self, session: Session, loader: Loader) -> None:
+    def __init__(self, session: ProbeSession, loader: LoadingPlugin) -> None:
         self._session = session
         self._loader = loader
         self._config: Any = None
-        self._outcome: Outcome | None = None
+        self._outcome: Verdict | None = None
         self._error: BaseException | None = None  # behind the report that comes next
         self._fixtures: list[str] = []
 
@@ -88,7 +88,7 @@ class Results:
         if not self._session.stopper.is_asked():
             file, separator, name = crashitem.partition("::")
             test = self._session.plan.test_path(self._config.rootpath / file) + separator + name
-            self._session.result(test, Outcome("failed", "The test crashed the process that ran it."))
+            self._session.result(test, Verdict("failed", "The test crashed the process that ran it."))
 
     # One test
 
@@ -149,7 +149,7 @@ class Results:
         elif report.when == "call":
             self._outcome = PASSED
 
-    def _failure(self, report: pytest.TestReport, error: BaseException | None) -> Outcome:
+    def _failure(self, report: pytest.TestReport, error: BaseException | None) -> Verdict:
         crash = getattr(report.longrepr, "reprcrash", None)
         if crash is not None:
             message = str(crash.message)
@@ -160,4 +160,4 @@ class Results:
         cause = "other"
         if error is not None:
             cause = cause_of(error, self._session.plan)
-        return Outcome("failed", without_doctest_heading(message), cause)
+        return Verdict("failed", without_doctest_heading(message), cause)

@@ -14,7 +14,7 @@ from types import CodeType, FrameType
 from typing import Any, Optional
 
 from .patching import real
-from .plan import Plan
+from .plan import ProbePlan
 
 Reach = Optional[set[int]]  # noqa: UP045 (Python 3.9 evaluates it); None if it is not known
 
@@ -125,7 +125,7 @@ class Recorder:
 
     is_free = _MONITORING is not None  # recording does not slow the tests
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ProbePlan) -> None:
         self._plan = plan
         self._calls: _Monitor | _Profiler
         if self.is_free:

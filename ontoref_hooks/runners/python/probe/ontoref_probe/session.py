@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from . import connections
-from .failures import Outcome, failure
+from .failures import Verdict, failure
 from .patching import real
-from .plan import Plan, file_of
+from .plan import ProbePlan, file_of
 from .recording import Reach, Recorder, encode, union
 from .stopping import Stopper
 
@@ -27,8 +27,8 @@ class Test(NamedTuple):
     native: Any  # the runner's own object
 
 
-class Session:
-    def __init__(self, plan: Plan) -> None:
+class ProbeSession:
+    def __init__(self, plan: ProbePlan) -> None:
         self.plan = plan
         self.stopper = Stopper(plan.folder)
         self.recorder = Recorder(plan)
@@ -141,7 +141,7 @@ class Session:
 
     # Loading
 
-    def file_not_loaded(self, file: str, outcome: Outcome) -> None:
+    def file_not_loaded(self, file: str, outcome: Verdict) -> None:
         """Tell that a file failed or was skipped as it was imported."""
         if self.stopper.broke_off or not self.plan.wants_file(file):
             return
@@ -149,7 +149,7 @@ class Session:
         self.result(file, outcome)
         self.emit("finished", id=file)
 
-    def folder_failed(self, folder: str, outcome: Outcome) -> None:
+    def folder_failed(self, folder: str, outcome: Verdict) -> None:
         """Fail the files in a folder whose package or `conftest.py` does not load. The root is ""."""
         for file in self.plan.files or self.plan.test_files:
             is_inside = not folder or file.startswith(folder + "/")
@@ -209,7 +209,7 @@ class Session:
             self._started_at = test_started_at + real.clock() - paused_at
             self.is_sharing = was_sharing
 
-    def end_test(self, outcome: Outcome | None, shared: Iterable[object]) -> None:
+    def end_test(self, outcome: Verdict | None, shared: Iterable[object]) -> None:
         """Tell how the running test ended. `shared` names the set-ups that it used."""
         test, self.running = self.running, ""
         seconds = real.clock() - self._started_at
@@ -228,7 +228,7 @@ class Session:
         if self._tests_to_come[file] == 0:
             self.emit("finished", id=file)
 
-    def result(self, test: str, outcome: Outcome, seconds: float = 0.0, reach: Reach = None) -> None:
+    def result(self, test: str, outcome: Verdict, seconds: float = 0.0, reach: Reach = None) -> None:
         self.emit(
             "result",
             id=test,

@@ -10,8 +10,8 @@ from typing import Any
 from . import bytecode
 from .failures import own_files_in
 from .patching import after_import, wrap
-from .plan import Plan
-from .session import Session
+from .plan import ProbePlan
+from .session import ProbeSession
 
 # For each runner: the modules to wait for, and the function of the probe that patches each.
 _DATABASES = {"django.test.utils": "databases.attach"}
@@ -28,9 +28,9 @@ _PATCHES = {
 
 
 def install() -> None:
-    plan = Plan()
+    plan = ProbePlan()
     bytecode.guard(plan)
-    session = Session(plan)
+    session = ProbeSession(plan)
     patches = _PATCHES[plan.runner]
     if plan.drops_databases:
         patches = {**patches, "django": "databases.drop_all_after_setup"}
@@ -47,7 +47,7 @@ def install() -> None:
     wrap(sys, "excepthook", on_uncaught_error)
 
 
-def _patch_with(function: str, session: Session) -> Callable[[Any], None]:
+def _patch_with(function: str, session: ProbeSession) -> Callable[[Any], None]:
     module_name, _, function_name = function.partition(".")
 
     def patch(module: Any) -> None:

@@ -18,7 +18,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from .patching import wrap
-from .session import Session
+from .session import ProbeSession
 
 _ADDRESS_IN_MEMORY = re.compile(r" at 0x[0-9a-f]+")
 
@@ -44,7 +44,7 @@ def _disconnect(connection: Any) -> None:
 
 
 class Template:
-    def __init__(self, session: Session, connection: Any, database: str, folder: str) -> None:
+    def __init__(self, session: ProbeSession, connection: Any, database: str, folder: str) -> None:
         self._session = session
         self._connection = connection
         self._database = database
