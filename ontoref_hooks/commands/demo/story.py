@@ -27,7 +27,7 @@ class Scene(Struct):
     runs_checks: bool = True
 
 
-class Outcome(Struct):
+class SceneOutcome(Struct):
     title: str
     spoken: Sequence[Reply]
     aside: str
@@ -101,7 +101,7 @@ IN_SHOP = (
 )
 
 
-def tell(stage: Stage, scenes: Sequence[Scene]) -> Iterator[Outcome]:
+def tell(stage: Stage, scenes: Sequence[Scene]) -> Iterator[SceneOutcome]:
     for scene in scenes:
         waited_before = stage.waited
         runs_before = stage.runs()
@@ -114,7 +114,7 @@ def tell(stage: Stage, scenes: Sequence[Scene]) -> Iterator[Outcome]:
             _expect(runs > 0, f'a run in "{scene.title}"', runs)
         else:
             _expect(runs == 0, f'no run in "{scene.title}"', runs)
-        yield Outcome(scene.title, spoken, played.aside, stage.waited - waited_before, runs)
+        yield SceneOutcome(scene.title, spoken, played.aside, stage.waited - waited_before, runs)
 
 
 def heard(spoken: Sequence[Reply]) -> str:

@@ -40,7 +40,7 @@ def report(space: Workspace, as_json: bool, html: str | None) -> None:
         _show(sums)
 
 
-def _show(sums: figures.Report) -> None:
+def _show(sums: figures.Figures) -> None:
     printing.say(wording.period(sums))
     printing.say(wording.waits(sums))
     printing.say(wording.QUESTIONS)
@@ -59,7 +59,7 @@ def _show(sums: figures.Report) -> None:
     _show_table(wording.warnings(sums))
 
 
-def _show_table(table: wording.Table) -> None:
+def _show_table(table: wording.ReportTable) -> None:
     if table.rows or table.note:
         printing.say()
     if table.rows:

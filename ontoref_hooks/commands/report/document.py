@@ -8,14 +8,14 @@ from msgspec.structs import asdict
 from ...base import clock
 from ...state import ledger
 from .. import spent
-from .figures import BlockedTurn, CheckHistory, Move, Report
+from .figures import BlockedTurn, CheckHistory, Figures, Move
 from .spending import Spending, TurnSpend
 
 _MOST_WARNINGS = 200
 _MOST_SPENDERS = 1000  # of the turns, and of the subagents
 
 
-def of(report: Report) -> dict[str, object]:
+def of(report: Figures) -> dict[str, object]:
     waits = None
     if report.waits:
         waits = {name: round(seconds, 3) for name, seconds in asdict(report.waits).items()}

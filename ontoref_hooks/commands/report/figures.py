@@ -82,7 +82,7 @@ class Waits(Struct):
     worst: float
 
 
-class Report(Struct, kw_only=True):
+class Figures(Struct, kw_only=True):
     """All the figures. Turns, blocks and warnings have the oldest first."""
 
     project: str
@@ -128,7 +128,7 @@ class Report(Struct, kw_only=True):
         return sum(turn.end == end for turn in self.blocked)
 
 
-def gather(space: Workspace) -> Report:
+def gather(space: Workspace) -> Figures:
     store = space.store
     settings = space.terms.settings
     turns = account.ended_turns(store)
@@ -153,7 +153,7 @@ def gather(space: Workspace) -> Report:
     if not settings.planner:
         pending = {name: entry for name, entry in pending.items() if name in moments}
     given = [notice for notice in notices if not notice.repeat]
-    return Report(
+    return Figures(
         project=os.path.basename(space.worktree.root),
         made=clock.now(),
         since=min(first_times, default=None),

@@ -18,7 +18,7 @@ from ...state import ledger
 from ...terms.model import Limits
 from .. import printing
 from . import wording
-from .figures import Report
+from .figures import Figures
 from .spending import TurnSpend
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class Chart(Struct, kw_only=True):
         return self.slot < _WIDEST_SLOT
 
 
-def render(report: Report) -> str:
+def render(report: Figures) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,

@@ -11,7 +11,7 @@ from ...spend.totals import Total
 from ...spend.wording import dollars, subagent, summary, tokens
 from ...terms.model import Limits
 from ..printing import count
-from .figures import CheckHistory, Report
+from .figures import CheckHistory, Figures
 from .spending import FEWEST_TURNS, Spending
 
 QUESTIONS = "A turn that only asks a question runs no check, and is left out of the waits."
@@ -19,14 +19,14 @@ _MOST_ROWS = 10  # of a list that only grows
 _SPEND_HEADINGS = ("tokens", "cache reads", "dollars")
 
 
-class Table(Struct):
+class ReportTable(Struct):
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
 
 
-def period(report: Report) -> str:
+def period(report: Figures) -> str:
     if report.since is None:
         return "Nothing is on record yet."
     text = f"{count(len(report.turns), 'turn')} ended since {clock.moment(report.since)}."
@@ -35,7 +35,7 @@ def period(report: Report) -> str:
     return text
 
 
-def waits(report: Report) -> str:
+def waits(report: Figures) -> str:
     budget = f"The budget is {clock.span(report.budget)}."
     seconds = report.waits
     if seconds is None:
@@ -47,7 +47,7 @@ def waits(report: Report) -> str:
     )
 
 
-def checks(report: Report, most: int | None = None) -> Table:
+def checks(report: Figures, most: int | None = None) -> ReportTable:
     used = report.used_checks
     rows = [_check_row(check) for check in used[:most]]
     notes = []
@@ -59,7 +59,7 @@ def checks(report: Report, most: int | None = None) -> Table:
     if used:
         title += f" ({len(used):,})"
     headings = ("check", "runs at", "time in turns", "median run", "runs", "cache hits", "failed", "cut off", "blocked")
-    return Table(title, headings, rows, " ".join(notes))
+    return ReportTable(title, headings, rows, " ".join(notes))
 
 
 def _check_row(check: CheckHistory) -> list[str]:
@@ -79,16 +79,16 @@ def _seconds_cell(seconds: float | None) -> str:
     return clock.span(seconds)
 
 
-def moves(report: Report) -> Table:
+def moves(report: Figures) -> ReportTable:
     rows = []
     for move in report.moves:
         verb = "was cut off after" if move.cut_off else "takes about"
         why = f"{verb} {clock.span(move.seconds)} of the turn's {clock.span(report.budget)}"
         rows.append((move.contract.name, f"{move.contract.pay_at} to {move.to}", why, move.contract.source))
-    return Table("Should move", ("check", "pay_at", "why", "file"), rows)
+    return ReportTable("Should move", ("check", "pay_at", "why", "file"), rows)
 
 
-def repairs(report: Report) -> str:
+def repairs(report: Figures) -> str:
     text = f"{report.ended('repaired'):,} repaired"
     if silenced := report.ended("silenced"):
         text += f", {silenced:,} silenced"
@@ -97,7 +97,7 @@ def repairs(report: Report) -> str:
     return text
 
 
-def tests(report: Report) -> Table:
+def tests(report: Figures) -> ReportTable:
     turns = [turn for turn in report.turns if turn.changed_tests or turn.untested]
     rows = []
     for turn in reversed(turns[-_MOST_ROWS:]):
@@ -108,12 +108,12 @@ def tests(report: Report) -> Table:
         note += f"and changed {count(report.untested, 'function')} that no test entered."
     if len(turns) > _MOST_ROWS:
         note += f" The latest {_MOST_ROWS} are shown."
-    return Table(
+    return ReportTable(
         "Changed expectations and untested code", ("time", "changed expectations", "untested functions"), rows, note
     )
 
 
-def blocks(report: Report) -> Table:
+def blocks(report: Figures) -> ReportTable:
     rows = []
     for turn in reversed(report.blocked[-_MOST_ROWS:]):
         rows.append((clock.moment(turn.at), listing(turn.contracts, 3), turn.end.replace("-", " ")))
@@ -125,25 +125,25 @@ def blocks(report: Report) -> Table:
         note += f" The work after blocks used {summary(repair_spend)}."
     if len(report.blocked) > _MOST_ROWS:
         note += f" The latest {_MOST_ROWS} are shown."
-    return Table("Blocks", ("time", "for", "end"), rows, note)
+    return ReportTable("Blocks", ("time", "for", "end"), rows, note)
 
 
-def pending(report: Report) -> Table:
+def pending(report: Figures) -> ReportTable:
     rows = [(name, clock.moment(entry.since), entry.why) for name, entry in report.pending.items()]
     note = "No check is pending."
     if rows:
         note = "To run them: ontoref-hook pay --at Turn"
-    return Table("Pending", ("check", "since", "why"), rows, note)
+    return ReportTable("Pending", ("check", "since", "why"), rows, note)
 
 
-def warnings(report: Report) -> Table:
+def warnings(report: Figures) -> ReportTable:
     rows = [(clock.moment(notice.at), notice.text) for notice in reversed(report.warnings[-_MOST_ROWS:])]
     note = "No notice was given."
     if counts := [f"{number:,} {code}" for code, number in report.notices.most_common()]:
         note = f"Notices of all kinds: {', '.join(counts)}."
     if len(report.warnings) > _MOST_ROWS:
         note += f" The latest {_MOST_ROWS} are shown."
-    return Table("Warnings", ("time", "warning"), rows, note)
+    return ReportTable("Warnings", ("time", "warning"), rows, note)
 
 
 def total_spend(spend: Spending) -> str:
@@ -193,7 +193,7 @@ def _spend_cells(total: Total) -> list[str]:
     return [tokens(total.tokens), tokens(total.cache_read), usd]
 
 
-def expensive_turns(spend: Spending) -> Table:
+def expensive_turns(spend: Spending) -> ReportTable:
     rows = []
     for turn in sorted(spend.turns, key=lambda turn: -turn.total.tokens)[:_MOST_ROWS]:
         began = clock.moment(turn.began)
@@ -202,18 +202,18 @@ def expensive_turns(spend: Spending) -> Table:
         parts = [tokens(turn.subagents.tokens), tokens(turn.repairs.tokens)]
         rows.append([began, *_spend_cells(turn.total), f"{turn.total.calls:,}", *parts])
     headings = ("began", *_SPEND_HEADINGS, "tool calls", "subagents' tokens", "repairs' tokens")
-    return Table("The most expensive turns", headings, rows)
+    return ReportTable("The most expensive turns", headings, rows)
 
 
-def models(spend: Spending) -> Table:
+def models(spend: Spending) -> ReportTable:
     rows = [[name or "not named", *_spend_cells(total)] for name, total in spend.by_model.items()]
     note = ""
     if unpriced := [name for name in spend.total.unpriced if name]:
         note = f'For dollars, give [prices."MODEL"] in .ontoref/hooks.toml for {listing(unpriced)}.'
-    return Table("Spend by model", ("model", *_SPEND_HEADINGS), rows, note)
+    return ReportTable("Spend by model", ("model", *_SPEND_HEADINGS), rows, note)
 
 
-def subagents(spend: Spending) -> Table:
+def subagents(spend: Spending) -> ReportTable:
     rows = []
     for (id, title), total in spend.by_subagent.items():
         rows.append([subagent(id, title), *_spend_cells(total), f"{total.calls:,}"])
@@ -222,4 +222,4 @@ def subagents(spend: Spending) -> Table:
         note = "No subagent is on record."
     elif len(rows) > _MOST_ROWS:
         note = f"These are the most expensive of {len(rows):,}."
-    return Table("Spend by subagent", ("subagent", *_SPEND_HEADINGS, "tool calls"), rows[:_MOST_ROWS], note)
+    return ReportTable("Spend by subagent", ("subagent", *_SPEND_HEADINGS, "tool calls"), rows[:_MOST_ROWS], note)
