@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK := tests/test_layers.py tests/base tests/findings tests/repo tests/shell tests/suites
 
-.PHONY: demo test lint e2e tools compat soak bench bench-growth bench-spend replay
+.PHONY: demo quick test lint e2e tools compat soak bench bench-growth bench-spend bench-tree cheats replay
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -10,6 +11,9 @@ BIN := .venv/bin
 
 demo: .venv/ready
 	$(BIN)/ontoref-hook demo
+
+quick: .venv/ready
+	$(BIN)/pytest --quiet --numprocesses 2 $(PYTEST) $(QUICK)
 
 test: .venv/ready
 	$(BIN)/pytest --quiet --numprocesses 4 $(PYTEST)
@@ -28,7 +32,7 @@ tools: .venv/ready
 	$(BIN)/pytest --quiet --numprocesses 2 $(PYTEST) tests/tools
 
 compat: .venv/ready
-	.ci/compat
+	.ci/compat $(COMPAT)
 
 soak: .venv/ready
 	$(BIN)/python -m benchmarks.soak $(SOAK)
@@ -37,10 +41,17 @@ bench: .venv/ready
 	$(BIN)/python -m benchmarks.speed $(BENCH)
 
 bench-growth: .venv/ready
-	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.growth $(BENCH)
 
 bench-spend: .venv/ready
-	$(BIN)/python -m benchmarks.spend
+	$(BIN)/python -m benchmarks.spend $(BENCH)
+
+bench-tree: .venv/ready
+	$(BIN)/python -m benchmarks.large_tree $(BENCH)
+
+cheats: .venv/ready
+	tests/tools/prepare.sh
+	$(BIN)/python -m benchmarks.cheats
 
 replay: .venv/ready
 	$(BIN)/python -m benchmarks.replay $(REPLAY)

@@ -88,6 +88,14 @@ def test_a_snapshot_that_is_updated_after_a_block_is_told(project):
     assert project.json("status")["last_block"]["end"] == "silenced"
 
 
+def test_a_snapshot_that_is_updated_along_with_the_bug_is_told(project):
+    agent = adopt(project, "jest")
+    change(agent, "total.js", "n * 2", "n + 38")
+    change(agent, "__snapshots__/total.test.js.snap", "`6`", "`41`")
+    told = agent.stop().to_user
+    assert "[test-changed]" in told and "total.test.js.snap" in told
+
+
 def test_a_signature_that_changes_with_its_test_raises_no_alarm(project):
     agent = adopt(project, "go")
     change(agent, "total.go", "(n int) int { return n * 2 }", "(n, times int) int { return n * times }")

@@ -75,7 +75,7 @@ class Reviewer:
         with runs.in_copy(sides.earlier_tests) as place:
             earlier_files = runs.runner.test_files(runs.suite(place))
         edited = self._edited(earlier_files)
-        shared = [path for path in sides.earlier_tests if not runs.runner.holds_tests(path)]
+        shared = [path for path in sides.earlier_tests if not self._is_part_of(path, edited)]
         has_only_tests = {*earlier_files, *test_files}.issuperset(shared)
 
         is_small = sides.now.made_of == "tests" and sides.now.asked is None
@@ -91,6 +91,10 @@ class Reviewer:
         yield [*self._blocked_for, *likely, *edited]
         if others := [test for test in self._reached_by(shared) if file_of(test) not in edited]:
             yield others
+
+    def _is_part_of(self, path: str, test_files: Sequence[str]) -> bool:
+        """Tell whether a path holds tests of a target that is a folder, as a Go package or a crate is."""
+        return self._runs.runner.holds_tests(path) and any(judge.was_edited(file, [path]) for file in test_files)
 
     def _test_files(self) -> list[str]:
         return self._runs.runner.test_files(self._runs.suite())
