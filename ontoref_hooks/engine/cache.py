@@ -82,9 +82,18 @@ class Cache:
 
     def passed_parts(self, check: Check, snapshot: Snapshot) -> list[str]:
         recorded = {part: self.get(check.contract, snapshot, part) for part in check.parts}
-        return [part for part, result in recorded.items() if result and result.passed]
+        passes = {part: result for part, result in recorded.items() if result and result.passed}
+        return [part for part, result in passes.items() if self._holds_here(check.contract, result)]
 
-    def keep(self, check: Check, result: Result, snapshot: Snapshot) -> None:
+    def _holds_here(self, contract: Contract, found: RecordedResult | Answer) -> bool:
+        """Tell whether a result may stand for a run of this process.
+
+        The background keeps the variables of the session that started it, and a test that it skipped for want of one
+        may run here.
+        """
+        return not found.from_copy or found.variables == self.environment.digest_of_variables(contract)
+
+    def keep(self, check: Check, result: Result, snapshot: Snapshot, *, from_copy: bool = False) -> None:
         """Record the result of a run on content that held still. A flaky one takes away what was known."""
         contract = check.contract
         if not contract.cache or not result.outcome.is_conclusive:
@@ -93,7 +102,9 @@ class Cache:
             return
         variables = self.environment.digest_of_variables(contract)
         for part, recorded in results.by_part(result, check.parts).items():
-            kept = None if result.outcome is Outcome.FLAKY else replace(recorded, variables=variables)
+            kept = None
+            if result.outcome is not Outcome.FLAKY:
+                kept = replace(recorded, variables=variables, from_copy=from_copy)
             self.store.put(tables.RESULT, self.key(contract, snapshot, part), kept)
 
     def key_of_answer(self, task: Task) -> str:
@@ -117,11 +128,15 @@ class Cache:
         """Return the answer that the background or `check` has left for a task."""
         if not task.own or not task.check.contract.cache:
             return None
-        return self.store.get(tables.ANSWER, self.key_of_answer(task))
+        answer = self.store.get(tables.ANSWER, self.key_of_answer(task))
+        if answer and self._holds_here(task.check.contract, answer):
+            return answer
+        return None
 
     def keep_answer(self, task: Task, answer: Answer | None) -> None:
         if not task.own:
             return
         if answer:
             answer = replace(answer, result=replace(answer.result, reading=None, output=answer.result.output[-20_000:]))
+            answer.variables = self.environment.digest_of_variables(task.check.contract)
         self.store.put(tables.ANSWER, self.key_of_answer(task), answer)

@@ -301,7 +301,7 @@ def _add_what_tests_show(runs: Runs, answer: Answer) -> None:
 def keep(cache: Cache, done: Done[Answer]) -> None:
     """Record the result of a task whose files held still, and what it has shown of the private copy."""
     task, answer = done.task, done.value
-    cache.keep(task.check, answer.result, task.present)
+    cache.keep(task.check, answer.result, task.present, from_copy=answer.from_copy)
     problem = answer.copy_problem
     if task.so_far and task.so_far.from_copy and not answer.from_copy and answer.result.outcome is Outcome.PASSED:
         problem = proof.fault_of_copy(task.so_far, task.occasion)

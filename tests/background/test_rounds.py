@@ -82,6 +82,15 @@ def test_the_stop_runs_nothing_that_has_passed_in_the_copy(project, agent, backg
     assert not (project.root / "src/litter.py").exists()
 
 
+def test_what_it_has_passed_under_other_variables_is_run_again(project, agent, background):
+    project.gate(project.contract("needs-url", f'test -z "$SHOP_URL" || {{ {NO_BUG}; }}'), ahead=True)
+    loop = background()
+    agent.env["SHOP_URL"] = "set"
+    agent.edit("src/app.py", "BUG\n")
+    assert loop.finish() and project.ran() == ["needs-url"]
+    assert agent.stop().blocked
+
+
 def test_a_failure_that_it_has_proven_blocks_with_no_run(project, agent, background):
     shop.adopt(project, ahead=True)
     loop = background()

@@ -14,6 +14,7 @@ class RecordedResult(Struct, kw_only=True):
     complete: bool = True  # False: the run stopped early, or its output was cut, so it may hide other findings
     at: float = 0
     variables: str = ""  # a digest of those that it ran under
+    from_copy: bool = False  # it was found by the background, or by `watch`
 
 
 class Cost(Struct, kw_only=True):

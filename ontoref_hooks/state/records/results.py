@@ -89,6 +89,7 @@ class Answer(Struct, kw_only=True):
     untested: list[tuple[str, str]] = []  # the path and name of each changed function that no test enters
     other_tests: int | None = None  # how many the suite has that were not reached, if that is known
     from_copy: bool = False  # even the run on the present content was made there
+    variables: str = ""  # of a stored answer: a digest of the environment variables that it was found under
     occasion: str = ""  # of a stored answer with failures: it holds only until the turn's next act
 
     def blamed(self, *blames: Blame) -> list[Failure]:
