@@ -33,7 +33,7 @@ from . import check_output, options, progress, targets
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request or a job's summary.")
 @options.in_workspace
 def check(space: Workspace, since: str | None, budget: float | None, as_json: bool, markdown: bool) -> int:
-    """Run the checks and tests that the changes reach, and say which failures are new.
+    """Run what the changes reach, and say which failures are new.
 
     The changes are the open turn's when an agent calls it, the branch's with --since, and otherwise the uncommitted
     ones. Each failure is run again without them, in a private copy, and is marked new, old, flaky or unproven.
@@ -42,8 +42,7 @@ def check(space: Workspace, since: str | None, budget: float | None, as_json: bo
     Exits 1 for a failure that is new or unproven, or for a check that cannot run.
 
     \b
-    Examples:
-      ontoref-hook check
+    Example:
       ontoref-hook check --budget 5m
       ontoref-hook check --since origin/main --markdown >> "$GITHUB_STEP_SUMMARY"
     """

@@ -31,6 +31,7 @@ OUTCOMES = {
     Outcome.DISTURBED: "disturbed",
 }
 _SHOWN = 5  # checks whose output a reason holds
+_NEARLY = 0.9  # of its timeout; the time between the batches of a check is not in its own
 _CLOSING = (
     "Fix this before you finish. If a test or a check is wrong, or conflicts with what the user asked for, "
     "say so and stop: do not change it to fit."
@@ -153,7 +154,7 @@ def _no_result(task: Task, result: Result, cost: Cost, budget: float, work: str)
         about = "expensive"
     elif result.outcome is Outcome.NOT_STARTED:
         text = f"{name} was not started in what was left of the turn's {span(budget)}. It is pending."
-    elif contract.timeout and result.seconds >= contract.timeout:
+    elif contract.timeout and result.seconds >= _NEARLY * contract.timeout:
         text = f"{name} ran into its timeout of {span(contract.timeout)}. It is pending."
     else:
         text = f"{name} was cut off after {span(result.seconds)}; the turn has {span(budget)} in all. It is pending."

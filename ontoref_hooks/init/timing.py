@@ -113,7 +113,9 @@ class Bench:
                 stamps = _stamps(copy.root)
                 found.results = self._run(site, limits, deadline, slots)
                 found.rewritten = self._rewritten(copy.root, stamps)
-                self._litter.update(path for path in Git(copy.root).paths() if path not in stamps)
+                was_cut_off = any(result.outcome is Outcome.CUT_OFF for result in found.results.values())
+                if not was_cut_off:  # or else it may have left files that it would have removed
+                    self._litter.update(path for path in Git(copy.root).paths() if path not in stamps)
         except clock.OutOfTime:
             pass
         except CopyError as error:

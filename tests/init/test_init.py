@@ -87,7 +87,7 @@ def test_a_check_that_outlasts_the_budget_is_cut_off_and_left_to_the_commit(proj
 @pytest.mark.parametrize(("cold", "warm", "moment"), [(4.5, 0, "Turn"), (0.6, 600, "Commit")])
 def test_a_check_is_placed_by_its_warm_run(project, cold, warm, moment):
     project.settings(budget="4s")
-    cached = f"if [ -e node_modules/cache ]; then sleep {warm}; else sleep {cold}; touch node_modules/cache; fi"
+    cached = f"if [ -e node_modules/.cache ]; then sleep {warm}; else sleep {cold}; touch node_modules/.cache; fi"
     node(project, {"typecheck": "tsc"}, tsc=cached)
     init(project)
     assert moments(project) == {"tsc": moment}
