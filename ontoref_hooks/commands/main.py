@@ -1,5 +1,6 @@
 """The group of all commands, and the one place where an error becomes a message and an exit status."""
 
+import gc
 import importlib
 import sys
 
@@ -43,7 +44,12 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module_name, function_name = _COMMANDS[cmd_name]
-        module = importlib.import_module(f"{__package__}.{module_name}")
+        gc.disable()  # the imports make no garbage, and looking for it would add a tenth to them
+        try:
+            module = importlib.import_module(f"{__package__}.{module_name}")
+        finally:
+            gc.freeze()
+            gc.enable()
         command: click.Command = getattr(module, function_name)
         return command
 

@@ -86,7 +86,7 @@ def pay(
     as_json: bool,
     paths: Sequence[str],
 ) -> int:
-    """Run the whole of each check that is due at a moment, with no budget.
+    """Run the checks that are due, whole and with no budget.
 
     With --since and no --at, those of Turn and Commit together.
 

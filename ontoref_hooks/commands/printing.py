@@ -1,19 +1,23 @@
-"""Writing to a terminal or a pipe. Control characters from a repository or a check are escaped first."""
+"""Writing to a terminal or a pipe. Control characters from a repository or a check are escaped first.
+
+rich is imported only for a terminal, since it would add a fifth to the start of a command that an agent or a job runs.
+"""
 
 from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import click
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
 from ..base import codec
 from ..base.errors import Problem
 from ..base.notices import Notice, masked, printable
+
+if TYPE_CHECKING:
+    from rich.table import Table
 
 JSON_VERSION = 1
 _COLOURS = {
@@ -87,6 +91,8 @@ def sections(given: Mapping[str, Sequence[str]]) -> list[str]:
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Print a table. In a terminal it wraps to fit; in a pipe each row is one line, however long."""
     if sys.stdout.isatty():
+        from rich.console import Console
+
         Console().print(rich_table(headings, rows))
         return
     cells = [[_cell(text) for text in row] for row in (headings, *rows)]
@@ -97,6 +103,9 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def rich_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    from rich.table import Column, Table
+    from rich.text import Text
+
     grid = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
     for row in rows:
         grid.add_row(*(Text(_cell(text), style=colour_of(text) or "") for text in row))

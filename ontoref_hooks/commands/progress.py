@@ -5,10 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-
-from rich.console import Console
-from rich.status import Status
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from ..base import clock
 from ..base.notices import listing, printable
@@ -16,6 +13,9 @@ from ..engine.checks import Check
 from ..engine.wording import OUTCOMES
 from ..state.records.results import Result
 from . import printing
+
+if TYPE_CHECKING:
+    from rich.status import Status
 
 
 class Lines:
@@ -25,6 +25,8 @@ class Lines:
 
     def running(self, names: Sequence[str], waiting: int) -> None:
         if self._status:
+            from rich.text import Text
+
             rest = f", {waiting} waiting" if waiting else ""
             self._status.update(Text(f"{clock.ticks() - self._began:.0f}s  {printable(listing(names, 3))}{rest}"))
             self._status.start()
@@ -44,6 +46,8 @@ def shown(*, err: bool = False, with_lines: bool = True) -> Iterator[Lines]:
     clock.stop_on_signals()
     status = None
     if sys.stderr.isatty():
+        from rich.console import Console
+
         status = Console(stderr=True).status("")
     try:
         yield Lines(status, err=err, with_lines=with_lines)

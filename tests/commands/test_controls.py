@@ -100,6 +100,7 @@ def test_each_kind_of_ledger_entry_has_its_fields(project, agent):
     project.gate()
     agent.turn("src/app.py", "changed\n")
     agent.turn("src/app.py", "BUG\n")
+    agent.stop()
     agent.turn("src/app.py", "changed\n")
     project.run("pause")
     project.run("resume")
