@@ -25,11 +25,11 @@ lint: .venv/ready
 
 e2e: .venv/ready
 	tests/e2e/prepare.sh
-	$(BIN)/pytest --quiet --numprocesses 2 $(PYTEST) tests/e2e
+	$(BIN)/pytest --quiet --numprocesses 3 $(PYTEST) tests/e2e
 
 tools: .venv/ready
 	tests/tools/prepare.sh
-	$(BIN)/pytest --quiet --numprocesses 2 $(PYTEST) tests/tools
+	$(BIN)/pytest --quiet --numprocesses 3 $(PYTEST) tests/tools
 
 compat: .venv/ready
 	.ci/compat $(COMPAT)

@@ -117,4 +117,4 @@ def test_each_kind_of_ledger_entry_has_its_fields(project, agent):
     entries = ledger(project, *fields)
     assert {entry["kind"] for entry in entries} == set(fields)
     assert all(entry.keys() >= {"at", *fields[entry["kind"]]} for entry in entries)
-    assert {entry["role"] for entry in entries if entry["kind"] == "run"} == {"baseline", "stop", "second run"}
+    assert {entry["role"] for entry in entries if entry["kind"] == "run"} == {"stop", "proof"}

@@ -4,7 +4,9 @@ import os
 import pty
 import shlex
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 from faults import STATE, tampered
@@ -50,8 +52,8 @@ def test_what_refuses_a_commit_and_what_fails_the_other_moments(project, contrac
 
 def test_a_damaged_state_changes_no_result(project):
     project.gate(project.contract("c", pay_at="Commit"))
-    file = project.root / STATE / "state.db"
-    file.write_bytes(file.read_bytes().replace(b'"signers"', b'"singers"'))
+    with closing(sqlite3.connect(project.root / STATE / "state.db")) as database, database:
+        database.execute("UPDATE docs SET doc = replace(doc, 'signers', 'singers')")
     done = project.run("pay", "--at", "Commit", "--all")
     assert "1 passed" in done.stdout and "a damaged `trust` record" in done.stderr
 
