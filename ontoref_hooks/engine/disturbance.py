@@ -8,8 +8,9 @@ from msgspec import Struct
 from .. import shell, suites
 from ..base import clock, files
 from ..base.notices import Notice, listing
+from ..findings import lies_in
 from ..repo.snapshot import Snapshot
-from ..state.records.results import Answer
+from ..state.records.results import Answer, Blame
 from ..state.store import Store
 from ..terms.model import Contract
 from ..terms.scope import Paths
@@ -47,7 +48,14 @@ def after_turns_runs(turn: Turn, ended: Sequence[Done[Answer]]) -> tuple[set[str
     except clock.OutOfTime:
         return {done.task.name for done in ended if done.value.result.outcome.is_conclusive}, []
     found = between(before, turn.tracker.history.latest, own, explained)
-    return voided(ended, found.changed), find_writers(turn.store, ended, found)
+    saved = before.differences(turn.tracker.history.latest)
+    void = voided(ended, found.changed) | {done.task.name for done in ended if _is_old_in(done.value, saved)}
+    return void, find_writers(turn.store, ended, found)
+
+
+def _is_old_in(answer: Answer, saved: Collection[str]) -> bool:
+    """Tell whether a failure that looks old lies in a file that was saved while the check ran, and so is not old."""
+    return any(lies_in(failure.id, path) for failure in answer.blamed(Blame.OLD) for path in saved)
 
 
 def voided(ended: Sequence[Done[Answer]], changed: Paths) -> set[str]:

@@ -94,8 +94,8 @@ def test_a_turn_that_cannot_be_opened_costs_no_run_and_does_not_end_in_silence(p
 def test_commands_that_must_write_say_why_they_cannot_and_the_others_work(project, mount, how):
     project.gate()
     disk = mount(project.root / STATE)
-    disk.fail(how)
     for command in (["pause"], ["trust", "--yes"]):
+        disk.fail(how)  # each time, since a command that fails may free the write-ahead log
         done = disk.run(*command, status=1)
         assert "error: the state in" in done.stderr and "Traceback" not in done.stderr
     assert "No check is known to fail" in disk.run("status").stdout

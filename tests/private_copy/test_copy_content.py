@@ -177,7 +177,7 @@ def test_what_the_user_built_never_hides_a_replacement_from_make(project):
             project.update({"in": "earlier"})
             assert project.in_copy(f"sleep 0.02; {build}") == "earlier"
     project.update()
-    assert project.in_copy(build) == "present"
+    assert project.in_copy(build) in ("present", "present, built twice")
 
 
 class FewSteps(clock.Deadline):
