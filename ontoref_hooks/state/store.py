@@ -224,7 +224,7 @@ class Store:
                 os.close(os.open(self.file, os.O_RDONLY | os.O_CREAT, 0o600))
             self._opened = os.stat(self.file)
         self._db = sqlite3.connect(":memory:" if self.in_memory else self.file, timeout=_BUSY_S, isolation_level=None)
-        found = schema.format_of(self._db)
+        found = self._read_format()
         if found > schema.FORMAT:
             raise StateError(f"{self.file} was written by a newer version (format {found})", "Upgrade ontoref-hooks.")
         if found < schema.FORMAT:
@@ -234,6 +234,18 @@ class Store:
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
             self._db.execute(f"PRAGMA journal_size_limit = {_LOG_PAGES * 4096}")
+
+    def _read_format(self) -> int:
+        try:
+            return schema.format_of(self._db)
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_IOERR_SHM"):
+                raise
+        # A full disk has no room for the log's shared index. A connection that shuts others out needs none.
+        self._db.close()
+        self._db = sqlite3.connect(self.file, timeout=_BUSY_S, isolation_level=None)
+        self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        return schema.format_of(self._db)
 
     @contextmanager
     def _as_state_errors(self) -> Iterator[None]:
