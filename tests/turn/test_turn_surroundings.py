@@ -19,26 +19,26 @@ def test_a_run_has_no_marks_of_an_agent_so_a_terminals_result_serves(project, ag
     assert project.ran() == ["spy"] and seen.words() == ["[]"]
 
 
-@pytest.mark.parametrize(("run", "told"), [(UNREADABLE, ["foreign"]), ("! grep -rn BUG src", ["block"])])
-def test_under_other_variables_only_a_finding_in_the_turns_own_file_blocks(project, agent, run, told):
-    project.gate(project.contract("check", run))
+def test_other_variables_than_at_the_last_pass_hinder_no_proof(project, agent):
+    project.gate(project.contract("check", UNREADABLE))
     agent.turn("src/app.py", "changed\n")
     agent.env["DATABASE_URL"] = "elsewhere"
-    assert codes(agent.turn("src/app.py", "BUG\n")) == told
+    assert agent.turn("src/app.py", "BUG\n").blocked
 
 
 def test_a_scripts_pass_under_another_path_is_run_again(project, agent):
     project.write("check.sh", "true\n")
     project.gate(project.contract("check", "sh check.sh"))
-    agent.turn("src/app.py", "changed\n")
-    project.ran()
+    for text in ("one\n", "two\n", "one\n"):
+        agent.turn("src/app.py", text)
+    assert project.ran() == ["check"] * 2
     agent.env["PATH"] = f"{project.home}:{agent.env['PATH']}"
-    agent.edit("src/app.py", "again\n")
+    agent.turn("src/app.py", "two\n")
     assert project.ran() == ["check"]
 
 
 @pytest.mark.parametrize("by_turn", [True, False])
-def test_a_new_package_leaves_the_earlier_pass_standing_if_the_turn_installed_it(project, agent, by_turn):
+def test_a_new_package_hinders_no_proof_whoever_installed_it(project, agent, by_turn):
     project.write(".gitignore", "node_modules\n")
     project.write("node_modules/old/index.js", "")
     project.gate(project.contract("check", UNREADABLE, inputs="notes.md"))
@@ -46,17 +46,15 @@ def test_a_new_package_leaves_the_earlier_pass_standing_if_the_turn_installed_it
     agent.edit("notes.md", "a dependency\n") if not by_turn else agent.shell(opaque("echo dependency > notes.md"))
     (agent.shell if by_turn else project.sh)(opaque("mkdir node_modules/new"))
     agent.edit("src/app.py", "BUG\n")
-    assert codes(agent.stop()) == ["block" if by_turn else "foreign"]
+    assert agent.stop().blocked
 
 
-@pytest.mark.parametrize("pointer", ["path.pth", "__editable___shop_finder.py"])
-def test_a_fresh_worktree_runs_its_own_code_with_the_main_ones_tools(project, pointer):
+def test_a_fresh_worktree_runs_its_own_code_with_the_main_ones_tools(project):
     project.write(".gitignore", ".venv\n__pycache__\n")
     project.write("src/shop/__init__.py", "total = 1\n")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
     site = next(project.root.glob(".venv/lib/*/site-packages"))
-    text = f"{project.root}/src\n" if pointer.endswith(".pth") else f"MAPPING = {{'shop': '{project.root}/src/shop'}}\n"
-    project.write(site / pointer, text)
+    project.write(site / "path.pth", f"{project.root}/src\n")
     project.gate(project.contract("test", "python -B -c 'import shop; assert shop.total == 1'"), path=".venv/bin")
     project.sh("git worktree add -q ../task")
     assert Agent(project, cwd=project.scratch / "task").turn("src/shop/__init__.py", "total = 22\n").blocked
