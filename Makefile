@@ -6,7 +6,7 @@ QUICK := tests/test_layers.py tests/base tests/findings tests/repo tests/shell t
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,nickel]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[test,dev,nickel]'
 	touch $@
 
 demo: .venv/ready
