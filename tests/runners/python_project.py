@@ -27,6 +27,7 @@ class PythonProject:
             "HOME": str(folder),
             "OUTSIDE": str(folder),
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_DEBUG_TEMPROOT": str(folder),  # or else it would tidy up after every other pytest on the machine
         }
         self.write({".gitignore": "__pycache__\n", **files})
 
