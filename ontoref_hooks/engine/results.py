@@ -30,8 +30,11 @@ def passed(check: Check) -> Result:
     return Result(outcome=Outcome.PASSED, items=items)
 
 
-def of_command(check: Check, batches: Sequence[Ended], root: str) -> Result:
-    """Return the result of a check's command. `root` is where it ran, and where the files of its findings lie."""
+def of_command(check: Check, batches: Sequence[Ended], root: str, shown_root: str) -> Result:
+    """Return the result of a check's command.
+
+    `root` is where it ran, and where the files of its findings lie. Its output names `shown_root` in place of that.
+    """
     seconds = sum(batch.seconds for batch in batches)
     statuses = [batch.status for batch in batches if batch.status is not None]
     if len(statuses) < len(batches):
@@ -40,7 +43,7 @@ def of_command(check: Check, batches: Sequence[Ended], root: str) -> Result:
     if not any(statuses):
         return result
     text = "\n".join(batch.output for batch in batches if batch.status)
-    reading = findings.read(text, root, check.contract.run, check.contract.dir)
+    reading = findings.read(text, root, check.contract.run, check.contract.dir, shown_root=shown_root)
     if obstacle := obstacles.find(statuses, reading):
         advice = obstacles.advice(statuses, obstacle, check.contract)
         result = Result(outcome=Outcome.CANNOT_RUN, seconds=seconds, output=text, obstacle=obstacle, advice=advice)
@@ -59,10 +62,12 @@ def of_command(check: Check, batches: Sequence[Ended], root: str) -> Result:
     return replace(result, items=result.items | {part: TestResult(id=part, status=Status.FAILED) for part in failed})
 
 
-def of_tests(check: Check, report: Report, asked: list[str] | None, root: str) -> Result:
+def of_tests(check: Check, report: Report, asked: list[str] | None, root: str, shown_root: str) -> Result:
     """Return the result of running some of a check's tests."""
     if not report.attached and report.ended:  # the command knew nothing of the request, so it ran whole
-        return replace(of_command(check, [report.ended], root), attach_problem=attach_problem(check, report))
+        return replace(
+            of_command(check, [report.ended], root, shown_root), attach_problem=attach_problem(check, report)
+        )
     result = Result(
         outcome=Outcome.PASSED,
         made_of="tests",
@@ -78,7 +83,7 @@ def of_tests(check: Check, report: Report, asked: list[str] | None, root: str) -
         result.lacks_command = report.lacks_command
         return replace(result, outcome=Outcome.CANNOT_RUN, obstacle=report.problem, advice=advice)
     if report.ended and report.ended.status:  # something else in the command has failed
-        rest = of_command(check, [report.ended], root)
+        rest = of_command(check, [report.ended], root, shown_root)
         return replace(rest, made_of="tests", items=result.items | rest.items, left=report.left, asked=asked)
     return result
 

@@ -253,14 +253,18 @@ class Runs:
 
     def _command(self, place: Place, check: Check, role: str) -> Result:
         if not self.task.runner or check.files:
-            return self._with_advice(results.of_command(check, self._batches(place, check), place.root))
+            return self._with_advice(
+                results.of_command(check, self._batches(place, check), place.root, self.site.worktree.root)
+            )
         suite = self.suite(place)
         if self.task.records_reach and role != "proof":
             report = suites.run_as_written(self.runner, suite, content=self.task.content)
         else:  # it is attached only so that it can be stopped gently, and gets a test database of its own
             report = launching.launch(self.runner, suite, Request(folder=launching.new_folder(suite), as_written=True))
         self._take_in(place, report)
-        result = self._with_advice(results.of_command(check, [report.ended or Ended(status=None)], place.root))
+        result = self._with_advice(
+            results.of_command(check, [report.ended or Ended(status=None)], place.root, self.site.worktree.root)
+        )
         if check.contract.select and result.outcome is not Outcome.NOT_STARTED:
             result.items = result.items | results.without_reach(report)
             result.attach_problem = results.attach_problem(check, report)
@@ -319,7 +323,9 @@ class Runs:
 
     def _of_report(self, place: Place, report: Report, asked: list[str] | None, began: float, role: str) -> Result:
         self._take_in(place, report)
-        result = self._with_advice(results.of_tests(self.task.check, report, asked, place.root))
+        result = self._with_advice(
+            results.of_tests(self.task.check, report, asked, place.root, self.site.worktree.root)
+        )
         if not place.launcher.started:
             return result
         return self._noted(replace(result, seconds=clock.ticks() - began), role)

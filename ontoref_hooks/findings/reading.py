@@ -51,14 +51,15 @@ _FAILED_UNIT = re.compile(
 )
 
 
-def read(output: str, root: str, command: str = "", folder: str = ".") -> Reading:
+def read(output: str, root: str, command: str = "", folder: str = ".", *, shown_root: str = "") -> Reading:
     """Read a failed check's merged, decoded output. Call it while the files are still as the check saw them.
 
     `root` is the absolute path of the tree that the check ran in, and `folder` is the check's folder, relative to it.
+    `shown_root` is the path that the output gives for the root, if that is another.
     """
     pages = []
     for part in split_scripts(output):
-        pages += _read_page_and_tasks(Page(unread.lines_of(part), root), root)
+        pages += _read_page_and_tasks(Page(unread.lines_of(part), shown_root or root), shown_root or root)
     files = SourceFiles(root, folder)
     findings = [finding for page in pages for finding in page.findings]
     warnings = [warning for page in pages for warning in page.warnings]

@@ -37,7 +37,9 @@ def summarise(trials: Trials) -> TimingSummary:
         last_line = quoted(trial.result.output.strip().rpartition("\n")[2], 200)
         if trial.rewrote:
             summary.switched_off.append(replace(check, doubt=f"it changed {listing(trial.rewrote)}"))
-            summary.skipped.append(Skipped(check.id, f"it changes {listing(trial.rewrote)}."))
+            summary.skipped.append(
+                Skipped(check.id, f"it changes {listing(trial.rewrote)} (undone, in the private copy).")
+            )
         elif trial.result.outcome is Outcome.CANNOT_RUN:
             summary.skipped.append(Skipped(check.id, f"its tool is not installed, or cannot run ({last_line})."))
         elif _failed_to_start(trial):

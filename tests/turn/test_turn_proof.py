@@ -281,3 +281,10 @@ def test_a_failing_test_still_tears_down_when_the_hook_has_been_killed(project, 
         hook.kill()
     go_on.on()
     assert eventually(torn_down.words) == ["yes"]
+
+
+def test_a_new_finding_beside_an_old_one_blocks_where_a_tool_prints_absolute_paths(project, agent):
+    project.write("src/lib.py", "BUG of old\n")
+    project.gate(project.contract("absolute", '! grep -rn BUG "$PWD/src" | sed "s/:BUG/:1: error: BUG/" | grep .'))
+    reason = agent.turn("src/app.py", "BUG\n").reason
+    assert "src/app.py:1" in reason and "of old" not in reason
