@@ -76,6 +76,8 @@ def for_copy(worktree: Worktree, root: str, outputs: str, env: Mapping[str, str]
             moved[name] = f"{outputs}/{name.lower()}"
     for name in _shared_cargo_folders(worktree, env):
         moved.setdefault(name, f"{outputs}/{name.lower()}")
+    # golangci-lint keeps findings by content, and replays them with the paths of the tree that it first saw.
+    moved["GOLANGCI_LINT_CACHE"] = f"{outputs}/golangci-lint"
     return _with_startup(worktree, moved) | _NO_INSTALLS | {"ONTOREF_PRIVATE_COPY": root}
 
 

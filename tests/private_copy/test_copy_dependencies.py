@@ -132,5 +132,5 @@ def test_variables_lead_into_the_copy_and_away_from_shafailing_outputs(project):
     env = project.copy.environment(project.env | given | {"CARGO_TARGET_DIR": "/shared"})
     assert env["CODE"] == f"{copy}/src" and "GIT_DIR" not in env
     assert env["PATH"] == f"{copy}/.tox/bin:{project.root}/.tox/bin"
-    for name in ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"):
+    for name in ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "GOLANGCI_LINT_CACHE"):
         assert env[name].startswith(f"{project.home}/.cache/")
