@@ -124,7 +124,7 @@ def test_a_path_that_only_looks_like_the_projects_stays(project, form):
     assert project.copy.inward(text) == text
 
 
-def test_variables_lead_into_the_copy_and_away_from_shafailing_outputs(project):
+def test_variables_lead_into_the_copy_and_away_from_shared_outputs(project):
     (project.scratch / "alias").symlink_to(project.root)
     project.add({".gitignore": ".tox\n", ".tox/bin/tool": "", "../home/.cargo/config.toml": 'target-dir = "/t"\n'})
     copy = project.update()
