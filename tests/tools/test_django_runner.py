@@ -248,6 +248,8 @@ def test_sqlite_leaves_no_file_and_keeps_its_migrations(tmp_path, test_name):
     assert key("shop/seed.py", "first_bill") in unpack(report.startup_reach)
     project.replace("shop/migrations/0001_first.py", "IntegerField()", "IntegerField(null=True)")
     assert migrates(project)
+    project.replace("shop/migrations/0001_first.py", "IntegerField(null=True)", "IntegerField()")
+    assert not migrates(project)
 
 
 @pytest.mark.parametrize("runner", RUNS)

@@ -164,7 +164,7 @@ class Databases:
 
     def _note(self, alias: str, name: str) -> None:
         note = os.path.join(_folder(self._session), f"{name}.server")
-        names = {*self._with_clones(name), Template.name_for(name)}
+        names = {*self._with_clones(name), *Template.names_for(name)}
         with suppress(OSError, ValueError), open(note) as file:
             names.update(json.load(file)["names"])
         with open(note, "w") as file:

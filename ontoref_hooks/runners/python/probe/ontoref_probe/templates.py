@@ -2,6 +2,8 @@
 
 No test ever runs on the template, so it does not matter what tests commit or flush, or how their run ends. It is taken
 before `post_migrate`, which each run sends for itself. Only PostgreSQL and SQLite can copy a database quickly.
+
+There are two templates, because the proof of a turn that adds a migration goes back and forth between two schemas.
 """
 
 from __future__ import annotations
@@ -48,15 +50,28 @@ class Template:
         self._session = session
         self._connection = connection
         self._database = database
-        self._name = self.name_for(database)
-        self._note = os.path.join(folder, f"{os.path.basename(self._name)}.json")
+        self._folder = folder
+        self._name = self.names_for(database)[0]  # of the template that is being read or written
         self._migration_files: list[str] = []
         self._schema = ""
         self._is_recording = False
 
     @staticmethod
-    def name_for(database: str) -> str:
-        return f"{database}_kept"
+    def names_for(database: str) -> list[str]:
+        return [f"{database}_kept", f"{database}_2_kept"]
+
+    @property
+    def _note(self) -> str:
+        return self._note_of(self._name)
+
+    def _note_of(self, template: str) -> str:
+        return os.path.join(self._folder, f"{os.path.basename(template)}.json")
+
+    def _last_use(self, template: str) -> float:
+        try:
+            return os.path.getmtime(self._note_of(template))
+        except OSError:
+            return 0
 
     def use(self, patches: ExitStack) -> None:
         """Have Django start from the template if that is up to date, and otherwise save a new one."""
@@ -133,6 +148,15 @@ class Template:
     # Copying
 
     def _restore(self, name: str) -> bool:
+        for template in self.names_for(self._database):
+            self._name = template
+            if self._restore_if_current(name):
+                with suppress(OSError):
+                    os.utime(self._note)
+                return True
+        return False
+
+    def _restore_if_current(self, name: str) -> bool:
         try:
             with open(self._note) as file:
                 note = json.load(file)
@@ -166,6 +190,7 @@ class Template:
 
     def save_template(self, reach: set[int]) -> None:
         connection = self._connection
+        self._name = min(self.names_for(self._database), key=self._last_use)
         with suppress(FileNotFoundError):
             os.unlink(self._note)
         try:
