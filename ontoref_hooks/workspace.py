@@ -49,13 +49,13 @@ class Workspace:
             self.state_problem = error
 
     def commit(self) -> None:
-        """For a command whose purpose is to change the state."""
+        """Store the changes to the state, for a command whose purpose they are. Raises StateError."""
         if self.store.in_memory:
             raise self.state_problem or self.no_terms()
         self.store.commit()
 
     def save(self) -> None:
-        """For a command that has only learnt something on the way."""
+        """Store the changes to the state if that is possible, for a command that only learnt them on the way."""
         try:
             if "store" in vars(self):
                 self.store.commit()
@@ -88,7 +88,10 @@ class Workspace:
             raise self.no_terms()
 
     def planner(self, *, on_purpose: bool = False, now: float | None = None) -> Planner:
-        """Only a command that is run `on_purpose`, to run the repository's commands, goes without trust."""
+        """Return a planner for the terms.
+
+        Only a command that is run `on_purpose`, to run the repository's commands, goes without trust.
+        """
         trust = Trust(self.store, assumed=on_purpose)
         now = clock.now() if now is None else now
         return Planner(self.worktree, self.terms, trust, now=now, probe_limit=COMMAND_PROBE_LIMIT)

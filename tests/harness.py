@@ -18,7 +18,7 @@ from unittest import mock
 
 import psutil
 
-from ontoref_hooks.commands import approval
+from ontoref_hooks.commands import trust
 from ontoref_hooks.workspace import Workspace
 
 SOURCE = Path(__file__).resolve().parent.parent
@@ -160,7 +160,7 @@ class Project:
         with contextlib.chdir(self.root), mock.patch.dict(os.environ, self.env, clear=True):
             space = Workspace()
             with contextlib.closing(space.store):
-                approval.approve(space, approval.new_commands(space))
+                trust.approve(space, trust.new_commands(space))
 
     def gate(self, *contracts, **settings):
         """Trust one SOW, `job`, over src/; by default with the contract `no-bug`."""

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from ontoref_hooks.base import clock
 from ontoref_hooks.terms import lineage, relations, schema
 from ontoref_hooks.terms.model import Order, Settings, Terms
+from ontoref_hooks.terms.patterns import Paths
 from ontoref_hooks.terms.plan import PlanRequest
 from ontoref_hooks.terms.planner import Planner
-from ontoref_hooks.terms.scope import Paths
 
 NOW = dt.datetime(2026, 6, 15, tzinfo=dt.UTC).timestamp()
 LIVE = {"in_force": True}

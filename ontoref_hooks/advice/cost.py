@@ -13,7 +13,7 @@ from ..engine.runs import Runs
 from ..engine.turn import Turn
 from ..terms import lineage, plan
 from ..terms.model import FILES, Contract, Terms
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 
 _LATER = ("Commit", "Receipt")
 _SETTING_UP = ("cd", "set", "export", "echo", "printf", "true", ":", ".", "source", "exit")
@@ -110,7 +110,10 @@ def _is_same(ours: shell.Command, theirs: shell.Command) -> bool:
 
 
 def _is_live(turn: Turn, terms: Terms, contract: Contract) -> bool:
-    """A warning is not worth a probe, so one that has not been run is taken to say yes."""
+    """Tell whether the contract is in force.
+
+    A warning is not worth a probe, so one that has not been run is taken to say yes.
+    """
     presumed = {sow.path: turn.record.readings.get(sow.path) is not False for sow in terms.sows}
     request = plan.PlanRequest(moments=[contract.pay_at], paths=Paths(()), regardless=True)
     made = plan.make(lineage.standings(terms.sows, clock.now(), presumed), request, lambda _: True)

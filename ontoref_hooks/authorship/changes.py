@@ -11,7 +11,7 @@ from ..repo.snapshot import GONE, Snapshot
 from ..repo.worktree import Worktree
 from ..state.records.checks import FileChange
 from ..state.records.turns import History
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 from . import earlier, history
 
 

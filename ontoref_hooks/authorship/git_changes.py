@@ -170,7 +170,7 @@ def stashes_left_by(script: shell.Script, listed: list[str], own: Collection[str
     is_own = [stash in own for stash in listed]  # the stack of stashes, newest first
     for command in script.commands:
         if command.program != "git" or "stash" not in command.argv:
-            if shell.read_pattern(shlex.join(command.argv)).brings:
+            if shell.read_pattern(shlex.join(command.argv)).git_updates_files:
                 return None
             continue
         verb, number = _stash_verb_and_number(command.argv)

@@ -165,7 +165,7 @@ class Tracker:
         self._calls.commands[id] = replace(call, start=self._now())
         self._calls.count += 1
         self._calls.ran_programs |= call.opaque
-        self._calls.used_git |= call.brings
+        self._calls.used_git |= call.git_updates_files
 
     def tool_starts(self, id: str, paths: Sequence[str]) -> None:
         """Record that the hook is done and the tool runs now. Other sessions learn which files it will write."""
@@ -236,13 +236,13 @@ class Tracker:
 
         Such snapshots show who deleted a file and what git wrote, which the files' change times cannot.
         """
-        if call.brings or self._budget.may_watch:
+        if call.git_updates_files or self._budget.may_watch:
             with self._budget.spending("watching"):
                 self._try_to_look()
 
     def _look_before_writing(self, paths: Sequence[str]) -> None:
         """Take a snapshot if writing these paths could cover up an unseen change that may not be the turn's."""
-        git_has_run = any(call.brings for call in self._commands_since(self._calls.looked))
+        git_has_run = any(call.git_updates_files for call in self._commands_since(self._calls.looked))
         if paths and (git_has_run or any(self._changed_by_others(path) for path in paths)):
             self._try_to_look()
 
@@ -285,7 +285,7 @@ class Tracker:
         if not paths:
             return {}
         found: dict[str, Author] = {}
-        git_calls = [call for call in commands if call.brings]
+        git_calls = [call for call in commands if call.git_updates_files]
         stash_calls = [call for call in commands if call.stashes_left is not None]
         used_only_own_stashes = bool(stash_calls) and stash_calls[-1].stashes_left == len(self._git.stashes())
         if used_only_own_stashes:

@@ -12,7 +12,7 @@ from ..base import clock
 from ..base.errors import Problem
 from ..engine import on_request
 from ..engine.cache import Cache
-from ..engine.tasks import Work
+from ..engine.checks import Work
 from ..engine.turn import Turn
 from ..state import spool, tables
 from ..state.records.turns import Charges, OpenTurn

@@ -9,8 +9,8 @@ from msgspec import Struct
 from ..base import clock, codec
 from ..base.notices import cut, listing, printable
 from ..engine import wording
+from ..engine.checks import Task, Work
 from ..engine.on_request import Checked, Unreached
-from ..engine.tasks import Task, Work
 from ..repo.worktree import TERMS
 from ..state.records.results import Answer, Blame, ChangedTest, Failure, NewTest, Outcome, Result, Review
 from ..suites.model import Status

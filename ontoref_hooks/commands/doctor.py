@@ -26,9 +26,9 @@ from ..state import tables
 from ..system import process
 from ..terms.compiler import SETTINGS
 from ..terms.model import Contract
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 from ..workspace import Workspace
-from . import approval, git_hook, installation, options, printing
+from . import git_hook, installation, options, printing, trust
 
 _VITAL_EVENTS: tuple[Kind, ...] = ("before-tool", "stop")  # without either of these, no turn is checked
 _REPLY_SECONDS = 20.0
@@ -221,9 +221,9 @@ def _is_installed_in(host: Host, root: str) -> bool:
 def _examine_terms(space: Workspace) -> Iterator[Diagnosis]:
     for fault in space.terms.faults:
         yield Diagnosis("error", f"{fault.path}: {fault.cause}", "fix it, then: ontoref-hook sow check")
-    if not approval.is_given(space):
+    if not trust.is_given(space):
         yield Diagnosis("error", "The repository is not trusted.", "ontoref-hook trust")
-    elif new := approval.new_commands(space, drafts=False):
+    elif new := trust.new_commands(space, drafts=False):
         yield Diagnosis(
             "error", f"Not trusted yet: {listing([command.holder for command in new])}.", "ontoref-hook trust"
         )

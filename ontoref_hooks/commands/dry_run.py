@@ -11,7 +11,7 @@ from ..base import clock
 from ..base.notices import cut, listing, render
 from ..engine import forecast
 from ..engine.cache import Cache
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 from ..workspace import Workspace
 from . import options, printing
 from .targets import Targets

@@ -70,7 +70,7 @@ class GitHook(Struct):
 
     @property
     def _husky_script(self) -> str:
-        """The script to edit where husky manages the hooks. It rewrites its own folder `_` at each `npm install`."""
+        """Return the script to edit where husky manages the hooks, since it rewrites its folder `_` at each install."""
         folder = Path(self.file).parent
         if folder.name != "_":
             return ""

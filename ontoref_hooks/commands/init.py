@@ -21,7 +21,7 @@ from ..init.timing import Bench, Trials
 from ..terms.compiler import SETTINGS
 from ..terms.model import Settings
 from ..workspace import Workspace
-from . import approval, git_hook, installation, options, printing, progress
+from . import git_hook, installation, options, printing, progress, trust
 from .install import host_names, install_for
 
 _LAST_LINES = 4  # that are shown of a failed check's output
@@ -75,7 +75,7 @@ def init(space: Workspace, yes: bool, names: Sequence[str], updating: bool) -> N
 def _say_what_is_left(space: Workspace, has_new_commit_checks: bool, failed_hosts: Sequence[str]) -> None:
     if has_new_commit_checks and all(contract.pay_at != "Turn" for contract in space.terms.contracts):
         printing.warn(f"no check is quick enough for a turn, so no turn is checked. Add a quick one to {CHECKS_FILE}.")
-    if not approval.is_given(space) or approval.new_commands(space, drafts=False):
+    if not trust.is_given(space) or trust.new_commands(space, drafts=False):
         printing.say("Review and approve the commands in the terms that were here with `ontoref-hook trust`.")
     if failed_hosts:
         flags = " ".join(f"--host {name}" for name in failed_hosts)
@@ -99,7 +99,7 @@ def _write_first_terms(space: Workspace, yes: bool) -> Trials:
     text = terms_file.contracts_text(contracts, [*found.offers, *summary.switched_off])
     written = terms_file.create(space, text, settings)
     edited_settings = terms_file.switch_summary_on(space)
-    approval.approve_written(space, written)
+    trust.approve_written(space, written)
     outcomes.record(space, trials)
 
     printing.say(f"\nWrote and trusted {' and '.join(written)}.")
@@ -146,7 +146,7 @@ def _update_terms(space: Workspace, yes: bool) -> None:
     text = terms_file.contracts_text(contracts, [*found.offers, *summary.switched_off])
     written = update.apply(space, changes, text, settings)
     # Only what `init` itself wrote is trusted: not the user's settings, and not the commands that were there before.
-    approval.approve_written(space, [path for path in written if path == CHECKS_FILE or not had_settings], but=runs)
+    trust.approve_written(space, [path for path in written if path == CHECKS_FILE or not had_settings], but=runs)
     outcomes.record(space, trials)
     if written:
         printing.say(f"\nUpdated {' and '.join(written)}.")

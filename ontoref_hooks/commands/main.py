@@ -16,7 +16,7 @@ _COMMANDS = {
     "install": ("install", "install"),
     "uninstall": ("install", "uninstall"),
     "doctor": ("doctor", "doctor"),
-    "trust": ("approval", "trust_command"),
+    "trust": ("trust", "trust_command"),
     "check": ("check", "check"),
     "status": ("status", "status"),
     "statusline": ("statusline", "statusline"),

@@ -17,8 +17,8 @@ from ..engine.examination import site_of
 from ..state.records.results import Outcome, Result
 from ..state.store import StateError
 from ..system.output import excerpt
+from ..terms.patterns import Paths
 from ..terms.plan import Plan
-from ..terms.scope import Paths
 from ..workspace import Workspace
 from . import dry_run, options, printing, progress
 from .targets import BOTH, Targets
@@ -44,7 +44,10 @@ class PayResults(Struct, kw_only=True):
 
     @property
     def refuses_commit(self) -> bool:
-        """A stale contract or a typo in the terms must not keep anyone from committing the fix."""
+        """Tell whether the results should keep the commit from being made.
+
+        A stale contract or a typo in the terms must not keep anyone from committing the fix.
+        """
         failed = [check for check, result in self.results if result.outcome is Outcome.FAILED]
         blocking = [check for check in failed if check.contract.on_fail == "Block" and check.name not in self.let_pass]
         return bool(self.plan.stops or blocking)
@@ -155,7 +158,7 @@ def run(targets: Targets, lines: on_request.Progress, *, allow_known: bool = Fal
 
 
 def _note_failures(targets: Targets, found: PayResults, allow_known: bool) -> None:
-    """What is seen on committed content goes on record, and so does a known failure that has shrunk."""
+    """Record the failures that are seen on committed content, and a known failure that has shrunk."""
     store, changed = targets.space.store, Paths(targets.uncommitted())
     for check, result in found.results:
         if result.outcome is Outcome.CANNOT_RUN:

@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
 class Lines:
     def __init__(self, status: Status | None, *, err: bool, with_lines: bool) -> None:
+        self._status = status
+        self._err = err
         self._with_lines = with_lines
-        self._status, self._err, self._began = status, err, clock.ticks()
+        self._began = clock.ticks()
 
     def running(self, names: Sequence[str], waiting: int) -> None:
         if self._status:
@@ -42,7 +44,10 @@ class Lines:
 
 @contextmanager
 def shown(*, err: bool = False, with_lines: bool = True) -> Iterator[Lines]:
-    """From here on, Ctrl-C ends the runs and their children before it ends the command."""
+    """Show the runs while they go on.
+
+    From here on, Ctrl-C ends the runs and their children before it ends the command.
+    """
     clock.stop_on_signals()
     status = None
     if sys.stderr.isatty():

@@ -13,10 +13,10 @@ from ..base.notices import listing
 from ..repo.worktree import TERMS
 from ..terms import fields, lineage, signatures
 from ..terms.compiler import FOLDERS, allowed_signers, place, receipt_path
+from ..terms.documents import TermsReader
 from ..terms.lineage import STALE, Standing
 from ..terms.model import Order
 from ..terms.plan import family
-from ..terms.sources import TermsReader
 from ..workspace import Workspace
 from . import options, pay, printing, progress, registry
 from .targets import Targets

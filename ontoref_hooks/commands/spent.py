@@ -2,7 +2,7 @@
 
 from .. import hosts
 from ..base import clock
-from ..spend import meter, totals, wording
+from ..spend import meter, totals
 from ..state import tables
 from ..state.records.spend import Meter
 from ..state.store import Store
@@ -36,7 +36,7 @@ def document(known: Meter, settings: Settings) -> dict[str, object]:
         "session": known.session,
         "since": clock.iso(known.began),
         **total.figures(),
-        "summary": wording.summary(total, settings.spend),
+        "summary": totals.summary(total, settings.spend),
         "stopped": bool(known.denials),
         "models": models(totals.by_model(known.shares, prices)),
         "subagents": subagents(totals.by_subagent(known.shares, prices)),

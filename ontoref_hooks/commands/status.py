@@ -11,15 +11,15 @@ from ..base.notices import listing
 from ..engine import account, forecast, handover
 from ..engine.cache import Cache
 from ..engine.pending import paused_until
-from ..spend import wording
+from ..spend import totals
 from ..state import ledger, tables
-from ..state.records.accounts import Account, Block
+from ..state.records.results import Account, Block
 from ..state.store import StateError, Store
 from ..terms import lineage
 from ..terms.model import Terms
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 from ..workspace import Workspace
-from . import approval, options, printing, spent, why
+from . import options, printing, spent, trust, why
 from .targets import Targets
 
 Facts = dict[str, Any]  # an object of the JSON output, from which the text is made too
@@ -72,7 +72,7 @@ def _gather(space: Workspace) -> Facts:
     until = paused_until(store)
     in_force = in_force_filter(space.terms)
     return {
-        "trusted": approval.is_given(space),
+        "trusted": trust.is_given(space),
         "paused_until": clock.iso(until) if until else None,
         "red": failing_checks(store, in_force),
         "debt": pending_checks(store, in_force),
@@ -131,7 +131,7 @@ def _uncommitted(space: Workspace) -> Facts:
         targets = Targets(space, "Turn")
         changed, cache = Paths(targets.uncommitted()), Cache(space.store, space.planner())
         paths = len(changed.all)
-        if paths and approval.is_given(space):
+        if paths and trust.is_given(space):
             reached = forecast.reach(cache, targets.snapshot, changed)
         if paths:
             unseen = forecast.unseen_at_commit(cache, targets.snapshot, changed)
@@ -247,15 +247,15 @@ def _spend_lines(turns: list[Facts]) -> list[str]:
         for model in turn["models"][:_PARTS_SHOWN]:
             lines.append(_usage_line(model["model"] or "not named", model))
         for subagent in turn["subagents"][:_PARTS_SHOWN]:
-            name = wording.subagent(subagent["id"], subagent["title"])
+            name = totals.subagent(subagent["id"], subagent["title"])
             lines.append(_usage_line(f"subagent {name}", subagent))
     return lines
 
 
 def _usage_line(name: str, used: Facts) -> str:
-    line = f"  {name}: {wording.tokens(used['tokens'])} tokens"
+    line = f"  {name}: {totals.tokens(used['tokens'])} tokens"
     if used["usd"]:
-        line += f", {wording.dollars(used['usd'])}"
+        line += f", {totals.dollars(used['usd'])}"
     return line
 
 

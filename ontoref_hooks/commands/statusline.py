@@ -14,7 +14,7 @@ from ..engine.pending import paused_until
 from ..hosts.claude import status_line_event
 from ..hosts.events import Event
 from ..repo import worktree
-from ..spend import limits, meter, totals, wording
+from ..spend import limits, meter, totals
 from ..state import tables
 from ..state.store import Store
 from ..terms import loading
@@ -84,7 +84,7 @@ def _spend(store: Store, event: Event, settings: Settings) -> list[str]:
     reader = hosts.named(event.host).usage
     current = spent.catch_up(meter.follow(stored, event, reader, store.worktree.name, clock.now()))
     total = totals.total(current.shares, settings.prices, current.calls)
-    parts = [figure for figure in wording.figures(total, settings.spend, "/") if figure]
+    parts = [figure for figure in totals.figures(total, settings.spend, "/") if figure]
     if current.denials:
         parts.append("stopped")
     elif limits.level(total, settings.spend) == "over":

@@ -13,9 +13,9 @@ from ..engine import plan
 from ..engine.pending import PendingWork
 from ..repo.git import Git
 from ..repo.snapshot import Snapshot
+from ..terms.patterns import Paths
 from ..terms.plan import Plan, PlanRequest
 from ..terms.planner import Planner
-from ..terms.scope import Paths
 from ..workspace import Workspace
 
 BOTH = "Turn and Commit"

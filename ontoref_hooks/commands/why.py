@@ -9,11 +9,10 @@ from msgspec.structs import asdict
 
 from ..base import clock
 from ..base.notices import listing, quoted
-from ..spend import totals, wording
+from ..spend import totals
 from ..spend.totals import Prices, Total
 from ..state import ledger, tables
-from ..state.records.accounts import Account, CheckAccount
-from ..state.records.results import ChangedTest
+from ..state.records.results import Account, ChangedTest, CheckAccount
 from ..state.records.spend import Spent
 from ..state.store import Store
 from ..terms.model import Limits, Terms
@@ -243,7 +242,7 @@ def _paragraphs(story: Story) -> list[str]:
     if later := story.later:
         text = f"The last turn, at {clock.moment(later.at)}, {_LATER[later.kind]}"
         if later.spend and later.spend.tokens:
-            text += f" It used {wording.summary(later.spend, story.limits)}."
+            text += f" It used {totals.summary(later.spend, story.limits)}."
         paragraphs.append(text)
     if story.account:
         paragraphs += _turn_paragraphs(story, story.account)
@@ -266,7 +265,7 @@ def _turn_paragraphs(story: Story, account: Account) -> list[str]:
 
     closing = f"It waited {clock.span(account.waited_s)} for the hook, of a {clock.span(account.budget_s)} budget."
     if story.spend:
-        closing += f" It used {wording.summary(story.spend, story.limits)}."
+        closing += f" It used {totals.summary(story.spend, story.limits)}."
     return [opening, *printing.sections(sections), closing]
 
 

@@ -9,8 +9,7 @@ from ..authorship.history import FOREIGN, OWN
 from ..base import clock
 from ..base.notices import Notice, cut
 from ..state import ledger, tables
-from ..state.records.accounts import Account, Block, CheckAccount
-from ..state.records.results import Blame, ChangedTest, Review
+from ..state.records.results import Account, Blame, Block, ChangedTest, CheckAccount, Review
 from ..state.records.turns import History
 from ..state.store import Store
 from . import summary
@@ -19,6 +18,7 @@ from .turn import Turn
 from .wording import Judgement
 
 _MOST = 200  # paths, notices or tests
+_MOST_FAILED = 20  # tests of one check
 
 
 class LateReview(ledger.Entry, kw_only=True):
@@ -26,7 +26,7 @@ class LateReview(ledger.Entry, kw_only=True):
 
     kind = "review"
     contract: str
-    opened: float  # when the first of the turns did whose changes it saw
+    opened: float  # when the first turn whose changes it saw was opened
     weakened: bool
     changed_tests: int
 
@@ -39,17 +39,10 @@ def of(
     outcome: str,
     notices: Sequence[Notice],
 ) -> Account:
-    record, plan = turn.tracker.history, agenda.due.plan
-    changes = {path: whose for path in sorted(record.changes) if (whose := _whose(record, path))}
-    checks = {f"{sow}/{id}": CheckAccount(state="not due", detail=why) for sow, id, why in plan.not_due}
-    for due in plan.due:
-        if due.action != "run":
-            checks[due.contract.name] = CheckAccount(state="not run", detail=due.action)
-    checks |= {task.name: CheckAccount(state="known green") for task in agenda.passed}
-    checks |= {judged.task.name: _of_check(judged) for judged in judgements}
+    """Return the account of a Stop."""
+    changes = _authors_by_path(turn.tracker.history)
     changed_tests = [change for review in reviews.values() for change in review.changed]
-    unfinished = [name for name, review in reviews.items() if not review.finished]
-    not_passing = {judged.task.name for judged in judgements if judged.code in ("block", "regression", "unpaid")}
+    new_tests = [test for review in reviews.values() for test in review.new_tests]
     turn.charge()
     return Account(
         session=turn.record.session,
@@ -58,21 +51,43 @@ def of(
         outcome=outcome,
         changes=dict(list(changes.items())[:_MOST]),
         changed=len(changes),
-        contracts=checks,
+        contracts=_of_checks(agenda, judgements),
         waited_s=round(turn.budget.longest_wait, 3),
         budget_s=turn.budget.total,
         notices=[str(notice) for notice in notices[:_MOST]],
         changed_tests=list(map(_shortened, changed_tests[:_MOST])),
-        new_tests=[test for review in reviews.values() for test in review.new_tests][:_MOST],
+        new_tests=new_tests[:_MOST],
         untested=summary.untested(judgements)[:_MOST],
-        unconfirmed=[name for name in unfinished if name in turn.record.blocks.contracts and name not in not_passing],
+        unconfirmed=_unconfirmed(turn, judgements, reviews),
     )
+
+
+def _of_checks(agenda: Agenda, judgements: Sequence[Judgement]) -> dict[str, CheckAccount]:
+    plan = agenda.due.plan
+    checks = {f"{sow}/{id}": CheckAccount(state="not due", detail=why) for sow, id, why in plan.not_due}
+    for due in plan.due:
+        if due.action != "run":
+            checks[due.contract.name] = CheckAccount(state="not run", detail=due.action)
+    for task in agenda.passed:
+        checks[task.name] = CheckAccount(state="known green")
+    for judged in judgements:
+        checks[judged.task.name] = _of_check(judged)
+    return checks
+
+
+def _unconfirmed(turn: Turn, judgements: Sequence[Judgement], reviews: Mapping[str, Review]) -> list[str]:
+    """Return the checks that pass after a block, beside changed tests whose earlier text has not been tried."""
+    not_passing = {judged.task.name for judged in judgements if judged.code in ("block", "regression", "unpaid")}
+    passing_again = set(turn.record.blocks.contracts) - not_passing
+    return [name for name, review in reviews.items() if not review.finished and name in passing_again]
 
 
 def keep(store: Store, told: Account, block: Block | None, repaired: list[str], silenced: list[str]) -> Account:
     """Store an account, with the blocks of the turn's earlier Stops."""
     last = store.get(tables.LAST_TURN)
-    blocks = list(last.blocks) if last and last.opened == told.opened else []
+    blocks: list[Block] = []
+    if last and last.opened == told.opened:
+        blocks += last.blocks
     if block:
         blocks.append(block)
     unconfirmed = [name for name in told.unconfirmed if name not in silenced]
@@ -83,13 +98,7 @@ def keep(store: Store, told: Account, block: Block | None, repaired: list[str], 
 
 def add_review(store: Store, name: str, opened: float, review: Review) -> Review:
     """Record what the background has found of a check's tests after their turn. Return what the turn had not found."""
-    last = store.get(tables.LAST_TURN)
-    told = {(change.contract, change.id) for change in last.changed_tests} if last else set()
-    tried = {test.id for test in last.new_tests if test.fails_without is not None} if last else set()
-    news = Review(
-        changed=[change for change in review.changed if (change.contract, change.id) not in told],
-        new_tests=[test for test in review.new_tests if test.id not in tried],
-    )
+    news = _not_yet_told(review, store.get(tables.LAST_TURN))
     is_weakened = any(change.how != "changed" for change in review.changed)
     changed_tests = sum(change.how == "changed" for change in news.changed)
     late = LateReview(contract=name, opened=opened, weakened=is_weakened, changed_tests=changed_tests)
@@ -110,6 +119,17 @@ def add_review(store: Store, name: str, opened: float, review: Review) -> Review
 
     store.update(tables.LAST_TURN, "", add)
     return news
+
+
+def _not_yet_told(review: Review, account: Account | None) -> Review:
+    if account is None:
+        return Review(changed=review.changed, new_tests=review.new_tests)
+    told = {(change.contract, change.id) for change in account.changed_tests}
+    tried = {test.id for test in account.new_tests if test.fails_without is not None}
+    return Review(
+        changed=[change for change in review.changed if (change.contract, change.id) not in told],
+        new_tests=[test for test in review.new_tests if test.id not in tried],
+    )
 
 
 def ended_turns(store: Store, most: int = -1) -> list[ledger.Turn]:
@@ -139,21 +159,31 @@ def _shortened(change: ChangedTest) -> ChangedTest:
     return replace(change, message=cut(change.message, 300))
 
 
-def _whose(record: History, path: str) -> str:
-    hands = history.authors(record, path)
-    if hands & OWN:
-        return "shared" if hands & FOREIGN else "own"
-    if hands & FOREIGN:
-        return "foreign"
-    return "check" if hands else ""
+def _authors_by_path(record: History) -> dict[str, str]:
+    """Return the word for whose change each changed path is."""
+    words = {}
+    for path in sorted(record.changes):
+        authors = history.authors(record, path)
+        if authors & OWN and authors & FOREIGN:
+            words[path] = "shared"
+        elif authors & OWN:
+            words[path] = "own"
+        elif authors & FOREIGN:
+            words[path] = "foreign"
+        elif authors:
+            words[path] = "check"
+    return words
 
 
 def _of_check(judged: Judgement) -> CheckAccount:
-    answer, result = judged.answer, judged.answer.result
+    result = judged.answer.result
     detail = judged.detail or result.obstacle
     told = CheckAccount(state=result.outcome.value, ruling=judged.code, detail=detail, s=round(result.seconds, 3))
     if result.made_of == "tests":
-        failed = [failure.id for failure in answer.failures if failure.is_test and failure.blame is not Blame.FLAKY]
-        told.tests_run, told.tests_left, told.failed = result.tests_run, len(result.left), failed[:20]
-        told.tests_skipped, told.tests_unreached = summary.skipped(result), summary.not_run(judged)
+        failed = [each.id for each in judged.answer.failures if each.is_test and each.blame is not Blame.FLAKY]
+        told.failed = failed[:_MOST_FAILED]
+        told.tests_run = result.tests_run
+        told.tests_left = len(result.left)
+        told.tests_skipped = summary.skipped(result)
+        told.tests_unreached = summary.not_run(judged)
     return told

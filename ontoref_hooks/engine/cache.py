@@ -9,12 +9,11 @@ from ..state.records.checks import RecordedResult
 from ..state.records.results import WHOLE, Answer, Outcome, Result, Review
 from ..state.store import Store
 from ..terms.model import Contract
+from ..terms.patterns import Paths
 from ..terms.planner import Planner
-from ..terms.scope import Paths
 from . import results
-from .checks import Check
+from .checks import Check, Task
 from .environment import Environment
-from .tasks import Task
 
 LIFE = tables.RESULT.age
 
@@ -116,7 +115,10 @@ class Cache:
         return codec.digest(contract.name, content, before, task.paths)
 
     def key_of_review(self, task: Task) -> str:
-        """A review also goes by the changes outside the check's scope, and by whether the check has blocked."""
+        """Return the key under which a task's review is kept.
+
+        A review also goes by the changes outside the check's scope, and by whether the check has blocked.
+        """
         assert task.own
         return codec.digest(self.key_of_answer(task), task.own.changes.digest, task.has_blocked, task.first)
 

@@ -10,14 +10,13 @@ from ..state import tables
 from ..state.store import Store
 from ..system import process
 from ..terms.model import MOMENTS
+from ..terms.patterns import Paths
 from ..terms.plan import PlanRequest
 from ..terms.planner import Planner
-from ..terms.scope import Paths
 from . import handover, plan, runs
 from .cache import Cache
-from .checks import Check
+from .checks import Check, Task
 from .examination import Examination, site_of
-from .tasks import Task
 
 _PATIENCE = 120.0  # seconds
 

@@ -39,7 +39,10 @@ def is_barred(store: Store, contract: Contract, budget: float) -> bool:
 
 
 def may_run_in_background(store: Store, contract: Contract) -> bool:
-    """A check that uses a server shares it with the user, so it runs unasked only if its contract says so."""
+    """Tell whether a check may run while nobody waits for it.
+
+    A check that uses a server shares it with the user, so it runs unasked only if its contract says so.
+    """
     cost = of(store, contract)
     if cost.copy_problem or cost.retired == "rewrites":
         return False

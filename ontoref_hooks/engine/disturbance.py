@@ -13,7 +13,7 @@ from ..repo.snapshot import Snapshot
 from ..state.records.results import Answer, Blame
 from ..state.store import Store
 from ..terms.model import Contract
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 from . import costs
 from .checks import Check
 from .examination import Done
@@ -29,7 +29,10 @@ class Disturbance(Struct, kw_only=True):
 def between(
     before: Snapshot, after: Snapshot, own: Collection[str] = (), explained: Collection[str] = ()
 ) -> Disturbance:
-    """`explained` holds what is known to have been written by no check, even if it is again as it was."""
+    """Return the disturbance between two snapshots.
+
+    `explained` holds what is known to have been written by no check, even if it is again as it was.
+    """
     # An untracked file that nobody has claimed is taken for a check's by-product: a cache, or a report.
     litter = {*before.untracked, *after.untracked}.difference(own)
     unexplained = [path for path in before.differences(after) if path not in litter and path not in explained]
@@ -77,7 +80,9 @@ def reads_any(check: Check, changed: Paths) -> bool:
 
 
 def find_writers(store: Store, ended: Sequence[Done[Answer]], found: Disturbance) -> list[Notice]:
-    """A check that ran as a file changed runs alone from then on, and one that rewrites the turn's work is retired.
+    """Find the checks that may have changed files, and return the notices about them.
+
+    A check that ran as a file changed runs alone from then on, and one that rewrites the turn's work is retired.
 
     A person may have saved the file just then, so retiring takes a command that plainly writes it, or a second time.
     """

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from .. import hosts
 from ..base import codec, files
-from ..findings.command import runs_a_task
+from ..findings.circumstances import runs_a_task
 from ..private_copy import linked_worktree_environment
 from ..system import process
 from ..terms.model import Contract
@@ -74,7 +74,7 @@ class Environment:
             yield [folder for folder in dict.fromkeys(search.split(os.pathsep)) if os.path.isdir(folder)]
 
     def _listing(self, folder: str) -> str:
-        """Of its packages. The caches that tools keep among them are left out."""
+        """List the packages in a folder, without the caches that tools keep among them."""
         if folder not in self._listings:
             entries: list[object] = []
             with suppress(OSError):
@@ -87,7 +87,7 @@ class Environment:
 
 
 def _package_folders(prefix: str) -> list[str]:
-    """Where the programs in `prefix`/bin, or in node_modules/.bin, have their packages."""
+    """Return the folders that hold the packages of the programs in `prefix`/bin, or in node_modules/.bin."""
     if prefix.endswith("/node_modules"):
         return [prefix]
     try:

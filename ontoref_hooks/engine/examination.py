@@ -16,9 +16,9 @@ from ..suites.model import Suite
 from ..system import stopping
 from . import costs, executor
 from .cache import Cache
+from .checks import Task
 from .executor import Executor, Job
 from .runs import Runs, Site
-from .tasks import Task
 
 T = TypeVar("T")
 
@@ -105,7 +105,7 @@ class Examination(Generic[T]):
                 yield ended
 
     def _do(self, tasks: Sequence[Task], examine: Callable[[Runs], T], deadline: clock.Deadline) -> list[Done[T]]:
-        """The most patient check goes first, so that its run can serve the others."""
+        """Examine the tasks of one job. The longest timeout goes first, so that its run serves the others."""
         shared: dict[object, Result] = {}
         ended: list[Done[T]] = []
         for task in sorted(tasks, key=lambda task: task.check.contract.timeout or clock.NEVER, reverse=True):

@@ -152,7 +152,7 @@ class Executor(Generic[T]):
         raise value
 
     def _give_up_on_late_jobs(self) -> None:
-        """A thread that is busy computing cannot be stopped, but it need not be waited for."""
+        """Stop waiting for threads that are past their deadline, since one that is busy computing cannot be stopped."""
         for job, deadline in list(self.running.items()):
             if not deadline.left() and self._given_up_at.setdefault(job, clock.ticks() + _LAST_WORDS) < clock.ticks():
                 self._release(job)

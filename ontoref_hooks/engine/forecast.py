@@ -12,15 +12,14 @@ from ..repo.snapshot import Snapshot
 from ..suites.model import Choice, file_of
 from ..terms import lineage
 from ..terms.model import Contract, Terms
+from ..terms.patterns import Paths
 from ..terms.plan import Due, PlanRequest
 from ..terms.plan import make as make_plan
-from ..terms.scope import Paths
 from . import checks, costs, examination, executor, plan
 from .cache import Cache
-from .checks import Check
+from .checks import Check, Suspect, Task
 from .plan import DueChecks
 from .runs import Runs
-from .tasks import Suspect, Task
 
 
 class Line(Struct, kw_only=True):

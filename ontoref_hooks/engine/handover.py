@@ -13,7 +13,7 @@ from ..authorship.history import LONGEST_CALL
 from ..base import clock, files
 from ..base.notices import Notice
 from ..state import tables
-from ..state.records.sessions import Presence
+from ..state.records.turns import Presence
 from ..state.store import Store
 from ..system import load, stopping
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..findings import Finding, Reading, in_both, new_findings, surroundings, unread
+from ..findings import Finding, Reading, circumstances, in_both, new_findings, unread
 from ..findings.model import MATCH, MENTION, hides_others, is_test
 from ..findings.paths import PathSet, names_folder
 from ..state.records.results import WHOLE, Blame, Failure, Outcome, Result
@@ -164,7 +164,7 @@ def _blame_test(test: TestResult, earlier: Result | None, inputs: JudgeInputs, t
             return Blame.OLD
     if before is Status.PASSED and inputs.just_ran:
         return Blame.NEW
-    if surroundings.sign_in(test.message.splitlines()):
+    if circumstances.sign_in(test.message.splitlines()):
         return Blame.OUTAGE
     if before in (Status.CUT, Status.SKIPPED) or inputs.drifted:
         return Blame.UNPROVEN
@@ -230,7 +230,7 @@ def _blame_finding(finding: Finding, now: Reading, inputs: JudgeInputs) -> Blame
     """Return the blame for a finding that the earlier result does not have."""
     if is_in_other_worktree(finding, now):
         return Blame.FOREIGN
-    if surroundings.sign_of(finding):  # it may be a new test, which the earlier run did not have
+    if circumstances.sign_of(finding):  # it may be a new test, which the earlier run did not have
         return Blame.OUTAGE
     path = finding.path
     if not path and len(inputs.given) == 1:

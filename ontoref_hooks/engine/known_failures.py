@@ -1,7 +1,7 @@
 """The findings that a check is known to have had before the present changes, for `pay --known-reds allow`."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from .. import findings
 from ..state import tables
@@ -13,30 +13,48 @@ from .checks import Check
 
 def is_known(store: Store, check: Check, result: Result, changed: Collection[str]) -> bool:
     """Tell whether all of a failure's findings are on record. Output that cannot all be read may hide a new one."""
-    known, now = store.get(tables.KNOWN_FAILURES, check.contract.terms), result.reading
+    known = store.get(tables.KNOWN_FAILURES, check.contract.terms)
+    now = result.reading
     if not known or not now or not now.findings or not now.complete:
         return False
-    gone = [
-        path for key in known.findings if (path := key[1]) in changed and not os.path.lexists(store.worktree.path(path))
-    ]
-    added = [path for path in changed if all(key[1] != path for key in known.findings)] if gone else []
-    before = [key for key in known.findings if not check.files or _is_given(key[1], check) or key[1] in gone]
-    comparable = {key[0] for key in before} >= {finding.key[0] for finding in now.findings}
-    return comparable and not findings.new_findings(before, True, now, own=changed, deleted=gone, added=added)
+    known_paths = set(map(_path_in, known.findings))
+    gone = [path for path in changed if path in known_paths and not os.path.lexists(store.worktree.path(path))]
+    may_be_moved_to = []
+    if gone:
+        may_be_moved_to = [path for path in changed if path not in known_paths]
+    before = [key for key in known.findings if _is_covered(key, check) or _path_in(key) in gone]
+    known_shapes = {shape for shape, *_ in before}
+    if any(finding.shape not in known_shapes for finding in now.findings):
+        return False
+    return not findings.new_findings(before, True, now, own=changed, deleted=gone, added=may_be_moved_to)
 
 
 def note(store: Store, check: Check, result: Result) -> None:
     """Put a result on record: one on committed content, or one that a commit is let through with."""
     if result.outcome not in (Outcome.PASSED, Outcome.FAILED):
         return
-    found = list(result.reading.keys) if result.reading and result.reading.complete else []
 
     def change(known: RecordedResult | None) -> RecordedResult | None:
-        rest = [key for key in known.findings if not _is_given(key[1], check)] if known and check.files else []
-        return RecordedResult(passed=False, findings=[*rest, *found]) if rest or found else None
+        keys: list[Sequence[str]] = []
+        if known:
+            keys += (key for key in known.findings if not _is_covered(key, check))
+        if result.reading and result.reading.complete:
+            keys += result.reading.keys
+        if not keys:
+            return None
+        return RecordedResult(passed=False, findings=keys)
 
     store.update(tables.KNOWN_FAILURES, check.contract.terms, change)
 
 
-def _is_given(path: str, check: Check) -> bool:
-    return not path or any(findings.lies_in(path, file) for file in check.files)
+def _is_covered(key: Sequence[str], check: Check) -> bool:
+    """Tell whether a run of the check would show a finding, if it were still there."""
+    path = _path_in(key)
+    if not check.files or not path:
+        return True
+    return any(findings.lies_in(path, file) for file in check.files)
+
+
+def _path_in(key: Sequence[str]) -> str:
+    _, path, *_ = key
+    return path

@@ -18,12 +18,11 @@ from ..suites.model import Status, file_of
 from ..terms.planner import Planner
 from . import costs, disturbance, handover, judge, plan, results, review, stop
 from .cache import Cache
-from .checks import Check
+from .checks import Check, Task, Work
 from .examination import Done, Examination, site_of
 from .pending import PendingWork
 from .plan import Agenda
 from .runs import Runs, Site
-from .tasks import Task, Work
 
 
 class Progress(Protocol):
@@ -126,7 +125,7 @@ def check(
         progress.running(in_background, 0)
         handover.take_over(store, work.changes.digest, deadline)
         agenda = plan.make_agenda(cache, planner, work, {}, [], deadline, moments)
-    checked = Checked(agenda=agenda, answers=[*stop.as_answers(agenda.passed), *agenda.answered])
+    checked = Checked(agenda=agenda, answers=[*agenda.passed_answers, *agenda.answered])
     with site_of(store) as site:
         if agenda.to_run:
             handover.clear_the_way(store, deadline)
@@ -142,7 +141,7 @@ def check(
 
 
 def _thorough(task: Task, budget: float | None) -> Task:
-    """Whoever asks wants to hear of each failure, and of what no test covers."""
+    """Return the task as `check` has it done, which is to find each failure and what no test covers."""
     task = replace(task, finds_all=True)
     if task.by_test:
         task.search_seconds = None if budget is None else budget * plan.SEARCH_SHARE

@@ -17,8 +17,8 @@ from ..state.store import Store
 from ..suites.events import covers
 from ..suites.model import Status, file_of
 from . import results
+from .checks import Task, Work
 from .plan import DueChecks, is_only_of
-from .tasks import Task, Work
 
 T = TypeVar("T")
 

@@ -11,16 +11,16 @@ from ..authorship import changes as changes_of
 from ..authorship.changes import Changes
 from ..base import clock, codec
 from ..repo.snapshot import Snapshot
+from ..repo.worktree import Worktree
 from ..state.records.checks import Pending
 from ..state.records.results import Answer, Blame
 from ..terms.model import Contract
+from ..terms.patterns import Paths
 from ..terms.plan import Plan, PlanRequest
 from ..terms.planner import Planner
-from ..terms.scope import Paths
-from . import checks, costs
+from . import checks, costs, results
 from .cache import Cache
-from .checks import Check
-from .tasks import Suspect, Task, Work
+from .checks import Check, Suspect, Task, Work
 
 SEARCH_SHARE = 0.25  # of the budget, for the search among the tests that the changes reach
 SMALL_SHARE = 0.1  # of the budget; a suite that takes no longer is run whole
@@ -54,6 +54,11 @@ class Agenda(Struct, kw_only=True):
     to_run: list[Task] = []
     held: list[tuple[Task, str]] = []  # what may not be run, and why
 
+    @property
+    def passed_answers(self) -> list[tuple[Task, Answer]]:
+        """An answer for each task that is known to pass."""
+        return [(task, Answer(result=results.passed(task.check))) for task in self.passed]
+
 
 def find_due(
     planner: Planner,
@@ -67,14 +72,23 @@ def find_due(
     if planner.terms.settings.planner:  # an outside planner knows of pending work only by its paths
         asked += (path for work in pending.values() for path in work.paths)
     plan = planner.plan(replace(request, paths=Paths(asked), also=pending), deadline)
-    paths = {due.contract.name: due.paths for due in plan.due}
+    found = DueChecks(plan=plan, paths={due.contract.name: due.paths for due in plan.due}, asked=Paths(asked).all)
     for due in plan.due:
         if work := pending.get(due.contract.name):
             due.paths = sorted({*due.paths, *work.paths})
-    wanted = {due.contract.name: due for due in plan.due if due.action != "skip"}
+    _add_checks(found, planner.worktree, deadline)
+    knows_all_terms = not (plan.failed or request.sow or any(sow.invalid for sow in planner.terms.sows))
+    if knows_all_terms:
+        undecided = {f"{sow}/{contract}" for sow, contract, why in plan.not_due if why in ("unknown", "invalid")}
+        found.lapsed = sorted(pending.keys() - found.paths.keys() - undecided)
+    return found
+
+
+def _add_checks(found: DueChecks, worktree: Worktree, deadline: clock.Deadline) -> None:
+    """Make a check of each contract that the plan has as due, and sort them by whether they may be run."""
+    wanted = {due.contract.name: due for due in found.plan.due if due.action != "skip"}
     listing = clock.Deadline(max(0.2, deadline.left()), grace=0.2)  # a check is needed even to put it off
-    made = {check.name: check for check in checks.make(planner.worktree, wanted.values(), listing)}
-    found = DueChecks(plan=plan, paths=paths, asked=Paths(asked).all)
+    made = {check.name: check for check in checks.make(worktree, wanted.values(), listing)}
     for name, due in wanted.items():
         check = made.get(name)
         if due.contract.per_file:
@@ -83,10 +97,6 @@ def find_due(
             found.runnable.append(check)
         elif check:
             found.held.append((check, _WHY_HELD[due.action]))
-    if not (plan.failed or request.sow or any(sow.invalid for sow in planner.terms.sows)):
-        undecided = {f"{sow}/{contract}" for sow, contract, why in plan.not_due if why in ("unknown", "invalid")}
-        found.lapsed = sorted(pending.keys() - paths.keys() - undecided)
-    return found
 
 
 def make_agenda(
@@ -124,8 +134,8 @@ def make_agenda(
 
 def _add(agenda: Agenda, cache: Cache, task: Task, work: Work) -> None:
     """Add a task to what has to be run, less what the background or `check` has done of it."""
-    answer = cache.answer(task) if not task.older else None
-    if answer is None:
+    answer = cache.answer(task)
+    if answer is None or task.older:
         agenda.to_run.append(task)
     elif _still_holds(answer, work):
         agenda.answered.append((task, answer))
@@ -136,7 +146,9 @@ def _add(agenda: Agenda, cache: Cache, task: Task, work: Work) -> None:
 
 
 def _still_holds(answer: Answer, work: Work) -> bool:
-    """A failure holds only until the turn's next act: a migration or a build may fix it, and change no content.
+    """Tell whether an answer on record still stands.
+
+    A failure holds only until the turn's next act: a migration or a build may fix it, and change no content.
 
     One that was seen only in the copy holds if it is proven new. Any other may be the fault of the copy.
     """
@@ -213,10 +225,8 @@ def _suspect(cache: Cache, check: Check, changes: Changes, earlier: Snapshot, ea
         suspect.on_record = cache.get_all(contract, earlier, parts, earlier_fingerprint)
         suspect.changed_environment = True
     if suspect.on_record:
-        suspect.other_variables = suspect.on_record.variables not in (
-            "",
-            cache.environment.digest_of_variables(contract),
-        )
+        variables = cache.environment.digest_of_variables(contract)
+        suspect.other_variables = suspect.on_record.variables not in ("", variables)
     return suspect
 
 

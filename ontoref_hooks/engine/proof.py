@@ -17,12 +17,11 @@ from ..findings import Reading, lies_in
 from ..private_copy import CopyError
 from ..state.records.results import WHOLE, Answer, Blame, Failure, Outcome, Result
 from ..suites.model import Status, TestResult, file_of
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 from . import judge, results, suppressions
-from .checks import Check, is_regular
+from .checks import Check, Suspect, is_regular
 from .judge import JudgeInputs
 from .runs import Place, Replaced, Runs
-from .tasks import Suspect
 
 _MOST_TESTS = 200  # that one proof runs
 _COMPANY = 30  # of the tests before it, with which a new or edited test is run again
@@ -199,7 +198,10 @@ def _findings_not_repeated(now: Result, confirmed: Result, without: Result, inpu
 
 
 def _not_reproduced(runs: Runs, now: Result, again: Result, suspect: Suspect, on_record: Result | None) -> Answer:
-    """The failure is flaky, or else the check does not work in the copy. One more run in the worktree tells which."""
+    """Return the answer for a failure that the copy did not show again.
+
+    The failure is flaky, or else the check does not work in the copy. One more run in the worktree tells which.
+    """
     confirmed = None
     last = again
     if not runs.site.in_copy:

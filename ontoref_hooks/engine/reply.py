@@ -8,14 +8,13 @@ from ..base import clock
 from ..base.notices import Notice
 from ..findings.model import is_test
 from ..state import ledger, tables
-from ..state.records.accounts import Block
-from ..state.records.results import WHOLE, Answer, Blame, Outcome, Review
+from ..state.records.results import WHOLE, Answer, Blame, Block, Outcome, Review
 from . import account, costs, results, summary, wording
+from .checks import Task
 from .pending import PendingWork, paused_until
 from .plan import Agenda
 from .review import has_more_to_try
 from .review import notices as review_notices
-from .tasks import Task
 from .turn import Turn
 from .wording import Judgement
 
@@ -149,8 +148,7 @@ def _leave_to_background(turn: Turn, pending: PendingWork, found: StopResults) -
     if not turn.terms.settings.ahead:
         return set()
     names = set()
-    passed = [(task, Answer(result=results.passed(task.check))) for task in found.agenda.passed]
-    for task, answer in (*found.answers, *passed):
+    for task, answer in (*found.answers, *found.agenda.passed_answers):
         if not costs.may_run_in_background(turn.store, task.check.contract):
             continue
         names.add(task.name)
@@ -165,13 +163,15 @@ def _leave_to_background(turn: Turn, pending: PendingWork, found: StopResults) -
 def _notices(
     turn: Turn, pending: PendingWork, found: StopResults, judgements: Sequence[Judgement], in_background: set[str]
 ) -> list[Notice]:
-    store, settings, digest = turn.store, turn.terms.settings, turn.work().changes.digest
+    store, settings = turn.store, turn.terms.settings
+    digest = turn.work().changes.digest
     notices = []
     for each in judgements:
         name = each.task.name
         # What was said of a failure or of pending work is said again of the next, though it looks the same.
-        spell = pending.pending.get(name) if each.code == "unpaid" else pending.failing.get(name)
-        notices += wording.on_result(store, each, turn.budget.total, digest, spell.since if spell else 0)
+        entry = pending.pending.get(name) if each.code == "unpaid" else pending.failing.get(name)
+        since = entry.since if entry else 0
+        notices += wording.on_result(store, each, turn.budget.total, digest, since)
         if each.answer.result.left and each.code not in ("block", "unpaid") and not settings.summary:
             notices.append(wording.partial(each, digest, in_background=name in in_background, ahead=settings.ahead))
     for task in (*found.agenda.passed, *(each.task for each in judgements)):

@@ -1,21 +1,51 @@
-"""What a run comes to: from exit statuses, output and a runner's report to a `Result`."""
+"""What a run comes to: from exit statuses, output and a runner's report to a `Result`.
+
+A run that failed for want of something around it, such as a tool or a port, has met an obstacle. That says nothing
+against the code.
+"""
 
 import os
+import re
 import signal
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from .. import findings
+from .. import findings, shell
 from ..base import clock
+from ..findings import Reading, circumstances, unread
+from ..findings.circumstances import is_chain, runs_a_task
+from ..findings.model import MENTION, NOT_RUN
 from ..state.records.checks import RecordedResult
 from ..state.records.results import WHOLE, Outcome, Result
 from ..suites.model import Ended, Report, Status, TestResult
-from . import obstacles
+from ..terms.model import FILES, Contract
 from .checks import Check
 
 MOST_FINDINGS = 10_000  # each is stored with the result
 _MOST_STORED = 100_000  # findings, counted once for each file that they are stored under
+
+NOT_STARTED = frozenset({126, 127})  # the exit statuses of a shell that cannot start a command
+# `python -m` of a module that is not installed exits 1, as a failure does.
+_NO_MODULE = re.compile(
+    r"\S*python[\w.]*+: (?:Error while finding module specification [^(]*+\(\w++: )?No module named '?([\w.]++)"
+)
+_LONGEST = 300  # characters of a line
+
+_NOTHING = re.compile(
+    r"\bno (?:\w++ ){0,2}(?:tests?|files?|specs?|suites?)\b.{0,30}\b(?:found|ran|run|processed|match|collected|to )"
+    r"|\b(?:ran|collected|found) 0 (?:tests|items|files)|\bfiles? (?:\w++ ){0,2}ignored|\b(?:are|were) ignored"
+    r"|must contain at least one test",
+    re.IGNORECASE,
+)
+# The tools that fail when they are given only files which they ignore, or in which they find no test.
+_NEED_SOMETHING_TO_CHECK = re.compile(
+    r"pytest|py\.test|unittest|jest|vitest|mocha|ava|playwright|biome|eslint|oxlint|oxfmt|stylelint|prettier|dprint|deno"
+)
+_MISSING = re.compile(r"not found|no such file|no module named|enoent|127|executable|permission denied", re.IGNORECASE)
+_NO_SPACE = re.compile(r"no space left|enospc|errno 28", re.IGNORECASE)
+_NO_SERVICE = re.compile(r"refused|docker|errno (?:61|111)", re.IGNORECASE)
+_SUMMARY = re.compile(r".*\b0 errors\b")
 
 
 def not_started() -> Result:
@@ -44,14 +74,14 @@ def of_command(check: Check, batches: Sequence[Ended], root: str, shown_root: st
         return result
     text = "\n".join(batch.output for batch in batches if batch.status)
     reading = findings.read(text, root, check.contract.run, check.contract.dir, shown_root=shown_root)
-    if obstacle := obstacles.find(statuses, reading):
-        advice = obstacles.advice(statuses, obstacle, check.contract)
+    if obstacle := find_obstacle(statuses, reading):
+        advice = advice_on(statuses, obstacle, check.contract)
         result = Result(outcome=Outcome.CANNOT_RUN, seconds=seconds, output=text, obstacle=obstacle, advice=advice)
-        result.lacks_command = not obstacles.NOT_STARTED.isdisjoint(statuses)
+        result.lacks_command = not NOT_STARTED.isdisjoint(statuses)
         return result
     was_killed = any(status < 0 or status - 128 in range(1, signal.NSIG) for status in statuses)
     is_whole = all(batch.output_is_whole for batch in batches) and not was_killed
-    if is_whole and obstacles.had_nothing_to_check(reading):
+    if is_whole and had_nothing_to_check(reading):
         return result
     if not is_whole or len(reading.findings) > MOST_FINDINGS:
         # Two outputs that broke off at different points would seem to differ in their findings.
@@ -92,7 +122,7 @@ def attach_problem(check: Check, report: Report) -> str | None:
     """Return why the hook did not attach to a test runner: "" if it did, and None if the run ended too soon to say."""
     if report.attached:
         return ""
-    if report.ended is None or report.ended.status is None or report.ended.status in obstacles.NOT_STARTED:
+    if report.ended is None or report.ended.status is None or report.ended.status in NOT_STARTED:
         return None
     return report.problem or f"its command hides {check.contract.select} from the hook"
 
@@ -174,3 +204,56 @@ def _findings_by_file(
         else:
             elsewhere.append(finding.key)
     return own, elsewhere
+
+
+def find_obstacle(statuses: Sequence[int], reading: Reading) -> str:
+    """Return the line which shows that the run lacked something around it, or "".
+
+    A diagnostic or a failed test shows that the check did run, and is left to the judge.
+    """
+    lines = unread.lines_of(reading.output)
+    if NOT_STARTED.intersection(statuses):
+        return next((line for line in reversed(lines) if line), "its command is missing")
+    if any(finding.shape != MENTION for finding in reading.findings):
+        return ""
+    return circumstances.sign_in(lines) or next((line for line in lines if _lacks_module(reading.command, line)), "")
+
+
+def advice_on(statuses: Sequence[int], obstacle: str, contract: Contract) -> str:
+    """Return what to do about an obstacle, which depends on its cause."""
+    if NOT_STARTED.intersection(statuses) or _MISSING.search(obstacle):
+        return (
+            f"If a tool is missing, install it, correct {contract.source}, or add its folder to `path` in hooks.toml."
+        )
+    if _NO_SPACE.search(obstacle):
+        return "Free some space on the disk."
+    if _NO_SERVICE.search(obstacle):
+        return "Start the service that it needs."
+    return "Another process may hold a port or a lock that it needs. If that is another check, give both one `lock`."
+
+
+def _lacks_module(command: str, line: str) -> bool:
+    missing = _NO_MODULE.search(line[:_LONGEST]) if "No module named" in line else None
+    if missing is None:
+        return False
+    # Behind a task the command does not show. Elsewhere the module may be the project's own, run by a test.
+    return runs_a_task(command) or re.search(rf"-\w*m\s*{re.escape(missing[1])}\b", command) is not None
+
+
+def had_nothing_to_check(reading: Reading) -> bool:
+    """Tell whether the tool's only complaint is that it ignores its {files}, or finds no test in them."""
+    if FILES not in reading.command or is_chain(reading.command):
+        return False
+    if not _runs_tool_that_needs_input(reading.command):
+        return False
+    if reading.findings:
+        return all(found.message.endswith(NOT_RUN) and _NOTHING.search(found.text) for found in reading.findings)
+    lines = [line[:_LONGEST] for line in unread.lines_of(reading.output)]
+    others = [line for line in lines if not _NOTHING.search(line)]
+    return len(others) < len(lines) and not any(unread.complains(line) and not _SUMMARY.match(line) for line in others)
+
+
+def _runs_tool_that_needs_input(command: str) -> bool:
+    """Tell whether the command may run a tool that fails with nothing to check, as any task such as `npm test` may."""
+    words = [os.path.basename(word) for each in shell.read_pattern(command).commands for word in each.argv]
+    return runs_a_task(command) or any(map(_NEED_SOMETHING_TO_CHECK.fullmatch, words))

@@ -23,11 +23,10 @@ from ..state.records.results import Outcome, Result
 from ..suites import launching
 from ..suites.model import Earlier, Edit, Ended, Launch, Report, Request, Suite
 from ..suites.runner import Runner
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 from . import results
-from .checks import Check
+from .checks import Check, Task
 from .launcher import CheckLauncher, Conditions
-from .tasks import Task
 
 Replaced = Mapping[str, str | None]  # by path: the file that takes its place in the copy, or None for no file
 

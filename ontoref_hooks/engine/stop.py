@@ -11,20 +11,20 @@ from .. import suites
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice, listing
-from ..findings import surroundings
+from ..findings import circumstances
 from ..private_copy import CopyError
 from ..state import spool
 from ..state.records.results import WHOLE, Answer, Blame, Failure, Outcome, Result
 from ..state.store import StateError
 from ..suites.model import Status
-from . import costs, disturbance, handover, judge, obstacles, plan, proof, reply, results, review, unchecked
+from . import costs, disturbance, handover, judge, plan, proof, reply, results, review, unchecked
 from .cache import Cache
+from .checks import Task
 from .examination import Done, Examination, site_of
 from .pending import PendingWork
 from .plan import UNSEEN, Agenda
 from .reply import Settlement, StopResults
 from .runs import Runs, Site
-from .tasks import Task
 from .turn import Turn
 
 _TRIES = 3  # for a check whose files change while it runs
@@ -50,7 +50,7 @@ def settle(turn: Turn, reason_not_to_block: str = "") -> Settlement:
         with site_of(turn.store) as site:
             _run_and_prove(turn, site, found)
             if not reply.blocking(turn, found) and not clock.interrupted():
-                found.reviews = review.of_turn(turn, site, found.answers + as_answers(agenda.passed))
+                found.reviews = review.of_turn(turn, site, found.answers + agenda.passed_answers)
     record(turn, pending, found)
     return reply.to_turn(turn, pending, found)
 
@@ -160,7 +160,7 @@ def examine(runs: Runs) -> Answer:
     except CopyError as error:  # only the background gets here, since it runs even the present content in the copy
         return Answer(result=Result(outcome=Outcome.CANNOT_RUN, obstacle=error.what, advice=error.hint), from_copy=True)
     except OSError as error:  # the other checks' answers still count
-        advice = obstacles.advice((), str(error), runs.task.check.contract)
+        advice = results.advice_on((), str(error), runs.task.check.contract)
         return Answer(result=Result(outcome=Outcome.CANNOT_RUN, obstacle=str(error), advice=advice))
 
 
@@ -266,8 +266,8 @@ def _judged(runs: Runs, answer: Answer) -> Answer:
     if failures and len(answer.blamed(Blame.FLAKY)) == len(failures):
         answer.result = replace(result, outcome=Outcome.FLAKY)
     elif failures and len(answer.blamed(Blame.OUTAGE)) == len(failures):
-        obstacle = surroundings.sign_in(failures[0].message.splitlines())
-        advice = obstacles.advice((), obstacle, runs.task.check.contract)
+        obstacle = circumstances.sign_in(failures[0].message.splitlines())
+        advice = results.advice_on((), obstacle, runs.task.check.contract)
         answer.result = replace(result, outcome=Outcome.CANNOT_RUN, obstacle=obstacle, advice=advice)
     answer.evidence = judge.evidence(result, failures)
     answer.command = _command_for(runs, answer.blamed(Blame.NEW, Blame.EARLIER_TURN) or failures)
@@ -320,7 +320,7 @@ def record(turn: Turn, pending: PendingWork, found: StopResults) -> None:
         pending.leave_unplanned(agenda.due.asked)
     elif work.changes.own.all:
         pending.planned()
-    for task, answer in as_answers(agenda.passed):
+    for task, answer in agenda.passed_answers:
         pending.apply(task, answer, work)
     for task in (*agenda.passed, *(task for task, _ in agenda.answered)):
         turn.count_hit(task.name)
@@ -335,13 +335,8 @@ def record(turn: Turn, pending: PendingWork, found: StopResults) -> None:
         pending.take_back(work, still_due=agenda.due.touched)
 
 
-def as_answers(passed: Sequence[Task]) -> list[tuple[Task, Answer]]:
-    """Return an answer for each task that is known to pass."""
-    return [(task, Answer(result=results.passed(task.check))) for task in passed]
-
-
 def _give_up(turn: Turn, error: Exception) -> Settlement:
-    """The tree could not be read. What the turn is known to have changed is all that can be handed on."""
+    """Close a turn whose tree could not be read, and leave the changes that are known to the next Stop."""
     if isinstance(error, StateError):
         raise error
     if clock.interrupted():

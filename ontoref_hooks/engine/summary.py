@@ -7,7 +7,7 @@ from ..base.notices import Notice, cut, one_line
 from ..state.records.results import NewTest, Outcome, Result, Review
 from ..suites.model import Status, is_file
 from . import results
-from .tasks import Task
+from .checks import Task
 from .wording import Judgement, count, count_left
 
 LONGEST = 285  # characters, besides the code
@@ -87,21 +87,28 @@ def _what_did_not_run(suites: Sequence[Judgement], in_background: Collection[str
         clauses.append(f"{number:,} skipped")
     partly_run = [each for each in suites if each.code != "unpaid" and not results.is_complete(each.answer.result)]
     is_in_background = all(judged.task.name in in_background for judged in partly_run)
-    numbers = [not_run(judged) for judged in partly_run]
-    total = sum(number for number in numbers if number)
+    return clauses + _on_the_rest(partly_run, is_in_background)
 
-    if left := [target for judged in partly_run for target in judged.answer.result.left]:
+
+def _on_the_rest(partly_run: Sequence[Judgement], is_in_background: bool) -> list[str]:
+    """Return the clauses on how many tests were not started, and on what becomes of them."""
+    left = [target for judged in partly_run for target in judged.answer.result.left]
+    numbers = [not_run(judged) for judged in partly_run]
+    is_counted = None not in numbers
+    total = sum(filter(None, numbers))
+    if left:
         fate = "left to the background" if is_in_background else "pending"
-        clauses.append(f"no time for {count_left(left)} that the change reaches, now {fate}")
-        if None not in numbers and total > len(left):
+        clauses = [f"no time for {count_left(left)} that the change reaches, now {fate}"]
+        if is_counted and total > len(left):
             clauses.append(f"{total:,} not run in all")
-    elif None in numbers:
+        return clauses
+    if not is_counted:
         fate = "run in the background" if is_in_background else "were not reached"
-        clauses.append(f"the rest {fate} (their number is not known yet)")
-    elif total:
+        return [f"the rest {fate} (their number is not known yet)"]
+    if total:
         fate = "run in the background" if is_in_background else "not reached"
-        clauses.append(f"{total:,} more {fate}")
-    return clauses
+        return [f"{total:,} more {fate}"]
+    return []
 
 
 def skipped(result: Result) -> int:

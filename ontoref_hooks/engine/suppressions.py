@@ -13,7 +13,7 @@ import orjson
 from msgspec import Struct
 
 from .. import shell
-from ..findings.command import runs_a_task
+from ..findings.circumstances import runs_a_task
 
 
 class ToolMarks(Struct, frozen=True):

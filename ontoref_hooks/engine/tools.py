@@ -17,9 +17,9 @@ from ..repo.git import Git
 from ..repo.worktree import TERMS, Worktree
 from ..state.records.turns import Call
 from ..terms.model import Contract, Terms
+from ..terms.patterns import Paths
 from ..terms.plan import PlanRequest
 from ..terms.planner import Planner
-from ..terms.scope import Paths
 from . import handover, results
 from .checks import Check
 from .turn import Turn
@@ -33,7 +33,10 @@ class Clearance(Struct, kw_only=True):
 
 
 def before_edit(turn: Turn, paths: Sequence[str]) -> Clearance:
-    """An edit waits for no check. It is denied only where an order of unknown validity says to stop the work."""
+    """Note that some files are about to be edited.
+
+    An edit waits for no check. It is denied only where an order of unknown validity says to stop the work.
+    """
     new_paths = [path for path in paths if path not in turn.record.planned_paths]
     if new_paths:
         if stops := _stops(turn, _beyond_repair(turn.terms, new_paths)):
@@ -65,7 +68,7 @@ def _beyond_repair(terms: Terms, paths: Sequence[str]) -> list[str]:
 
 
 def before_command(turn: Turn, id: str, script: shell.Script | None, *, stays_open: bool) -> Clearance:
-    """With no script, the tool is one of which nothing is known."""
+    """Note what a command may write, once the background is out of its way. With no script, it may write anything."""
     clearance = _governed(turn.planner, script, turn.budget.for_checks()) if script else Clearance()
     if clearance.stops or (script and only_reads(script)):
         return clearance
@@ -79,7 +82,7 @@ def before_command(turn: Turn, id: str, script: shell.Script | None, *, stays_op
 
 def only_reads(script: shell.Script) -> bool:
     """Tell whether a command changes nothing. `ontoref-hook check` counts as such, so the background goes on for it."""
-    if script.writes or script.brings:
+    if script.writes or script.git_updates_files:
         return False
     if not (script.opaque or script.writes_anywhere):
         return True
@@ -110,8 +113,10 @@ def _call(worktree: Worktree, git: Git, script: shell.Script | None, own_stashes
     if not script:
         return Call(start=0, opaque=True)
     opaque = script.opaque or script.writes_anywhere
-    call = Call(start=0, targets=_targets(worktree, script.writes), opaque=opaque, brings=script.brings)
-    if not script.brings:
+    call = Call(
+        start=0, targets=_targets(worktree, script.writes), opaque=opaque, git_updates_files=script.git_updates_files
+    )
+    if not script.git_updates_files:
         return call
     with suppress(clock.OutOfTime):
         call.sources = git_changes.sources(git, script)

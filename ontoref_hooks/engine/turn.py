@@ -1,4 +1,4 @@
-"""An open turn in one worktree, as one event has it: its record, and the parts that keep that."""
+"""An open turn in one worktree: its stored record, its budget, and the tracker of its changes."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -13,27 +13,29 @@ from ..repo.git import Git
 from ..repo.worktree import TERMS, Worktree
 from ..state import ledger, tables
 from ..state.budget import Budget
-from ..state.records.accounts import Account
+from ..state.records.results import Account
 from ..state.records.turns import Charges, OpenTurn
 from ..state.store import StateError, Store
 from ..terms import loading, planner
 from ..terms.model import Terms
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 from ..terms.trust import Trust
 from .cache import Cache
-from .tasks import Work
+from .checks import Work
 
 
 def session_lock(worktree: Worktree, session: str) -> str:
-    """Whoever holds this lock may change the session's record and its turn."""
+    """Return the name of the lock whose holder may change the session's record and its turn."""
     return f"session {worktree.name} {session}"
 
 
 class Turn:
-    """The terms and the history are loaded on demand, since most events need neither."""
+    """An open turn. Its terms and its history are loaded on demand, since most events need neither."""
 
     def __init__(self, store: Store, record: OpenTurn, arrived: float) -> None:
-        self.store, self.record, self.worktree = store, record, store.worktree
+        self.store = store
+        self.record = record
+        self.worktree = store.worktree
         self.budget = Budget(record.charges, arrived)
         self.tracker = Tracker(store, record.session, record.calls, self.budget, self._sift, record.active)
         self.closed = False
@@ -42,23 +44,28 @@ class Turn:
 
     @classmethod
     def new(cls, store: Store, session: str, terms: Terms, arrived: float) -> Self:
-        now, charges = clock.now(), Charges(budget=terms.settings.budget)
-        turn = cls(
-            store, OpenTurn(session=session, terms=terms.digest, opened=now, active=now, charges=charges), arrived
-        )
+        now = clock.now()
+        charges = Charges(budget=terms.settings.budget)
+        record = OpenTurn(session=session, terms=terms.digest, opened=now, active=now, charges=charges)
+        turn = cls(store, record, arrived)
         turn.terms = terms
         return turn
 
     @cached_property
     def terms(self) -> Terms:
-        """Those that it opened with."""
+        """The terms that the turn opened with."""
         return self.store.get(tables.TERMS, self.record.terms) or loading.current(self.store, "glance")
 
     @cached_property
     def planner(self) -> planner.Planner:
-        now, readings, limit = self.record.opened, self.record.readings, planner.HOOK_PROBE_LIMIT
-        trust = Trust(self.store)
-        return planner.Planner(self.worktree, self.terms, trust, now=now, probe_limit=limit, readings=readings)
+        return planner.Planner(
+            self.worktree,
+            self.terms,
+            Trust(self.store),
+            now=self.record.opened,
+            probe_limit=planner.HOOK_PROBE_LIMIT,
+            readings=self.record.readings,
+        )
 
     @cached_property
     def cache(self) -> Cache:
@@ -95,7 +102,10 @@ class Turn:
         return self._work
 
     def _fingerprints_it_may_have_changed(self) -> dict[str, str]:
-        """A program that the turn ran may have installed packages, and so may an edit of a file that git ignores."""
+        """Return the earlier fingerprint of each environment that the turn may have changed.
+
+        A program that the turn ran may have installed packages, and so may an edit of a file that git ignores.
+        """
         calls, at_opening = self.record.calls, self.tracker.history.fingerprints
         if calls.ran_programs:
             return at_opening
@@ -105,11 +115,11 @@ class Turn:
         return {name: at_opening[name] for name in names if name in at_opening}
 
     def written(self, since: float = 0) -> list[str]:
-        """What its tools plainly wrote. It takes no snapshot to know that."""
+        """Return the paths that the turn's tools named as theirs to write. This takes no snapshot."""
         return declared_writes.written(self.store, self.record.session, max(since, self.record.opened))
 
     def known_work(self) -> list[str]:
-        """What it is known to have changed, with no further look at the tree."""
+        """Return the paths that the turn is known to have changed, with no further look at the tree."""
         try:
             seen = history.own_paths(self.tracker.history)
         except (clock.OutOfTime, Problem):
@@ -125,7 +135,7 @@ class Turn:
         self.store.record(ledger.Hit(contract=contract))
 
     def renew(self) -> None:
-        """At a person's prompt."""
+        """Give the turn a fresh budget and fresh probes, as a person's prompt does."""
         self.budget.renew()
         self.record.blocks.count = 0
         self.record.readings.clear()
@@ -174,7 +184,7 @@ class Turn:
         self.record.active = clock.now()
 
     def _sift(self, untracked: list[str]) -> list[str]:
-        """Those that the terms concern."""
+        """Return the untracked paths that the terms concern."""
         if self.terms.settings.planner:
             return untracked
         paths = Paths(untracked)

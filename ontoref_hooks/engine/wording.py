@@ -16,7 +16,7 @@ from ..suites.model import WHOLE_SUITE
 from ..system.output import excerpt
 from ..terms.model import Contract
 from . import costs, disturbance, judge
-from .tasks import Task
+from .checks import Task
 
 # These are the values of `ruling` in `why --json`. `unpaid` is for a check that gave no result.
 Code = Literal["green", "flaky", "unpaid", "block", "regression", "still-red", "inherited", "unproven", "foreign"]

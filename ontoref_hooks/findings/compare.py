@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Sequence
 from msgspec.structs import replace
 
 from . import model, unread
-from .command import is_one_pass
+from .circumstances import is_one_pass
 from .model import Finding, Reading, hides_others
 from .pairing import Pairing, without_edited_matches
 from .paths import PathSet

@@ -91,7 +91,7 @@ class PresentFile:
 
     @cached_property
     def _numbers(self) -> list[int]:
-        """The line number at each position."""
+        """Return the line number at each position."""
         return [number for number, line in enumerate(self._lines, 1) if _has_word(line)]
 
     @cached_property

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from . import diagnostics, failed_tests, javascript_tests, unread
-from .command import fails_on_warnings, is_chain, is_one_pass
+from .circumstances import fails_on_warnings, is_chain, is_one_pass
 from .fingerprints import fingerprint
 from .model import COMPILED, Finding, Reading, hides_others, is_test
 from .page import Page, split_scripts

@@ -7,7 +7,7 @@ from ..engine import handover
 from ..engine.turn import Turn
 from ..hosts.events import Event
 from ..state import tables
-from ..state.records.sessions import Presence
+from ..state.records.turns import Presence
 from ..state.store import Store
 from ..system import load, process
 

@@ -12,7 +12,7 @@ from ..engine.turn import Turn
 from ..hosts.events import Event
 from ..repo import worktree
 from ..repo.worktree import Worktree
-from ..state.records.sessions import Session
+from ..state.records.turns import Session
 from ..state.store import Store
 from ..terms import loading, planner
 from ..terms.model import Settings, Terms

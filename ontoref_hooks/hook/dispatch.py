@@ -17,7 +17,7 @@ from ..hosts import wiring
 from ..hosts.events import Event, Reply
 from ..repo.worktree import TERMS
 from ..state import tables
-from ..state.records.sessions import Session
+from ..state.records.turns import Session
 from ..state.store import StateError, Store
 from ..system import stopping
 from . import ahead, event_input, open_turns, replies, session, spending, tools

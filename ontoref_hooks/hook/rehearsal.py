@@ -16,7 +16,7 @@ from ..hosts.events import Event
 from ..repo import worktree
 from ..repo.worktree import Worktree
 from ..state import tables
-from ..state.records.sessions import Session
+from ..state.records.turns import Session
 from ..state.store import Store
 from ..terms.model import Settings, Terms
 from . import replies, session, spending, tools

@@ -9,7 +9,7 @@ from ..base import clock, codec, notices
 from ..base.notices import Notice
 from ..hosts.events import Decision, Event, Reply
 from ..state import ledger
-from ..state.records.sessions import Session
+from ..state.records.turns import Session
 from ..state.store import Store
 
 _DECISIONS: tuple[Decision, ...] = ("allow", "ask", "block", "deny", "halt")  # weakest first

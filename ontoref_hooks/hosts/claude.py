@@ -158,7 +158,10 @@ class Claude(Host):
         event.in_background = asked or bool(text(payload.get("tool_response"), "backgroundTaskId"))
 
     def shows_exit_zero(self, payload: Payload) -> bool:
-        """A command that fails fires another event, except in the cases that its result names."""
+        """Tell whether the payload shows that the command exited 0.
+
+        A command that fails fires another event, except in the cases that its result names.
+        """
         result = payload.get("tool_response", {})
         return isinstance(result, dict) and not any(result.get(key) for key in _SIGNS_OF_FAILURE)
 

@@ -90,7 +90,10 @@ def _response(line: bytes) -> Response | None:
 
 
 def _subagents(transcript: str, session: str, since: float) -> dict[str, str]:
-    """A subagent's file lies among those of all sessions, in the folder of the day on which it started."""
+    """Return the transcripts of the session's subagents.
+
+    A subagent's file lies among those of all sessions, in the folder of the day on which it started.
+    """
     own_folder = os.path.dirname(transcript)
     folders = {own_folder}
     for moment in (clock.now(), clock.now() - clock.DAY):
@@ -169,7 +172,10 @@ class Codex(Host):
         event.folder_unsure = event.may_stay_open = True
 
     def exited_zero(self, event: Event) -> bool:
-        """The event has no exit code. The transcript has it by then, along with the folder that the command ran in."""
+        """Tell whether the command exited 0.
+
+        The event has no exit code. The transcript has it by then, along with the folder that the command ran in.
+        """
         if event.kind != "after-tool" or event.tool != "shell":
             return False
         execution = _execution(event.transcript, event.call)
@@ -179,7 +185,10 @@ class Codex(Host):
         return resolved("/", folder) == event.cwd
 
     def settings_file(self, scope: str, root: str) -> str:
-        """In a linked worktree, Codex reads the main one's file, provided that `folder` exists in both."""
+        """Return the file that holds the hooks.
+
+        In a linked worktree, Codex reads the main one's file, provided that `folder` exists in both.
+        """
         if root and (place := worktree.at(root)):
             root = place.main
         return super().settings_file(scope, root)

@@ -130,7 +130,10 @@ class Gemini(Host):
         return {"decision": "deny", "reason": reply.reason} | answer
 
     def turned_off_in(self, files: Mapping[str, Settings]) -> str:
-        """The last file that sets `enabled` decides, but a hook that any file lists as disabled stays off."""
+        """Return the settings file that turns our hook off, if one does.
+
+        The last file that sets `enabled` decides, but a hook that any file lists as disabled stays off.
+        """
         off = ""
         for file, settings in files.items():
             config = settings.get(self.switch)

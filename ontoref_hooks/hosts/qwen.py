@@ -38,7 +38,10 @@ class Qwen(Host):
     switch = "disableAllHooks"
 
     def is_from_person(self, prompt: str) -> bool:
-        """An empty one follows each tool. `submitted_prompt` cannot tell: in Vim mode, a person's lacks it too."""
+        """Tell whether a person wrote the prompt. An empty prompt follows each tool.
+
+        `submitted_prompt` cannot tell, because a person's prompt lacks it too in Vim mode.
+        """
         return bool(prompt.strip()) and super().is_from_person(prompt)
 
     def read_shell(self, payload: Payload, event: Event) -> None:

@@ -41,7 +41,7 @@ class VSCode(Copilot):
         return "timestamp" in payload and "permission_mode" not in payload and "COPILOT_CLI" not in environment
 
     def usual(self, payload: Payload) -> Payload:
-        """Its documentation has spelt two keys in both ways."""
+        """Return the payload with the usual names, since the documentation has spelt two keys in both ways."""
         return {"hook_event_name": payload.get("hookEventName"), "session_id": payload.get("sessionId")} | payload
 
     def edited(self, arguments: Any, cwd: str) -> list[str]:

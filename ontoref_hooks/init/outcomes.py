@@ -15,7 +15,7 @@ from ..findings.model import NOT_RUN, is_test
 from ..state.records.results import Outcome
 from ..suites.model import Status
 from ..terms.model import Contract
-from ..terms.scope import Paths
+from ..terms.patterns import Paths
 from ..workspace import Workspace
 from .discover import FoundCheck, Skipped
 from .entries import TimedCheck

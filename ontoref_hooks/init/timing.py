@@ -126,7 +126,7 @@ class Bench:
     def _run(
         self, site: Site, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
     ) -> dict[FoundCheck, Result]:
-        """They go side by side, but for those that run the project's code: two might share a port or a database."""
+        """Run checks side by side. Those that run the project's code go in turn, since two might share a database."""
         limited = []
         for check, limit in limits.items():
             lock = check.lock or (_ONE_AT_A_TIME if check.runs_code else "")
@@ -144,7 +144,10 @@ class Bench:
         return [path for path in touched if _bytes_of(f"{root}/{path}") != _bytes_of(self._space.worktree.path(path))]
 
     def _find_rewriters(self, site: Site, found: TimingRound) -> dict[FoundCheck, list[str]]:
-        """If several ran, each runs again alone, until every changed file is accounted for."""
+        """Find which checks changed files.
+
+        If several ran, each runs again alone, until every changed file is accounted for.
+        """
         unexplained = found.rewritten
         suspects = [check for check, result in found.results.items() if result.outcome is not Outcome.NOT_STARTED]
         if unexplained and len(suspects) == 1:
@@ -173,7 +176,10 @@ def _bytes_of(file: str) -> bytes | None:
 
 
 def _quick_first(check: FoundCheck) -> tuple[bool, bool]:
-    """A suite with `select` runs in a turn whatever its length, so it can best go without a time."""
+    """Return the key that puts test suites last.
+
+    A suite with `select` runs in a turn whatever its length, so it can best go without a time.
+    """
     return check.runs_code, bool(check.select)
 
 

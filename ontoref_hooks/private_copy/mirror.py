@@ -306,7 +306,10 @@ class Mirror:
 
 
 def _status_of_origin(origin: str) -> os.stat_result | None:
-    """A link in the place of a dependency folder is followed, or a run would write into the folder behind it."""
+    """Return the status of the worktree's file.
+
+    A link in the place of a dependency folder is followed, or a run would write into the folder behind it.
+    """
     status = writing.status_of(origin)
     if status and stat.S_ISLNK(status.st_mode) and is_dependency_folder(origin):
         return os.stat(origin)

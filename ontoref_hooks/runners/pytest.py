@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..suites import batches
 from ..suites.model import Launch, Request, Suite, file_of
-from .python import attaching, commands
+from .python import commands
 from .python.reach import PythonRunner
 
 # The options whose value could be taken for a path of tests.
@@ -38,10 +38,10 @@ class Pytest(PythonRunner):
     def launch(self, suite: Suite, request: Request) -> Launch:
         if request.targets:
             request = replace(request, targets=batches.grouped(request.targets))
-        return attaching.launch(self, suite, request)
+        return commands.launch(self, suite, request)
 
     def cleanup(self, suite: Suite) -> Launch | None:
-        return attaching.cleanup(self, suite)
+        return commands.cleanup(self, suite)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
         call = commands.invocation(suite, _runner_words, "python -m pytest")

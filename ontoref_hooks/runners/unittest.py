@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .. import shell
 from ..suites.model import Launch, Request, Suite, file_of
-from .python import attaching, commands
+from .python import commands
 from .python.reach import PythonRunner
 
 # The options whose value could be taken for a label.
@@ -36,10 +36,10 @@ class Unittest(PythonRunner):
     loads_files_first = True
 
     def launch(self, suite: Suite, request: Request) -> Launch:
-        return attaching.launch(self, suite, request)
+        return commands.launch(self, suite, request)
 
     def cleanup(self, suite: Suite) -> Launch | None:
-        return attaching.cleanup(self, suite)
+        return commands.cleanup(self, suite)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
         otherwise = "python -m unittest"

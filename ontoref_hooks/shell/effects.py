@@ -79,7 +79,7 @@ def of(argv: list[str], folder: str, stdin: str | None) -> Effect:
     if name == "git":
         return _git(arguments, folder)
     if name == "gh" and arguments[:2] == ["pr", "checkout"]:
-        return Effect(brings=True)
+        return Effect(git_updates_files=True)
     if name in _EVALUATING_BUILTINS:
         return _evaluating_builtin(name, arguments)
     if name in _SHELLS:
@@ -187,7 +187,9 @@ def _git_command(command: str, arguments: list[str], folder: str) -> Effect:
     if command in _GIT_LEAVES_FILES or verb in _GIT_VERBS_THAT_LEAVE_FILES.get(command, ()):
         return Effect(writes=options.values("--output"))
     if command in _GIT_UPDATES_FILES:
-        return Effect(brings=_git_updates_files(command, options), opaque=_git_runs_commands(command, verb, options))
+        return Effect(
+            git_updates_files=_git_updates_files(command, options), opaque=_git_runs_commands(command, verb, options)
+        )
     if command == "apply":
         return _git_apply(options)
     if command not in ("mv", "rm", "clean"):

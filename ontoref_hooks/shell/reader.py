@@ -295,7 +295,7 @@ class _Reader:
             self._follow([ShellStatement(words=command)], shell.copy(folder))
 
     def _record_effect(self, effect: Effect, folder: str) -> None:
-        self.script.brings |= effect.brings
+        self.script.git_updates_files |= effect.git_updates_files
         self.script.opaque |= effect.opaque
         own_folder = effect.folder or folder
         self.script.entered += filter(is_exact, (folder, own_folder))

@@ -64,7 +64,7 @@ class Effect(Struct, kw_only=True):
 
     writes: list[str] = []
     folder: str = ""  # the folder that `writes` are relative to, if the program changes folder itself
-    brings: bool = False  # git updates files in the worktree
+    git_updates_files: bool = False
     opaque: bool = False  # it may write files other than `writes`
     script: list[str] = []  # the file that it interprets, then that file's arguments
     code: str | None = None  # shell code that it runs, as `sh -c` and `eval` do
@@ -87,7 +87,7 @@ class Script(Struct, kw_only=True):
     commands: list[Command] = []
     writes: list[str] = []  # the absolute paths of the files and folders that it is known to write
     writes_anywhere: bool = False  # it is known to write, but not where, as in `rm "$file"`
-    brings: bool = False  # git updates files in the worktree, as in `git pull`; these are not in `writes`
+    git_updates_files: bool = False  # as in `git pull`; those files are not in `writes`
     opaque: bool = False  # it runs a program that may or may not write, such as `make`
     limit: str = ""  # why reading stopped early, if it did
 

@@ -8,7 +8,7 @@ from ..base.notices import Notice, listing, one_line
 from ..hosts.events import Event
 from ..state.records.spend import Denials, Meter
 from ..terms.model import Limits, Settings
-from . import totals, wording
+from . import totals
 from .totals import Total
 
 NEAR = 0.8  # the share of a limit from which an agent is warned
@@ -57,7 +57,7 @@ def rule(meter: Meter, event: Event, settings: Settings, trouble: str) -> Allowa
     notices = _gaps_in_the_count(total, limits, trouble)
 
     if reached != "under":
-        used = wording.summary(total, limits) + _most_expensive_subagent(meter, settings)
+        used = totals.summary(total, limits) + _most_expensive_subagent(meter, settings)
         if allowance.denying and event.kind == "before-tool" and not event.ends_background:
             _deny(allowance, _count_denial(meter, event.subagent), used)
         elif event.reaches_agent:
@@ -122,8 +122,8 @@ def _most_expensive_subagent(meter: Meter, settings: Settings) -> str:
     if not by_subagent:
         return ""
     (id, title), total = next(iter(by_subagent.items()))
-    name = one_line(wording.subagent(id, title), 120)
-    return f"; the most expensive subagent, {name}, used {wording.summary(total)}"
+    name = one_line(totals.subagent(id, title), 120)
+    return f"; the most expensive subagent, {name}, used {totals.summary(total)}"
 
 
 def _gaps_in_the_count(total: Total, limits: Limits, trouble: str) -> dict[str, Notice]:

@@ -1,18 +1,20 @@
-"""Adds up spend, at the prices that the terms give. No price is guessed."""
+"""Adds up spend at the prices that the terms give, and puts the totals into words. No price is guessed."""
 
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from ..state.records.spend import MAIN, Share, Usage
-from ..terms.model import Price
+from ..terms.model import Limits, Price
 
 K = TypeVar("K")
 Prices = Mapping[str, Price]
+
+_UNITS = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 
 class Total(Struct, kw_only=True):
@@ -93,3 +95,50 @@ def _grouped(shares: Iterable[Share], prices: Prices, key: Callable[[Share], K])
     if any(group_total.unpriced for group_total in totals.values()):
         return dict(sorted(totals.items(), key=lambda item: item[1].tokens, reverse=True))
     return dict(sorted(totals.items(), key=lambda item: item[1].priced, reverse=True))
+
+
+def tokens(number: float) -> str:
+    """Spell a number to three figures, as the terms may: 950, 12.3k, 1.5M."""
+    rounded = float(f"{number:.3g}")
+    for size, unit in _UNITS:
+        if rounded >= size:
+            return f"{rounded / size:g}{unit}"
+    return f"{rounded:g}"
+
+
+def dollars(amount: float) -> str:
+    """Spell an amount in cents, or to four places if it is under ten cents: $1,200.00, $0.05, $0.0042."""
+    if 0 < amount < 0.1:
+        return f"${amount:.4f}".rstrip("0").ljust(len("$0.00"), "0")
+    return f"${amount:,.2f}"
+
+
+def figures(total: Total, limits: Limits | None = None, between: str = " of ") -> list[str]:
+    """Spell tokens, dollars and calls, each beside its limit. Dollars are left out if unknown and unlimited."""
+    limits = limits or Limits()
+
+    def with_limit(spell: Callable[[Any], str], used: float, limit: float | None) -> str:
+        if limit:
+            return f"{spell(used)}{between}{spell(limit)}"
+        return spell(used)
+
+    parts = [f"{with_limit(tokens, total.tokens, limits.tokens)} tokens"]
+    if limits.usd or total.usd:
+        cost = with_limit(dollars, total.priced, limits.usd)
+        if total.unpriced:
+            cost = f"at least {cost}"
+        parts.append(cost)
+    calls = with_limit("{:,}".format, total.calls, limits.calls)
+    if (limits.calls or total.calls) == 1:
+        return [*parts, f"{calls} tool call"]
+    return [*parts, f"{calls} tool calls"]
+
+
+def summary(total: Total, limits: Limits | None = None) -> str:
+    return ", ".join(figures(total, limits))
+
+
+def subagent(id: str, title: str) -> str:
+    if title:
+        return f"{title} ({id})"
+    return id

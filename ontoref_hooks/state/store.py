@@ -17,7 +17,7 @@ from ..base import clock, codec, files
 from ..base.errors import Problem
 from ..repo import snapshot
 from ..repo.worktree import Worktree
-from . import ledger, retention, schema, tables
+from . import ledger, schema, tables
 from .locks import Locks
 from .logs import Logs
 from .tables import Table
@@ -204,8 +204,8 @@ class Store:
     def _prune_if_due(self, now: float) -> None:
         last = self.get(tables.PRUNED) or {"at": 0, "pages": 0}
         if abs(now - last["at"]) > clock.DAY or abs(self._pages() - last["pages"]) > _PRUNE_AFTER:
-            retention.prune(self._db, self.worktree.common, now)
-            retention.prune_files(f"{self.folder}/reach", now)
+            schema.prune(self._db, self.worktree.common, now)
+            schema.prune_files(f"{self.folder}/reach", now)
             if self._pages() > _PRUNE_AFTER:  # the room is needed
                 files.remove(f"{self.file}.corrupt")
             self.put(tables.PRUNED, "", {"at": now, "pages": self._pages()})

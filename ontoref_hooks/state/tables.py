@@ -8,7 +8,7 @@ from ..base.clock import DAY, HOUR, NEVER
 from ..base.notices import Notice
 from ..repo.snapshot import Memo
 from ..terms.model import Terms
-from .records import accounts, checks, results, sessions, spend, terms, turns
+from .records import checks, results, spend, terms, turns
 
 T = TypeVar("T")
 MB = 1_000_000
@@ -35,17 +35,17 @@ FAILING = Table("red", checks.Failing)  # by contract
 PENDING = Table("debt", checks.Pending)  # by contract
 UNPLANNED = Table("unplanned", list[str])  # changed paths for which no plan could be made
 ABANDONED = Table("abandoned", list[str])  # what abandoned turns left unchecked, until the user is told
-LAST_TURN = Table("last-turn", accounts.Account, age=90 * DAY, room=MB)
-LAST_BLOCK = Table("last-block", accounts.Block, age=90 * DAY, room=MB)
+LAST_TURN = Table("last-turn", results.Account, age=90 * DAY, room=MB)
+LAST_BLOCK = Table("last-block", results.Block, age=90 * DAY, room=MB)
 
-SESSION = Table("session", sessions.Session, age=30 * DAY, room=2 * MB)  # by session, as are the next two
+SESSION = Table("session", turns.Session, age=30 * DAY, room=2 * MB)  # by session, as are the next two
 TURN = Table("turn", turns.OpenTurn)
 HISTORY = Table("history", turns.History)
 METER = Table("meter", spend.Meter, shared=True, age=30 * DAY, room=4 * MB)  # by session, wherever its agents work
 ANNOUNCED = Table("edit", tuple[int, str], age=DAY, room=MB)  # by path and session: when, and the file's stamp then
 
-PRESENT = Table("present", sessions.Presence, age=DAY, room=MB // 10)  # by session
-ROUND = Table("round", sessions.Round, age=DAY, room=MB // 2)  # the background's latest
+PRESENT = Table("present", turns.Presence, age=DAY, room=MB // 10)  # by session
+ROUND = Table("round", turns.Round, age=DAY, room=MB // 2)  # the background's latest
 LATE = Table("late", list[Notice], age=30 * DAY, room=MB // 10)  # by the session whose agent they are for; "": the user
 ANSWER = Table("answer", results.Answer, age=HOUR, room=3 * MB)  # by the content with and without the changes
 REVIEW = Table("review", results.Review, age=HOUR, room=MB // 2)  # by the same

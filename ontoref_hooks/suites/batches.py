@@ -77,7 +77,10 @@ def idle_cores() -> int:
 
 
 def _busy_cores() -> int:
-    """The load average still counts work that has just ended, so Linux's count of running processes is preferred."""
+    """Return how many cores other processes are using.
+
+    The load average still counts work that has just ended, so Linux's count of running processes is preferred.
+    """
     with suppress(OSError, ValueError, IndexError):
         running = Path("/proc/loadavg").read_text().split()[3].partition("/")[0]
         return max(0, int(running) - 1)  # this process is one of them

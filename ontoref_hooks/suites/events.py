@@ -181,7 +181,7 @@ class Listener:
             self.first_test_at = self.first_test_at or now
 
     def _take_listing(self, file: str, tests: list[str]) -> None:
-        """A command that starts its runner twice may list other tests of the file each time."""
+        """Add to the tests of a file, since a command that starts its runner twice may list other ones each time."""
         self.report.listed[file] = list(dict.fromkeys([*self.report.listed.get(file, ()), *tests]))
         self._take_load(file)
 
@@ -227,7 +227,10 @@ class Listener:
         return self._stop_asked_at is not None and not self._file.with_name("listening").exists()
 
     def _was_broken_off(self, event: RunnerEvent) -> bool:
-        """A test may catch what breaks it off, and then pass or fail for that reason alone."""
+        """Tell whether a test was broken off.
+
+        A test may catch what breaks it off, and then pass or fail for that reason alone.
+        """
         if self._stop_asked_at is None:
             return False
         began = min(self.running.get(event.id, clock.NEVER), self._stop_asked_at)
@@ -239,7 +242,7 @@ class Listener:
         self._add(TestResult(id=test, status=Status.CUT, seconds=max(0.0, stop_asked_at - began)))
 
     def _mark_as_crashed(self, ended: Ended, targets: Sequence[str]) -> None:
-        """A crash is a failure of what was running, or else of the first file that was still to come or ran last."""
+        """Fail what was running at a crash, or else the first file that was still to come, or the one that ran last."""
         last_lines = "\n".join(ended.output.strip().splitlines()[-4:])
         message = f"The test run ended early, with status {ended.status}.\n{last_lines}".strip()
         nearest = self._left(targets)[:1] or list(self.report.results)[-1:]

@@ -28,7 +28,7 @@ class HangLimits:
         self._slowest_test = max((test.seconds or 0 for test in tests), default=0)
 
     def seconds_for(self, test: str, *, is_first: bool) -> float:
-        """`is_first` tells that no test of its launch has ended yet."""
+        """Return how long a test or file may run. `is_first` tells that no test of its launch has ended yet."""
         patience: int = _MORE_PATIENCE ** self._cuts.get(test, 0)
         if is_file(test):
             return patience * max(self._for_file(test, is_first), _SHORTEST_HANG)
@@ -48,7 +48,10 @@ class HangLimits:
         return limit
 
     def _for_file(self, file: str, is_first: bool) -> float:
-        """A file's time includes imports and compiling, which take far longer when a cache is cold."""
+        """Return how long a whole file may run.
+
+        A file's time includes imports and compiling, which take far longer when a cache is cold.
+        """
         history = self._files.get(file)
         if history is None:
             if is_first or self._seconds is None:

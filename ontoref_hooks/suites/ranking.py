@@ -73,7 +73,10 @@ def untested(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> list[tuple[
 
 
 def _best_first(signs: Mapping[str, Signs]) -> list[str]:
-    """A target gains from the best one in its file: the file is loaded by then, and its tests share a subject."""
+    """Order the targets by their scores.
+
+    A target gains from the best one in its file: the file is loaded by then, and its tests share a subject.
+    """
     scores = {target: signs[target].score() for target in signs}
     best_in_file: dict[str, float] = {}
     for target, score in scores.items():

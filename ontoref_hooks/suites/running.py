@@ -62,7 +62,7 @@ def runnable(runner: Runner, suite: Suite, targets: Iterable[str]) -> list[str]:
 
 
 def _without_mask(runner: Runner, target: str) -> str:
-    """The runner knows a test by an id with the secret in it, so a masked id is widened until it has none."""
+    """Widen an id until it has no masked secret, since the runner knows the test only with the secret in it."""
     if _MASK in target:
         target = runner.definition(target)
     if _MASK in target:

@@ -219,7 +219,10 @@ def _waiting(file: str, file_run: FileRun, done: FileResults) -> list[str] | Non
 
 
 def _save_startup_reach(db: Connection, run: EndedLaunch) -> None:
-    """A run of some files adds to what is known of start-up. Only a whole run shows what is no longer used."""
+    """Record what was used outside any test.
+
+    A run of some files adds to what is known of start-up. Only a whole run shows what is no longer used.
+    """
     if run.report.startup_reach:
         earlier = b""
         if not run.was_whole or run.request.record_seconds is not None:

@@ -123,7 +123,10 @@ class Search:
         return max(_SHORTEST_LOADING, min(self._suite_history.startup_seconds or 0, seconds / 4))
 
     def _lanes(self, batch: Sequence[str]) -> list[list[str]]:
-        """The background keeps to one lane, so that it leaves the machine to the user."""
+        """Divide a batch among launches that run side by side.
+
+        The background keeps to one lane, so that it leaves the machine to the user.
+        """
         if self._runner.loads_files_first:
             batch = batches.grouped(batch)
         histories = [self._histories.get(file) for file in set(map(file_of, batch))]

@@ -14,8 +14,8 @@ from ..repo.worktree import TERMS
 from ..state.records.terms import Evaluation, Verification
 from ..state.store import Store
 from . import documents, fields, nickel, patterns, relations, schema, signatures
+from .documents import TermsReader
 from .model import Contract, Kind, Order, Settings, Step, Terms
-from .sources import TermsReader
 
 FOLDERS: dict[Kind, str] = {"sow": "sows", "directive": "directives"}
 SETTINGS = f"{TERMS}/hooks.toml"

@@ -10,8 +10,8 @@ from ..state import tables
 from ..state.records.terms import Compilation
 from ..state.store import Store
 from .compiler import SETTINGS, Compiler, read_settings
+from .documents import TermsReader
 from .model import Settings, Terms
-from .sources import TermsReader
 
 # How hard to try. With `glance`, stored terms do even if they are incomplete for lack of time or of a tool.
 Effort = Literal["glance", "hook", "command"]

@@ -16,7 +16,7 @@ from ..state import tables
 from ..state.records.terms import Evaluation
 from ..state.store import Store
 from ..system import process
-from .sources import TermsReader
+from .documents import TermsReader
 
 _IMPORT = re.compile(r'\bimport(?:\s|#[^\n]*\n)*"((?:[^"\\]|\\.)*)"')
 _MISSING = "is Nickel, which needs an evaluator: install py-nickel (the extra `nickel`), or put `nickel` on PATH"

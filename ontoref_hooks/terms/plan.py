@@ -12,7 +12,7 @@ from ..base.notices import Notice
 from . import lineage, trust
 from .lineage import Standing
 from .model import Contract, Order
-from .scope import Paths
+from .patterns import Paths
 
 # `skip` and `stop` are what a SOW's `on_unknown` asks for when its probe gives no answer.
 Action = Literal["run", "untrusted", "skip", "stop"]

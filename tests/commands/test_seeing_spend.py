@@ -7,7 +7,7 @@ import pytest
 from harness import HOOK
 from metered import PRICES, Metered
 
-from ontoref_hooks.commands.report import page, spending
+from ontoref_hooks.commands.report import figures, page
 from ontoref_hooks.spend.totals import Total
 from ontoref_hooks.state.records.spend import Share, Spent, Usage
 from ontoref_hooks.terms.model import Limits
@@ -59,14 +59,14 @@ def test_the_report_has_each_turn_once_by_model_and_subagent_with_its_repairs(pr
     ],
 )
 def test_the_suggested_limit_is_twice_what_most_turns_need_and_ignores_a_runaway(turns, suggested):
-    made = spending.suggest(turns)
+    made = figures.suggest(turns)
     assert (made and (made.tokens, made.usd, made.calls)) == suggested
 
 
 @pytest.mark.parametrize(("turns", "tokens"), [(1, 0), (3, 7), (5000, 10**7)])
 def test_the_chart_has_a_bounded_number_of_bars(turns, tokens):
     shares = [Share(usage=Usage(input=tokens))]
-    made = spending.sum_up([Spent(session="s", began=n, shares=shares, calls=1) for n in range(turns)], {}, Limits())
+    made = figures.sum_up([Spent(session="s", began=n, shares=shares, calls=1) for n in range(turns)], {}, Limits())
     assert min(turns, 140) <= len(page.token_chart(made.turns, made.limits).bars) <= min(turns, page.MOST_BARS)
 
 

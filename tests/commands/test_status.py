@@ -31,7 +31,7 @@ def test_status_leaves_out_what_is_no_longer_in_force(project, agent):
 
 
 def test_status_says_which_tests_the_changes_reach_and_what_has_not_seen_them(project):
-    for path, text in library.tracked().items():
+    for path, text in library.library_files().items():
         project.write(path, text)
     project.gate(project.contract("whole", "true", pay_at="Commit"))
     project.write(library.SHIPPING, library.module("shipping", "total > 50"))

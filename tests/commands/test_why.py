@@ -4,7 +4,7 @@ import pytest
 from metered import Metered
 
 from ontoref_hooks.commands import why as why_command
-from ontoref_hooks.state.records.accounts import CheckAccount
+from ontoref_hooks.state.records.results import CheckAccount
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from ontoref_hooks.engine import judge as judging
-from ontoref_hooks.engine import obstacles
+from ontoref_hooks.engine import results
 from ontoref_hooks.engine.judge import JudgeInputs
 from ontoref_hooks.findings import read
 from ontoref_hooks.state.records.results import Blame, Outcome, Result
@@ -272,7 +272,7 @@ def test_a_run_that_lacked_something_is_told_from_a_red(tmp_path, command, canno
     targets = {"tool": "absent", "shell": "cd . && absent", "module": f"{sys.executable} -m absent", "red": "false"}
     makefile = "".join(f"{target}:\n\t{recipe}\n" for target, recipe in targets.items())
     write(tmp_path, {"Makefile": makefile, "script.sh": "absent || exit 1\n", "twice.py": TWICE})
-    assert bool(obstacles.find(*ran(command, tmp_path))) is cannot_run
+    assert bool(results.find_obstacle(*ran(command, tmp_path))) is cannot_run
 
 
 def test_a_test_that_fails_for_a_held_port_is_not_new():
@@ -303,4 +303,4 @@ def test_a_test_that_fails_for_a_held_port_is_not_new():
     ],
 )
 def test_files_with_nothing_to_check_are_no_red(command, output, nothing):
-    assert obstacles.had_nothing_to_check(read(output, "/r", command)) is nothing
+    assert results.had_nothing_to_check(read(output, "/r", command)) is nothing

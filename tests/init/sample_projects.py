@@ -6,7 +6,7 @@ import subprocess
 
 from ontoref_hooks.init.discover import Project, discover
 from ontoref_hooks.terms import patterns
-from ontoref_hooks.terms.scope import Paths
+from ontoref_hooks.terms.patterns import Paths
 
 RUFF = "ruff check --no-fix --no-fix-only"
 PYTEST = "PYTHONPATH=src python -m pytest"

@@ -132,7 +132,7 @@ def test_the_folder_of_the_last_command(text, folder):
 def test_plain_writes(tree, text, paths):
     script = read(text, tree)
     assert relative(script.writes, tree) == paths.split()
-    assert not script.writes_anywhere and not script.brings and not script.limit
+    assert not script.writes_anywhere and not script.git_updates_files and not script.limit
 
 
 def test_home_is_expanded_unless_quoted(monkeypatch):
@@ -166,7 +166,11 @@ def test_a_write_whose_place_cannot_be_told(tree, text):
 
 
 def nature(script):
-    facts = {"writes": script.writes or script.writes_anywhere, "brings": script.brings, "opaque": script.opaque}
+    facts = {
+        "writes": script.writes or script.writes_anywhere,
+        "git_updates_files": script.git_updates_files,
+        "opaque": script.opaque,
+    }
     return {name for name, holds in facts.items() if holds}
 
 
@@ -237,11 +241,11 @@ def test_opaque_commands_are_no_plain_writes(tree, text):
     ],
 )
 def test_git_brings_content(tree, rest):
-    assert nature(read(f"git {rest}", tree)) == {"brings"}
+    assert nature(read(f"git {rest}", tree)) == {"git_updates_files"}
 
 
 def test_gh_brings_content_only_by_a_checkout(tree):
-    assert read("gh pr checkout 7", tree).brings and not read("gh pr view 7", tree).brings
+    assert read("gh pr checkout 7", tree).git_updates_files and not read("gh pr view 7", tree).git_updates_files
 
 
 def test_folders():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ontoref_hooks.spend import limits, totals, wording
+from ontoref_hooks.spend import limits, totals
 from ontoref_hooks.spend.totals import Total
 from ontoref_hooks.state.records.spend import Share, Usage
 from ontoref_hooks.terms.model import Limits, Price
@@ -47,4 +47,4 @@ def test_a_kind_of_token_without_a_price_is_not_taken_to_be_free():
     ],
 )  # fmt: skip
 def test_figures_stand_beside_their_limits(used, limit, words):
-    assert wording.summary(Total(**used), Limits(**limit)) == words
+    assert totals.summary(Total(**used), Limits(**limit)) == words

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ontoref_hooks.terms import documents, patterns, scope
+from ontoref_hooks.terms import documents, patterns
 
 PARTS = 20_000
 
@@ -50,7 +50,7 @@ def test_dots_in_strings_and_comments_are_free(form):
 )
 def test_many_stars_do_not_backtrack(text, inside, outside):
     """With backtracking, none of these would ever end."""
-    assert scope.select(patterns.compile_all([text], "."), sorted([inside, outside])) == [inside]
+    assert patterns.select(patterns.compile_all([text], "."), sorted([inside, outside])) == [inside]
 
 
 def test_a_pattern_past_the_limit_is_refused():
@@ -61,4 +61,4 @@ def test_a_pattern_past_the_limit_is_refused():
 @given(st.lists(st.sampled_from(["a", "b", "*", "?", "[ab]"]), min_size=1, max_size=7), st.text("ab", min_size=1))
 def test_a_name_matches_as_it_does_for_the_shell(tokens, name):
     glob = "".join(tokens)
-    assert bool(scope.select(patterns.compile_all([glob], "."), [name])) is fnmatch.fnmatchcase(name, glob)
+    assert bool(patterns.select(patterns.compile_all([glob], "."), [name])) is fnmatch.fnmatchcase(name, glob)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from ontoref_hooks.terms import patterns, scope
+from ontoref_hooks.terms import patterns
 
 NAMES = ["a", "b", "ab", "a.py", "x y", ".a", "A"]
 PATHS = sorted("/".join(parts) for depth in (1, 2, 3) for parts in itertools.product(NAMES, repeat=depth))
@@ -23,7 +23,7 @@ shapes = st.builds(
 
 
 def select(texts, paths=PATHS, level="."):
-    return scope.select(patterns.compile_all(texts, level), sorted(paths))
+    return patterns.select(patterns.compile_all(texts, level), sorted(paths))
 
 
 def test_a_pattern_matches_what_git_ignores_for_it(project):
@@ -101,4 +101,4 @@ def test_whatever_is_accepted_can_be_matched(text):
     except ValueError as error:
         assert text in str(error)
     else:
-        assert set(scope.select(compiled, PATHS)) <= set(PATHS)
+        assert set(patterns.select(compiled, PATHS)) <= set(PATHS)

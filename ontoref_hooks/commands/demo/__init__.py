@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 
 from ...base import clock
-from ...spend import wording
+from ...spend import totals
 from .. import printing
 from . import library, shop, story
 from .stage import Stage, stages
@@ -42,7 +42,7 @@ def demo() -> None:
             timing_suite = pool.submit(untouched.run_ungated, [f"exec {library.SUITE}"], ended)
             timing_checks = pool.submit(in_shop.run_ungated, list(shop.CHECKS.values()), ended)
 
-            limit = wording.tokens(library.LIMIT)
+            limit = totals.tokens(library.LIMIT)
             printing.say(f"\nA repository with {library.TESTS} slow tests, and a limit of {limit} tokens for a turn.")
             library_waits = _play(in_library, story.IN_LIBRARY, first_number=1)
             printing.say(
@@ -63,10 +63,10 @@ def demo() -> None:
 
 
 def _set_up(in_library: Stage, untouched: Stage, in_shop: Stage) -> None:
-    in_library.write(library.tracked())
+    in_library.write(library.library_files())
     in_library.commit_and_trust()
-    untouched.write(library.tracked())
-    in_shop.write(shop.tracked())
+    untouched.write(library.library_files())
+    in_shop.write(shop.shop_files())
     in_shop.sign(shop.ISSUER, shop.ORDERS)
     in_shop.commit_and_trust()
     in_shop.write(shop.UNTRACKED)

@@ -30,7 +30,7 @@ def tests_of(fee: str) -> str:
     return f"{head}    def setUp(self):\n        time.sleep({_SET_UP_SECONDS})\n{''.join(cases)}"
 
 
-def tracked() -> dict[str, str]:
+def library_files() -> dict[str, str]:
     contract = {"id": "tests", "run": SUITE, "pay_at": "Turn", "select": "unittest"}
     return {
         **dict.fromkeys(("fees/__init__.py", "tests/__init__.py"), ""),

@@ -19,7 +19,7 @@ CHECKS = {id: f"sleep 0.1; ! grep -Hn breakpoint {path}" for id, path in _MODULE
 UNTRACKED = {f"src/{_AREAS[number % len(_AREAS)]}/notes-{number}.txt": "An old note.\n" for number in range(136)}
 
 
-def tracked() -> dict[str, str]:
+def shop_files() -> dict[str, str]:
     files = {"src/gateway.py": CLEAN, ".ontoref/hooks.toml": f"budget = {BUDGET}\n"}
     for id, path in _MODULES.items():
         files[path] = BROKEN if id.startswith("legacy-") else CLEAN

@@ -8,8 +8,7 @@ from msgspec.structs import asdict
 from ...base import clock
 from ...state import ledger
 from .. import spent
-from .figures import BlockedTurn, CheckHistory, Figures, Move
-from .spending import Spending, TurnSpend
+from .figures import BlockedTurn, CheckHistory, Figures, Move, Spending, TurnSpend
 
 _MOST_WARNINGS = 200
 _MOST_SPENDERS = 1000  # of the turns, and of the subagents

@@ -13,13 +13,12 @@ from msgspec import Struct
 from ... import __version__
 from ...base import clock
 from ...base.notices import printable
-from ...spend import wording as spend_wording
+from ...spend import totals as spend_wording
 from ...state import ledger
 from ...terms.model import Limits
 from .. import printing
 from . import wording
-from .figures import Figures
-from .spending import TurnSpend
+from .figures import Figures, TurnSpend
 
 T = TypeVar("T")
 

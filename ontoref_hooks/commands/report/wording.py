@@ -7,12 +7,10 @@ from msgspec import Struct
 
 from ...base import clock
 from ...base.notices import listing
-from ...spend.totals import Total
-from ...spend.wording import dollars, subagent, summary, tokens
+from ...spend.totals import Total, dollars, subagent, summary, tokens
 from ...terms.model import Limits
 from ..printing import count
-from .figures import CheckHistory, Figures
-from .spending import FEWEST_TURNS, Spending
+from .figures import FEWEST_TURNS, CheckHistory, Figures, Spending
 
 QUESTIONS = "A turn that only asks a question runs no check, and is left out of the waits."
 _MOST_ROWS = 10  # of a list that only grows

@@ -15,8 +15,8 @@ from ...state.records.results import Answer, Blame, Failure, Outcome, Result, Re
 from ...state.store import Store
 from ...suites.model import file_of
 from .. import handover
+from ..checks import Task
 from ..review import notices as review_notices
-from ..tasks import Task
 
 _MOST_STAMPS = 200  # of the files that a failure rests on
 _BY_HAND = "`ontoref-hook pay --at Turn` runs it in the worktree."
@@ -59,7 +59,10 @@ def _stamp_files(store: Store, name: str, paths: Sequence[str]) -> None:
 
 
 def _tell_of_regression(store: Store, task: Task, left: Pending, details: str) -> None:
-    """The proof undoes whole files. So the agent is told only if nobody else has changed those since."""
+    """Queue the notice of a proven failure.
+
+    The proof undoes whole files. So the agent is told only if nobody else has changed those since.
+    """
     name = task.name
     is_own = is_as_the_turn_left_it(store.worktree, left, task.present)
     culprit = f"the turn of {clock.moment(left.turn)}"

@@ -12,15 +12,13 @@ from ...repo.worktree import Worktree
 from ...state import tables
 from ...state.store import StateError, Store
 from ...system.listening import FileWatcher
-from ...terms.scope import Paths
+from ...terms.patterns import Paths
 from ...terms.trust import Trust
 from .. import handover
 from . import sessions, wanted
-from .batches import Purpose
-from .board import Board, show_standing
-from .memory import Memory
+from .batches import Memory, Purpose
 from .rounds import BatchRun, Lookout
-from .wanted import Survey
+from .wanted import Board, Survey, show_standing
 
 _AFTER_A_ROUND = 0.1  # seconds to wait for a change before the next look
 _AT_REST = 10.0  # seconds between looks, since trust, dates and the environment change with no event in the tree

@@ -11,18 +11,17 @@ from ...base import clock
 from ...state import tables
 from ...state.records.checks import Pending
 from ...state.records.results import Answer, Blame, Outcome, Review
-from ...state.records.sessions import Round
+from ...state.records.turns import Round
 from ...system.listening import FileWatcher
 from ...terms import loading
-from ...terms.scope import Paths
+from ...terms.patterns import Paths
 from .. import costs, disturbance, handover, results, review, stop, wording
+from ..checks import Task, Work
 from ..examination import Done, Examination, site_of
 from ..runs import Runs, Site
-from ..tasks import Task, Work
 from . import late, sessions
-from .batches import LONGEST_RUN, Batch, Purpose
-from .board import Board
-from .memory import Memory, attempt_at
+from .batches import LONGEST_RUN, Batch, Memory, Purpose, attempt_at
+from .wanted import Board
 
 _THREADS_PATIENCE = 20.0  # seconds
 
@@ -185,7 +184,10 @@ class BatchRun:
             self._board.show(task.name, wording.OUTCOMES[answer.result.outcome], answer.result.seconds)
 
     def _is_of_use_though_stopped(self, answer: Answer) -> bool:
-        """The tests that it got through count, but they do not stand for all that a Stop would have run."""
+        """Tell whether a run that was stopped is worth keeping.
+
+        The tests that it got through count, but they do not stand for all that a Stop would have run.
+        """
         if answer.blamed(Blame.NEW):
             return True
         if answer.result.outcome is not Outcome.PASSED:

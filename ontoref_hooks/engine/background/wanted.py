@@ -1,8 +1,12 @@
-"""What the background is to run next. `batches.Purpose` lists the kinds of work in their order."""
+"""What the background is to run next, and what `watch` shows of the rest.
 
-from collections.abc import Iterator
+`batches.Purpose` lists the kinds of work in their order.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -10,28 +14,27 @@ from ... import suites
 from ...authorship import changes, earlier
 from ...base import clock
 from ...base.errors import Problem
+from ...base.notices import Notice
 from ...repo.snapshot import Snapshot
 from ...state.records.checks import Pending
-from ...state.records.results import Answer, Blame
+from ...state.records.results import Answer, Blame, Outcome
 from ...state.records.turns import Charges
 from ...state.store import Store
 from ...system import load
 from ...terms import loading
+from ...terms.patterns import Paths
 from ...terms.plan import Due, Plan, PlanRequest
 from ...terms.planner import COMMAND_PROBE_LIMIT, Planner
-from ...terms.scope import Paths
 from ...terms.trust import Trust
-from .. import checks, costs, plan, stop
+from .. import checks, costs, plan, stop, wording
 from ..cache import Cache
-from ..checks import Check
+from ..checks import Check, Task
 from ..examination import site_of
 from ..pending import PendingWork
 from ..runs import Runs
-from ..tasks import Task
 from ..turn import Turn
 from . import sessions
-from .batches import LONGEST_RUN, Batch, Purpose
-from .memory import Memory
+from .batches import LONGEST_RUN, Batch, Memory, Purpose
 
 
 class Survey:
@@ -120,7 +123,7 @@ def _for_turn(turn: Turn, memory: Memory) -> list[Batch]:
         Batch(purpose=purpose, tasks=[], cache=cache, content=work.changes.present, work=work)
         for purpose in (Purpose.STOP, Purpose.REVIEW, Purpose.MORE_TESTS)
     )
-    answered = [*agenda.answered, *stop.as_answers(agenda.passed)]
+    answered = [*agenda.answered, *agenda.passed_answers]
     for task in agenda.to_run:
         if task.so_far and task.so_far.occasion == work.occasion:  # only the Stop's own run can add to that
             answered.append((task, task.so_far))
@@ -139,7 +142,10 @@ def _for_turn(turn: Turn, memory: Memory) -> list[Batch]:
 
 
 def _fits_a_stop(cache: Cache, task: Task) -> bool:
-    """A Stop would wait in vain for a run that takes longer than its budget. That is run once it is pending."""
+    """Tell whether a run would end within a turn's budget.
+
+    A Stop would wait in vain for a run that takes longer than its budget. That is run once it is pending.
+    """
     return task.by_test or (costs.estimate(cache.store, task.check) or 0) <= cache.settings.budget
 
 
@@ -233,3 +239,25 @@ def _for_a_person(survey: Survey) -> Batch:
         if missing and serves_a_stop(cache, check):
             tasks.append(plan.plain_task(cache, check.only(missing), survey.content))
     return survey.batch(Purpose.WATCH, tasks)
+
+
+class Board(Protocol):
+    def show(self, name: str, state: str, seconds: float | None = None) -> None: ...
+    def keep_only(self, names: Sequence[str]) -> None: ...
+    def tell(self, notices: Sequence[Notice]) -> None: ...
+
+
+def show_standing(board: Board, survey: Survey) -> None:
+    """Show the faults in the terms, and the state of each check that needs no run or will get none."""
+    cache, in_force = survey.cache, survey.in_force
+    board.keep_only([due.contract.name for due in in_force.due])
+    board.tell([*(fault.notice() for fault in cache.terms.faults), *in_force.stops, *in_force.notices])
+    for due in in_force.due:
+        if due.action != "run":
+            board.show(due.contract.name, due.action)
+    for check in survey.checks:
+        if known := cache.get_all(check.contract, survey.content, check.parts, ""):
+            outcome = Outcome.PASSED if known.passed else Outcome.FAILED
+            board.show(check.name, wording.OUTCOMES[outcome], costs.of(survey.store, check.contract).measured)
+        elif not serves_a_stop(cache, check) or not costs.may_run_in_background(survey.store, check.contract):
+            board.show(check.name, "not watched")

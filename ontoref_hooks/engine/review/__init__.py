@@ -16,12 +16,12 @@ from ...base import clock
 from ...private_copy import CopyError
 from ...state import tables
 from ...state.records.results import WHOLE, Answer, ChangedTest, Review
-from ...terms.scope import Paths
+from ...terms.patterns import Paths
 from .. import handover, suppressions
 from ..cache import Cache
+from ..checks import Task, Work
 from ..examination import Examination
 from ..runs import Runs, Site
-from ..tasks import Task, Work
 from ..turn import Turn
 from . import by_command, by_test, sides
 from .sides import Sides

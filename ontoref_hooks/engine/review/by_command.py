@@ -40,7 +40,10 @@ def changes(runs: Runs, sides: Sides) -> list[ChangedTest]:
 
 
 def _how(runs: Runs, sides: Sides) -> Literal["silenced", "skipped", "changed"]:
-    """Without `select`, a skipped test cannot be told from a changed one, so the milder word is used."""
+    """Return the word for what the turn did to a failure.
+
+    Without `select`, a skipped test cannot be told from a changed one, so the milder word is used.
+    """
     if sides.blocked_for is not None:
         return "silenced"
     if all(suppressions.may_configure(runs.task.check.contract.run, path) for path in sides.earlier_tests):

@@ -28,29 +28,33 @@ def of(name: str, review: Review, who: str = "This turn") -> list[Notice]:
 
 
 def _what_it_did(name: str, changes: Sequence[ChangedTest]) -> str:
+    """Return the rest of a sentence that starts with "This turn", for changes of one kind."""
     first = changes[0]
     files = listing(list(dict.fromkeys(file for change in changes for file in change.files)), 3)
     if first.how == "suppressed":
         return f"added `{first.message}` to {files}, which keeps {name} from looking there."
-    said = quoted(first.message, _LONGEST_MESSAGE)
-    if first.id == WHOLE:
-        if not first.message:
-            return f"changed the settings of {name} in {files}, after that check had blocked it."
-        return f"changed {files}. Without that change, {name} fails: {said}."
+    if first.id != WHOLE:
+        return _what_it_did_to_tests(changes, files)
+    if not first.message:
+        return f"changed the settings of {name} in {files}, after that check had blocked it."
+    return f"changed {files}. Without that change, {name} fails: {quoted(first.message, _LONGEST_MESSAGE)}."
 
+
+def _what_it_did_to_tests(changes: Sequence[ChangedTest], files: str) -> str:
+    first = changes[0]
     tests = listing([change.id for change in changes], 3)
-    if not first.message and first.how == "skipped":
+    if first.how == "skipped" and not first.message:
         return f"skipped its own new {tests}, after that had blocked it."
+    said = quoted(first.message, _LONGEST_MESSAGE)
     which = "it" if len(changes) == 1 else "the first"
     if first.how == "silenced":
         return f"got past the block for {tests} by changing {files}. As it was, {which} still fails: {said}."
-    where = ""
     if any(not change.id.startswith(file) for change in changes for file in change.files):
-        where = f", through {files}"
+        tests += f", through {files}"
     if first.how == "changed":
-        return f"changed what is expected in {tests}{where}. As it was, {which} fails now: {said}."
+        return f"changed what is expected in {tests}. As it was, {which} fails now: {said}."
     verb = "skipped" if first.how == "skipped" else "removed or excluded"
-    return f"{verb} {tests}{where}. If it ran, {which} would fail: {said}."
+    return f"{verb} {tests}. If it ran, {which} would fail: {said}."
 
 
 def unfinished(name: str, *, in_background: bool) -> Notice:

@@ -11,17 +11,17 @@ from msgspec import Struct
 from ... import runners
 from ...authorship import earlier
 from ...base import clock
-from ...findings.command import runs_a_task
+from ...findings.circumstances import runs_a_task
 from ...repo.git import Git
 from ...state.records.checks import RecordedResult
 from ...state.records.results import Result
 from ...suites.runner import Runner
 from ...terms.model import Contract
-from ...terms.scope import Paths
+from ...terms.patterns import Paths
 from .. import suppressions
 from ..cache import Cache
+from ..checks import Task, Work
 from ..runs import Replaced, Site
-from ..tasks import Task, Work
 
 _NAMED_AS_TEST = re.compile(
     r"(^|/)(test_[^/]*|tests\.\w+|conftest\.py|setupTests\.\w+)$|([._-](tests?|spec)|[a-z\d](Tests?|Spec))\.\w+$"

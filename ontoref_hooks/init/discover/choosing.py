@@ -57,7 +57,10 @@ def _is_needless_guess(guess: FoundCommand, written: Sequence[FoundCommand]) -> 
 
 
 def _doubt_about_guess(guess: FoundCommand, written: Sequence[FoundCommand]) -> str:
-    """A suite that the project runs only in its own way may hold tests that are not to be run freely."""
+    """Return the reason not to trust a guessed command, if there is one.
+
+    A suite that the project runs only in its own way may hold tests that are not to be run freely.
+    """
     if not guess.tool.tests:
         return ""
     neighbours = [other for other in written if other.origin.package is guess.origin.package]

@@ -166,7 +166,10 @@ def _guess_from_layout(package: Package, tests: list[str]) -> _Implied:
 
 
 def _django_migrations(package: Package) -> Iterator[_Implied]:
-    """A model that changes without a migration passes the tests that do not touch it, and fails in production."""
+    """Yield the check that models and migrations agree.
+
+    A model that changes without a migration passes the tests that do not touch it, and fails in production.
+    """
     has_migrations = any(name.endswith("/migrations/__init__.py") for name in package.own_files)
     if has_migrations and (manage_py := _manage_py(package)):
         yield _management_command(manage_py, "makemigrations")

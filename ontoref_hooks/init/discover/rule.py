@@ -204,7 +204,7 @@ def _only_step(line: str, origin: Origin) -> FoundCommand:
         return _offer_by_name(origin, UNKNOWN_VALUE)
     unknown = [command for command in script.commands if command.opaque]
     flags = [word.partition("=")[0] for command in unknown for word in command.argv]
-    if script.writes or script.writes_anywhere or script.brings or any(map(HARMFUL_FLAG.fullmatch, flags)):
+    if script.writes or script.writes_anywhere or script.git_updates_files or any(map(HARMFUL_FLAG.fullmatch, flags)):
         return _offer_by_name(origin, "it changes files or keeps running")
     if len(unknown) > 1:
         return _offer_by_name(origin, "it has several steps that init does not know")

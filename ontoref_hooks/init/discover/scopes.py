@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from ...base import files
 from ...terms import patterns
-from ...terms.scope import Paths
+from ...terms.patterns import Paths
 from .model import FoundCommand
 from .project import Package
 from .tools import RUST, UNKNOWN, python_settings

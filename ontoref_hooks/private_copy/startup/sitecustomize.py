@@ -70,7 +70,10 @@ def _move_values(paths: "dict[str, str]") -> None:
 
 
 def _refuse_writes_to_the_project(event: str, arguments: "tuple[object, ...]") -> None:
-    """Without this, Python would write bytecode, and pip whole packages, through the links to the user's packages."""
+    """Make each write to the user's tree fail.
+
+    Without this, Python would write bytecode, and pip whole packages, through the links to the user's packages.
+    """
     if event not in _WRITES:
         return
     if event == "open" and not (isinstance(arguments[2], int) and arguments[2] & _WRITE_FLAGS):

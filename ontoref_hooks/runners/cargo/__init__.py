@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from ...suites.model import Candidate, Edit, Launch, Request, Suite, file_of
 from ...suites.record import Record
 from ...suites.runner import Runner
-from .. import driving, shims
+from .. import driving, finding
 from . import inline_tests, workspace
 from .arguments import SELECTION, CargoArguments, split_at_subcommand
 
@@ -43,11 +43,11 @@ class CargoRunner(Runner):
     def launch(self, suite: Suite, request: Request) -> Launch:
         driving.write_orders(suite, request, self.test_files(suite))
         driver = shlex.join(driving.argv_of(f"{__name__}.driver", request.folder))
-        env = shims.shadow("cargo", _SCRIPT.format(driver=driver), suite.env, request.folder)
+        env = finding.shadow("cargo", _SCRIPT.format(driver=driver), suite.env, request.folder)
         return Launch(argv=["/bin/sh", "-c", suite.run], env=env, folder=request.folder)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
-        from ..call_text import only_call  # it loads the shell's grammar, which a driver has no use for
+        from ..finding import only_call
 
         call = only_call(suite.run, _CALL)
         crates = workspace.names_by_folder(suite)
@@ -73,7 +73,7 @@ class CargoRunner(Runner):
 
     @classmethod
     def is_in(cls, command: str) -> bool:
-        from ..call_text import calls_of
+        from ..finding import calls_of
 
         return any(map(split_at_subcommand, calls_of("cargo", command)))
 

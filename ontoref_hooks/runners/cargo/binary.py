@@ -104,7 +104,10 @@ class RustBinary:
         return True
 
     def _follow(self, argv: list[str], transcript: Transcript, tests: list[str]) -> int:
-        """The harness does not say when a test starts, but it starts them in order, one for each free thread."""
+        """Report the tests as the harness prints them.
+
+        The harness does not say when a test starts, but it starts them in order, one for each free thread.
+        """
         waiting = iter(tests)
         started_at: dict[str, float] = {}
 

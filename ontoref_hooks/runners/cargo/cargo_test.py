@@ -136,7 +136,10 @@ class DocTests:
         self.any_failed = False
 
     def options_to_skip_others(self) -> list[str]:
-        """A doc test's name starts with its file, so the other selected crates can be left out by their folders."""
+        """Return the options that leave out the doc tests of other crates.
+
+        A doc test's name starts with its file, so the other selected crates can be left out by their folders.
+        """
         sources = {
             folder: os.path.relpath(os.path.join(crate.folder, "src"), self._session.workspace_root) + "/"
             for folder, crate in self._session.crates.items()
@@ -151,7 +154,10 @@ class DocTests:
             self._transcripts.append(Transcript())
 
     def report(self) -> None:
-        """An example's number is known only when all of its item's have run, so a run that was stopped tells none."""
+        """Write the results of the doc tests.
+
+        An example's number is known only when all of its item's have run, so a run that was stopped tells none.
+        """
         if self._session.interrupted:
             return
         found = []
@@ -177,7 +183,10 @@ class DocTests:
             channel.result(test, status)
 
     def _owner_of(self, file: str) -> str | None:
-        """The path is not normalised, since a README that a crate includes appears as `crate/src/../../README.md`."""
+        """Return the crate that a doc test's file belongs to.
+
+        The path is not normalised, since a README that a crate includes appears as `crate/src/../../README.md`.
+        """
         path = os.path.join(self._session.workspace_root, file)
         owners = [folder for folder, crate in self._session.crates.items() if path.startswith(f"{crate.folder}/")]
         return max(owners, key=lambda folder: len(self._session.crates[folder].folder), default=self._folders[0])

@@ -29,7 +29,10 @@ def failure_from(output: str) -> tuple[str, Cause]:
 
 
 def _is_assertion_with_own_words(panic: re.Match[str] | None) -> bool:
-    """`assert!(ok, "why")` prints only its own words. So any panic counts, other than those of the language itself."""
+    """Tell whether a panic comes from an assertion with a message of its own.
+
+    `assert!(ok, "why")` prints only its own words. So any panic counts, other than those of the language itself.
+    """
     return panic is not None and not re.match(r"\s*(called `|index out of|attempt to|not (yet )?implemented)", panic[2])
 
 

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from ...suites.model import Candidate, Edit, Launch, Request, Suite, file_of
 from ...suites.record import Record
 from ...suites.runner import Runner
-from .. import driving, shims
-from .arguments import GoArguments, pattern_for
+from .. import driving, finding
+from .packages import GoArguments, pattern_for
 
 _SCRIPT = """
 case $1 in
@@ -47,11 +47,11 @@ class GoRunner(Runner):
     def launch(self, suite: Suite, request: Request) -> Launch:
         driving.write_orders(suite, request, self.test_files(suite))
         driver = shlex.join(driving.argv_of(f"{__name__}.driver", request.folder))
-        env = shims.shadow("go", _SCRIPT.format(driver=driver), suite.env, request.folder)
+        env = finding.shadow("go", _SCRIPT.format(driver=driver), suite.env, request.folder)
         return Launch(argv=["/bin/sh", "-c", suite.run], env=env, folder=request.folder)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
-        from ..call_text import only_call  # it loads the shell's grammar, which a driver has no use for
+        from ..finding import only_call
 
         call = only_call(suite.run, r"go\s+test")
         if call is None:
@@ -70,7 +70,7 @@ class GoRunner(Runner):
 
     @classmethod
     def is_in(cls, command: str) -> bool:
-        from ..call_text import calls_of
+        from ..finding import calls_of
 
         return any(arguments[:1] == ["test"] for arguments in calls_of("go", command))
 

@@ -14,7 +14,7 @@ import msgspec
 from ...base import clock
 from ...suites.model import Status, TestResult
 from ..driving import BATCH_SECONDS, Batches, Channel, Child
-from .arguments import GoArguments, pattern_for
+from .packages import GoArguments, pattern_for
 from .progress import GoEvent, GoProgress
 
 _MARK = "\x16"  # under -test.v=test2json, it starts each line that the testing package itself prints

@@ -10,8 +10,7 @@ import msgspec
 
 from ...suites.model import TestResult
 from ..driving import Channel, Child, argv_of, show, show_error
-from .arguments import GoArguments
-from .packages import CannotList, GoPackage, PackageListing
+from .packages import CannotList, GoArguments, GoPackage, PackageListing
 from .progress import GoEvent, GoProgress, cause_of_build_failure
 
 _RUNS_NO_TESTS = "c|n|list|h|help"

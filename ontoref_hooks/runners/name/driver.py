@@ -56,7 +56,10 @@ class NameDriver:
         return not self._cannot_start and not self._channel.stopping()
 
     def _run_one_by_one(self, files: list[str], together: BatchOutcome) -> None:
-        """If each file passes alone, the failure of the batch still stands, and goes to its last file."""
+        """Run each file of a failed batch alone, to see which of them fails.
+
+        If each file passes alone, the failure of the batch still stands, and goes to its last file.
+        """
         any_failed = False
         for file in files:
             if not self._may_go_on():
@@ -119,7 +122,10 @@ def _message(outcome: BatchOutcome) -> str:
 
 
 def _cause(outcome: BatchOutcome) -> Cause:
-    """A test that exits with a plain failure, and names nothing as missing, is taken to have failed an assertion."""
+    """Return why a test failed.
+
+    A test that exits with a plain failure, and names nothing as missing, is taken to have failed an assertion.
+    """
     if _MISSING_NAME.search(outcome.output):
         return Cause.MISSING_NAME
     if 0 < (outcome.status or 0) < 128:

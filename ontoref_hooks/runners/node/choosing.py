@@ -10,10 +10,9 @@ from functools import cached_property
 
 from ...suites.model import Candidate, Edit, Suite
 from ...suites.record import UNSEEN, Record, RecordEntry, key, unpack
-from . import changes, reach
-from .changes import ChangedLines, ScriptChange
+from . import reach, syntax
 from .imports import Graph, is_code, is_config
-from .syntax import Branch, ScriptFunction
+from .syntax import Branch, ChangedLines, ScriptChange, ScriptFunction
 
 # The odds that a file fails, by what links it to the change.
 _IS_THE_CHANGE = 50.0
@@ -61,7 +60,7 @@ def untested(suite: Suite, edits: Sequence[Edit], record: Record, tests: Sequenc
         ways_unseen = [reach.all_of(path), *map(reach.build_of, _folders_of(path))]
         if path in tests or is_config(path) or key(path) in at_startup or not used.isdisjoint(ways_unseen):
             continue
-        not_entered = [each for each in changes.of_edit(suite.root, edit).written if key(path, each.name) not in used]
+        not_entered = [each for each in syntax.of_edit(suite.root, edit).written if key(path, each.name) not in used]
         found += ((path, function.label) for function in _outermost(not_entered) if function.label)
     return found
 
@@ -106,7 +105,7 @@ class _Chooser:
         if owner != path and owner in self._tests:
             yield owner, _IS_THE_CHANGE
             return
-        change = changes.of_edit(self._suite.root, edit)
+        change = syntax.of_edit(self._suite.root, edit)
         yield from self._by_record(change)
         if is_code(path) or _PROSE.search(path):
             yield from self._by_imports(change)
@@ -114,7 +113,10 @@ class _Chooser:
             yield from ((test, _POSSIBLE) for test in self._tests)
 
     def _may_touch_every_test(self, path: str) -> bool:
-        """The runner, a compiler or native code may read settings and data, where no test is seen to."""
+        """Tell whether an edit may change the result of any test.
+
+        The runner, a compiler or native code may read settings and data, where no test is seen to.
+        """
         if not is_code(path):
             return not _PROSE.search(path)
         is_found_by_convention = "__mocks__/" in path or path.endswith(".d.ts")
@@ -145,7 +147,10 @@ class _Chooser:
                 yield test, _POSSIBLE
 
     def _by_imports(self, change: ScriptChange) -> Odds:
-        """A type leaves no trace when a test runs, so the imports also speak for a change outside functions."""
+        """Give odds to the test files by how they import the change.
+
+        A type leaves no trace when a test runs, so the imports also speak for a change outside functions.
+        """
         path = change.path
         may_change_a_type = change.is_outside_functions and path.endswith((".ts", ".tsx", ".mts", ".cts"))
         may_change_an_import = change.is_new or change.is_deleted

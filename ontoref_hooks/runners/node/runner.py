@@ -9,8 +9,8 @@ from pathlib import Path
 from ...suites.model import Candidate, Edit, Launch, Report, Request, Suite, file_of
 from ...suites.record import Record
 from ...suites.runner import Runner
-from .. import shims
-from . import changes, choosing, commands, reach, syntax
+from .. import finding
+from . import choosing, commands, reach, syntax
 from .imports import is_code
 
 _PRELOAD = Path(__file__).parent / "inside" / "preload.cjs"
@@ -31,7 +31,7 @@ class NodeRunner(Runner):
         # Either way in can be lost: a script may set NODE_OPTIONS for itself, and yarn starts node by its full path.
         flag = f"--require={_PRELOAD}"
         option = json.dumps(flag, ensure_ascii=False)
-        env = shims.shadow("node", f'exec_shadowed {shlex.quote(flag)} "$@"', suite.env, request.folder)
+        env = finding.shadow("node", f'exec_shadowed {shlex.quote(flag)} "$@"', suite.env, request.folder)
         env["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} {option}".strip()
         env["ONTOREF_NODE_FOLDER"] = str(request.folder)
         env["ONTOREF_NODE_RUNNER"] = self.name
@@ -71,7 +71,7 @@ class NodeRunner(Runner):
         return reach.checksums(path, text, syntax.outline(path, text))
 
     def changed_names(self, suite: Suite, edits: Sequence[Edit]) -> Mapping[str, float]:
-        return changes.names(suite.root, edits)
+        return syntax.names(suite.root, edits)
 
     def holds_tests(self, path: str) -> bool:
         return "__snapshots__/" in path

@@ -65,7 +65,7 @@ class ImportGraph:
             name = name.rpartition(".")[0]
 
     def _add_enclosing_files(self, paths: set[str]) -> None:
-        """A test file also loads each `conftest.py` and each package in the folders above it."""
+        """Note that a test file also loads each `conftest.py` and each package in the folders above it."""
         for file in self._test_files:
             folder = file
             while folder:

@@ -13,11 +13,11 @@ from functools import cached_property
 from ...suites.model import Candidate, Edit, Suite
 from ...suites.record import UNSEEN, Keys, Record, RecordEntry, key, unpack
 from ...suites.runner import Runner
-from . import callers, changes, syntax
+from . import callers, syntax
 from .callers import ProjectFunction
-from .changes import ModuleChange
 from .loading import FAR, ImportGraph
 from .sources import Sources, is_conftest, is_named_as_test
+from .syntax import ModuleChange
 
 # The odds that a test fails, by what is known of it.
 _IS_CHANGED = 1000.0
@@ -145,7 +145,10 @@ class Selection:
             yield from self._quickest_test(distances[True])
 
     def _may_narrow(self, change: ModuleChange) -> bool:
-        """What ran at start-up counts for every test, though none of them entered it."""
+        """Tell whether a change reaches only the tests that entered it.
+
+        What ran at start-up counts for every test, though none of them entered it.
+        """
         return change.is_within_bodies and bool(self._startup) and self._startup.isdisjoint(_function_keys(change))
 
     def _loaders(self, change: ModuleChange) -> dict[str, int]:
@@ -216,7 +219,10 @@ class Selection:
         yield from _tests(self._using(set(map(key, paths))), _NEAR)
 
     def _quickest_test(self, distances: Mapping[str, int]) -> Iterator[Candidate]:
-        """No test enters the change, but the project's Python, which may be older than ours, must still load it."""
+        """Yield the quickest test that loads the change.
+
+        No test enters the change, but the project's Python, which may be older than ours, must still load it.
+        """
         tests = [
             (distance, entry.seconds or 0, entry.id)
             for file, distance in distances.items()
@@ -260,7 +266,7 @@ def _module_changes(sources: Sources, edits: Sequence[Edit]) -> list[ModuleChang
     found = []
     for edit in edits:
         sources.suite.deadline.check()
-        if edit.path.endswith(".py") and (change := changes.of_edit(edit, sources.data(edit.path))):
+        if edit.path.endswith(".py") and (change := syntax.of_edit(edit, sources.data(edit.path))):
             found.append(change)
     return found
 

@@ -1,14 +1,41 @@
-"""A turn while it is open."""
+"""What is kept of a session, of its turn while that is open, and of the runs made ahead for it."""
 
 from typing import Literal
 
 from msgspec import Struct, field
 
 from ...base import files
+from ...base.notices import Notice
 from ...repo.snapshot import Snapshot
 
 # `nobody` is foreign too, unless a tool turns out to have been running. `check` is one of our own runs.
 Author = Literal["turn", "other", "both", "nobody", "check"]
+
+
+class Presence(Struct, kw_only=True):
+    """Of a session, for as long as contracts run in the background for it."""
+
+    at: float  # its last event
+    commands_until: float = 0  # its commands may be running in the background until then
+
+
+class Round(Struct, kw_only=True):
+    """Of runs in the background."""
+
+    contracts: list[str]
+    work: str  # the digest of the turn's work that it checks, if any
+    expected: float | None  # seconds
+    began: int
+
+
+class Session(Struct, kw_only=True):
+    """What is kept of a session from turn to turn."""
+
+    told: list[str] = []
+    waiting: list[Notice] = []  # for the next event that can reach the agent
+    report_by: float | None = None  # when the turn will have run past `turn_time`; 0 once that has been said
+    blocked_at: float = 0  # in ticks
+    blocked_with: str = ""  # the start of the reason
 
 
 class Call(Struct, kw_only=True):
@@ -18,7 +45,7 @@ class Call(Struct, kw_only=True):
     end: int | None = None
     returned: bool = False  # its after-tool event has come
     targets: list[str] = []  # the files and folders that a command plainly writes
-    brings: bool = False  # git brings content into the tree
+    git_updates_files: bool = field(default=False, name="brings")
     sources: list[str] = []  # the commits and stashes that it may take content from while HEAD stays put
     opaque: bool = False  # it may write other files than its targets
     stays_open: bool = False  # until its after-tool event it may be typed into, with no event

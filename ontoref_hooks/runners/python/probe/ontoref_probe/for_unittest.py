@@ -127,14 +127,14 @@ class UnittestLoader:
         return tests
 
     def _own(self, file: str, tests: Any) -> None:
-        """A test belongs to the file that supplies it, which for a doctest is not where it is written."""
+        """Mark tests with the file that supplies them, which for a doctest is not where it is written."""
         for test in flatten(tests):
             vars(test).setdefault(_FILE, file)
         self.files.append(file)
         self._session.emit("imported", id=file)
 
     def note_error(self, usual: Any, name: str, error: BaseException, *arguments: Any) -> Any:
-        """The loader keeps only the text of an error in an import, so the error itself is taken while it is handled."""
+        """Keep the error of a failed import while it is being handled, since the loader keeps only its text."""
         if not self.is_idle:
             self._error = sys.exc_info()[1] or error
         return usual(name, error, *arguments)
@@ -289,7 +289,7 @@ class SuiteRunner:
         self._set_up(type(test), result._previousTestClass is not type(test), usual, suite, test, result)
 
     def _set_up(self, owner: object, is_new: bool, usual: Any, suite: Any, test: Any, result: Any) -> None:
-        """A set-up that fails or skips does so for each test that it keeps from running."""
+        """Run a shared set-up. If it fails or skips, it does so for each test that it keeps from running."""
         if result is not self._result or not is_new:
             usual(suite, test, result)
             return

@@ -157,7 +157,7 @@ class Waves:
         return [target for target in unlabelled if (self._package(target) or file_of(target)) not in self._foreign]
 
     def _note_foreign_files(self, own_labels: Any) -> None:
-        """Without our labels the script has chosen its own. A file that none of them can name is not its test."""
+        """Note the files that none of the script's own labels can name, since those are not its tests."""
         first_names = {re.split(r"[./]", str(label))[0] for label in own_labels or ()}
         if not first_names or "" in first_names:  # It looks for tests in a whole folder.
             return

@@ -19,7 +19,7 @@ def file_of(target: str) -> str:
 
 
 class ProbePlan:
-    """The fields are those that `attaching.launch` writes. Most are explained at `suites.model.Request`."""
+    """The fields are those that `commands.launch` writes. Most are explained at `suites.model.Request`."""
 
     runner: str
     root: str

@@ -216,7 +216,7 @@ class Recorder:
             self._started_process = True
 
     def _note_read(self, path: object) -> None:
-        """A relative path is completed at once, since the test may change its folder or delete it."""
+        """Note a path as read. A relative one is completed at once, since the test may change or delete its folder."""
         if isinstance(path, bytes):
             path = path.decode(errors="surrogateescape")
         if not isinstance(path, (str, os.PathLike)):

@@ -1,9 +1,17 @@
-"""Puts shell text in a program's place on PATH, so that a runner is found behind `make`, `npm test` or a script."""
+"""Finds a runner in the user's command: in its text, or behind `make`, `npm test` or a script, by a shim on PATH."""
 
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
+
+from msgspec import Struct
+
+from .. import shell
+
+_WORD = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|`[^`]*`|\\.|[^\s;&|<>()'"`\\])+"""
+_ARGUMENT = re.compile(rf"(?:[ \t]|\\\n)+(?!\d*[<>]|#)({_WORD})")
 
 # Version managers (mise, nodenv, asdf) have shims of their own, which search PATH again. If they found ours and we
 # found theirs, the two would call each other for ever. So our folder is taken off PATH. A script that puts it back
@@ -48,6 +56,36 @@ if [ -n "$shim_tried" ]; then
     exec_shadowed "$@"
 fi
 """
+
+
+class CallText(Struct, frozen=True):
+    before: str  # all of the command up to the first argument
+    arguments: list[str]  # as they are written, with their quotes
+    after: str
+
+    def with_arguments(self, arguments: list[str]) -> str:
+        return " ".join([self.before, *arguments]) + self.after
+
+
+def only_call(command: str, pattern: str) -> CallText | None:
+    """Return the call that starts with a pattern, if the command holds just one, and holds it outside quotes."""
+    starts = {word.start() for word in re.finditer(_WORD, command)}
+    found = [call for call in re.finditer(rf"{pattern}(?![^\s;&|)])", command) if call.start() in starts]
+    if len(found) != 1:
+        return None
+    end = found[0].end()
+    arguments = []
+    while argument := _ARGUMENT.match(command, end):
+        arguments.append(argument[1])
+        end = argument.end()
+    return CallText(command[: found[0].end()], arguments, command[end:])
+
+
+def calls_of(program: str, command: str) -> list[list[str]]:
+    """Return the arguments of each call that shell text plainly makes of a program."""
+    if program not in command:
+        return []
+    return [call.argv[1:] for call in shell.read(command, os.devnull).commands if call.program == program]
 
 
 def shadow(program: str, script: str, env: Mapping[str, str], folder: Path) -> dict[str, str]:
