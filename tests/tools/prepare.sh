@@ -34,6 +34,15 @@ from_pypi() {
     "$environment/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
+# The tests share this cache, so that none of them compiles the standard library within a turn's budget.
+go_cache() {
+    module=$(mktemp -d)
+    printf 'module warm\n' >"$module/go.mod"
+    printf 'package warm\n\nimport "testing"\n\nfunc TestNothing(t *testing.T) {}\n' >"$module/warm_test.go"
+    GOCACHE=$1 GOPROXY=off go test -C "$module" >/dev/null
+    rm -r "$module"
+}
+
 has_debian_postgresql() {
     set -- /usr/lib/postgresql/*/bin/initdb
     [ -x "$1" ]
@@ -48,6 +57,7 @@ provide from_pypi python Django==5.2.20 freezegun==1.5.5 'psycopg[binary]==3.3.1
     syrupy==8.0.1 tblib==3.2.2
 
 PATH=$PWD/build/tools/languages/bin:$PATH
+provide go_cache go-cache "$(go version)"
 provide from_npm vitest-3 vitest@3.2.7 @vitest/coverage-v8@3.2.7
 provide from_npm vitest-5 vitest@5.1.2 @vitest/coverage-v8@5.1.2
 provide from_npm jest-29 jest@29.7.0
