@@ -182,7 +182,7 @@ def was_edited(test_file: str, paths: Collection[str]) -> bool:
 def status_in(result: Result, test: str) -> Status | None:
     """Return how a test or a test file did in a result: None if it does not exist there, CUT if that is not known.
 
-    A file that does not load counts as its tests failing, and a file loads if any of its tests has ended.
+    A file that does not load counts as its tests failing, and a file loads if its tests are listed, or one ended.
     """
     file = file_of(test)
     if test in result.items:
@@ -191,11 +191,16 @@ def status_in(result: Result, test: str) -> Status | None:
         return Status.CUT
     if file in result.items and result.items[file].status in (Status.FAILED, Status.CUT):
         return result.items[file].status
-    if test == file and any(file_of(other.id) == file for other in result.with_status(Status.PASSED, Status.FAILED)):
+    if test == file and _has_loaded(result, file):
         return Status.PASSED
     if any(file_of(target) == file for target in result.left):
         return Status.CUT
     return None
+
+
+def _has_loaded(result: Result, file: str) -> bool:
+    ended = result.with_status(Status.PASSED, Status.FAILED)
+    return file in result.listed or any(file_of(test.id) == file for test in ended)
 
 
 # Findings

@@ -16,7 +16,7 @@ from ..base.notices import listing, quoted
 from ..findings import Reading, lies_in
 from ..private_copy import CopyError
 from ..state.records.results import WHOLE, Answer, Blame, Failure, Outcome, Result
-from ..suites.model import Status, TestResult, file_of
+from ..suites.model import Status, TestResult, file_of, is_file, loading_of
 from ..terms.patterns import Paths
 from . import judge, results, suppressions
 from .checks import Check, Suspect, is_regular
@@ -97,7 +97,7 @@ def _run_without(runs: Runs, now: Result, undone: Replaced, content: str) -> Res
             return results.passed(runs.task.check)
     with runs.in_copy(undone) as place:
         if now.made_of != "tests":
-            return _in_time(runs, runs.command(place, check, "proof"))
+            return _run_command_without(runs, place, now, check)
         targets = _definitions(runs, now)
         unchanged: list[str] = []
         if any(judge.was_edited(file_of(target), undone) for target in targets):
@@ -105,7 +105,27 @@ def _run_without(runs: Runs, now: Result, undone: Replaced, content: str) -> Res
             test_files = runs.runner.test_files(runs.suite(place))
             targets += [file for file in test_files if judge.was_edited(file, undone)]
             unchanged = _tests_beside(runs, now)
+        elif runs.runner.loads_files_first:
+            targets = [_only_loading_if_enough(target, now) for target in targets]
         return _in_time(runs, runs.repeat(place, targets, content, skip=unchanged))
+
+
+def _run_command_without(runs: Runs, place: Place, now: Result, check: Check) -> Result:
+    """Run a command on the earlier content. If it now fails on the way to its tests, it need only get as far as one."""
+    existing = [test for test in now.unstarted if os.path.exists(f"{place.root}/{file_of(test)}")]
+    if not existing:
+        return _in_time(runs, runs.command(place, check, "proof"))
+    result = _in_time(runs, runs.repeat(place, existing[:1]))
+    if result.made_of == "tests" and result.outcome.is_conclusive and not result.reading:
+        return results.passed(check)
+    return result
+
+
+def _only_loading_if_enough(target: str, now: Result) -> str:
+    """Return the target to run without the changes. A file that now fails to load need only be seen to load."""
+    if is_file(target) and target not in now.listed:
+        return loading_of(target)
+    return target
 
 
 def _earlier_files(runs: Runs, undone: Replaced) -> list[str]:

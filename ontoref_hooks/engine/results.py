@@ -30,6 +30,7 @@ NOT_STARTED = frozenset({126, 127})  # the exit statuses of a shell that cannot 
 _NO_MODULE = re.compile(
     r"\S*python[\w.]*+: (?:Error while finding module specification [^(]*+\(\w++: )?No module named '?([\w.]++)"
 )
+_MOST_UNSTARTED = 20
 _LONGEST = 300  # characters of a line
 
 _NOTHING = re.compile(
@@ -94,10 +95,11 @@ def of_command(check: Check, batches: Sequence[Ended], root: str, shown_root: st
 
 def of_tests(check: Check, report: Report, asked: list[str] | None, root: str, shown_root: str) -> Result:
     """Return the result of running some of a check's tests."""
-    if not report.attached and report.ended:  # the command knew nothing of the request, so it ran whole
-        return replace(
-            of_command(check, [report.ended], root, shown_root), attach_problem=attach_problem(check, report)
-        )
+    if not report.attached and report.ended:  # it hid its runner and ran whole, or it failed on the way there
+        whole = of_command(check, [report.ended], root, shown_root)
+        if whole.outcome is Outcome.FAILED and asked:
+            whole.unstarted = asked[:_MOST_UNSTARTED]
+        return replace(whole, attach_problem=attach_problem(check, report))
     result = Result(
         outcome=Outcome.PASSED,
         made_of="tests",
@@ -119,12 +121,19 @@ def of_tests(check: Check, report: Report, asked: list[str] | None, root: str, s
 
 
 def attach_problem(check: Check, report: Report) -> str | None:
-    """Return why the hook did not attach to a test runner: "" if it did, and None if the run ended too soon to say."""
+    """Return why the hook did not attach to a test runner: "" if it did, and None if the run does not show.
+
+    A command that fails may never have come to its runner, as when the `tsc` in `tsc && jest` fails.
+    """
     if report.attached:
         return ""
     if report.ended is None or report.ended.status is None or report.ended.status in NOT_STARTED:
         return None
-    return report.problem or f"its command hides {check.contract.select} from the hook"
+    if report.problem:
+        return report.problem
+    if report.ended.status != 0:
+        return None
+    return f"its command hides {check.contract.select} from the hook"
 
 
 def without_reach(report: Report) -> dict[str, TestResult]:

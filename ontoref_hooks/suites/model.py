@@ -27,6 +27,11 @@ def is_file(target: str) -> bool:
     return "::" not in target
 
 
+def loading_of(file: str) -> str:
+    """Return a target that has a file loaded, and covers none of its tests."""
+    return f"{file}::"
+
+
 def covers(target: str, test: str) -> bool:
     """Tell whether a target stands for a test."""
     return target in targets_covering(test)

@@ -43,7 +43,7 @@ def search(
     targets = runnable(runner, suite, targets)
     on_content = history.results_on(suite, content, set(map(file_of, targets)))
     passed = _passes(on_content, targets)
-    waiting = _not_yet_passed(on_content, targets)
+    waiting = _failed_first(on_content, _not_yet_passed(on_content, targets))
     if not waiting and (passed or not is_whole):
         return Report(results=passed)
 
@@ -249,6 +249,13 @@ def _not_yet_passed(on_content: Mapping[str, FileResults], targets: Sequence[str
             known_files.add(file)
     open_targets = tests_by_target(open_tests)
     return [target for target in targets if file_of(target) not in known_files or target in open_targets]
+
+
+def _failed_first(on_content: Mapping[str, FileResults], targets: Sequence[str]) -> list[str]:
+    """Move to the front the targets with a test that has failed on this content, so that it is not overlooked now."""
+    results = (result for done in on_content.values() for result in done.results.values())
+    failed = tests_by_target(result.id for result in results if result.status is Status.FAILED)
+    return sorted(targets, key=lambda target: target not in failed)
 
 
 def _in_order(left: Sequence[str], targets: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Turns under a contract with `select`."""
 
+import pytest
 import shop
 from scenes import codes
 from shop import LOST, SHOP, WRONG_TOTAL
@@ -89,3 +90,36 @@ def test_dry_run_names_the_tests_that_a_change_reaches_and_what_is_left_to_the_c
     forecast = project.json("dry-run")
     assert [test.rpartition(":")[2] for test in forecast["due"][0]["tests"]] == ["test_total"]
     assert forecast["unseen_at_commit"] == ["later/all"] and project.ran() == []
+
+
+def test_a_command_that_fails_before_its_runner_is_proved_by_one_test_and_is_still_selected_from(project, agent):
+    shop.adopt(project, run="! grep -n FIXME src/shop.py && python -m unittest -q", budget="10s")
+    (project.scratch / "slow").touch()  # the whole suite now never ends
+    project.sh("rm -r .git/ontoref-hooks/reach")
+    answer = agent.turn("src/shop.py", SHOP.replace("n * RATE", "n * RATE + 0  # FIXME"))
+    assert answer.blocked and "FIXME" in answer.reason
+    assert project.ran() == ["test_total"]
+    (project.scratch / "slow").unlink()
+    agent.edit("src/shop.py", SHOP)
+    assert "is run whole" not in agent.stop().to_user
+
+
+def test_a_whole_run_that_fails_before_its_runner_does_not_turn_selection_off(project, agent):
+    shop.adopt(project, run="! grep -n FIXME src/shop.py && python -m unittest -q")
+    project.write("src/shop.py", f"{SHOP}# FIXME\n")
+    project.run("pay", "--at", "Turn", "--all", status=1)
+    project.write("src/shop.py", SHOP)
+    assert "test_shop.py::Shop::test_total" in agent.turn("src/shop.py", WRONG_TOTAL).reason
+
+
+@pytest.mark.parametrize(
+    ("run", "select"),
+    [("python -m unittest -q", "unittest"), ("python -m pytest -q", "pytest"), ("python runtests.py", "unittest")],
+)
+def test_a_module_that_no_longer_loads_is_proved_without_running_its_tests(project, agent, run, select):
+    project.write("runtests.py", "import unittest\n\nfrom src import shop\n\nunittest.main('test_shop')\n")
+    shop.adopt(project, run=run, select=select)
+    (project.scratch / "slow").touch()
+    answer = agent.turn("src/shop.py", f"{SHOP}RATE = MISSING\n")
+    assert answer.blocked and "NameError" in answer.reason and "Traceback" not in answer.reason
+    assert project.ran() == []

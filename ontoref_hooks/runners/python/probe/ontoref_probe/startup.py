@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ from .patching import after_import, wrap
 from .plan import ProbePlan
 from .session import ProbeSession
 
+_TEST_SCRIPT = re.compile(r"(^|/)run_?tests?\.py$")
 # For each runner: the modules to wait for, and the function of the probe that patches each.
 _DATABASES = {"django.test.utils": "databases.attach"}
 _PATCHES = {
@@ -38,7 +40,7 @@ def install() -> None:
         after_import(module, _patch_with(function, session))
 
     def on_uncaught_error(usual: Any, kind: type[BaseException], error: BaseException, trace: object) -> None:
-        is_runner = session.is_attached or "django.test" in sys.modules
+        is_runner = session.is_attached or "django.test" in sys.modules or _TEST_SCRIPT.search(sys.argv[0])
         if is_runner and isinstance(error, Exception) and own_files_in(error, plan):
             session.attach()
             session.failed_to_start(error)
