@@ -28,6 +28,7 @@ from .runs import Runs, Site
 from .turn import Turn
 
 _TRIES = 3  # for a check whose files change while it runs
+_LONGEST_SEARCH = 1.8  # times the usual one, which leaves over half of the budget for start-up and the proof
 _SEARCHES = 3  # for a search that ends at failures which turn out not to be new
 
 
@@ -173,7 +174,7 @@ def _examine_command(runs: Runs) -> Answer:
 def _examine_tests(runs: Runs) -> Answer:
     """Search among the tests that the changes reach, until a failure is proven new or the time for it is up."""
     task = runs.task
-    targets, seconds = _choose_tests(runs), task.search_seconds
+    targets, seconds = _choose_tests(runs)
     answer = None
     if task.only is not None:  # these are the tests that an earlier search left, so its results stand
         answer = task.so_far
@@ -195,16 +196,28 @@ def _examine_tests(runs: Runs) -> Answer:
     return answer
 
 
-def _choose_tests(runs: Runs) -> list[str] | None:
-    """Return the tests to run, the likeliest to fail first; or None for a suite that is small enough to run whole."""
+def _choose_tests(runs: Runs) -> tuple[list[str] | None, float | None]:
+    """Return the tests to run, the likeliest to fail first, and the seconds for the search.
+
+    In place of the tests it returns None for a suite that is small enough to run whole.
+    """
     task, suite = runs.task, runs.suite()
     if task.only is not None:
-        return task.only
+        return task.only, task.search_seconds
     whole_seconds = suites.whole_seconds(suite)
     if whole_seconds is not None and whole_seconds <= task.small_seconds:
+        return None, task.search_seconds
+    choice = suites.choose(runs.runner, suite, runs.edits_of_task())
+    blocked_for = [test for test in task.first if test != WHOLE]
+    return list(dict.fromkeys(blocked_for + choice.targets)), _search_seconds(task, choice)
+
+
+def _search_seconds(task: Task, choice: suites.Choice) -> float | None:
+    """Return the time for a search. Where the reached tests would take minutes, it is longer than usual."""
+    if task.search_seconds is None:
         return None
-    reached = suites.choose(runs.runner, suite, runs.edits_of_task()).targets
-    return list(dict.fromkeys([*(test for test in task.first if test != WHOLE), *reached]))
+    longest = _LONGEST_SEARCH * task.search_seconds
+    return max(task.search_seconds, min(choice.guessed_seconds / 10, longest))
 
 
 def _joined(earlier: Answer | None, later: Answer) -> Answer:

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .history import FileHistory
+from .history import FileHistory, TestHistory
 from .model import file_of, is_file
 
 _USUAL_LOAD = 0.08  # seconds, for a file that has never been loaded
 _LEAST_LOAD = 0.04  # part of what a file costs, such as its tables in a test database, is not seen as its load
+_USUAL_TEST = 0.01  # seconds, for a test that has never run
 _MOST_LANES = 8
 
 
@@ -32,6 +33,26 @@ def first_batch(targets: Sequence[str], histories: Mapping[str, FileHistory], se
         if end is not None and load_seconds > 2 * seconds:
             return targets[:end]
     return targets
+
+
+def later_in_same_files(
+    batch: Sequence[str], later: Sequence[str], histories: Mapping[str, FileHistory], seconds: float
+) -> list[str]:
+    """Return the leading later tests that lie in the batch's files and take about so many seconds together.
+
+    Their files are loaded anyway, so running them now may find a failure that would otherwise take another launch.
+    """
+    files = set(map(file_of, batch))
+    chosen = []
+    for test in later:
+        if is_file(test) or file_of(test) not in files:
+            continue
+        on_record = histories.get(file_of(test), FileHistory()).tests.get(test, TestHistory())
+        seconds -= on_record.seconds or _USUAL_TEST
+        if seconds < 0:
+            break
+        chosen.append(test)
+    return chosen
 
 
 def _load_seconds(history: FileHistory | None) -> float:

@@ -59,6 +59,7 @@ class Reach(Struct, array_like=True, gc=False):
 
 class SuiteHistory(Struct):
     startup_seconds: float | None = None  # from a launch until its first file or test starts
+    launch_seconds: float | None = None  # until its first test, for a launch with only some files to load
     first_test_seconds: float = 0.0  # the first test of a run also sets up what all tests share
     overhead_seconds: float | None = None  # what a whole run takes beyond its files; None until all have run
     is_parallel: bool = False

@@ -20,6 +20,7 @@ class EndedLaunch(Struct, kw_only=True):
     targets: Sequence[str]  # the request's, or all test files
     began_at: int  # on the wall clock, in nanoseconds
     startup_seconds: float | None  # until its first file or test started
+    launch_seconds: float | None  # until its first test started
     load_seconds: dict[str, float]  # by file
     came_to_its_end: bool  # it was not stopped, and did not crash
     stuck: set[str] = set()  # the tests that were cut because they seemed to hang
@@ -64,6 +65,11 @@ def run_side_by_side(
                 listener.expect_stop()
         return is_stopping
 
+    def seconds_until(moment: float | None) -> float | None:
+        if moment is None:
+            return None
+        return moment - began
+
     def conclude(request: Request, listener: Listener, ended: Ended) -> EndedLaunch:
         targets = request.targets
         if targets is None:
@@ -72,15 +78,13 @@ def run_side_by_side(
         if request.targets is None:
             targets = list(dict.fromkeys([*targets, *report.listed, *(report.test_files or ())]))
             _check_whole_run(runner, request, report, ended)
-        startup_seconds = None
-        if first_start_at := listener.first_start_at or listener.first_test_at:
-            startup_seconds = first_start_at - began
         return EndedLaunch(
             request=request,
             report=report,
             targets=targets,
             began_at=began_at,
-            startup_seconds=startup_seconds,
+            startup_seconds=seconds_until(listener.first_start_at or listener.first_test_at),
+            launch_seconds=seconds_until(listener.first_test_at),
             load_seconds=listener.load_seconds,
             came_to_its_end=listener.has_ended(ended),
         )

@@ -114,6 +114,7 @@ class Choice(Struct, frozen=True):
 
     targets: list[str]  # the likeliest to fail first
     seconds: float | None  # what those with a time on record take, with start-up; None if none has one
+    guessed_seconds: float = 0.0  # what all of them may take, going by the length of those that have no time
 
 
 class Request(Struct, frozen=True, kw_only=True):

@@ -64,7 +64,8 @@ def choose(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Choice:
     suite.deadline.check()
     times = _times(runner, record)
     signs = _signs(runner, suite, _clues(runner, suite, edits), odds, times)
-    return Choice(_best_first(signs), _seconds(runner, suite, odds, times))
+    guesses = {target: signs[target].seconds for target in odds}
+    return Choice(_best_first(signs), _seconds(runner, suite, odds, times), _seconds(runner, suite, odds, guesses) or 0)
 
 
 def untested(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> list[tuple[str, str]]:

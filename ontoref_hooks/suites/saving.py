@@ -236,6 +236,8 @@ def _save_suite(db: Connection, run: EndedLaunch, other_files: list[bytes]) -> N
     if run.startup_seconds is not None:
         suite_history.startup_seconds = run.startup_seconds
         suite_history.is_parallel = report.parallel
+    if run.launch_seconds is not None and run.request.targets is not None:
+        suite_history.launch_seconds = run.launch_seconds
     if report.test_files is not None:
         suite_history.test_files = report.test_files
         suite_history.other_files = other_files

@@ -14,6 +14,7 @@ from .runner import Runner
 from .running import runnable
 
 _SHORTEST_LOADING = 0.6  # seconds that the files of the first batch may always take to load
+_USUAL_LAUNCH = 2.0  # seconds until the first test, if no launch has been timed
 _GROWTH = 4  # from one batch to the next
 _HURRIED_RECORDING = 0.5  # seconds of tests to record while somebody waits, where recording slows them
 _WORTH_LANES = 2.0  # seconds of tests
@@ -105,13 +106,20 @@ class Search:
         waiting = list(targets)
         loading_seconds = self._first_loading_seconds()
         while waiting:
-            batch = batches.first_batch(waiting, self._histories, loading_seconds)
+            batch = self._next_batch(waiting, loading_seconds)
             runs = self._launch(self._lanes(batch), changed)
-            waiting = self._still_waiting(waiting[len(batch) :])
+            launched = set(batch)
+            waiting = self._still_waiting([target for target in waiting if target not in launched])
             if not self._may_go_on(runs):
                 break
             loading_seconds = min(loading_seconds * _GROWTH, self._watch.seconds_left() / 3)
         self.report.left = _in_order([*self.report.left, *self._spelt_out(waiting)], targets)
+
+    def _next_batch(self, waiting: Sequence[str], loading_seconds: float) -> list[str]:
+        """Return the targets of the next launch. The more a launch costs, the more it runs of the files it loads."""
+        batch = batches.first_batch(waiting, self._histories, loading_seconds)
+        spare_seconds = self._suite_history.launch_seconds or _USUAL_LAUNCH
+        return [*batch, *batches.later_in_same_files(batch, waiting[len(batch) :], self._histories, spare_seconds)]
 
     def _first_loading_seconds(self) -> float:
         """Return how long the first batch may take to load. The slower a launch is, the more is worth loading."""

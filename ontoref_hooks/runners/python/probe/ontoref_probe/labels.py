@@ -104,6 +104,7 @@ class Waves:
         if not targets:
             self._exit_without_tests()
         if self._labels:
+            self._session.installs_chosen_apps = True
             self._session.after_end = self._start_next_wave
         return list(self._labels)
 

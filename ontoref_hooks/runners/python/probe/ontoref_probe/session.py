@@ -38,6 +38,7 @@ class ProbeSession:
         self.running = ""  # the id of the test that has started
         self.is_sharing = False
         self.loads_in_waves = False
+        self.installs_chosen_apps = False  # Django has only the apps of the targets, so its tables differ each time.
         self.teardowns: list[Callable[[], None]] = []  # of the probe's own, for the end of the run
         self.after_end: Callable[[], None] = lambda: None  # It is not called after a request to stop.
 

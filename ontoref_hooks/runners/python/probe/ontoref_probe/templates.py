@@ -75,7 +75,7 @@ class Template:
 
     def use(self, patches: ExitStack) -> None:
         """Have Django start from the template if that is up to date, and otherwise save a new one."""
-        if self._connection.vendor not in ("postgresql", "sqlite"):
+        if self._connection.vendor not in ("postgresql", "sqlite") or self._session.installs_chosen_apps:
             return
         migrate = importlib.import_module("django.core.management.commands.migrate")
         patches.callback(setattr, migrate, "emit_post_migrate_signal", migrate.emit_post_migrate_signal)
