@@ -5,6 +5,7 @@ functions only if nothing but their bodies changed, and only for tests whose rec
 reaches every test. Within what is reached, the record and the imports give the odds.
 """
 
+import math
 import posixpath
 from abc import ABC
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -24,6 +25,7 @@ _IS_CHANGED = 1000.0
 _ENTERED = 1.0  # a changed function, or it opened a changed file
 _USES = 0.3  # a changed name, a cache of a changed function, or a folder whose list of files has changed
 _NEAR = 0.1  # it entered the changed module, or there is no telling what it enters
+_STALE = 0.03  # it did not enter the change when it was recorded, but may go elsewhere now
 _LOADS = 0.01  # it loads the changed module, and no more
 _UNLIKELY = 0.002
 
@@ -89,7 +91,7 @@ class Selection:
         """Yield each target that is reached, perhaps several times with different odds."""
         others = [edit for edit in self._edits if not edit.path.endswith(".py")]
         if others or any(edit.is_input and not is_conftest(edit.path) for edit in self._edits):
-            yield from self._files(dict.fromkeys(self._test_files, FAR), may_narrow=False)
+            yield from self._files(dict.fromkeys(self._test_files, FAR), 0, may_narrow=False)
         if others:
             yield from self._for_other_files(others)
         if self._changes:
@@ -138,11 +140,20 @@ class Selection:
             for file, distance in self._loaders(change).items():
                 nearest[file] = min(distance, nearest.get(file, distance))
             yield from self._own_tests(change)
-        yield from self._files(distances[False], may_narrow=False)
-        yield from self._files(distances[True], may_narrow=True)
+        usual_odds = self._odds_of_entering(entering)
+        yield from self._files(distances[False], usual_odds, may_narrow=False)
+        yield from self._files(distances[True], usual_odds, may_narrow=True)
         yield from self._users_of([change for change in self._changes if change.path not in narrow_paths])
         if not entering:
             yield from self._quickest_test(distances[True])
+
+    def _odds_of_entering(self, entering: Collection[RecordEntry]) -> float:
+        """Return the odds for a test with no reach on record, going by how many of the others entered the change.
+
+        Otherwise the few tests that are on record would crowd out all others, whenever a busy function is changed.
+        """
+        on_record = sum(entry.reach is not None for entry in self._entries)
+        return _ENTERED * math.sqrt(len(entering) / max(on_record, 1))
 
     def _may_narrow(self, change: ModuleChange) -> bool:
         """Tell whether a change reaches only the tests that entered it.
@@ -173,18 +184,24 @@ class Selection:
         elif ">>>" in self._sources.text(change.path) and not (change.is_within_bodies and self._startup):
             yield Candidate(change.path, _LOADS)
 
-    def _files(self, distances: Mapping[str, int], *, may_narrow: bool) -> Iterator[Candidate]:
+    def _files(self, distances: Mapping[str, int], usual_odds: float, *, may_narrow: bool) -> Iterator[Candidate]:
         """Yield test files that load the change; with `may_narrow`, only what the record does not vouch for."""
         for file, distance in distances.items():
             closeness = 1 / (1 + min(distance, FAR)) ** 0.5
+            unrecorded_odds = max(_NEAR, usual_odds) * closeness
             entries = self._record.entries.get(file)
             if entries is None:
-                yield Candidate(file, _NEAR * closeness)
+                yield Candidate(file, unrecorded_odds)
                 continue
             if not may_narrow or not self._is_listed_as_it_is(file, entries):
                 yield Candidate(file, _LOADS * closeness)
             for entry in filter(_is_unknown, entries):
-                yield Candidate(entry.id, _odds_of_unknown(entry) * closeness)
+                if entry.was_skipped:
+                    yield Candidate(entry.id, _UNLIKELY * closeness)
+                elif entry.reach is None:
+                    yield Candidate(entry.id, unrecorded_odds)
+                else:
+                    yield Candidate(entry.id, _STALE * closeness)
 
     def _is_listed_as_it_is(self, file: str, entries: Sequence[RecordEntry]) -> bool:
         """Tell whether the file loads as it did when its tests were recorded, so that they are the same tests."""
@@ -287,14 +304,6 @@ def _places(change: ModuleChange) -> list[ProjectFunction]:
 
 def _is_unknown(entry: RecordEntry) -> bool:
     return entry.reach is None or entry.stale
-
-
-def _odds_of_unknown(entry: RecordEntry) -> float:
-    if entry.was_skipped:
-        return _UNLIKELY
-    if entry.reach is None:
-        return _NEAR
-    return 3 * _LOADS
 
 
 def _tests(entries: Sequence[RecordEntry], odds: float) -> Iterator[Candidate]:
