@@ -17,6 +17,7 @@ from ..terms.planner import Planner
 _MARKS_OF_AN_AGENT = frozenset((*hosts.AGENT_MARKS, "AGENT", "CLAUDE_CODE", "REPL_ID"))
 # The variables that checks commonly go by. Most others differ between any two terminals, and mean nothing.
 # Python sets LC_CTYPE for itself where no locale is set.
+_VARIABLE = re.compile(r"\$\{?(\w+)")
 _TELLING = re.compile(
     rf"(?!LC_CTYPE|{'|'.join(hosts.OWN_VARIABLES)})"
     r"(?:(?:PYTHON|PYTEST_|DJANGO_|NODE_|RUST|CGO_|LC_)\w*|\w+_(?:URL|URI|DSN|HOST|PORT|ENV)|CI|TZ|LANG|JAVA_HOME"
@@ -54,7 +55,7 @@ class Environment:
 
     def digest_of_variables(self, contract: Contract) -> str:
         """Return a digest of the variables that the check is likely to go by, or names."""
-        named = set(re.findall(r"\$\{?(\w+)", contract.run)).difference(_MARKS_OF_AN_AGENT, ("PWD", "PATH"))
+        named = set(_VARIABLE.findall(contract.run)).difference(_MARKS_OF_AN_AGENT, ("PWD", "PATH"))
         names = (name for name in os.environ if name in named or _TELLING.fullmatch(name))
         return codec.digest(sorted((name, os.environ[name]) for name in names))
 

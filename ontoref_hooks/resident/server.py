@@ -19,10 +19,12 @@ from typing import NoReturn
 
 import msgspec
 
+from .. import runners
 from ..base import clock, files
 from ..hook import dispatch, rehearsal
 from ..state import tables
 from ..system import process
+from ..terms.model import RUNNERS
 from . import client
 
 IDLE = 600.0  # seconds without an event, after which it ends
@@ -92,9 +94,9 @@ def serve(address: bytes) -> None:
     """Keep a child ready until no event has come for IDLE seconds, the socket is removed, or the code has changed."""
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the children
-    code = _LoadedCode()
     if _CAN_FORK:
         _warm_up()
+    code = _LoadedCode()
     path = os.fsdecode(address)
     with socket.socket(socket.AF_UNIX) as listener:
         files.remove(path)
@@ -109,6 +111,8 @@ def serve(address: bytes) -> None:
 
 def _warm_up() -> None:
     """Do once what each forked child would otherwise do for itself."""
+    for name in RUNNERS:
+        runners.named(name)
     for table in tables.ALL:
         msgspec.json.Decoder(table.holds)
     for _ in range(_REHEARSALS):

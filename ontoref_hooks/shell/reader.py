@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from functools import lru_cache
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -48,8 +49,12 @@ def read(text: str, cwd: str) -> Script:
     return reader.script
 
 
+@lru_cache(maxsize=256)
 def read_pattern(pattern: str) -> Script:
-    """Read a command of the terms in a folder that holds nothing, so that its globs stay as they are."""
+    """Read a command of the terms in a folder that holds nothing, so that its globs stay as they are.
+
+    Callers share the result, and must not change it.
+    """
     return read(pattern, "/dev/null")
 
 

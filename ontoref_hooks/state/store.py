@@ -8,8 +8,8 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 from typing import Any, Self, TypeVar
+from urllib.parse import quote_from_bytes
 
 from msgspec.structs import replace
 
@@ -276,7 +276,7 @@ class Store:
 
 
 def _read_only(file: str) -> str:
-    return f"{Path(file).as_uri()}?mode=ro"
+    return f"file://{quote_from_bytes(os.fsencode(file))}?mode=ro"
 
 
 def _text(doc: object) -> str | None:

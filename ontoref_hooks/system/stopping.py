@@ -90,15 +90,20 @@ def _register(note: RunNote, state_folder: str) -> int | None:
 
 def stopping_runs(state_folder: str) -> list[RunNote]:
     """Return the runs that are tearing down, and forget those that have ended."""
+    folder = f"{state_folder}/stopping"
+    try:
+        names = [name for name in os.listdir(folder) if not name.startswith(".")]
+    except OSError:
+        return []
     found = []
-    for file in Path(state_folder, "stopping").glob("[!.]*"):
-        with suppress(OSError, ValueError), file.open("rb") as entry:
+    for name in names:
+        with suppress(OSError, ValueError), open(f"{folder}/{name}", "rb") as entry:
             try:
                 fcntl.flock(entry, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 found.append(codec.loads(entry.read(), RunNote))
             else:
-                files.remove(str(file))
+                files.remove(entry.name)
     return found
 
 
