@@ -15,9 +15,9 @@ from ..terms.planner import Planner
 
 # Tools choose their format by these, and results are compared whoever started the runs.
 _MARKS_OF_AN_AGENT = frozenset((*hosts.AGENT_MARKS, "AGENT", "CLAUDE_CODE", "REPL_ID"))
+_VARIABLE = re.compile(r"\$\{?(\w+)")
 # The variables that checks commonly go by. Most others differ between any two terminals, and mean nothing.
 # Python sets LC_CTYPE for itself where no locale is set.
-_VARIABLE = re.compile(r"\$\{?(\w+)")
 _TELLING = re.compile(
     rf"(?!LC_CTYPE|{'|'.join(hosts.OWN_VARIABLES)})"
     r"(?:(?:PYTHON|PYTEST_|DJANGO_|NODE_|RUST|CGO_|LC_)\w*|\w+_(?:URL|URI|DSN|HOST|PORT|ENV)|CI|TZ|LANG|JAVA_HOME"
