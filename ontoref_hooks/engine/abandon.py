@@ -41,8 +41,11 @@ def abandon(turn: Turn) -> None:
 def sweep(store: Store, arrived: float) -> list[str]:
     """Abandon the turns that have had no event for a day, and return their sessions."""
     swept = []
-    for session in [session for session, record in store.all(tables.TURN).items() if is_stale(record)]:
-        if store.locks.take(session_lock(store.worktree, session)) and (record := store.get(tables.TURN, session)):
+    stale = [session for session, record in store.all(tables.TURN).items() if is_stale(record)]
+    for session in stale:
+        if not store.locks.take(session_lock(store.worktree, session)):
+            continue
+        if record := store.get(tables.TURN, session):  # another hook may have closed it before the lock was taken
             abandon(Turn(store, record, arrived))
             swept.append(session)
     return swept

@@ -82,9 +82,8 @@ def reads_any(check: Check, changed: Paths) -> bool:
 def find_writers(store: Store, ended: Sequence[Done[Answer]], found: Disturbance) -> list[Notice]:
     """Find the checks that may have changed files, and return the notices about them.
 
-    A check that ran as a file changed runs alone from then on, and one that rewrites the turn's work is retired.
-
-    A person may have saved the file just then, so retiring takes a command that plainly writes it, or a second time.
+    A check that ran as a file changed runs alone from then on, and one that rewrites the turn's work is retired. A
+    person may have saved the file just then, so retiring takes a command that plainly writes it, or a second time.
     """
     times = {path: files.changed_at(store.worktree.path(path)) for path in found.unexplained}
     during = {done.task.name: [path for path, at in times.items() if _ran_at(done, at)] for done in ended}

@@ -27,10 +27,14 @@ _INSTALLERS_RECORDS = (".package-lock.json", ".modules.yaml", ".yarn-integrity",
 
 
 class Environment:
-    """Each answer is kept, so one that is asked for before a run is not swayed by what the run touches."""
+    """The environment of a worktree's checks.
+
+    Each answer is kept, so one that is asked for before a run is not swayed by what the run touches.
+    """
 
     def __init__(self, planner: Planner) -> None:
-        self._planner, self._worktree = planner, planner.worktree
+        self._planner = planner
+        self._worktree = planner.worktree
         self._fingerprints: dict[tuple[str, ...], str] = {}
         self._variables: dict[str, dict[str, str]] = {}
         self._listings: dict[str, str] = {}
@@ -60,28 +64,38 @@ class Environment:
         return codec.digest(sorted((name, os.environ[name]) for name in names))
 
     def _facts(self, contract: Contract) -> Iterator[object]:
-        worktree, search = self._worktree, self._planner.search_path(contract.dir)
+        """Yield the values that a fingerprint is made of."""
+        worktree = self._worktree
+        search_path = self._planner.search_path(contract.dir)
         home = worktree.path(contract.dir)
-        # `npm run`, `uv run` and their like find their tools here without PATH.
-        folders = [f"{home}/node_modules", *_package_folders(f"{home}/.venv")]
         yield [files.stamp(worktree.path(path)) for path in contract.ignored]
+
+        # `npm run`, `uv run` and their like find their tools here without PATH.
+        package_folders = [f"{home}/node_modules", *_package_folders(f"{home}/.venv")]
         for program in contract.programs:
-            found = os.path.join(worktree.root, program) if "/" in program else process.which(program, search)
-            if found and program.removeprefix("./") not in contract.scripts:
-                yield found, files.stamp(found)
-            folders += _package_folders(os.path.dirname(os.path.dirname(found))) if found else ()
-        yield [self._listing(folder) for folder in dict.fromkeys(folders)]
+            file = self._file_of(program, search_path)
+            if not file:
+                continue
+            if program.removeprefix("./") not in contract.scripts:
+                yield file, files.stamp(file)
+            package_folders += _package_folders(os.path.dirname(os.path.dirname(file)))
+        yield [self._listing(folder) for folder in dict.fromkeys(package_folders)]
+
         if contract.scripts or runs_a_task(contract.run):  # which programs those call is not known
-            yield [folder for folder in dict.fromkeys(search.split(os.pathsep)) if os.path.isdir(folder)]
+            yield [folder for folder in dict.fromkeys(search_path.split(os.pathsep)) if os.path.isdir(folder)]
+
+    def _file_of(self, program: str, search_path: str) -> str | None:
+        if "/" in program:
+            return os.path.join(self._worktree.root, program)
+        return process.which(program, search_path)
 
     def _listing(self, folder: str) -> str:
-        """List the packages in a folder, without the caches that tools keep among them."""
+        """Return a digest of the packages in a folder, without the caches that tools keep among them."""
         if folder not in self._listings:
             entries: list[object] = []
             with suppress(OSError):
-                entries += sorted(
-                    (e.name, e.inode()) for e in os.scandir(folder) if e.name[0] != "." and e.name != "__pycache__"
-                )
+                packages = (entry for entry in os.scandir(folder) if not entry.name.startswith((".", "__pycache__")))
+                entries += sorted((entry.name, entry.inode()) for entry in packages)
                 entries += (files.stamp(f"{folder}/{name}") for name in _INSTALLERS_RECORDS)
             self._listings[folder] = codec.digest(entries)
         return self._listings[folder]

@@ -9,7 +9,7 @@ from .. import suites
 from ..authorship import changes
 from ..base import clock
 from ..repo.snapshot import Snapshot
-from ..suites.model import Choice, file_of
+from ..suites.model import Choice, file_of, is_file
 from ..terms import lineage
 from ..terms.model import Contract, Terms
 from ..terms.patterns import Paths
@@ -48,9 +48,8 @@ def make(cache: Cache, due: DueChecks, present: Snapshot, *, in_turn: bool) -> F
             forecast.not_due.append((contract.sow, contract.id, "scope"))
             continue
         check = made.get(contract.name, Check(contract=contract))
-        line = Line(
-            contract=contract, paths=each.paths, action=each.action, estimate=costs.estimate(cache.store, check)
-        )
+        estimate = costs.estimate(cache.store, check)
+        line = Line(contract=contract, paths=each.paths, action=each.action, estimate=estimate)
         if in_turn and line.action == "run":
             line = _in_a_turn(cache, check, present, line)
         if line.action == "run":
@@ -66,7 +65,8 @@ def _in_a_turn(cache: Cache, check: Check, present: Snapshot, line: Line) -> Lin
     if cache.passed_parts(check, present) == check.parts:
         return replace(line, action="cached", estimate=0.0)
     if costs.runs_by_test(cache.store, check.contract):
-        choice, most = _reached(cache, check.contract, present, line.paths), budget * plan.SEARCH_SHARE
+        choice = _reached(cache, check.contract, present, line.paths)
+        most = plan.time_to_search(choice, budget * plan.SEARCH_SHARE)
         seconds = most if choice.seconds is None else min(most, choice.seconds)
         return replace(line, tests=list(choice.targets), estimate=seconds)
     if costs.is_barred(cache.store, check.contract, budget):
@@ -110,14 +110,14 @@ def _in_force(terms: Terms, moment: str) -> list[Contract]:
 
 
 def _reached(cache: Cache, contract: Contract, present: Snapshot, paths: list[str]) -> Choice:
-    """Go by what differs from HEAD. A path that was named and does not differ counts as changed throughout."""
+    """Return the tests that the differences from HEAD reach. A named path that has none counts as wholly changed."""
     against_head = cache.store.snapshot(clock.Deadline(grace=1), present.head)
     task = plan.by_test(cache, plan.plain_task(cache, Check(contract=contract), present))
-    task.own, task.paths = Suspect(changes=changes.since_commit(against_head, present)), paths
+    task.own = Suspect(changes=changes.since_commit(against_head, present))
+    task.paths = paths
     with examination.site_of(cache.store) as site:
         runs = Runs(site, task, clock.Deadline())
         choice = suites.choose(runs.runner, runs.suite(), runs.edits_of_task())
-    whole_files = set(choice.targets)  # a file stands for all of its tests
-    return replace(
-        choice, targets=[test for test in choice.targets if "::" not in test or file_of(test) not in whole_files]
-    )
+    whole_files = set(filter(is_file, choice.targets))  # each stands for all of its tests
+    targets = [target for target in choice.targets if is_file(target) or file_of(target) not in whole_files]
+    return replace(choice, targets=targets)

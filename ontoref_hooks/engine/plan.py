@@ -14,6 +14,7 @@ from ..repo.snapshot import Snapshot
 from ..repo.worktree import Worktree
 from ..state.records.checks import Pending
 from ..state.records.results import Answer, Blame
+from ..suites.model import Choice
 from ..terms.model import Contract
 from ..terms.patterns import Paths
 from ..terms.plan import Plan, PlanRequest
@@ -23,6 +24,7 @@ from .cache import Cache
 from .checks import Check, Suspect, Task, Work
 
 SEARCH_SHARE = 0.25  # of the budget, for the search among the tests that the changes reach
+_LONGEST_SEARCH = 1.8  # times that, which leaves over half of the budget for start-up and the proof
 SMALL_SHARE = 0.1  # of the budget; a suite that takes no longer is run whole
 UNSEEN = "."  # among the unplanned paths: whatever a command changed while the tree could not be read
 _WHY_HELD = {"untrusted": "untrusted", "stop": "validity-unknown"}
@@ -180,6 +182,12 @@ def by_test(cache: Cache, task: Task) -> Task:
         return task
     budget = cache.settings.budget
     return replace(task, by_test=True, search_seconds=budget * SEARCH_SHARE, small_seconds=budget * SMALL_SHARE)
+
+
+def time_to_search(choice: Choice, usual_seconds: float) -> float:
+    """Return the time for a search among some tests. Where those would take minutes, it is longer than usual."""
+    longest = _LONGEST_SEARCH * usual_seconds
+    return max(usual_seconds, min(choice.guessed_seconds / 10, longest))
 
 
 def _task_for_work(

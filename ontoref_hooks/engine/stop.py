@@ -28,7 +28,6 @@ from .runs import Runs, Site
 from .turn import Turn
 
 _TRIES = 3  # for a check whose files change while it runs
-_LONGEST_SEARCH = 1.8  # times the usual one, which leaves over half of the budget for start-up and the proof
 _SEARCHES = 3  # for a search that ends at failures which turn out not to be new
 
 
@@ -209,15 +208,8 @@ def _choose_tests(runs: Runs) -> tuple[list[str] | None, float | None]:
         return None, task.search_seconds
     choice = suites.choose(runs.runner, suite, runs.edits_of_task())
     blocked_for = [test for test in task.first if test != WHOLE]
-    return list(dict.fromkeys(blocked_for + choice.targets)), _search_seconds(task, choice)
-
-
-def _search_seconds(task: Task, choice: suites.Choice) -> float | None:
-    """Return the time for a search. Where the reached tests would take minutes, it is longer than usual."""
-    if task.search_seconds is None:
-        return None
-    longest = _LONGEST_SEARCH * task.search_seconds
-    return max(task.search_seconds, min(choice.guessed_seconds / 10, longest))
+    seconds = task.search_seconds and plan.time_to_search(choice, task.search_seconds)
+    return list(dict.fromkeys(blocked_for + choice.targets)), seconds
 
 
 def _joined(earlier: Answer | None, later: Answer) -> Answer:
