@@ -22,6 +22,8 @@ from .runs import Runs, Site
 
 T = TypeVar("T")
 
+_WRAP_UP = 1.5  # seconds, for the results of thousands of tests
+
 
 class Done(Struct, Generic[T], kw_only=True):
     """A task that has come to an end, with the value that its thread returned."""
@@ -88,6 +90,9 @@ class Examination(Generic[T]):
     def run(self, tasks: Sequence[Task], examine: Callable[[Runs], T], first: str = "") -> Iterator[list[Done[T]]]:
         """Yield the tasks that have just ended; none at short intervals. The check `first` is sure of a place."""
         jobs = jobs_for(self._cache.store, tasks)
+        for job, (task, *_) in jobs.items():
+            if task.by_test:
+                job.wrap_up = min(_WRAP_UP, self._deadline.left() / 20)
         ordered = executor.order(list(jobs), self._cache.settings.slots, self._deadline.left(), first)
 
         def do(job: Job, deadline: clock.Deadline) -> list[Done[T]]:

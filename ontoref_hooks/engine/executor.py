@@ -26,6 +26,7 @@ class Job(Struct, kw_only=True, eq=False):
     at_least: float = 0  # how long it had run when it was last cut off
     locks: list[str] = []
     alone: bool = False  # nothing may run beside it
+    wrap_up: float = 0  # its runs end so many seconds before the deadline, to leave time for recording their results
 
     @property
     def cost(self) -> float:
@@ -121,7 +122,7 @@ class Executor(Generic[T]):
         self.waiting = [job for job in self.waiting if left and job.fits(left)]
         while job := next(filter(self._take_locks, startable(self.waiting, list(self.running), self._slots)), None):
             self.waiting.remove(job)
-            self.running[job] = deadline = self._deadline.within(clock.NEVER)
+            self.running[job] = deadline = self._deadline.within(left - job.wrap_up)
             if len(self.running) > 1:
                 self.had_company.update(self.running)
             try:
@@ -154,7 +155,10 @@ class Executor(Generic[T]):
     def _give_up_on_late_jobs(self) -> None:
         """Stop waiting for threads that are past their deadline, since one that is busy computing cannot be stopped."""
         for job, deadline in list(self.running.items()):
-            if not deadline.left() and self._given_up_at.setdefault(job, clock.ticks() + _LAST_WORDS) < clock.ticks():
+            if deadline.left():
+                continue
+            give_up_at = self._given_up_at.setdefault(job, clock.ticks() + job.wrap_up + _LAST_WORDS)
+            if give_up_at < clock.ticks():
                 self._release(job)
 
     def _take_locks(self, job: Job) -> bool:

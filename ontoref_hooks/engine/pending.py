@@ -4,7 +4,7 @@ Other processes write these too, so each change is a function that is applied ag
 """
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -14,8 +14,7 @@ from ..state import tables
 from ..state.records.checks import Failing, Pending
 from ..state.records.results import WHOLE, Answer, Blame, Outcome, Result
 from ..state.store import Store
-from ..suites.events import covers
-from ..suites.model import Status, file_of
+from ..suites.model import Status, file_of, is_file, targets_covering
 from . import results
 from .checks import Task, Work
 from .plan import DueChecks, is_only_of
@@ -163,8 +162,8 @@ class PendingWork:
                 return known
             return None
         loaded = {file_of(item.id) for item in result.with_status(Status.PASSED, Status.FAILED)}
-        parts = [part for part in known.parts if part not in failing_parts and part not in loaded]
-        return self._still_there(replace(known, parts=[part for part in parts if not is_settled(part, result)]))
+        accounted_for = {*failing_parts, *loaded, *_settled_among(known.parts, result)}
+        return self._still_there(replace(known, parts=[part for part in known.parts if part not in accounted_for]))
 
     def _still_there(self, failing: Failing) -> Failing | None:
         parts = [part for part in failing.parts if os.path.exists(self._store.worktree.path(file_of(part)))]
@@ -181,18 +180,20 @@ class PendingWork:
             view[name] = changed
 
 
-def is_settled(target: str, result: Result) -> bool:
-    """Tell whether a test or a file has ended in a result, or was asked for and turned out not to exist."""
-    if "::" in target and target in result.items:
-        return result.items[target].status is not Status.CUT
-    was_asked = result.asked is None or any(covers(asked, target) for asked in _in_file(result.asked, target))
-    is_left = any(covers(left, target) or covers(target, left) for left in _in_file(result.left, target))
-    return was_asked and not is_left
+def _settled_among(targets: Iterable[str], result: Result) -> set[str]:
+    """Return the tests and files that have ended in a result, or were asked for and turned out not to exist."""
+    asked = set(result.asked or ())
+    left = set(result.left)
+    partly_left = {target for test in left for target in targets_covering(test)}
 
+    def is_settled(target: str) -> bool:
+        if not is_file(target) and target in result.items:
+            return result.items[target].status is not Status.CUT
+        covering = targets_covering(target)
+        was_asked = result.asked is None or not asked.isdisjoint(covering)
+        return was_asked and left.isdisjoint(covering) and target not in partly_left
 
-def _in_file(targets: Collection[str], target: str) -> list[str]:
-    file = file_of(target)
-    return [other for other in targets if other.startswith(file)]
+    return set(filter(is_settled, targets))
 
 
 def _pending_for(task: Task, work: Work, why: str) -> Pending:
@@ -236,11 +237,12 @@ def _what_remains(pending: Pending, task: Task, answer: Answer) -> Pending | Non
     kept_files = set(map(file_of, kept))
     asked, left = set(result.asked or ()), set(result.left)
     touched_files = {*map(file_of, result.items), *map(file_of, asked)}
+    settled = asked | _settled_among(pending.tests, result)
     tests = []
     for test in pending.tests:
         is_untouched = test in left or (result.asked is not None and file_of(test) not in touched_files)
         awaits_proof = test in kept or test in kept_files
-        if is_untouched or awaits_proof or (test not in asked and not is_settled(test, result)):
+        if is_untouched or awaits_proof or test not in settled:
             tests.append(test)
     rest = replace(pending, tests=tests)
     if task.older and pending.is_due:

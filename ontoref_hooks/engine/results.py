@@ -107,6 +107,7 @@ def of_tests(check: Check, report: Report, asked: list[str] | None, root: str, s
         left=report.left,
         asked=asked,
         listed=report.listed,
+        searched_seconds=report.searched_seconds,
     )
     if result.with_status(Status.FAILED):
         return replace(result, outcome=Outcome.FAILED, output=shown(result.with_status(Status.FAILED)))

@@ -178,15 +178,15 @@ def _examine_tests(runs: Runs) -> Answer:
     if task.only is not None:  # these are the tests that an earlier search left, so its results stand
         answer = task.so_far
     for attempt in range(_SEARCHES):
-        # If the first failures are old, there may be many such, so later searches do not stop for them.
-        stop_at_failure = attempt == 0 and not task.finds_all
+        # If the first failures are old, there may be many such, so the last search does not stop for them.
+        stop_at_failure = attempt < _SEARCHES - 1 and not task.finds_all
         result = runs.search(targets, seconds, stop_at_failure=stop_at_failure)
         found = _prove(runs, result)
         answer = _joined(answer, found)
         cut = {test.id for test in result.with_status(Status.CUT)}
         targets = [test for test in result.left if test not in cut]
         if seconds is not None:
-            seconds -= sum(test.seconds for test in result.items.values())
+            seconds -= result.searched_seconds
         is_decided = bool(found.blamed(Blame.NEW)) and not task.finds_all
         has_time = runs.deadline.left() and (seconds is None or seconds > 0)
         if is_decided or not (targets and has_time and (found.failures or cut)):

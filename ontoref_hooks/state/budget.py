@@ -22,9 +22,8 @@ class Budget:
         self._charges = charges
         self._arrived = arrived
         if charges.until <= clock.ticks():
-            self._uncharged_since = max(
-                arrived, charges.until
-            )  # Time that overlaps an earlier event has been charged already.
+            # Time that overlaps an earlier event has been charged already.
+            self._uncharged_since = max(arrived, charges.until)
         else:
             self._uncharged_since = arrived  # The ticks have started again after a reboot.
 

@@ -80,11 +80,13 @@ class Watch:
         self._tolerated = frozenset(tolerated)
         self._results_seen: dict[Listener, int] = {}
         self._first_test_at = clock.NEVER
+        self._last_look_at = clock.ticks()
         self.has_run_a_test = False
         self.has_found_a_failure = False
         self.hanging: set[str] = set()
 
     def should_stop(self, listeners: Sequence[Listener]) -> bool:
+        self._last_look_at = clock.ticks()
         for listener in listeners:
             self._first_test_at = min(self._first_test_at, listener.first_test_at or clock.NEVER)
             self.take(listener.ended_tests[self._results_seen.get(listener, 0) :])
@@ -105,6 +107,12 @@ class Watch:
         if self._seconds is None or not self.has_run_a_test:
             return clock.NEVER
         return self._first_test_at + self._seconds - clock.ticks()
+
+    def seconds_used(self) -> float:
+        """Return how much of the search's time has been used, without the wait for its last launch to stop."""
+        if not self.has_run_a_test:
+            return 0
+        return max(0.0, self._last_look_at - self._first_test_at)
 
     def _is_expected(self, failure: TestResult) -> bool:
         earlier = self._files.get(file_of(failure.id), FileHistory()).tests.get(failure.id, TestHistory())

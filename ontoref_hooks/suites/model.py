@@ -182,6 +182,7 @@ class Report(Struct, kw_only=True):
     problem: str = ""  # one sentence on why the runner cannot do what was asked
     lacks_command: bool = False  # that problem is a command which the shell could not start
     ended: Ended | None = None  # of the last launch
+    searched_seconds: float = 0.0  # for a search: how much of its time it has used
 
     @property
     def tests_run(self) -> int:

@@ -153,6 +153,7 @@ class Search:
             saving.save(self._runner, self._suite, run, self._content, version)
             self._add(run.report)
         self._has_launched = True
+        self.report.searched_seconds = self._watch.seconds_used()
         return runs
 
     def _request(self, targets: Sequence[str] | None, changed: Sequence[str], lane: int, lanes: int) -> Request:
@@ -234,8 +235,8 @@ class Search:
     def _may_go_on(self, runs: Sequence[EndedLaunch]) -> bool:
         if self._watch.has_found_a_failure or not all(run.came_to_its_end for run in runs):
             return False
-        startup_seconds = max(run.startup_seconds or 0 for run in runs)
-        return min(self._watch.seconds_left(), self._suite.deadline.left()) > startup_seconds
+        launch_seconds = max(run.launch_seconds or run.startup_seconds or 0 for run in runs)
+        return min(self._watch.seconds_left(), self._suite.deadline.left()) > launch_seconds
 
 
 def _passes(on_content: Mapping[str, FileResults], targets: Sequence[str]) -> dict[str, TestResult]:

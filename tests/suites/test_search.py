@@ -75,6 +75,23 @@ def test_the_likeliest_tests_wait_for_few_files_and_batches_grow(project):
     assert sizes[0] < 10 and len(sizes) == 3 and sizes == sorted(sizes)
 
 
+def test_later_tests_of_the_files_that_a_launch_loads_come_along(project):
+    others = {f"tests/b{number:02}": "fine\n" for number in range(40)}
+    project.write({"tests/a": "early\nlate\n", **others})
+    search(project, ["tests/a::early", *others, "tests/a::late"])
+    first, second = project.runner.requests[:2]
+    assert "tests/a::late" in first.targets and "tests/b39" not in first.targets
+    assert "tests/a::late" not in second.targets
+
+
+def test_a_test_that_has_failed_on_this_content_is_run_first(project):
+    project.write({"tests/a": "one\n", "tests/b": "bad fail:wrong\n"})
+    search(project, ["tests/b"])
+    project.ran()
+    search(project, ["tests/a", "tests/b"])
+    assert project.ran()[0] == "bad"
+
+
 def test_a_parallel_command_gets_a_lane_for_each_idle_core(project, monkeypatch):
     monkeypatch.setattr(batches, "idle_cores", lambda: 2)
     project.write({"parallel": "", **{f"tests/{name}": f"{name}\n" for name in "abcd"}})

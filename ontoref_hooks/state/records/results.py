@@ -36,6 +36,7 @@ class Result(Struct, kw_only=True):
     items: dict[str, TestResult] = {}  # by id
     left: list[str] = []  # the tests and files that were asked for and not run
     asked: list[str] | None = None  # the tests and files that were asked for; None if it was all of the check
+    searched_seconds: float = 0  # for a search: how much of its time it has used
     unstarted: list[str] = []  # some of those, if the command failed without having come to its test runner
     listed: dict[str, list[str]] = {}  # for each test file that was loaded: all of its tests
     seconds: float = 0
