@@ -171,7 +171,10 @@ def plain_task(cache: Cache, check: Check, present: Snapshot) -> Task:
     task = Task(check=check, present=present, env=cache.environment.variables_for(contract.dir), record=record)
     cache.environment.fingerprint(contract)  # before a run can touch it
     if selecting:
-        return replace(task, runner=select, records_reach=True, content=cache.key_of_tests(selecting, present))
+        # Another check's whole run only keeps a record fresh. Making one would slow a job in CI, to no purpose.
+        records_reach = selecting is contract or record.exists()
+        content = cache.key_of_tests(selecting, present)
+        return replace(task, runner=select, records_reach=records_reach, content=content)
     runner = runners.found_in(contract.run)
     return replace(task, runner=runner.name if runner else "")
 

@@ -257,7 +257,8 @@ class Runs:
             )
         suite = self.suite(place)
         if self.task.records_reach and role != "proof":
-            report = suites.run_as_written(self.runner, suite, content=self.task.content)
+            records_anew = bool(check.contract.select)
+            report = suites.run_as_written(self.runner, suite, content=self.task.content, records_anew=records_anew)
         else:  # it is attached only so that it can be stopped gently, and gets a test database of its own
             report = launching.launch(self.runner, suite, Request(folder=launching.new_folder(suite), as_written=True))
         self._take_in(place, report)

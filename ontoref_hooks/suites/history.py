@@ -12,7 +12,7 @@ from . import database, versions
 from .database import Connection, RecordTable
 from .events import tests_by_target
 from .model import Suite, TestResult, file_of, is_file
-from .record import Keys, Record, RecordEntry
+from .record import Keys, Record, RecordEntry, unpack
 from .runner import Runner
 
 RESULTS_LAST = 8 * clock.HOUR
@@ -128,6 +128,15 @@ def load(runner: Runner, suite: Suite, files: Collection[str] | None = None) -> 
             by_test = reaches.get(file, {})
             record.entries[file] = [entry(name, test, by_test.get(name)) for name, test in history.tests.items()]
     return record
+
+
+def freshly_recorded(runner: Runner, suite: Suite, files: Collection[str] | None = None) -> frozenset[str]:
+    """Return the tests whose reach still holds: neither what they used has changed, nor what ran before them."""
+    record = load(runner, suite, files)
+    startup = set(unpack(record.startup_reach))
+    versions_that_hold = {number for number, keys in record.changed_since.items() if startup.isdisjoint(keys)}
+    fresh = [entry for entry in record.all_entries() if entry.reach is not None and not entry.stale]
+    return frozenset(entry.id for entry in fresh if not startup or entry.startup_version in versions_that_hold)
 
 
 def known(suite: Suite, tests: Collection[str], content: str) -> dict[str, TestResult]:

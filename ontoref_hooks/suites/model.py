@@ -131,7 +131,7 @@ class Request(Struct, frozen=True, kw_only=True):
     as_written: bool = False  # the command does all that it does for the user: coverage, reports, order, exit status
     repeatable: bool = False  # chance must not tell this run from the next, so seeds are fixed
     record_seconds: float | None = 0  # where recording reach slows tests: for how long to record; None: throughout
-    recorded: frozenset[str] = frozenset()  # ids of tests whose reach is then not worth recording again
+    recorded: frozenset[str] = frozenset()  # ids of tests whose reach is then not worth recording
     lane: int = 0  # tells apart launches of one suite that run side by side
     lanes: int = 1  # how many there are
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..base import clock
-from . import saving, versions
+from . import history, saving, versions
 from .events import Listener
 from .launching import new_folder, run_side_by_side
 from .model import Report, Request, Suite, file_of
@@ -45,10 +45,16 @@ def repeat(
     return run.report
 
 
-def run_as_written(runner: Runner, suite: Suite, *, content: str) -> Report:
-    """Run the user's command whole, doing all that it does for them, and record every test."""
+def run_as_written(runner: Runner, suite: Suite, *, content: str, records_anew: bool = True) -> Report:
+    """Run the user's command whole, doing all that it does for them, and record every test.
+
+    Recording may slow tests severalfold. Without `records_anew`, those whose reach still holds are spared that.
+    """
     version = versions.note_present(runner, suite, hurried=False)
-    request = Request(folder=new_folder(suite), as_written=True, record_seconds=None)
+    recorded: frozenset[str] = frozenset()
+    if not records_anew:
+        recorded = history.freshly_recorded(runner, suite)
+    request = Request(folder=new_folder(suite), as_written=True, record_seconds=None, recorded=recorded)
     (run,) = run_side_by_side(runner, suite, [request])
     saving.save(runner, suite, run, content, version)
     return run.report

@@ -9,7 +9,6 @@ from .history import FileResults
 from .launching import EndedLaunch, new_folder, run_side_by_side
 from .limits import HangLimits, Watch
 from .model import WHOLE_SUITE, Report, Request, Status, Suite, TestResult, file_of, targets_covering
-from .record import unpack
 from .runner import Runner
 from .running import runnable
 
@@ -165,24 +164,25 @@ class Search:
             record_seconds = None
         elif self._has_launched:
             record_seconds = 0
+        not_to_record = history.freshly_recorded(self._runner, self._suite, files)
+        if targets is not None and record_seconds is not None:
+            not_to_record |= self._too_slow_to_record(files)
         return Request(
             folder=new_folder(self._suite),
             targets=targets,
             skip=frozenset(test for test in self.report.results if file_of(test) in files and test not in files),
             changed=changed,
             record_seconds=record_seconds,
-            recorded=self._freshly_recorded(files),
+            recorded=not_to_record,
             lane=lane,
             lanes=lanes,
         )
 
-    def _freshly_recorded(self, files: Collection[str]) -> frozenset[str]:
-        """Return the tests whose reach still holds: neither what they used has changed, nor what ran before them."""
-        record = history.load(self._runner, self._suite, files)
-        startup = set(unpack(record.startup_reach))
-        versions_that_hold = {number for number, keys in record.changed_since.items() if startup.isdisjoint(keys)}
-        fresh = [entry for entry in record.all_entries() if entry.reach is not None and not entry.stale]
-        return frozenset(entry.id for entry in fresh if not startup or entry.startup_version in versions_that_hold)
+    def _too_slow_to_record(self, files: Collection[str]) -> set[str]:
+        """Return the tests and files that alone take more than the time for recording while somebody waits."""
+        histories = [self._histories[file] for file in files if file in self._histories]
+        seconds = {name: test.seconds or 0 for each in histories for name, test in each.tests.items()}
+        return {name for name in seconds if seconds[name] > _HURRIED_RECORDING}
 
     def _stuck(self, report: Report) -> set[str]:
         """Return the tests that seemed to hang, or that alone outlasted the search."""

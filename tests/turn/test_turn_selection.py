@@ -123,3 +123,20 @@ def test_a_module_that_no_longer_loads_is_proved_without_running_its_tests(proje
     answer = agent.turn("src/shop.py", f"{SHOP}RATE = MISSING\n")
     assert answer.blocked and "NameError" in answer.reason and "Traceback" not in answer.reason
     assert project.ran() == []
+
+
+def test_the_whole_suite_at_a_commit_makes_no_record_and_keeps_one_fresh(project):
+    shop.adopt(project)
+    project.sow("later", {"id": "all", "run": "python -m unittest -q", "pay_at": "Commit"}, scope="*.py")
+    project.trust()
+    project.write("src/shop.py", SHOP.replace("name.title()", "name.title() + archive()[:0]"))
+    project.commit()
+    project.run("pay", "--at", "Commit", "--all")
+    project.write("src/shop.py", project.read("src/shop.py").replace('"kept"', '"lost"'))
+    reached = project.json("dry-run")["due"][0]["tests"]
+    assert sorted(test.rpartition(":")[2] for test in reached) == ["test_archive", "test_label"]
+
+    project.sh("git checkout -q src && rm -r .git/ontoref-hooks/reach")
+    project.run("pay", "--at", "Commit", "--all")
+    project.write("src/shop.py", project.read("src/shop.py").replace('"kept"', '"lost"'))
+    assert "test_shop.py" in project.json("dry-run")["due"][0]["tests"]

@@ -42,6 +42,8 @@ class NodeRunner(Runner):
             "asWritten": request.as_written,
             "repeatable": request.repeatable,
             "recorded": sorted(test for test in request.recorded if test == file_of(test)),
+            # A search runs the whole suite only if that is quick, even while it is recorded.
+            "recordSeconds": None if request.targets is None else request.record_seconds,
             # A run that records throughout is one that no turn is waiting for.
             "everyCore": not request.as_written and request.record_seconds is not None,
             "compileCache": str(suite.notes / "node-compile-cache"),

@@ -5,6 +5,7 @@ const { stripVTControlCharacters } = require("node:util");
 // These are taken now, because a test that runs in this process may replace them.
 const { openSync, readFileSync, writeSync } = require("node:fs");
 const { stringify } = JSON;
+const now = performance.now.bind(performance);
 
 const LONGEST_MESSAGE = 4000;
 const FOREIGN_FRAME = /^\s+at .*(node_modules|node:|<anonymous>\)|runners\/node\/inside)/;
@@ -55,7 +56,15 @@ function isWanted(id) {
   return !request.targets || wholeFiles.has(fileOf(id)) || namedTests.has(id);
 }
 
-const isToRecord = (file) => !request.repeatable && !recordedFiles.has(fileId(file));
+let recordingSince = null; // in milliseconds, by the clock of this process
+
+/** Under V8's coverage jest compiles every package anew for each file, so a turn records only a worker's first few. */
+function isToRecord(file) {
+  if (request.repeatable || recordedFiles.has(fileId(file))) return false;
+  if (request.recordSeconds === null) return true;
+  recordingSince ??= now();
+  return now() - recordingSince < 1000 * request.recordSeconds;
+}
 
 /** Returns those of the runner's test files that the request names, in the request's order. */
 function inOrder(tests, pathOf) {
