@@ -1,4 +1,4 @@
-"""vitest 3 to 5. node/inside/vitest.cjs is the part that runs within it."""
+"""vitest 2.1 to 5. node/inside/vitest.cjs is the part that runs within it."""
 
 from .node.runner import NodeRunner
 

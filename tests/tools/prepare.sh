@@ -58,6 +58,7 @@ provide from_pypi python Django==5.2.20 freezegun==1.5.5 'psycopg[binary]==3.3.1
 
 PATH=$PWD/build/tools/languages/bin:$PATH
 provide go_cache go-cache "$(go version)"
+provide from_npm vitest-2 vitest@2.1.9 @vitest/coverage-v8@2.1.9
 provide from_npm vitest-3 vitest@3.2.7 @vitest/coverage-v8@3.2.7
 provide from_npm vitest-5 vitest@5.1.2 @vitest/coverage-v8@5.1.2
 provide from_npm jest-29 jest@29.7.0

@@ -31,7 +31,7 @@ def calling(expression):
     return f"{IMPORT}\ntest('it', async () => {{ await {expression}; }});"
 
 
-@pytest.mark.parametrize("tool", ["vitest-3", "vitest-5", "jest-29", "jest-30"])
+@pytest.mark.parametrize("tool", ["vitest-2", "vitest-3", "vitest-5", "jest-29", "jest-30"])
 def test_a_change_reaches_the_files_that_used_it(tmp_path, tool):
     files = {
         "shop.js": SHOP,

@@ -8,7 +8,7 @@ from node_projects import Project, failures, statuses
 
 from ontoref_hooks.suites.model import Cause, Status
 
-every_version = pytest.mark.parametrize("tool", ["vitest-3", "vitest-5", "jest-29", "jest-30"])
+every_version = pytest.mark.parametrize("tool", ["vitest-2", "vitest-3", "vitest-5", "jest-29", "jest-30"])
 newest = pytest.mark.parametrize("tool", ["vitest-5", "jest-30"])
 
 ODD = 'adds $(touch x) "1" [a+b]'
@@ -108,6 +108,7 @@ def with_teardown(tmp_path, tool, files, **config):
         ("jest-29", "loops", {"workerIdleMemoryLimit": "4GB"}),
         ("jest-30", "loops later", {}),
         ("jest-30", "ends", {"workerIdleMemoryLimit": "4GB"}),
+        ("vitest-2", "waits", {"minWorkers": 1}),
         ("vitest-3", "waits", {"minWorkers": 1}),
         ("vitest-3", "loops later", {"minWorkers": 1}),
         ("vitest-5", "loops", {"pool": "threads"}),

@@ -27,8 +27,7 @@ function restoreEnvironment() {
 function attach(folder, { name, version, oldest, newest }) {
   open(folder);
   restoreEnvironment();
-  const major = Number.parseInt(version, 10);
-  if (major < oldest || major > newest) {
+  if (Number.parseFloat(version) < oldest || Number.parseInt(version, 10) > newest) {
     emitProblem(`${name} ${version} is not supported; tests can be selected with versions ${oldest} to ${newest}.`);
     return false;
   }

@@ -52,8 +52,9 @@ function extend(TestRunner, { getFn, getHooks }, folder) {
     constructor(config) {
       super(config);
       // Vitest's own way to cancel aborts the running test at once, and so would lose its result.
-      let cancel = super.cancel.bind(this);
-      Object.defineProperty(this, "cancel", {
+      const method = super.cancel ? "cancel" : "onCancel"; // the second in vitest 2
+      let cancel = super[method].bind(this);
+      Object.defineProperty(this, method, {
         get: () => (stopping.isAsked() ? () => {} : cancel),
         set: (replacement) => (cancel = replacement),
       });

@@ -4,73 +4,25 @@ const { createRequire } = require("node:module");
 const os = require("node:os");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
-const { request, fileId, testId, inOrder, emitProblem, emitResult } = require("./request.cjs");
+const { request, inOrder } = require("./request.cjs");
 const run = require("./run.cjs");
 const stopping = require("./stopping.cjs");
 const usage = require("./usage.cjs");
-const { failureOf, namesOf, statusOf, testsIn } = require("./vitest-tasks.cjs");
+const { reporterFor } = require("./vitest-reporter.cjs");
 
 const OTHER_COMMANDS = ["bench", "list", "init", "doctor", "complete"];
 const NO_TEST_RUN = /^(-v|-h|--(version|help|merge-?reports|clear-?cache|list-?tags|standalone))(=|$)/i;
 
 const fromVitest = () => createRequire(fs.realpathSync(process.argv[1]));
+const isVersion2 = () => fromVitest()("./package.json").version.startsWith("2.");
+const viteOf = (project) => (isVersion2() ? project.server : project.vite);
 
 /** Tells whether this process is a test run of a known version, which `main` is then to carry out. */
 function attach(folder) {
   const args = process.argv.slice(2);
   if (OTHER_COMMANDS.includes(args[0]) || args.some((arg) => NO_TEST_RUN.test(arg))) return false;
   const { version } = fromVitest()("./package.json");
-  return run.attach(folder, { name: "vitest", version, oldest: 3, newest: 5 });
-}
-
-class Reporter {
-  #vitest;
-  #queued = new Map(); // the modules that have started and not ended, by id
-
-  constructor(vitest) {
-    this.#vitest = vitest;
-  }
-
-  onTestModuleQueued(module) {
-    this.#queued.set(module.id, module);
-  }
-
-  // To vitest 3, a module that does not load never ends.
-  onTestModuleCollected(module) {
-    this.#queued.set(module.id, module);
-    if (module.errors().length) this.onTestModuleEnd(module);
-  }
-
-  onTestModuleEnd(module) {
-    const isUnfinished = ["pending", "queued"].includes(module.state());
-    if (isUnfinished || !this.#queued.delete(module.id)) return;
-    const file = module.moduleId;
-    const results = testsIn(module.task).map((test) => ({
-      id: testId(file, namesOf(test)),
-      status: statusOf(test),
-      milliseconds: test.result?.duration,
-      failure: failureOf(test.result?.errors),
-    }));
-    const errors = [module, ...module.children.allSuites()].flatMap((suite) => suite.errors());
-    const { environmentSetupDuration, prepareDuration, collectDuration, setupDuration, duration } = module.diagnostic();
-    const milliseconds = environmentSetupDuration + prepareDuration + collectDuration + setupDuration + duration;
-    run.endFile(file, { results, milliseconds, failure: errors.length ? failureOf(errors) : undefined });
-  }
-
-  onTestRunEnd(_modules, errors) {
-    if (stopping.isAsked()) return;
-    const unplaced = errors.filter((error) => !error.VITEST_TEST_PATH);
-    // A module that never ended has lost its worker.
-    const lost = [...this.#queued.values()];
-    if (unplaced.length) {
-      for (const { moduleId } of lost) run.endFile(moduleId, { failure: failureOf(unplaced) });
-    }
-    if (this.#vitest.config.dangerouslyIgnoreUnhandledErrors) return;
-    for (const error of errors) {
-      if (error.VITEST_TEST_PATH) emitResult(fileId(error.VITEST_TEST_PATH), "failed", 0, failureOf([error]));
-    }
-    if (unplaced.length && !lost.length) emitProblem(`vitest failed outside its tests: ${unplaced[0].message}`);
-  }
+  return run.attach(folder, { name: "vitest", version, oldest: 2.1, newest: 5 });
 }
 
 class InOrder {
@@ -108,7 +60,9 @@ function writeRunnerModule() {
 function adjustProjects(vitest) {
   const runner = writeRunnerModule();
   let canHoldBackSnapshots = true;
-  for (const { config, vite } of vitest.projects) {
+  for (const project of vitest.projects) {
+    const { config } = project;
+    const vite = viteOf(project);
     usage.noteStartup([vite.config.configFile, ...vite.config.configFileDependencies, config.runner]);
     if (config.runner || config.browser?.enabled) {
       canHoldBackSnapshots = false;
@@ -131,10 +85,12 @@ function adjustProjects(vitest) {
 
 /** Makes vitest run the files that the request names, in the request's order. */
 function chooseFiles(vitest) {
-  const { config, specifications } = vitest;
-  const findAll = specifications.getRelevantTestSpecifications.bind(specifications);
+  const { config } = vitest;
+  const finder = isVersion2() ? vitest : vitest.specifications;
+  const method = isVersion2() ? "filterTestsBySource" : "getRelevantTestSpecifications";
+  const findAll = finder[method].bind(finder);
   const pathOf = (specification) => specification.moduleId;
-  specifications.getRelevantTestSpecifications = async (filters) => {
+  finder[method] = async (filters) => {
     let all = await findAll(filters);
     if (stopping.isAsked()) run.end();
     if (request.targets) {
@@ -170,11 +126,11 @@ async function runTests() {
   Object.assign(process.env, { TEST: "true", VITEST: "true", NODE_ENV: process.env.NODE_ENV ?? "test" });
   const vitest = await run.withEveryCore(() => api.createVitest("test", optionsFrom(filter, options)));
   if (!request.asWritten) vitest.reporters.length = 0;
-  vitest.reporters.push(new Reporter(vitest));
+  vitest.reporters.push(reporterFor(vitest, { isVersion2: isVersion2() }));
   adjustProjects(vitest);
   chooseFiles(vitest);
-  for (const { config, vite } of [vitest, ...vitest.projects]) {
-    usage.noteStartup([config.globalSetup, vite.config.configFileDependencies].flat());
+  for (const project of [vitest, ...vitest.projects]) {
+    usage.noteStartup([project.config.globalSetup, viteOf(project).config.configFileDependencies].flat());
   }
   stopping.whenAsked({
     stop: () => vitest.cancelCurrentRun("keyboard-input"),
