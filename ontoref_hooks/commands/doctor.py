@@ -289,7 +289,9 @@ def _examine_times(space: Workspace, contracts: list[Contract]) -> Iterator[Diag
         yield Diagnosis("warning", f"Not timed yet: {listing(untimed)}.", "ontoref-hook pay --at Turn --all")
 
     total = costs.side_by_side(list(seconds_by_lock.values()), space.terms.settings.slots)
-    text = f"The Turn contracts together take about {clock.span(total)} of the budget of {clock.span(budget)}."
+    text = f"The checks of a turn together take about {clock.span(total)} of the budget of {clock.span(budget)}."
+    if any(contract.select for contract in contracts):
+        text += " That is without the selected tests, of which as many run as fit."
     if total > budget:
         yield Diagnosis("warning", text, "ontoref-hook report  # says which to move to Commit")
     elif seconds_by_lock and not untimed:

@@ -125,6 +125,8 @@ def check(
         progress.running(in_background, 0)
         handover.take_over(store, work.changes.digest, deadline)
         agenda = plan.make_agenda(cache, planner, work, {}, [], deadline, moments)
+    if budget is None or budget > cache.settings.budget:
+        _go_on_with_what_is_left(agenda)
     checked = Checked(agenda=agenda, answers=[*agenda.passed_answers, *agenda.answered])
     with site_of(store) as site:
         if agenda.to_run:
@@ -138,6 +140,13 @@ def check(
         reviewing = deadline if budget is None else deadline.within(budget * review.SHARE)
         checked.reviews = review.of_work(cache, site, work, checked.answers, reviewing, "check")
     return checked
+
+
+def _go_on_with_what_is_left(agenda: Agenda) -> None:
+    """Have the searches on record continued, for a caller who gives them more time than a turn has."""
+    unfinished = [(task, answer) for task, answer in agenda.answered if answer.result.left]
+    agenda.answered = [(task, answer) for task, answer in agenda.answered if not answer.result.left]
+    agenda.to_run += [replace(task, only=answer.result.left, so_far=answer) for task, answer in unfinished]
 
 
 def _thorough(task: Task, budget: float | None) -> Task:

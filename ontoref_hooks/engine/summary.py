@@ -75,7 +75,9 @@ def _what_did_not_pass(judgements: Sequence[Judgement]) -> list[str]:
 
     clauses = []
     if names:
-        clauses.append(f"{_joined(names)} failed")
+        are_all_old = all(judged.code in ("inherited", "still-red") for judged in failed)
+        verb = "failed as before" if are_all_old else "failed"
+        clauses.append(f"{_joined(names)} {verb}")
     if pending := _ids(judged.task for judged in judgements if judged.code == "unpaid"):
         clauses.append(f"{_joined(pending)} gave no result")
     return clauses
@@ -145,7 +147,7 @@ def _on_untested(functions: Sequence[tuple[str, str]]) -> str:
 def on_new_tests(new_tests: Iterable[NewTest]) -> str:
     """Return a sentence on the new tests that do not show the change, or "" if there are none."""
     passing = [test.id for test in new_tests if test.fails_without is False]
-    names = [cut(test.rpartition("::")[2], _LONGEST_NAME) for test in passing]
+    names = list(dict.fromkeys(cut(test.rpartition("::")[2], _LONGEST_NAME) for test in passing))
     if not names:
         return ""
     if len(names) == 1:

@@ -7,6 +7,7 @@ import re
 import subprocess
 
 import pytest
+import shop as slow_shop
 from faults import Switch, tampered
 from harness import HOOK, NO_BUG, Session
 from markdown_it import MarkdownIt
@@ -143,6 +144,16 @@ def test_what_does_not_fit_the_budget_is_named_and_is_no_pass(project):
     page = project.run("check", "--budget", "3s", "--markdown").stdout
     assert page.startswith("### ontoref-hook check: incomplete")
     assert "no result. Not run in the time: job/slow" in page and "passed" not in page
+
+
+def test_a_larger_budget_goes_on_with_the_tests_that_were_left(project, agent):
+    slow_shop.adopt(project, budget="12s")
+    (project.scratch / "slow").touch()
+    agent.edit("src/shop.py", slow_shop.LOST)
+    as_agent = {"CLAUDECODE": "1"}
+    assert project.json("check", env=as_agent)["checks"][0]["tests"]["left"] == 1
+    (project.scratch / "slow").unlink()
+    assert blames(project.json("check", "--budget", "5m", env=as_agent, status=1)) == {"test_archive": "new"}
 
 
 def test_a_run_of_no_tests_is_not_called_a_pass(shop):

@@ -89,6 +89,13 @@ def test_djangos_migrations_are_checked_unless_that_would_leave_a_database_in_th
     assert python.runs({".gitignore": "*.pyc\n*.sqlite3\n"}) == [command]
 
 
+def test_a_database_in_an_ignored_folder_is_no_reason_to_leave_the_migrations_unchecked(python):
+    settings = "NAME = os.path.join(BASE_DIR, 'data', 'db.sqlite3')"
+    files = {"manage.py": "import django", "shop/migrations/__init__.py": "", "shop/settings.py": settings}
+    (command,) = python.runs(files | {".gitignore": "*.pyc\n/data/\n"})
+    assert "makemigrations" in command
+
+
 RUNTESTS = {"tests/runtests.py": "import django\nHERE = __file__", "tests/shop/tests.py": "import unittest"}
 
 

@@ -30,7 +30,9 @@ _BRACE_EXPANSION = re.compile(r"\{[^{}]*(,|\.\.)")
 _NOT_TWO_SPACES = re.compile(r"useTabs\W+true|indent_style\W+tab|(tabWidth|indent_size)\W+[13-9]")
 _COVERAGE_ENABLED = re.compile(r"(collectCoverage|coverage\W+\{[^}]*enabled)\W+true")
 _TARGETS_IN_SETTINGS = ("mypy", "pyright")
-_OLDEST_TO_SELECT = {"vitest": 3, "jest": 29}
+# The name of the file, after those of any folders that are joined to it: "data" / "db.sqlite3".
+_SQLITE_FILE = re.compile(r"""(?:["'][\w.-]+["'] *[,/] *){0,3}["'][\w.-]+\.(?:sqlite3?|db)["']""")
+_OLDEST_TO_SELECT = {"vitest": (2, 1), "jest": (29, 0)}
 _OLDEST_INCREMENTAL_TSC = 4  # before it, --incremental could not be used with --noEmit
 _FILES = shell.unquoted("{files}")
 
@@ -111,11 +113,12 @@ def _narrowed(command: Invocation, tool: Tool, options: list[str], partial: bool
     return shell.spelled(_form(command, tool, [*options, *added]).words)
 
 
-def _is_older(package: Package, node_module: str, major_version: int) -> bool:
+def _is_older(package: Package, node_module: str, oldest: tuple[int, int]) -> bool:
+    """Tell whether the installed version of a module is known to come before a major and minor version."""
     for folder in package.lineage():
         if manifest := folder.data(f"node_modules/{node_module}/package.json"):
-            major = str(manifest.get("version")).partition(".")[0]
-            return major.isdecimal() and int(major) < major_version
+            version = re.match(r"(\d+)\.(\d+)", str(manifest.get("version")))
+            return version is not None and (int(version[1]), int(version[2])) < oldest
     return False
 
 
@@ -162,9 +165,10 @@ def _database_left_behind(package: Package, tool: Tool) -> str:
     if tool.name != "django-migrations":
         return ""
     settings = "".join(package.text(name) for name in package.own_files if re.search(r"settings.*\.py$", name))
-    for name in re.findall(r"""["']([\w.-]+\.(?:sqlite3?|db))["']""", settings):
-        if not (name.startswith("django.") or package.exists(name) or package.is_ignored(name)):
-            return f"it would create {name}, which git does not ignore"
+    for spelling in _SQLITE_FILE.findall(settings):
+        path = "/".join(re.findall(r"[\w.-]+", spelling))
+        if not (path.startswith("django.") or package.exists(path) or package.is_ignored(path)):
+            return f"it would create {path}, which git does not ignore"
     return ""
 
 

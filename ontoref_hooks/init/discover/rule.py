@@ -194,7 +194,7 @@ def _suite(suite: FoundCommand, steps_before: list[Invocation], is_only_step: bo
     suite = replace(suite, omitted_steps=cut("; ".join(shown), 80))
     if suite.doubt or origin.allows_tests or (origin.allows_one_step and is_only_step):
         return suite
-    return replace(suite, doubt="tests run unasked only from the runner's config, `test` or `test:unit`")
+    return replace(suite, doubt="it is not the project's main suite, and may need a browser or a service")
 
 
 def _only_step(line: str, origin: Origin) -> FoundCommand:

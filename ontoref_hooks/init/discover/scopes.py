@@ -68,7 +68,7 @@ def _suite_scope(candidate: FoundCommand) -> tuple[str, ...]:
     if candidate.tool.name == "pytest":
         description += f" {python_settings(package, 'pytest')}"
     if not _MENTIONS_DOCUMENTS.search(description):
-        scope += _without_documents(package)
+        scope += [pattern for pattern in _without_documents(package) if pattern not in scope]
     return tuple(scope)
 
 
