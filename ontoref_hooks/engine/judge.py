@@ -12,7 +12,7 @@ from ..findings import Finding, Reading, circumstances, in_both, new_findings, u
 from ..findings.model import MATCH, MENTION, hides_others, is_test
 from ..findings.paths import PathSet, names_folder
 from ..state.records.results import WHOLE, Blame, Failure, Outcome, Result
-from ..suites.model import Status, TestResult, file_of
+from ..suites.model import Cause, Status, TestResult, file_of
 from . import results
 
 _SHORT_OUTPUT = 20  # lines of output that are shown whole
@@ -164,11 +164,19 @@ def _blame_test(test: TestResult, earlier: Result | None, inputs: JudgeInputs, t
             return Blame.OLD
     if before is Status.PASSED and inputs.just_ran:
         return Blame.NEW
+    if before is None and earlier and _meets_an_old_error(test, earlier):
+        return Blame.OLD
     if circumstances.sign_in(test.message.splitlines()):
         return Blame.OUTAGE
     if before in (Status.CUT, Status.SKIPPED) or inputs.drifted:
         return Blame.UNPROVEN
     return Blame.NEW
+
+
+def _meets_an_old_error(new_test: TestResult, earlier: Result) -> bool:
+    """Tell whether a new test is stopped by an error that other tests had before, as that of a broken fixture is."""
+    old_errors = {essence(test.message) for test in failed_tests(earlier)}
+    return new_test.cause is not Cause.ASSERTION and essence(new_test.message) in old_errors
 
 
 def was_edited(test_file: str, paths: Collection[str]) -> bool:

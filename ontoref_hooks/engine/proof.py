@@ -7,6 +7,7 @@ just ended, and that the copy is faithful.
 
 import os
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from ..base.notices import listing, quoted
 from ..findings import Reading, lies_in
 from ..private_copy import CopyError
 from ..state.records.results import WHOLE, Answer, Blame, Failure, Outcome, Result
-from ..suites.model import Status, TestResult, file_of, is_file, loading_of
+from ..suites.model import Cause, Status, TestResult, file_of, is_file, loading_of
 from ..terms.patterns import Paths
 from . import judge, results, suppressions
 from .checks import Check, Suspect, is_regular
@@ -104,7 +105,7 @@ def _run_without(runs: Runs, now: Result, undone: Replaced, content: str) -> Res
             # The failure may be an old one under another name, so the tests that have gone from edited files run too.
             test_files = runs.runner.test_files(runs.suite(place))
             targets += [file for file in test_files if judge.was_edited(file, undone)]
-            unchanged = _tests_beside(runs, now)
+            unchanged = sorted(set(_tests_beside(runs, now)) - _neighbours_of_errors(now))
         elif runs.runner.loads_files_first:
             targets = [_only_loading_if_enough(target, now) for target in targets]
         return _in_time(runs, runs.repeat(place, targets, content, skip=unchanged))
@@ -141,6 +142,12 @@ def _tests_beside(runs: Runs, now: Result) -> list[str]:
     definitions = set(_definitions(runs, now))
     present = {*now.items, *(test for tests in now.listed.values() for test in tests)}
     return [test for test in present if "::" in test and runs.runner.definition(test) not in definitions]
+
+
+def _neighbours_of_errors(now: Result) -> set[str]:
+    """Return the test before each one that raised an error. It may show that the error is older than a new test."""
+    errors = {test.id for test in judge.failed_tests(now) if test.cause is not Cause.ASSERTION}
+    return {before for tests in now.listed.values() for before, test in pairwise(tests) if test in errors}
 
 
 def _run_again(runs: Runs, place: Place, now: Result, suspect: Suspect) -> Result:

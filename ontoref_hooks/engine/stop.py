@@ -28,7 +28,8 @@ from .runs import Runs, Site
 from .turn import Turn
 
 _TRIES = 3  # for a check whose files change while it runs
-_SEARCHES = 3  # for a search that ends at failures which turn out not to be new
+_SEARCHES = 4  # for a search that ends at failures which turn out not to be new
+_STOPPING_SEARCHES = 2  # of those, the ones that stop at a failure
 
 
 def settle(turn: Turn, reason_not_to_block: str = "") -> Settlement:
@@ -178,8 +179,8 @@ def _examine_tests(runs: Runs) -> Answer:
     if task.only is not None:  # these are the tests that an earlier search left, so its results stand
         answer = task.so_far
     for attempt in range(_SEARCHES):
-        # If the first failures are old, there may be many such, so the last search does not stop for them.
-        stop_at_failure = attempt < _SEARCHES - 1 and not task.finds_all
+        # If the first failures are old, there may be many such, so later searches do not stop for them.
+        stop_at_failure = attempt < _STOPPING_SEARCHES and not task.finds_all
         result = runs.search(targets, seconds, stop_at_failure=stop_at_failure)
         found = _prove(runs, result)
         answer = _joined(answer, found)

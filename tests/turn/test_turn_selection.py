@@ -140,3 +140,22 @@ def test_the_whole_suite_at_a_commit_makes_no_record_and_keeps_one_fresh(project
     project.run("pay", "--at", "Commit", "--all")
     project.write("src/shop.py", project.read("src/shop.py").replace('"kept"', '"lost"'))
     assert "test_shop.py" in project.json("dry-run")["due"][0]["tests"]
+
+
+@pytest.mark.parametrize(("set_up", "blocks"), [("1 / 0", False), ("pass", True)])
+def test_a_new_test_is_not_blamed_for_an_error_that_its_neighbours_had_before(project, agent, set_up, blocks):
+    shop.adopt(project, budget="10s")
+    tests = project.read("test_shop.py").replace("def setUp(self):", f"def setUp(self):\n        {set_up}")
+    project.write("test_shop.py", tests)
+    project.commit()
+    project.sh("rm -r .git/ontoref-hooks/reach")
+    answer = agent.turn("test_shop.py", f"{tests}\n    def test_zero(self):\n        1 / 0\n")
+    assert answer.blocked == blocks
+    assert blocks or "inherited" in codes(answer)
+
+
+@pytest.mark.parametrize(("run", "select"), [("python -m unittest -q", "unittest"), ("python -m pytest -q", "pytest")])
+def test_an_assertion_with_no_message_is_shown_by_its_source(project, agent, run, select):
+    shop.adopt(project, run=run, select=select)
+    answer = agent.turn("src/shop.py", SHOP.replace("return n * RATE", "assert n > RATE\n    return n * RATE"))
+    assert "AssertionError: assert n > RATE" in answer.reason

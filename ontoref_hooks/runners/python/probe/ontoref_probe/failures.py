@@ -11,6 +11,7 @@ from .plan import ProbePlan
 # Classes of pytest, doctest and Django are known by name, so that none of those has to be imported.
 _UNMET_EXPECTATIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
 _MISSING_NAMES = {"AttributeError", "FieldError", "FixtureLookupError", "ImportError", "NameError"}
+_WRAPPERS = {"CollectError", "ConftestImportFailure"}  # around an error in an import
 _WRONG_CALL = re.compile(r"unexpected keyword|positional arguments?|required keyword-only|multiple values for")
 _TEST_CODE = re.compile(r"(^|/)(test[^/]*|conftest\.py|[^/]*_test\.py)(/|$)")
 
@@ -25,13 +26,24 @@ PASSED = Verdict("passed")
 SKIPPED = Verdict("skipped")
 
 
+def says_little(error: BaseException) -> bool:
+    """Tell whether a runner's own text for an error hides what went wrong, so that `failure` gives a better one."""
+    return type(error).__name__ in _WRAPPERS or (isinstance(error, AssertionError) and not error.args)
+
+
 def failure(error: BaseException, plan: ProbePlan) -> Verdict:
+    if type(error).__name__ in _WRAPPERS:
+        error = error.__cause__ or error
     return Verdict("failed", describe(error), cause_of(error, plan))
 
 
 def describe(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"SystemExit: the code called sys.exit({error.code!r})"
+    if isinstance(error, AssertionError) and not error.args:  # Only its line of source shows what was expected.
+        frames = traceback.extract_tb(error.__traceback__)
+        if frames and frames[-1].line:
+            return f"AssertionError: {frames[-1].line}"
     lines = traceback.format_exception_only(type(error), error)
     if isinstance(error, SyntaxError):  # Python puts the place first, and what is wrong last.
         lines.insert(0, lines.pop())

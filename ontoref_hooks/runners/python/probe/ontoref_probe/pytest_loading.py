@@ -47,8 +47,6 @@ class LoadingPlugin:
         outcome = yield
         if outcome.excinfo:
             error = outcome.excinfo[1]
-            if type(error).__name__ == "ConftestImportFailure":
-                error = error.__cause__ or error
             if not isinstance(error, (pytest.UsageError, KeyboardInterrupt)):
                 self._session.failed_to_start(error)
 
@@ -114,10 +112,7 @@ class LoadingPlugin:
         raised = getattr(getattr(report, "call", None), "excinfo", None)
         if raised is None:
             return Verdict("failed", report.longreprtext)
-        error = raised.value
-        if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
-            error = error.__cause__ or error
-        return failure(error, self._plan)
+        return failure(raised.value, self._plan)
 
     def _not_loaded(self, collector: pytest.Collector, outcome: Verdict) -> None:
         path = self._path(collector.path)

@@ -7,7 +7,17 @@ from typing import Any
 
 import pytest
 
-from .failures import PASSED, SKIPPED, Verdict, cause_of, describe, own_files_in, without_doctest_heading
+from .failures import (
+    PASSED,
+    SKIPPED,
+    Verdict,
+    cause_of,
+    describe,
+    failure,
+    own_files_in,
+    says_little,
+    without_doctest_heading,
+)
 from .pytest_loading import LoadingPlugin
 from .session import ProbeSession
 
@@ -150,6 +160,8 @@ class Results:
             self._outcome = PASSED
 
     def _failure(self, report: pytest.TestReport, error: BaseException | None) -> Verdict:
+        if error is not None and says_little(error):
+            return failure(error, self._session.plan)
         crash = getattr(report.longrepr, "reprcrash", None)
         if crash is not None:
             message = str(crash.message)
