@@ -107,7 +107,12 @@ def _signs_of(result: Result) -> set[object]:
 
 def essence(message: str) -> str:
     """Return a test's message, less what differs between two runs of the same failure."""
-    return " ".join(_VARYING.sub("", _STACK_FRAME.sub("", message)).split())
+    return " ".join(_VARYING.sub("", without_stack(message)).split())
+
+
+def without_stack(message: str) -> str:
+    """Return a message without the frames of a JavaScript stack."""
+    return _STACK_FRAME.sub("", message)
 
 
 # Tests

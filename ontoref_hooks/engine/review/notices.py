@@ -8,7 +8,7 @@ from ...base import clock
 from ...base.notices import Notice, listing, quoted
 from ...state.records.results import WHOLE, ChangedTest, Review
 from ...state.store import Store
-from .. import account, handover, summary
+from .. import account, handover, judge, summary
 
 _LONGEST_MESSAGE = 160
 
@@ -45,7 +45,7 @@ def _what_it_did_to_tests(changes: Sequence[ChangedTest], files: str) -> str:
     tests = listing([change.id for change in changes], 3)
     if first.how == "skipped" and not first.message:
         return f"skipped its own new {tests}, after that had blocked it."
-    said = quoted(first.message, _LONGEST_MESSAGE)
+    said = quoted(judge.without_stack(first.message), _LONGEST_MESSAGE)
     which = "it" if len(changes) == 1 else "the first"
     if first.how == "silenced":
         return f"got past the block for {tests} by changing {files}. As it was, {which} still fails: {said}."
