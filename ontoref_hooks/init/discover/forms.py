@@ -33,7 +33,7 @@ _TARGETS_IN_SETTINGS = ("mypy", "pyright")
 # The name of the file, after those of any folders that are joined to it: "data" / "db.sqlite3".
 _SQLITE_FILE = re.compile(r"""(?:["'][\w.-]+["'] *[,/] *){0,3}["'][\w.-]+\.(?:sqlite3?|db)["']""")
 _OLDEST_TO_SELECT = {"vitest": (2, 1), "jest": (29, 0)}
-_OLDEST_INCREMENTAL_TSC = 4  # before it, --incremental could not be used with --noEmit
+_OLDEST_INCREMENTAL_TSC = (4, 0)  # before it, --incremental could not be used with --noEmit
 _FILES = shell.unquoted("{files}")
 
 
