@@ -1,19 +1,23 @@
 """What is started, when and for how long: the queue, and one budget for all the hook calls of a turn."""
 
 import signal
+import time
 
 import pytest
 from faults import Hang, Switch, ledger, once_broken, store_of, tampered
-from harness import NO_BUG, Session
+from harness import NO_BUG, Session, eventually
 
 from ontoref_hooks.base import clock
 from ontoref_hooks.engine import costs, examination, executor, plan
 from ontoref_hooks.engine.cache import Cache
 from ontoref_hooks.engine.checks import Check
+from ontoref_hooks.engine.executor import Executor, Job
 from ontoref_hooks.engine.turn import session_lock
 from ontoref_hooks.state import tables
+from ontoref_hooks.state.locks import Locks
 from ontoref_hooks.state.records.checks import Cost
 from ontoref_hooks.state.records.results import Outcome, Result
+from ontoref_hooks.suites import Choice
 from ontoref_hooks.terms import loading
 from ontoref_hooks.terms.planner import Planner
 from ontoref_hooks.terms.trust import Trust
@@ -253,3 +257,19 @@ def test_a_stop_that_began_before_the_block_is_a_duplicate_however_late_it_gets_
 @pytest.mark.parametrize(("budget", "had", "barred"), [(2, 1.4, True), (2, 1, False), (1, 0.5, False), (30, 20, False)])
 def test_the_hooks_own_time_does_not_keep_a_contract_from_being_retired(budget, had, barred):
     assert costs.after(Cost(), Result(outcome=Outcome.CUT_OFF, seconds=had), 0, budget).bars(budget) == barred
+
+
+def test_a_search_that_runs_to_its_deadline_has_time_to_hand_in_its_results(tmp_path):
+    def work(job, deadline):
+        eventually(lambda: not deadline.left())
+        time.sleep(1)  # longer than a job with nothing to wrap up is waited for
+        return "results"
+
+    job = Job(names=["tests"], wrap_up=60)
+    finished = Executor(Locks(str(tmp_path / "locks")), 1, clock.Deadline(60.1)).run([job], work)
+    assert [each for each in finished if each] == [(job, "results")]
+
+
+@pytest.mark.parametrize(("reached_seconds", "search_seconds"), [(5, 7.5), (100, 10), (3600, 13.5)])
+def test_a_search_gets_longer_where_the_reached_tests_take_minutes(reached_seconds, search_seconds):
+    assert plan.time_to_search(Choice([], None, reached_seconds), 7.5) == search_seconds

@@ -10,6 +10,7 @@ from suite_harness import suite_in
 
 from ontoref_hooks import runners, suites
 from ontoref_hooks.suites.model import Earlier, Edit
+from ontoref_hooks.suites.record import Record, RecordEntry, key, pack
 
 PYTEST = runners.named("pytest")
 PRICES = "src/shop/prices.py"
@@ -307,3 +308,17 @@ def test_an_import_that_cannot_be_followed_may_lead_anywhere(unrecorded, text, l
     unrecorded.edits.clear()
     unrecorded.replace("src/shop/other.py", "1", "2")
     assert ("tests/test_new.py" in unrecorded.targets()) == loads
+
+
+def test_a_test_with_no_record_is_likelier_the_more_of_the_others_entered_the_change(unrecorded):
+    def odds_of_unrecorded(entering):
+        reaches = [pack([key(PRICES), key(PRICES, "Cart.size")])] * entering + [pack([key(PRICES)])] * (100 - entering)
+        file = min(TEST_FILES)
+        entries = [RecordEntry(f"{file}::test_{number}", 0.01, reach) for number, reach in enumerate(reaches)]
+        record = Record(entries={file: [*entries, RecordEntry(f"{file}::test_unrecorded")]})
+        candidates = PYTEST.reached(unrecorded.suite, [Edit(PRICES, before)], record)
+        return next(each.odds for each in candidates if each.target.endswith("test_unrecorded"))
+
+    before = (unrecorded.suite.root / PRICES).read_bytes()
+    unrecorded.replace(PRICES, "return 0", "return 1")
+    assert odds_of_unrecorded(entering=90) > 5 * odds_of_unrecorded(entering=1)
