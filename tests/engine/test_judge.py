@@ -8,7 +8,7 @@ from ontoref_hooks.engine import judge
 from ontoref_hooks.engine.judge import JudgeInputs
 from ontoref_hooks.findings import Finding, Reading
 from ontoref_hooks.state.records.results import Outcome, Result
-from ontoref_hooks.suites.model import Status, TestResult
+from ontoref_hooks.suites.model import Cause, Status, TestResult
 
 PASSED = Result(outcome=Outcome.PASSED)
 REFUSED = "ConnectionRefusedError: Connection refused"
@@ -26,6 +26,7 @@ def with_tests(messages, left=()):
             id=f"t.py::{name}" if name else "t.py",
             status=Status.PASSED if message is None else Status.FAILED,
             message=message or "",
+            cause=Cause.ASSERTION if "!=" in (message or "") else Cause.OTHER,
         )
         for name, message in messages.items()
     }
@@ -74,6 +75,8 @@ TESTS = {
     "a new test": ({"a": None}, {"b": "1 != 2"}, "new"),
     "renamed": ({"a": "1 != 2"}, {"b": "1 != 2"}, "old"),
     "copied": ({"a": "1 != 2"}, {"a": "1 != 2", "b": "1 != 2"}, "old new"),
+    "it meets an old error": ({"a": "KeyError: 'db'"}, {"a": "KeyError: 'db'", "b": "KeyError: 'db'"}, "old old"),
+    "it meets another error": ({"a": "KeyError: 'db'"}, {"a": "KeyError: 'db'", "b": "KeyError: 'id'"}, "old new"),
     "a row above it": ({"a[0]": "1 != 2", "a[1]": None}, {"a[0]": None, "a[1]": "1 != 2", "a[2]": None}, "old"),
     "a failing row above it": ({"a[0]": "1 != 2"}, {"a[0]": "7 != 8", "a[1]": "1 != 2"}, "new old"),
     "another address": ({"a": "<A at 0x1f> != 2"}, {"b": "<A at 0x2e> != 2"}, "old"),
