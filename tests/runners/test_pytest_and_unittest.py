@@ -250,6 +250,40 @@ def test_odd_tests_cause_no_fault(project):
     assert paused is None or key("shop.py", "total") in unpack(paused)
 
 
+def test_busy_threads_are_let_go_and_no_test_beside_them_gets_too_small_a_reach(project):
+    tests = """
+        import sys, unittest, shop
+        from concurrent.futures import ThreadPoolExecutor
+
+        POOL = ThreadPoolExecutor(1)
+
+        class TestThreads(unittest.TestCase):
+            def test_a_quiet(self):
+                POOL.submit(shop.total, 1).result()
+
+            def test_b_busy(self):
+                POOL.submit(lambda: sum(map(shop.total, range(600_000)))).result()
+                assert POOL.submit(sys.getprofile).result() is None
+
+            def test_c_beside_that_thread(self):
+                POOL.submit(shop.label, "ann").result()
+                POOL.shutdown()
+
+            def test_d_after_its_end(self):
+                with ThreadPoolExecutor(1) as pool:
+                    pool.submit(shop.label, "ann").result()
+    """
+    project.write({"tests/test_threads.py": tests})
+
+    report = project.launch(["tests/test_threads.py"], record_seconds=None)
+
+    assert list(statuses(report).values()) == ["passed"] * 4
+    assert key("shop.py", "total") in reach_of(report, "test_a_quiet")
+    beside = result_of(report, "test_c_beside_that_thread").reach
+    assert beside is None or key("shop.py", "label") in unpack(beside)
+    assert key("shop.py", "label") in reach_of(report, "test_d_after_its_end")
+
+
 def test_only_a_connection_to_somebody_elses_server_is_told(project):
     own = (
         "import socket; server = socket.create_server(('127.0.0.1', 0)); socket.create_connection(server.getsockname())"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import importlib
 import os
 import sys
@@ -23,6 +24,7 @@ _PROCESS_EVENTS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn"
 _PROCESS_FUNCTIONS = {"spawnv_passfds", "connect_to_new_process"}  # of multiprocessing, which raise no audit event
 _SEARCH_FOR_MODULES = ("importlib", "_frozen_importlib", "pkg_resources", "_pytest", "unittest.loader", "ontoref_probe")
 _LIST_FOR_OTHERS = {"glob", "os", "pathlib"}
+_MOST_EVENTS_IN_THREADS = 1_000_000  # in one scope; they take about a third of a second
 
 
 def key(path: str, function: str = "") -> int:
@@ -76,12 +78,18 @@ class _Monitor:
 
 
 class _Profiler:
-    """Before Python 3.12 this uses the C hook behind cProfile, which leaves coverage's tracer alone."""
+    """Before Python 3.12 this uses the C hook behind cProfile, which leaves coverage's tracer alone.
+
+    Other threads report to a Python function, which makes them many times slower. So busy threads are let go, and
+    reach is not known for as long as one of those lives.
+    """
 
     def __init__(self) -> None:
         self._profiler: Any = None
         self._was_paused = False
         self._in_threads: dict[int, CodeType] = {}
+        self._events_in_threads = 0
+        self._threads_let_go: set[int] = set()
         # cProfile would import `profile`, which is a likely name for a module of the project.
         base = importlib.import_module("_lsprof").Profiler
         self._profiler_class = type("Profiler", (base,), {"__call__": self._put_back})
@@ -89,6 +97,10 @@ class _Profiler:
     def _enter_in_thread(self, frame: FrameType, event: str, argument: object) -> None:
         if event == "call":
             self._in_threads[id(frame.f_code)] = frame.f_code
+        self._events_in_threads += 1
+        if self._events_in_threads > _MOST_EVENTS_IN_THREADS:
+            sys.setprofile(None)
+            self._threads_let_go.add(_thread.get_ident())
 
     def _put_back(self, frame: FrameType, event: str, argument: object) -> None:
         """A test that pauses profiling hands ours to `sys.setprofile` afterwards, which calls it like a function."""
@@ -104,11 +116,15 @@ class _Profiler:
         self._profiler.enable()
 
     def stop(self) -> list[CodeType] | None:
+        has_missed_a_thread = bool(self._threads_let_go)
+        self._events_in_threads = 0
+        if has_missed_a_thread:
+            self._threads_let_go.intersection_update(sys._current_frames())
         profiler, self._profiler = self._profiler, None
         if profiler is None or id(sys.getprofile()) != id(profiler):  # A test may have put its own in place.
             return None
         profiler.disable()
-        if self._was_paused:
+        if self._was_paused or has_missed_a_thread:
             return None
         return [entry.code for entry in profiler.getstats()] + list(self._in_threads.values())
 
