@@ -1,6 +1,7 @@
 """What holds alike under pytest and unittest."""
 
 import os
+import sys
 
 import pytest
 from runners.python_project import MARKS, PythonProject, reach_of, result_of, statuses
@@ -250,8 +251,10 @@ def test_odd_tests_cause_no_fault(project):
     assert paused is None or key("shop.py", "total") in unpack(paused)
 
 
-def test_busy_threads_are_let_go_and_no_test_beside_them_gets_too_small_a_reach(project):
-    tests = """
+@pytest.mark.parametrize("record_seconds", [600, None])
+def test_busy_threads_are_let_go_only_in_a_hurry_and_no_test_gets_too_small_a_reach(project, record_seconds):
+    is_followed = record_seconds is None and sys.version_info < (3, 12)
+    tests = f"""
         import sys, unittest, shop
         from concurrent.futures import ThreadPoolExecutor
 
@@ -263,7 +266,7 @@ def test_busy_threads_are_let_go_and_no_test_beside_them_gets_too_small_a_reach(
 
             def test_b_busy(self):
                 POOL.submit(lambda: sum(map(shop.total, range(600_000)))).result()
-                assert POOL.submit(sys.getprofile).result() is None
+                assert bool(POOL.submit(sys.getprofile).result()) == {is_followed}
 
             def test_c_beside_that_thread(self):
                 POOL.submit(shop.label, "ann").result()
@@ -275,7 +278,7 @@ def test_busy_threads_are_let_go_and_no_test_beside_them_gets_too_small_a_reach(
     """
     project.write({"tests/test_threads.py": tests})
 
-    report = project.launch(["tests/test_threads.py"], record_seconds=None)
+    report = project.launch(["tests/test_threads.py"], record_seconds=record_seconds)
 
     assert list(statuses(report).values()) == ["passed"] * 4
     assert key("shop.py", "total") in reach_of(report, "test_a_quiet")

@@ -9,7 +9,7 @@ import sys
 import threading
 from array import array
 from binascii import b2a_base64, crc32
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any, Optional
@@ -80,11 +80,12 @@ class _Monitor:
 class _Profiler:
     """Before Python 3.12 this uses the C hook behind cProfile, which leaves coverage's tracer alone.
 
-    Other threads report to a Python function, which makes them many times slower. So busy threads are let go, and
-    reach is not known for as long as one of those lives.
+    Other threads report to a Python function, which makes them many times slower. So busy threads are let go while
+    somebody waits, and reach is not known for as long as one of those lives.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_waited_for: Callable[[], bool]) -> None:
+        self._is_waited_for = is_waited_for
         self._profiler: Any = None
         self._was_paused = False
         self._in_threads: dict[int, CodeType] = {}
@@ -98,7 +99,7 @@ class _Profiler:
         if event == "call":
             self._in_threads[id(frame.f_code)] = frame.f_code
         self._events_in_threads += 1
-        if self._events_in_threads > _MOST_EVENTS_IN_THREADS:
+        if self._events_in_threads > _MOST_EVENTS_IN_THREADS and self._is_waited_for():
             sys.setprofile(None)
             self._threads_let_go.add(_thread.get_ident())
 
@@ -141,13 +142,13 @@ class Recorder:
 
     is_free = _MONITORING is not None  # recording does not slow the tests
 
-    def __init__(self, plan: ProbePlan) -> None:
+    def __init__(self, plan: ProbePlan, is_waited_for: Callable[[], bool]) -> None:
         self._plan = plan
         self._calls: _Monitor | _Profiler
         if self.is_free:
             self._calls = _Monitor()
         else:
-            self._calls = _Profiler()
+            self._calls = _Profiler(is_waited_for)
         self._scopes: list[_Scope] = []
         self._read: set[str] = set()
         self._started_process = False

@@ -31,7 +31,7 @@ class ProbeSession:
     def __init__(self, plan: ProbePlan) -> None:
         self.plan = plan
         self.stopper = Stopper(plan.folder)
-        self.recorder = Recorder(plan)
+        self.recorder = Recorder(plan, self._is_waited_for)
         self.is_attached = False
         self.has_begun_tests = False
         self.is_complete = False  # The runner came to its end, or the reason why it did not has been told.
@@ -55,6 +55,10 @@ class ProbeSession:
             self._record_seconds = plan.record_seconds
         self.recorder.begin(plan.record_seconds is None)
         atexit.register(self.end)  # It is registered before the project's handlers, and so runs after them.
+
+    def _is_waited_for(self) -> bool:
+        """Tell whether the run has little time for recording, or has been asked to stop."""
+        return self.plan.record_seconds is not None or self.stopper.asked_at is not None
 
     def emit(self, event: str, **fields: object) -> None:
         """Append one event. The file is opened each time, since a test may close any descriptor."""

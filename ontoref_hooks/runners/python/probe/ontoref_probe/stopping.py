@@ -70,7 +70,7 @@ class LoadingBrokenOff(KeyboardInterrupt):
 class Stopper:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._asked_at: float | None = None
+        self.asked_at: float | None = None
         self._next_try = 0.0
         self._watching_in = 0  # the id of the process, since a fork does not keep the thread
         self.is_loading = True  # No test or fixture is at work, so there is nothing to wait for.
@@ -96,9 +96,9 @@ class Stopper:
 
     def is_asked(self) -> bool:
         """Tell whether the hook has asked the run to stop, or has gone."""
-        if self._asked_at is None and self._finds_request():
-            self._asked_at = real.clock()
-        return self._asked_at is not None
+        if self.asked_at is None and self._finds_request():
+            self.asked_at = real.clock()
+        return self.asked_at is not None
 
     def _finds_request(self) -> bool:
         if real.access(f"{self._folder}/stop", os.F_OK):
@@ -117,9 +117,9 @@ class Stopper:
 
     def _break_off_if_due(self, number: int, frame: FrameType | None) -> None:
         now = real.clock()
-        if self._asked_at is None or now < self._next_try or _is_cleaning_up_after_us():
+        if self.asked_at is None or now < self._next_try or _is_cleaning_up_after_us():
             return
-        interruption = self._interruption(_functions_on_stack(frame), now - self._asked_at)
+        interruption = self._interruption(_functions_on_stack(frame), now - self.asked_at)
         if interruption:
             self._next_try = now + _SECONDS_BETWEEN_TRIES
             self.broke_off = True
