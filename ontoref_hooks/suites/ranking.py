@@ -20,6 +20,8 @@ _MOST_CHARACTERS = 1_000_000  # that are read of a file
 _USUAL_SECONDS = 0.02
 _USUAL_LENGTH = 500  # characters of a test that takes that long
 _COMPANY = 0.7  # the share of its file's best score that each target gains
+_SLOW_TEST = 3.0  # seconds, in which hundreds of usual tests would run
+_LIKELIEST = 10  # targets, which keep their places however slow they are
 _TEST_MARK = re.compile(r"^(tests?[_-]|Test(?=[A-Z]))|([._-](tests?|spec)|(?<=[a-z\d])(Tests?|Spec))$")
 _STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod", "lib", "main", "tests", "test")
 _RELATIVE_PATH = re.compile(r"""(?<=["'])\.\.?/[^"'\s]+""")
@@ -65,7 +67,8 @@ def choose(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Choice:
     times = _times(runner, record)
     signs = _signs(runner, suite, _clues(runner, suite, edits), odds, times)
     guesses = {target: signs[target].seconds for target in odds}
-    return Choice(_best_first(signs), _seconds(runner, suite, odds, times), _seconds(runner, suite, odds, guesses) or 0)
+    targets = _slow_tests_last(_best_first(signs), times)
+    return Choice(targets, _seconds(runner, suite, odds, times), _seconds(runner, suite, odds, guesses) or 0)
 
 
 def untested(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> list[tuple[str, str]]:
@@ -83,6 +86,15 @@ def _best_first(signs: Mapping[str, Signs]) -> list[str]:
     for target, score in scores.items():
         best_in_file[file_of(target)] = max(score, best_in_file.get(file_of(target), score))
     return sorted(scores, key=lambda target: (-scores[target] - _COMPANY * best_in_file[file_of(target)], target))
+
+
+def _slow_tests_last(targets: Sequence[str], times: Mapping[str, float]) -> list[str]:
+    """Move to the end each slow test that is not among the likeliest, so that it does not use up a search."""
+
+    def is_slow_test(target: str) -> bool:
+        return not is_file(target) and times.get(target, 0) > _SLOW_TEST
+
+    return [*targets[:_LIKELIEST], *sorted(targets[_LIKELIEST:], key=is_slow_test)]
 
 
 def _weight_of(odds: float) -> float:

@@ -36,6 +36,8 @@ def run(test, steps):
             keys.append(zlib.crc32(f"{word}:".encode()))
         elif step == "fail":
             status, message = "failed", word
+        elif step == "claims":  # to have taken so many seconds
+            began -= float(word)
         elif step == "skip":
             status = "skipped"
         elif step == "crash":

@@ -26,7 +26,7 @@ from ..turn import Turn
 from . import by_command, by_test, sides
 from .sides import Sides
 
-SHARE = 0.1  # of the budget, which a turn waits for all reviews at most
+SHARE = 0.09  # of the budget, for all reviews. With the time that their runs take to stop, that is a tenth.
 _SECONDS_TO_READ = 0.2  # for comparing texts, even when no time is left for runs
 
 
