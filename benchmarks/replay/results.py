@@ -72,6 +72,7 @@ def goals(results: Results, projects: Sequence[str]) -> list[Row]:
         *_bugs("bugs blocked with a record of reach", played["recorded"], least=95),
         *_bugs("bugs blocked with a pause before the Stop", played["ahead"], least=95),
         *_bugs("bugs found by the peer", played["peer"]),
+        *_false_alarms_of_peer(played["peer"]),
         *_faults(ours),
         *_wait("median wait straight after init", played["cold"], suites),
         *_wait("median wait with a record of reach", played["recorded"], suites, most=0.1),
@@ -95,6 +96,12 @@ def _bugs(what: str, turns: Iterable[Turn], least: int | None = None) -> Iterato
         yield Row(what, value)
     else:
         yield Row(what, value, f"{least} in 100", 100 * sum(bugs) >= least * len(bugs))
+
+
+def _false_alarms_of_peer(turns: Iterable[Turn]) -> Iterator[Row]:
+    """A peer that stops at an old failure fails for every edit, and its time is then not that of finding the bug."""
+    if failed := [turn.blocked for turn in turns if not turn.bug]:
+        yield Row("harmless edits for which the peer fails", f"{sum(failed)} of {len(failed)}")
 
 
 def _faults(turns: Sequence[Turn]) -> Iterator[Row]:
