@@ -417,18 +417,28 @@ def prove_hang(runs: Runs, now: Result, suspect: Suspect) -> list[Failure]:
     if test is None:
         return []
     try:
-        undone = runs.site.earlier_files.find(suspect.changes.before, runs.deadline)
-        with runs.in_copy(undone) as place:
-            without = runs.repeat(place, [test.id], longest={test.id: test.seconds / 2})
-        if judge.status_in(without, test.id) is not Status.PASSED:
-            return []
-        earlier_seconds = without.items.get(test.id, without).seconds
-        limit = max(_SHORTEST_HANG, _HANG_FACTOR * earlier_seconds)
-        with runs.in_copy({}) as place:
-            again = runs.repeat(place, [test.id], longest={test.id: limit})
+        message = _how_it_hangs(runs, test, suspect)
     except (clock.OutOfTime, CopyError):
         return []
+    if message:
+        return [Failure(id=test.id, message=message, blame=Blame.NEW, is_test=True)]
+    if runs.deadline.left():  # the runs were not cut short, so the test is merely slow
+        suites.note_slow(runs.suite(), test.id, test.seconds)
+    return []
+
+
+def _how_it_hangs(runs: Runs, test: TestResult, suspect: Suspect) -> str:
+    """Time a test without the changes and with them. Return a message if it hangs, and otherwise ""."""
+    undone = runs.site.earlier_files.find(suspect.changes.before, runs.deadline)
+    with runs.in_copy(undone) as place:
+        without = runs.repeat(place, [test.id], longest={test.id: test.seconds / 2})
+    if judge.status_in(without, test.id) is not Status.PASSED:
+        return ""
+    earlier_seconds = without.items.get(test.id, without).seconds
+    limit = max(_SHORTEST_HANG, _HANG_FACTOR * earlier_seconds)
+    with runs.in_copy({}) as place:
+        again = runs.repeat(place, [test.id], longest={test.id: limit})
     if not any(each.seconds >= 0.95 * limit for each in again.with_status(Status.CUT)):
-        return []
+        return ""
     message = f"It hangs: it was stopped after {clock.span(limit)}, and takes {clock.span(earlier_seconds)}"
-    return [Failure(id=test.id, message=f"{message} without the changes.", blame=Blame.NEW, is_test=True)]
+    return f"{message} without the changes."

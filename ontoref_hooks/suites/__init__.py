@@ -9,7 +9,7 @@ from .history import count, count_tests, known, rest, tests_in, usual_seconds, w
 from .model import Choice
 from .ranking import choose, untested
 from .running import repeat, run_as_written
-from .saving import forget, note_old
+from .saving import forget, note_old, note_slow
 from .searching import search
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "forget",
     "known",
     "note_old",
+    "note_slow",
     "repeat",
     "rest",
     "run_as_written",

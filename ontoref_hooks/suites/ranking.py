@@ -21,7 +21,7 @@ _USUAL_SECONDS = 0.02
 _USUAL_LENGTH = 500  # characters of a test that takes that long
 _COMPANY = 0.7  # the share of its file's best score that each target gains
 _SLOW_TEST = 3.0  # seconds, in which hundreds of usual tests would run
-_LIKELIEST = 10  # targets, which keep their places however slow they are
+_LIKELIEST = 10  # targets, at most, that keep their places however slow they are
 _TEST_MARK = re.compile(r"^(tests?[_-]|Test(?=[A-Z]))|([._-](tests?|spec)|(?<=[a-z\d])(Tests?|Spec))$")
 _STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod", "lib", "main", "tests", "test")
 _RELATIVE_PATH = re.compile(r"""(?<=["'])\.\.?/[^"'\s]+""")
@@ -67,7 +67,7 @@ def choose(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Choice:
     times = _times(runner, record)
     signs = _signs(runner, suite, _clues(runner, suite, edits), odds, times)
     guesses = {target: signs[target].seconds for target in odds}
-    targets = _slow_tests_last(_best_first(signs), times)
+    targets = _slow_tests_last(_best_first(signs), signs, times)
     return Choice(targets, _seconds(runner, suite, odds, times), _seconds(runner, suite, odds, guesses) or 0)
 
 
@@ -88,13 +88,16 @@ def _best_first(signs: Mapping[str, Signs]) -> list[str]:
     return sorted(scores, key=lambda target: (-scores[target] - _COMPANY * best_in_file[file_of(target)], target))
 
 
-def _slow_tests_last(targets: Sequence[str], times: Mapping[str, float]) -> list[str]:
-    """Move to the end each slow test that is not among the likeliest, so that it does not use up a search."""
+def _slow_tests_last(targets: Sequence[str], signs: Mapping[str, Signs], times: Mapping[str, float]) -> list[str]:
+    """Move each slow test to the end, and its whole file too, so that it does not use up a search.
 
-    def is_slow_test(target: str) -> bool:
-        return not is_file(target) and times.get(target, 0) > _SLOW_TEST
-
-    return [*targets[:_LIKELIEST], *sorted(targets[_LIKELIEST:], key=is_slow_test)]
+    It keeps its place if it is among the first few, and is reached about as surely as any.
+    """
+    slow = {test for test, seconds in times.items() if seconds > _SLOW_TEST and not is_file(test)}
+    slow.update(list(map(file_of, slow)))
+    best_odds = max(each.odds for each in signs.values())
+    slow.difference_update(target for target in targets[:_LIKELIEST] if signs[target].odds >= best_odds / 2)
+    return sorted(targets, key=lambda target: target in slow)
 
 
 def _weight_of(odds: float) -> float:

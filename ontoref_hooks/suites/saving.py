@@ -77,6 +77,19 @@ def note_old(suite: Suite, tests: Collection[str]) -> None:
         database.write(suite.record, write)
 
 
+def note_slow(suite: Suite, test: str, seconds: float) -> None:
+    """Note that a test with no time on record was cut off after so long, and does not hang. A pass corrects that."""
+
+    def write(db: Connection) -> None:
+        file_history = history.FILES.get(db, file_of(test)) or FileHistory()
+        test_history = file_history.tests.get(test)
+        if test_history and test_history.seconds is None:
+            test_history.seconds = seconds
+            history.FILES.put(db, file_of(test), file_history)
+
+    database.write(suite.record, write)
+
+
 def note_if_all_have_run(runner: Runner, suite: Suite) -> None:
     """Make the whole suite's time known once each of its tests has run, if only in pieces."""
     if history.of_suite(suite).overhead_seconds is not None:

@@ -31,14 +31,13 @@ def test_the_file_that_is_most_like_the_change_comes_first(tmp_path, path, befor
 
 def test_a_slow_test_goes_last_unless_it_is_among_the_likeliest(tmp_path, monkeypatch):
     project = Project(tmp_path / "project")
-    odds = {"likeliest": 1, **{f"quick{number}": 1e-2 for number in range(10)}, "likely": 1e-3, "unlikely": 1e-6}
+    odds = {"likeliest": 1, "likely": 0.1, "unlikely": 1e-6}
     steps = {"likeliest": "claims:20", "likely": "claims:20"}
     project.write({"tests/a": "".join(f"{name} {steps.get(name, '')}\n" for name in odds), "code": "2\n"})
     suites.run_as_written(project.runner, project.suite, content="before")
     candidates = [Candidate(f"tests/a::{name}", chance) for name, chance in odds.items()]
-    monkeypatch.setattr(project.runner, "reached", lambda *_: candidates)
+    monkeypatch.setattr(project.runner, "reached", lambda *_: [*candidates, Candidate("tests/a", 0.01)])
 
     targets = suites.choose(project.runner, project.suite, [Edit("code", b"1\n")]).targets
 
-    assert targets[0] == "tests/a::likeliest"
-    assert targets[-2:] == ["tests/a::unlikely", "tests/a::likely"]
+    assert targets == ["tests/a::likeliest", "tests/a::unlikely", "tests/a::likely", "tests/a"]

@@ -134,6 +134,15 @@ def test_a_test_that_crashes_or_hangs_blocks(project, agent, body):
     assert answer.blocked and "test_total" in answer.reason, answer
 
 
+def test_a_test_that_is_merely_slow_is_suspected_of_hanging_only_once(project, agent):
+    shop.adopt(project, budget="24s")
+    project.sh("rm -r .git/ontoref-hooks/reach")
+    project.write(project.scratch / "slow", "")
+    for comment, runs in (("first", 2), ("second", 1)):
+        assert not agent.turn("src/shop.py", shop.SHOP.replace('"kept"', f'"kept" or {comment!r}')).blocked
+        assert project.ran().count("test_archive") == runs
+
+
 def test_a_suite_that_is_cut_off_tears_down_before_the_agents_next_command(project, agent):
     rows = project.write(project.scratch / "rows", "the user's")
     project.write(
