@@ -93,11 +93,11 @@ def _slow_tests_last(targets: Sequence[str], signs: Mapping[str, Signs], times: 
 
     It keeps its place if it is among the first few, and is reached about as surely as any.
     """
-    slow = {test for test, seconds in times.items() if seconds > _SLOW_TEST and not is_file(test)}
-    slow.update(list(map(file_of, slow)))
     best_odds = max(each.odds for each in signs.values())
-    slow.difference_update(target for target in targets[:_LIKELIEST] if signs[target].odds >= best_odds / 2)
-    return sorted(targets, key=lambda target: target in slow)
+    likeliest = {target for target in targets[:_LIKELIEST] if signs[target].odds >= best_odds / 2}
+    slow = {test for test in targets if not is_file(test) and times.get(test, 0) > _SLOW_TEST} - likeliest
+    last = slow.union(map(file_of, slow))
+    return sorted(targets, key=lambda target: target in last)
 
 
 def _weight_of(odds: float) -> float:
