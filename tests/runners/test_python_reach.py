@@ -223,6 +223,13 @@ def test_the_users_of_a_changed_name_come_first(shop):
     assert shop.tests()[0] == "test_limit"
 
 
+def test_a_name_that_is_no_longer_exported_has_changed(unrecorded):
+    unrecorded.write("src/shop/other.py", "__all__ = ['tax', 'rate', 'stock']\n")
+    unrecorded.edits.clear()
+    unrecorded.write("src/shop/other.py", "__all__ = ['stock', 'rate']\n")
+    assert PYTEST.changed_names(unrecorded.suite, unrecorded.edits).keys() == {"__all__", "tax"}
+
+
 def test_with_no_record_imports_decide_and_words_give_the_order(unrecorded):
     unrecorded.replace(PRICES, "return 0", "return 1")
     assert unrecorded.files() == LOAD_PRICES and unrecorded.tests()[0] == "test_size"

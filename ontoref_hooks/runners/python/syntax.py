@@ -49,6 +49,7 @@ class Statement(Struct, frozen=True):
 class Module(Struct):
     functions: dict[str, Function]  # by qualified name
     statements: list[Statement]  # in order
+    exported: frozenset[str] = frozenset()  # the names in `__all__`
 
 
 @lru_cache(maxsize=8)
@@ -64,7 +65,7 @@ def parse(text: bytes, *, must_compile: bool = False) -> Module | None:
                 compile(tree, _FILENAME, "exec", dont_inherit=True)
         functions: dict[str, Function] = {}
         _take_out_bodies(tree, "", functions)
-        return Module(functions, list(_statements(tree.body, "")))
+        return Module(functions, list(_statements(tree.body, "")), _exported(tree))
     except _UNREADABLE:
         return None
 
@@ -133,6 +134,12 @@ def _names_defined_by(node: ast.stmt) -> tuple[str, ...]:
     return tuple(name.id for name in names if isinstance(name.ctx, ast.Store))
 
 
+def _exported(tree: ast.Module) -> frozenset[str]:
+    lists = [node for node in tree.body if "__all__" in _names_defined_by(node)]
+    constants = (inner.value for node in lists for inner in ast.walk(node) if isinstance(inner, ast.Constant))
+    return frozenset(name for name in constants if isinstance(name, str) and name.isidentifier())
+
+
 def _is_inert(node: ast.stmt, owner: str) -> bool:
     if isinstance(node, _Definition):
         is_found_by_name = node.name.startswith(("test", "pytest", "setup", "setUp", "load_tests", "__"))
@@ -156,7 +163,7 @@ class ModuleChange(Struct, kw_only=True):
     comes_or_goes: bool = False  # the file is new or deleted
     functions: list[Function] = []  # those that came, went, or changed in any way
     present_functions: list[Function] = []  # those of them that exist now
-    names: set[str] = set()  # those that a changed statement of the module or of a class defines
+    names: set[str] = set()  # those that a changed statement of the module or of a class defines, exports or hides
     classes: set[str] = set()  # those in which such a statement lies
 
 
@@ -189,7 +196,7 @@ def of_edit(edit: Edit, text: bytes | None) -> ModuleChange | None:
         comes_or_goes=comes_or_goes,
         functions=[_with_earlier_names(function, before) for function in changed],
         present_functions=[function for function in changed if function.name in after.functions],
-        names=_names_that_differ(statements),
+        names=_names_that_differ(statements) | (before.exported ^ after.exported),
         classes={statement.owner for statement in statements if statement.owner},
     )
 
