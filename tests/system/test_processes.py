@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -43,7 +44,8 @@ def left_in(project):
 def _leave_nothing(project):
     yield
     for process in left_in(project):
-        process.kill()
+        with suppress(psutil.NoSuchProcess):  # it may have ended by itself since
+            process.kill()
 
 
 @pytest.fixture
