@@ -23,6 +23,7 @@ from ..hosts.wiring import SettingsFile, Wiring
 from ..init import update
 from ..repo import worktree
 from ..state import tables
+from ..state.records.checks import Cost
 from ..system import process
 from ..terms.compiler import SETTINGS
 from ..terms.model import Contract
@@ -277,10 +278,8 @@ def _examine_times(space: Workspace, contracts: list[Contract]) -> Iterator[Diag
             continue
         cost = costs.of(space.store, contract)
         estimate = cost.estimate(contract.cost)
-        if cost.retired == "rewrites" and cost.bars(budget):
-            yield _never_started(contract, "rewrites files")
-        elif cost.bars(budget) or (estimate or 0) > budget:
-            yield _never_started(contract, "does not fit the budget")
+        if reason := _why_never_started(cost, estimate, budget):
+            yield _never_started(contract, reason)
         elif estimate is None:
             untimed.append(contract.name)
         else:
@@ -296,6 +295,15 @@ def _examine_times(space: Workspace, contracts: list[Contract]) -> Iterator[Diag
         yield Diagnosis("warning", text, "ontoref-hook report  # says which to move to Commit")
     elif seconds_by_lock and not untimed:
         yield Diagnosis("ok", text)
+
+
+def _why_never_started(cost: Cost, estimate: float | None, budget: float) -> str:
+    """Return why no turn starts a check, or "" if one may."""
+    if cost.retired == "rewrites" and cost.bars(budget):
+        return "rewrites files"
+    if cost.bars(budget) or (estimate or 0) > budget:
+        return "does not fit the budget"
+    return ""
 
 
 def _never_started(contract: Contract, reason: str) -> Diagnosis:

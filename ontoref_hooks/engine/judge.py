@@ -180,8 +180,10 @@ def _blame_test(test: TestResult, earlier: Result | None, inputs: JudgeInputs, t
 
 def _meets_an_old_error(new_test: TestResult, earlier: Result) -> bool:
     """Tell whether a new test is stopped by an error that other tests had before, as that of a broken fixture is."""
-    old_errors = {essence(test.message) for test in failed_tests(earlier)}
-    return new_test.cause is not Cause.ASSERTION and essence(new_test.message) in old_errors
+    if new_test.cause is Cause.ASSERTION:
+        return False
+    error = essence(new_test.message)
+    return any(essence(test.message) == error for test in failed_tests(earlier))
 
 
 def was_edited(test_file: str, paths: Collection[str]) -> bool:

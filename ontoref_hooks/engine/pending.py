@@ -230,26 +230,32 @@ def _what_remains(pending: Pending, task: Task, answer: Answer) -> Pending | Non
     was_proved = task.older is not None or result.made_of == "whole"
     if results.is_complete(result) and (was_proved or not answer.failures) and not answer.lacked_time:
         return _or_none(replace(pending, paths=[], tests=[], rest_of_suite=False))
-    # A failed test stays pending until it has been proved against the turn that left it.
-    kept: set[str] = set()
-    if not was_proved:
-        kept = {failure.id for failure in answer.failures}
-    kept_files = set(map(file_of, kept))
-    asked, left = set(result.asked or ()), set(result.left)
-    touched_files = {*map(file_of, result.items), *map(file_of, asked)}
-    settled = asked | _settled_among(pending.tests, result)
-    tests = []
-    for test in pending.tests:
-        is_untouched = test in left or (result.asked is not None and file_of(test) not in touched_files)
-        awaits_proof = test in kept or test in kept_files
-        if is_untouched or awaits_proof or test not in settled:
-            tests.append(test)
-    rest = replace(pending, tests=tests)
+    rest = replace(pending, tests=_tests_still_pending(pending.tests, answer, was_proved=was_proved))
     if task.older and pending.is_due:
-        rest.tests = list(dict.fromkeys([*_open_tests(answer), *tests]))
+        rest.tests = list(dict.fromkeys([*_open_tests(answer), *rest.tests]))
     if task.older and task.only is None:  # the search has seen its paths
         rest = replace(rest, paths=[], why="partial")
     return _or_none(rest)
+
+
+def _tests_still_pending(tests: Collection[str], answer: Answer, *, was_proved: bool) -> list[str]:
+    """Return the tests that an answer does not settle.
+
+    A failed test stays pending until it has been proved against the turn that left it.
+    """
+    result = answer.result
+    awaiting_proof: set[str] = set()
+    if not was_proved:
+        failed = [failure.id for failure in answer.failures]
+        awaiting_proof = {*failed, *map(file_of, failed)}
+    asked, left = set(result.asked or ()), set(result.left)
+    touched_files = {*map(file_of, result.items), *map(file_of, asked)}
+    settled = asked | _settled_among(tests, result)
+
+    def is_untouched(test: str) -> bool:
+        return test in left or (result.asked is not None and file_of(test) not in touched_files)
+
+    return [test for test in tests if is_untouched(test) or test in awaiting_proof or test not in settled]
 
 
 def _or_none(pending: Pending) -> Pending | None:

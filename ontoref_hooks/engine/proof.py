@@ -73,7 +73,13 @@ def _by_running(runs: Runs, now: Result, suspect: Suspect, inputs: JudgeInputs, 
         if suspect.changed_environment and on_record:
             return _by_record(runs, now, suspect, on_record, "the turn has changed the installed packages")
         return replace(_answer(runs, now, judge.blame(now, without, inputs), suspect), copy_problem="")
+    return _by_running_again(runs, now, without, suspect, inputs, on_record)
 
+
+def _by_running_again(
+    runs: Runs, now: Result, without: Result, suspect: Suspect, inputs: JudgeInputs, on_record: Result | None
+) -> Answer:
+    """Finish the proof of failures that look new, by running them with the changes in the copy."""
     with runs.in_copy({}) as place:
         again = _run_again(runs, place, now, suspect)
     confirmed = judge.reproduced(now, again, without, _definition(runs))
@@ -141,7 +147,7 @@ def _tests_beside(runs: Runs, now: Result) -> list[str]:
     """Return the tests that exist now and are not variants of a failed one. No old failure can be hiding in those."""
     definitions = set(_definitions(runs, now))
     present = {*now.items, *(test for tests in now.listed.values() for test in tests)}
-    return [test for test in present if "::" in test and runs.runner.definition(test) not in definitions]
+    return [test for test in present if not is_file(test) and runs.runner.definition(test) not in definitions]
 
 
 def _neighbours_of_errors(now: Result) -> set[str]:

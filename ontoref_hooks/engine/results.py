@@ -80,16 +80,24 @@ def of_command(check: Check, batches: Sequence[Ended], root: str, shown_root: st
         result = Result(outcome=Outcome.CANNOT_RUN, seconds=seconds, output=text, obstacle=obstacle, advice=advice)
         result.lacks_command = not NOT_STARTED.isdisjoint(statuses)
         return result
-    was_killed = any(status < 0 or status - 128 in range(1, signal.NSIG) for status in statuses)
-    is_whole = all(batch.output_is_whole for batch in batches) and not was_killed
+    is_whole = all(batch.output_is_whole for batch in batches) and not any(map(_means_killed, statuses))
     if is_whole and had_nothing_to_check(reading):
         return result
     if not is_whole or len(reading.findings) > MOST_FINDINGS:
         # Two outputs that broke off at different points would seem to differ in their findings.
         reading = findings.Reading([], complete=False, output=text, nested=reading.nested)
-    result = replace(result, outcome=Outcome.FAILED, output=text, reading=reading)
-    known = by_part(result, check.parts)
-    failed = [part for part in check.parts if part not in known or not known[part].passed]
+    return _with_failed_parts(replace(result, outcome=Outcome.FAILED, output=text, reading=reading), check.parts)
+
+
+def _means_killed(status: int) -> bool:
+    """Tell whether an exit status is that of a process which a signal ended, or of the shell that ran one."""
+    return status < 0 or status - 128 in range(1, signal.NSIG)
+
+
+def _with_failed_parts(result: Result, parts: Sequence[str]) -> Result:
+    """Mark as failed each part of a failed check that its findings do not show to have passed."""
+    known = by_part(result, parts)
+    failed = [part for part in parts if part not in known or not known[part].passed]
     return replace(result, items=result.items | {part: TestResult(id=part, status=Status.FAILED) for part in failed})
 
 

@@ -209,7 +209,9 @@ def _choose_tests(runs: Runs) -> tuple[list[str] | None, float | None]:
         return None, task.search_seconds
     choice = suites.choose(runs.runner, suite, runs.edits_of_task())
     blocked_for = [test for test in task.first if test != WHOLE]
-    seconds = task.search_seconds and plan.time_to_search(choice, task.search_seconds)
+    seconds = task.search_seconds
+    if seconds:
+        seconds = plan.time_to_search(choice, seconds)
     return list(dict.fromkeys(blocked_for + choice.targets)), seconds
 
 

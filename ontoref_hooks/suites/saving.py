@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -144,16 +144,9 @@ def _save_times(db: Connection, file: str, file_run: FileRun, load_seconds: floa
     file_history = history.FILES.get(db, file) or FileHistory()
     tests = file_history.tests
     if file_run.listed is not None:
-        if file in tests and (tests[file].failure is not None or tests[file].was_skipped):
-            del tests[file]  # it loads again
-        names = [*filter(is_file, tests), *file_run.listed]
-        tests = {name: tests.get(name) or TestHistory() for name in names}
-
+        tests = _as_listed(file, tests, file_run.listed)
     for result in _measured(file, file_run):
-        test = tests.setdefault(result.id, TestHistory())
-        if result.status is Status.PASSED or test.seconds is None or test.was_skipped:
-            test.seconds = result.seconds
-        test.was_skipped = result.status is Status.SKIPPED
+        _note_time(tests.setdefault(result.id, TestHistory()), result)
     for result in file_run.results:
         if result.status is Status.FAILED:
             _note_failure(tests.setdefault(result.id, TestHistory()), history.fingerprint(result))
@@ -167,6 +160,22 @@ def _save_times(db: Connection, file: str, file_run: FileRun, load_seconds: floa
         file_history.last_run_at = clock.now()
     history.FILES.put(db, file, file_history)
     return tests
+
+
+def _as_listed(file: str, tests: Mapping[str, TestHistory], listed: Sequence[str]) -> dict[str, TestHistory]:
+    """Return the histories of the tests that a file has now. That it once failed to load is forgotten."""
+    kept = dict(tests)
+    if file in kept and (kept[file].failure is not None or kept[file].was_skipped):
+        del kept[file]
+    names = [*filter(is_file, kept), *listed]
+    return {name: kept.get(name) or TestHistory() for name in names}
+
+
+def _note_time(test: TestHistory, result: TestResult) -> None:
+    """Note a test's time. That of a failure or a skip is kept only where nothing better is on record."""
+    if result.status is Status.PASSED or test.seconds is None or test.was_skipped:
+        test.seconds = result.seconds
+    test.was_skipped = result.status is Status.SKIPPED
 
 
 def _note_failure(test: TestHistory, failure: int | None) -> None:

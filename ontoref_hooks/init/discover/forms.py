@@ -60,18 +60,13 @@ def checking_form(command: Invocation, tool: Tool, args: list[str]) -> FoundComm
     narrowed = ""
     if _FILES in args or not _would_overreach(package, tool, targets, options):
         narrowed = _narrowed(command, tool, options, partial)
-    text = shell.spelled(whole.words)
-    if tool.name == "gofmt":
-        text = _GOFMT
-    elif _FILES in args and narrowed:
-        text = narrowed
+    text = _text_of(tool, args, whole, narrowed)
 
     env = [each for each in (*tool.env.split(), *whole.env, *origin.env) if not _HARMFUL_VARIABLE.search(each)]
-    last_of_each_name = {each.partition("=")[0]: each for each in env if UNRESOLVED not in each}
     needs_bash = origin.bash and bool(_BRACE_EXPANSION.search(text))
     programs = (whole.words[0], tool.command.split()[0])
     candidate = FoundCommand(
-        replace(origin, env=tuple(last_of_each_name.values()), bash=needs_bash),
+        replace(origin, env=_known_variables(env), bash=needs_bash),
         text,
         tool,
         program_folders=tuple(filter(None, map(package.folder_of, programs))),
@@ -84,12 +79,31 @@ def checking_form(command: Invocation, tool: Tool, args: list[str]) -> FoundComm
     )
     # Tests that lack their variables might run against somebody's real database.
     lacks_variables = tool.tests and any(UNRESOLVED in each for each in env)
-    if lacks_variables or any(UNRESOLVED in word or not shell.is_known(word) for word in whole.words):
+    if lacks_variables or _has_unknown_word(whole):
         plain = replace(origin, env=(), bash=False)
         return replace(
             candidate, origin=plain, command=origin.call, narrowed="", doubt=UNKNOWN_VALUE, partial=lacks_variables
         )
     return candidate
+
+
+def _text_of(tool: Tool, args: list[str], whole: _Form, narrowed: str) -> str:
+    """Return the command to write down. One that the project gives its own files keeps its {files}."""
+    if tool.name == "gofmt":
+        return _GOFMT
+    if _FILES in args and narrowed:
+        return narrowed
+    return shell.spelled(whole.words)
+
+
+def _known_variables(assignments: list[str]) -> tuple[str, ...]:
+    """Return the last assignment to each variable, of those whose value is known."""
+    by_name = {each.partition("=")[0]: each for each in assignments if UNRESOLVED not in each}
+    return tuple(by_name.values())
+
+
+def _has_unknown_word(form: _Form) -> bool:
+    return any(UNRESOLVED in word or not shell.is_known(word) for word in form.words)
 
 
 def _form(command: Invocation, tool: Tool, args: list[str]) -> _Form:

@@ -132,20 +132,26 @@ class Selection:
             if caches.leave_no_trace:
                 narrow = []
         narrow_paths = {change.path for change in narrow}
+        wide = [change for change in self._changes if change.path not in narrow_paths]
 
-        distances: dict[bool, dict[str, int]] = {True: {}, False: {}}  # by whether the change may be narrowed
         for change in self._changes:
-            self._sources.suite.deadline.check()
-            nearest = distances[change.path in narrow_paths]
-            for file, distance in self._loaders(change).items():
-                nearest[file] = min(distance, nearest.get(file, distance))
             yield from self._own_tests(change)
         usual_odds = self._odds_of_entering(entering)
-        yield from self._files(distances[False], usual_odds, may_narrow=False)
-        yield from self._files(distances[True], usual_odds, may_narrow=True)
-        yield from self._users_of([change for change in self._changes if change.path not in narrow_paths])
+        loaders_of_narrow = self._nearest_loaders(narrow)
+        yield from self._files(self._nearest_loaders(wide), usual_odds, may_narrow=False)
+        yield from self._files(loaders_of_narrow, usual_odds, may_narrow=True)
+        yield from self._users_of(wide)
         if not entering:
-            yield from self._quickest_test(distances[True])
+            yield from self._quickest_test(loaders_of_narrow)
+
+    def _nearest_loaders(self, changes: Sequence[ModuleChange]) -> dict[str, int]:
+        """Return the test files that may load any of the changed modules, and how far they are from the nearest."""
+        nearest: dict[str, int] = {}
+        for change in changes:
+            self._sources.suite.deadline.check()
+            for file, distance in self._loaders(change).items():
+                nearest[file] = min(distance, nearest.get(file, distance))
+        return nearest
 
     def _odds_of_entering(self, entering: Collection[RecordEntry]) -> float:
         """Return the odds for a test with no reach on record, going by how many of the others entered the change.

@@ -171,27 +171,35 @@ def of_edit(edit: Edit, text: bytes | None) -> ModuleChange | None:
     """Compare a module's present text, or None if it was deleted, with its earlier one. Return None if they agree."""
     comes_or_goes = edit.before is Earlier.ABSENT or text is None
     after = parse(text or b"", must_compile=True)
-    before = None
-    if edit.before is Earlier.ABSENT:
-        before = Module({}, [])
-    elif isinstance(edit.before, bytes):
-        before = parse(edit.before, must_compile=True)
+    before = _earlier_module(edit)
     if before is None or after is None:
         functions = list((after or before or Module({}, [])).functions.values())
         may_be_new = comes_or_goes or edit.before is Earlier.UNKNOWN
         return ModuleChange(path=edit.path, is_within_bodies=False, comes_or_goes=may_be_new, functions=functions)
     if before == after and not comes_or_goes:
         return None
+    return _change_between(edit.path, before, after, comes_or_goes=comes_or_goes)
 
+
+def _earlier_module(edit: Edit) -> Module | None:
+    """Return the module before an edit; or None if its text is not known, or does not compile."""
+    if edit.before is Earlier.ABSENT:
+        return Module({}, [])
+    if isinstance(edit.before, bytes):
+        return parse(edit.before, must_compile=True)
+    return None
+
+
+def _change_between(path: str, before: Module, after: Module, *, comes_or_goes: bool) -> ModuleChange:
     statements = _differing(before.statements, after.statements)
-    redefined = {f"{each.owner}.{name}".lstrip(".") for each in statements for name in each.names}
+    redefined = {_qualified(each.owner, name) for each in statements for name in each.names}
     changed = [
         function
         for name, function in (before.functions | after.functions).items()
         if name in redefined or before.functions.get(name) != after.functions.get(name)
     ]
     return ModuleChange(
-        path=edit.path,
+        path=path,
         is_within_bodies=before.statements == after.statements and not comes_or_goes,
         comes_or_goes=comes_or_goes,
         functions=[_with_earlier_names(function, before) for function in changed],

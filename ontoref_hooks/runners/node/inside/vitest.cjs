@@ -14,14 +14,15 @@ const OTHER_COMMANDS = ["bench", "list", "init", "doctor", "complete"];
 const NO_TEST_RUN = /^(-v|-h|--(version|help|merge-?reports|clear-?cache|list-?tags|standalone))(=|$)/i;
 
 const fromVitest = () => createRequire(fs.realpathSync(process.argv[1]));
-const isVersion2 = () => fromVitest()("./package.json").version.startsWith("2.");
-const viteOf = (project) => (isVersion2() ? project.server : project.vite);
+let isVersion2 = false; // known once `attach` has run
+const viteOf = (project) => (isVersion2 ? project.server : project.vite);
 
 /** Tells whether this process is a test run of a known version, which `main` is then to carry out. */
 function attach(folder) {
   const args = process.argv.slice(2);
   if (OTHER_COMMANDS.includes(args[0]) || args.some((arg) => NO_TEST_RUN.test(arg))) return false;
   const { version } = fromVitest()("./package.json");
+  isVersion2 = version.startsWith("2.");
   return run.attach(folder, { name: "vitest", version, oldest: 2.1, newest: 5 });
 }
 
@@ -86,8 +87,8 @@ function adjustProjects(vitest) {
 /** Makes vitest run the files that the request names, in the request's order. */
 function chooseFiles(vitest) {
   const { config } = vitest;
-  const finder = isVersion2() ? vitest : vitest.specifications;
-  const method = isVersion2() ? "filterTestsBySource" : "getRelevantTestSpecifications";
+  const finder = isVersion2 ? vitest : vitest.specifications;
+  const method = isVersion2 ? "filterTestsBySource" : "getRelevantTestSpecifications";
   const findAll = finder[method].bind(finder);
   const pathOf = (specification) => specification.moduleId;
   finder[method] = async (filters) => {
@@ -126,7 +127,7 @@ async function runTests() {
   Object.assign(process.env, { TEST: "true", VITEST: "true", NODE_ENV: process.env.NODE_ENV ?? "test" });
   const vitest = await run.withEveryCore(() => api.createVitest("test", optionsFrom(filter, options)));
   if (!request.asWritten) vitest.reporters.length = 0;
-  vitest.reporters.push(reporterFor(vitest, { isVersion2: isVersion2() }));
+  vitest.reporters.push(reporterFor(vitest, { isVersion2 }));
   adjustProjects(vitest);
   chooseFiles(vitest);
   for (const project of [vitest, ...vitest.projects]) {
