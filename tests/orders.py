@@ -5,7 +5,7 @@ import datetime as dt
 from msgspec.structs import replace
 
 from ontoref_hooks.base import clock
-from ontoref_hooks.terms import lineage, relations, schema
+from ontoref_hooks.terms import lineage, schema
 from ontoref_hooks.terms.model import Order, Settings, Terms
 from ontoref_hooks.terms.patterns import Paths
 from ontoref_hooks.terms.plan import PlanRequest
@@ -38,7 +38,7 @@ def sow(id, *contracts, file=None, archived=False, unsigned=False, closed=None, 
 
 
 def standings(sows, now=NOW, **probes):
-    return {standing.order.id: standing for standing in lineage.standings(relations.relate(sows)[0], now, probes)}
+    return {standing.order.id: standing for standing in lineage.standings(lineage.relate(sows)[0], now, probes)}
 
 
 def states(sows, now=NOW, **probes):
@@ -57,7 +57,7 @@ class Approval:
 
 def plan(sows, *paths, moment="Turn", readings=None, untrusted=(), **request):
     """`readings` holds what each probe has said, so that none is run."""
-    terms = Terms(settings=Settings(), sows=relations.relate(sows)[0])
+    terms = Terms(settings=Settings(), sows=lineage.relate(sows)[0])
     planner = Planner(None, terms, Approval(untrusted), now=NOW, probe_limit=0, readings=readings)
     return planner.plan(PlanRequest(moments=[moment], paths=Paths(paths), **request), clock.Deadline())
 

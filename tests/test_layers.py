@@ -1,6 +1,7 @@
 """The map in docs/contributing/code.md is true."""
 
 import ast
+import graphlib
 import re
 from importlib.util import resolve_name
 
@@ -36,7 +37,7 @@ def test_the_map_has_each_part_of_the_package_and_no_other():
 
 
 def test_each_module_that_the_map_names_exists():
-    named = re.findall(rf"`((?:{'|'.join(DEPTH)})/\w+)`", MAP)
+    named = re.findall(rf"`((?:{'|'.join(DEPTH)})/[\w/]*\w)`", MAP)
     assert named
     assert [name for name in named if not (PACKAGE / name).is_dir() and not (PACKAGE / f"{name}.py").exists()] == []
 
@@ -50,6 +51,17 @@ def test_imports_point_down():
     }
     pairs = {(file, other) for file, other in pairs if other not in (layer(file), "__version__")}
     assert [(str(file), other) for file, other in pairs if DEPTH[other] <= DEPTH[layer(file)]] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    names = {file: ".".join(["ontoref_hooks", *file.with_suffix("").parts]).removesuffix(".__init__") for file in FILES}
+    modules = set(names.values())
+
+    def module_of(name):
+        return name if name in modules else name.rpartition(".")[0]
+
+    graph = {names[file]: set(map(module_of, imported(file))) & modules for file in FILES}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == modules  # it raises CycleError for a circle
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ from __future__ import annotations
 from .. import shell, suites
 from ..base import clock, files
 from ..base.notices import Notice
-from ..engine import costs
-from ..engine.checks import Check
-from ..engine.examination import site_of
-from ..engine.plan import plain_task
-from ..engine.runs import Runs
+from ..engine.planning import costs
+from ..engine.planning.checks import Check
+from ..engine.planning.plan import plain_task
+from ..engine.running.pool import run_context
+from ..engine.running.runs import CheckRuns
 from ..engine.turn import Turn
 from ..terms import lineage, plan
 from ..terms.model import FILES, Contract, Terms
@@ -64,7 +64,7 @@ def _time_if_slow(turn: Turn, terms: Terms, contract: Contract) -> str:
     if expected > max(budget, cut_off_at):
         return f"about {clock.span(expected)}"
     # `init` stops a run when the budget is nearly used up, and so never sees one outlast it.
-    if cut_off_at > budget or (not measured and cut_off_at >= costs.HOPELESS * budget):
+    if cut_off_at > budget or (not measured and cut_off_at >= costs.TOO_SLOW_SHARE * budget):
         return f"more than {clock.span(cut_off_at)}"
     return ""
 
@@ -73,8 +73,8 @@ def _seconds_of_tests(turn: Turn, contract: Contract) -> float | None:
     """Return the time of a whole suite by the record of its tests, if all of them have run."""
     try:
         task = plain_task(turn.cache, Check(contract=contract), turn.tracker.history.latest)
-        with site_of(turn.store) as site:
-            return suites.whole_seconds(Runs(site, task, turn.budget.for_checks()).suite())
+        with run_context(turn.store) as context:
+            return suites.whole_seconds(CheckRuns(context, task, turn.budget.for_checks()).suite())
     except clock.OutOfTime:
         return None
 

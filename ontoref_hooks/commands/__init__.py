@@ -1,1 +1,1 @@
-"""The commands of `ontoref-hook`. Each is one module or package here, and `main` lists them."""
+"""The commands of `ontoref-hook`. Each is one module or package here, `main` lists them, and `shared` serves them."""

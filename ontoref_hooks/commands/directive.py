@@ -4,7 +4,7 @@ import click
 
 from ..base import clock
 from ..workspace import Workspace
-from . import options, printing, registry
+from .shared import options, orders, printing
 
 FACTS = ("exists", "authentic", "recovered", "authorized", "in_force")
 FACT_WORDS: dict[object, str] = {True: "true", False: "false", None: "not known"}
@@ -30,7 +30,7 @@ def list_all(space: Workspace, as_json: bool) -> None:
     Example:
       ontoref-hook directive list
     """
-    registry.list_all(space, "directive", as_json)
+    orders.list_all(space, "directive", as_json)
 
 
 @directive.command()
@@ -43,7 +43,7 @@ def new(space: Workspace, id: str) -> None:
     Example:
       ontoref-hook directive new DIR-18
     """
-    registry.new(space, "directive", id)
+    orders.new(space, "directive", id)
 
 
 @directive.command()
@@ -57,7 +57,7 @@ def sign(space: Workspace, id: str, key: str) -> None:
     Example:
       ontoref-hook directive sign DIR-18 --key ~/.ssh/id_ed25519
     """
-    registry.sign(space, "directive", id, key)
+    orders.sign(space, "directive", id, key)
 
 
 @directive.command()

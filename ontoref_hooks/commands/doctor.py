@@ -13,8 +13,8 @@ from msgspec import Struct
 from .. import hosts
 from ..base import clock, codec
 from ..base.notices import listing
-from ..engine import costs
 from ..engine.pending import paused_until
+from ..engine.planning import costs
 from ..hook.dispatch import DOCTOR_SESSION
 from ..hosts import settings, stand_in, wiring
 from ..hosts.base import Host
@@ -29,7 +29,9 @@ from ..terms.compiler import SETTINGS
 from ..terms.model import Contract
 from ..terms.patterns import Paths
 from ..workspace import Workspace
-from . import git_hook, installation, options, printing, trust
+from . import trust
+from .install import git_hook, host_settings
+from .shared import options, printing
 
 _VITAL_EVENTS: tuple[Kind, ...] = ("before-tool", "stop")  # without either of these, no turn is checked
 _REPLY_SECONDS = 20.0
@@ -180,7 +182,7 @@ def _flaws(host: Host, source: SettingsFile, budget: float) -> Iterator[str]:
             yield f"cuts {handler.event} off after {clock.span(handler.timeout)}, which is within the budget"
         if not handler.waited_for:
             yield f"does not wait for the hook at {handler.event}"
-    if source.scope == "local" and not source.calls_by_name and installation.may_be_committed(source.file):
+    if source.scope == "local" and not source.calls_by_name and host_settings.may_be_committed(source.file):
         yield "holds a path of this machine, and could be committed"
 
 

@@ -9,12 +9,12 @@ import click
 
 from ..base import clock
 from ..base.notices import cut, listing, render
-from ..engine import forecast
-from ..engine.cache import Cache
+from ..engine.planning import forecast
+from ..engine.planning.cache import Cache
 from ..terms.patterns import Paths
 from ..workspace import Workspace
-from . import options, printing
-from .targets import Targets
+from .shared import options, printing
+from .shared.targets import Targets
 
 _WHY = {"pay-at": "run at another moment", "scope": "no path in their scope"}
 
@@ -122,5 +122,5 @@ def show_not_due(not_due: Iterable[tuple[str, str, str]], *, err: bool = False) 
         printing.say(f"Not due, {_WHY.get(why, why)}: {listing(names, 8)}", err=err)
 
 
-def _cost(line: forecast.Line) -> str:
+def _cost(line: forecast.PlannedCheck) -> str:
     return "?" if line.estimate is None else clock.span(line.estimate)

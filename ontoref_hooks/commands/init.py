@@ -13,7 +13,7 @@ from .. import hosts
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import cut, listing
-from ..init import entries, outcomes, terms_file, timing, update
+from ..init import entries, terms_file, timing, update
 from ..init.discover import Found, FoundCheck, Skipped, workspaces
 from ..init.entries import ContractEntry, TimedCheck
 from ..init.terms_file import CHECKS_FILE
@@ -21,8 +21,9 @@ from ..init.timing import Bench, Trials
 from ..terms.compiler import SETTINGS
 from ..terms.model import Settings
 from ..workspace import Workspace
-from . import git_hook, installation, options, printing, progress, trust
-from .install import host_names, install_for
+from . import trust
+from .install import git_hook, host_names, host_settings, install_for
+from .shared import options, printing, progress
 
 _LAST_LINES = 4  # that are shown of a failed check's output
 
@@ -50,7 +51,7 @@ def init(space: Workspace, yes: bool, names: Sequence[str], updating: bool) -> N
         names = ()
     for name in names:
         if name != "git":
-            installation.check(space, hosts.named(name))  # refuse now what would be refused at the end
+            host_settings.check(space, hosts.named(name))  # refuse now what would be refused at the end
     at_commit_before = {contract.name for contract in space.terms.contracts if contract.pay_at == "Commit"}
 
     trials = None
@@ -93,14 +94,14 @@ def _write_first_terms(space: Workspace, yes: bool) -> Trials:
     else:
         options.confirm("There is no check to run. Write the terms all the same?", yes)
     trials = _time(space, found.checks, settings, timing.ALLOWANCE)
-    summary = outcomes.summarise(trials)
+    summary = timing.summarise(trials)
     contracts = entries.for_checks(summary.usable, settings)
 
     text = terms_file.contracts_text(contracts, [*found.offers, *summary.switched_off])
     written = terms_file.create(space, text, settings)
     edited_settings = terms_file.switch_summary_on(space)
     trust.approve_written(space, written)
-    outcomes.record(space, trials)
+    timing.record(space, trials)
 
     printing.say(f"\nWrote and trusted {' and '.join(written)}.")
     if edited_settings:
@@ -139,7 +140,7 @@ def _update_terms(space: Workspace, yes: bool) -> None:
         printing.say("There is nothing to update.")
         return
     trials = _time(space, found.checks, settings, timing.ALLOWANCE)
-    summary = outcomes.summarise(trials)
+    summary = timing.summarise(trials)
     contracts = entries.for_checks(summary.usable, settings)
 
     had_settings = terms_file.exists(space, SETTINGS)
@@ -147,7 +148,7 @@ def _update_terms(space: Workspace, yes: bool) -> None:
     written = update.apply(space, changes, text, settings)
     # Only what `init` itself wrote is trusted: not the user's settings, and not the commands that were there before.
     trust.approve_written(space, [path for path in written if path == CHECKS_FILE or not had_settings], but=runs)
-    outcomes.record(space, trials)
+    timing.record(space, trials)
     if written:
         printing.say(f"\nUpdated {' and '.join(written)}.")
     else:
@@ -205,7 +206,7 @@ def _time(space: Workspace, checks: Sequence[FoundCheck], settings: Settings, se
         printing.say(
             f"The checks write {listing(trials.litter, 3)}, which git does not ignore. Add that to .gitignore."
         )
-    _show_skipped(outcomes.summarise(trials).skipped)
+    _show_skipped(timing.summarise(trials).skipped)
     if clock.interrupted():
         raise click.Abort
     return trials
@@ -260,15 +261,15 @@ def _install(space: Workspace, name: str) -> bool:
 
 def _check_written_files(space: Workspace, trials: Trials, names: Sequence[str]) -> None:
     """Run the linters again that cover what `init` wrote. A formatter may judge even a file that git ignores."""
-    settings_files = [installation.file_for(space, hosts.named(name), "local") for name in names]
+    settings_files = [host_settings.file_for(space, hosts.named(name), "local") for name in names]
     in_tree = list(filter(None, map(space.worktree.relative, settings_files)))
-    linters = outcomes.linters_to_repeat(space, trials, in_tree)
+    linters = timing.linters_to_repeat(space, trials, in_tree)
     if not linters:
         return
     printing.say(f"Running {listing([check.id for check in linters])} again, for the files that were just written.")
     again = _time(space, list(linters), space.terms.settings, timing.SECOND_LOOK)
-    outcomes.record(space, again)
-    for timed in outcomes.summarise(again).usable:
+    timing.record(space, again)
+    for timed in timing.summarise(again).usable:
         if timed.failed:
             written = listing(linters[timed.check])
             printing.warn(f"{timed.check.id} fails now that {written} is there. Have its tool ignore that.")

@@ -8,7 +8,7 @@ import click
 
 from .. import __version__
 from ..base import clock
-from . import printing
+from .shared import printing
 
 # Each command's module and function. A module is imported only when it is needed, since `dry-run` has to be quick.
 _COMMANDS = {

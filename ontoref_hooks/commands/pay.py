@@ -10,18 +10,22 @@ from ..authorship import earlier
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice
-from ..engine import disturbance, known_failures, on_request, wording
-from ..engine.cache import Cache
-from ..engine.checks import Check
-from ..engine.examination import site_of
+from ..engine import on_request
+from ..engine.planning import known_failures
+from ..engine.planning.cache import Cache
+from ..engine.planning.checks import Check
+from ..engine.replying import wording
+from ..engine.running import disturbance
+from ..engine.running.pool import run_context
 from ..state.records.results import Outcome, Result
 from ..state.store import StateError
 from ..system.output import excerpt
 from ..terms.patterns import Paths
 from ..terms.plan import Plan
 from ..workspace import Workspace
-from . import dry_run, options, printing, progress
-from .targets import BOTH, Targets
+from . import dry_run
+from .shared import options, printing, progress
+from .shared.targets import BOTH, Targets
 
 _MOST_OUTPUT = 100_000  # characters of each failed check's
 
@@ -141,18 +145,18 @@ def run(targets: Targets, lines: on_request.Progress, *, allow_known: bool = Fal
     faults = [fault.notice() for fault in space.terms.faults]
     found = PayResults(plan=due.plan, notices=[*faults, *due.plan.stops, *due.plan.notices])
     if due.runnable:
-        with site_of(store) as site:
-            ended = on_request.run_whole(cache, site, due.runnable, targets.snapshot, lines, clock.Deadline(), "pay")
-        found.notices += on_request.keep_sound(cache, ended, targets.snapshot)[1]
+        with run_context(store) as context:
+            ended = on_request.run_whole(cache, context, due.runnable, targets.snapshot, lines, clock.Deadline(), "pay")
+        found.notices += on_request.record_undisturbed(cache, ended, targets.snapshot)[1]
         for done in ended:
             found.results.append((done.task.check, done.value.result))
-            on_request.settle_pending(pending, done)
+            on_request.apply_to_pending(pending, done)
         _note_failures(targets, found, allow_known)
     if targets.takes_pending and not due.plan.failed:
-        pending.write_off(due)
+        pending.drop_obsolete(due)
         all_ended = all(result.outcome.is_conclusive for _, result in found.results)
         if all_ended and not targets.sow and not found.skipped:
-            pending.planned()
+            pending.clear_unplanned()
     earlier.tidy(store)
     return found
 

@@ -18,8 +18,9 @@ from ..terms.lineage import STALE, Standing
 from ..terms.model import Order
 from ..terms.plan import family
 from ..workspace import Workspace
-from . import options, pay, printing, progress, registry
-from .targets import Targets
+from . import pay
+from .shared import options, orders, printing, progress
+from .shared.targets import Targets
 
 
 @click.group()
@@ -42,7 +43,7 @@ def list_all(space: Workspace, as_json: bool) -> None:
     Example:
       ontoref-hook sow list --json
     """
-    registry.list_all(space, "sow", as_json)
+    orders.list_all(space, "sow", as_json)
 
 
 @sow.command()
@@ -89,7 +90,7 @@ def new(space: Workspace, id: str) -> None:
     Example:
       ontoref-hook sow new checkout-v2
     """
-    registry.new(space, "sow", id)
+    orders.new(space, "sow", id)
 
 
 @sow.command()
@@ -103,7 +104,7 @@ def sign(space: Workspace, id: str, key: str) -> None:
     Example:
       ontoref-hook sow sign checkout-v2 --key ~/.ssh/id_ed25519
     """
-    registry.sign(space, "sow", id, key)
+    orders.sign(space, "sow", id, key)
 
 
 @sow.command()
@@ -154,8 +155,8 @@ def _write_receipt(space: Workspace, sow: Order, found: pay.PayResults, key: str
     if key is None:
         files.remove(space.worktree.path(f"{path}.sig"))
     else:
-        registry.write(space, f"{path}.sig", _receipt_signature(space, sow, data, key))
-    registry.write(space, path, data)
+        orders.write(space, f"{path}.sig", _receipt_signature(space, sow, data, key))
+    orders.write(space, path, data)
     return path
 
 

@@ -8,9 +8,11 @@ import click
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import listing
-from ..engine import account, forecast, handover
-from ..engine.cache import Cache
+from ..engine import handover
 from ..engine.pending import paused_until
+from ..engine.planning import forecast
+from ..engine.planning.cache import Cache
+from ..engine.replying import account
 from ..spend import totals
 from ..state import ledger, tables
 from ..state.records.results import Account, Block
@@ -19,8 +21,9 @@ from ..terms import lineage
 from ..terms.model import Terms
 from ..terms.patterns import Paths
 from ..workspace import Workspace
-from . import options, printing, spent, trust, why
-from .targets import Targets
+from . import trust, why
+from .shared import options, printing, spent
+from .shared.targets import Targets
 
 Facts = dict[str, Any]  # an object of the JSON output, from which the text is made too
 NameFilter = Callable[[str], bool]
@@ -117,7 +120,7 @@ def _open_turns(store: Store) -> list[Facts]:
 def _recent_notices(store: Store) -> list[Facts]:
     """Return the latest notice of each code and subject, the newest first."""
     latest: dict[tuple[str, str], Facts] = {}
-    for entry in reversed(store.entries(ledger.Notice, most=10 * _MOST_LISTED)):
+    for entry in reversed(store.entries(ledger.NoticeEntry, most=10 * _MOST_LISTED)):
         notice = {"time": clock.iso(entry.at), "code": entry.code, "subject": entry.subject, "text": entry.text}
         latest.setdefault((entry.code, entry.subject), notice)
     return list(latest.values())[:_MOST_LISTED]
@@ -302,7 +305,7 @@ def pause(space: Workspace, seconds: float) -> None:
     space.require_terms()
     until = clock.now() + seconds
     space.store.put(tables.PAUSE, "", until)
-    space.store.record(ledger.Pause(s=seconds))
+    space.store.record(ledger.PauseEntry(s=seconds))
     space.commit()
     printing.say(f"Paused until {clock.moment(until)}. Checks still run, and failures are notices.")
 
@@ -321,6 +324,6 @@ def resume(space: Workspace) -> None:
         printing.say("The gate was not paused.")
         return
     space.store.put(tables.PAUSE, "", None)
-    space.store.record(ledger.Resume())
+    space.store.record(ledger.ResumeEntry())
     space.commit()
     printing.say("Resumed.")

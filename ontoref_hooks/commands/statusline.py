@@ -19,7 +19,8 @@ from ..state import tables
 from ..state.store import Store
 from ..terms import loading
 from ..terms.model import Settings
-from . import printing, spent, status
+from . import status
+from .shared import printing, spent
 
 _LONGEST_LINE = 120  # characters
 _LARGEST_INPUT = 1 << 20  # bytes

@@ -16,7 +16,7 @@ from ..repo.worktree import TERMS
 from ..terms import documents, fields, signatures
 from ..terms.model import Step
 from ..workspace import Workspace
-from . import options, printing
+from .shared import options, printing
 
 RECORD = f"{TERMS}/runs/steps.jsonl"
 _FIELDS = ("time", "mode", "step", "status", "declared_actor", "claimed_actor", "actor", "actor_usurped", "evidence")

@@ -9,7 +9,7 @@ from ..state import ledger
 from ..terms import lineage, trust
 from ..terms.compiler import SETTINGS
 from ..workspace import Workspace
-from . import options, printing
+from .shared import options, printing
 
 _ENDED = ("invalid", "superseded", "closed", "archived", "expired")
 
@@ -97,5 +97,5 @@ def approve_written(space: Workspace, paths: Collection[str], but: Collection[st
 
 def _record(space: Workspace, commands: list[trust.ApprovedCommand], signers: list[str]) -> None:
     trust.Trust(space.store).give(commands, signers)
-    space.store.record(ledger.Trust(commands=len(commands)))
+    space.store.record(ledger.TrustEntry(commands=len(commands)))
     space.commit()

@@ -17,10 +17,10 @@ from ..engine import cleanup
 from ..engine.background import Loop
 from ..system import load
 from ..workspace import Workspace
-from . import options, printing
+from .shared import options, printing
 
 
-class TerminalBoard:
+class TerminalDisplay:
     """A live table on a terminal; elsewhere, a line for each change."""
 
     def __init__(self, live: Live | None) -> None:
@@ -81,6 +81,6 @@ def watch(space: Workspace, ahead: bool, clean_up: bool) -> None:
     printing.say(f"Watching {space.worktree.root}.")
     if sys.stdout.isatty():
         with Live() as live:
-            Loop(space.worktree, TerminalBoard(live), for_sessions=ahead).run()
+            Loop(space.worktree, TerminalDisplay(live), for_sessions=ahead).run()
     else:
-        Loop(space.worktree, TerminalBoard(None), for_sessions=ahead).run()
+        Loop(space.worktree, TerminalDisplay(None), for_sessions=ahead).run()

@@ -17,7 +17,7 @@ from ..state.records.spend import Spent
 from ..state.store import Store
 from ..terms.model import Limits, Terms
 from ..workspace import Workspace
-from . import options, printing, spent
+from .shared import options, printing, spent
 
 _RECENT = 200  # entries of the ledger, among which the turn's spend is looked for
 _TESTS_SHOWN = 20  # in each section
@@ -132,7 +132,7 @@ def _later_turn(store: Store, account: Account | None, prices: Prices) -> LaterT
         is_described = account is not None and account.opened == turn.opened
         if session in meters or (turn.active > since and not is_described):
             candidates.append(LaterTurn(kind="open", session=session, at=turn.active))
-    for ended in store.entries(ledger.Turn, most=1):
+    for ended in store.entries(ledger.TurnEntry, most=1):
         if ended.at > since and ended.outcome in ("abandoned", "unchecked"):
             candidates.append(LaterTurn(kind="unchecked", session=ended.session, at=ended.at))
     for session, meter in meters.items():

@@ -13,10 +13,12 @@ from ..terms.model import MOMENTS
 from ..terms.patterns import Paths
 from ..terms.plan import PlanRequest
 from ..terms.planner import Planner
-from . import handover, plan, runs
-from .cache import Cache
-from .checks import Check, Task
-from .examination import Examination, site_of
+from . import handover
+from .planning import plan
+from .planning.cache import Cache
+from .planning.checks import Check, Task
+from .running import runs
+from .running.pool import TaskPool, run_context
 
 _PATIENCE = 120.0  # seconds
 
@@ -39,16 +41,16 @@ def _is_in_use(store: Store) -> bool:
 def drop_what_runners_kept(store: Store, planner: Planner) -> None:
     """Have each test runner remove what it has kept for speed. Only trusted commands are run, and in the copy."""
     cache, deadline = Cache(store, planner), clock.Deadline(_PATIENCE)
-    handover.clear_the_way(store, deadline)
+    handover.pause_background(store, deadline)
     handover.await_teardowns(store, deadline)
     # It runs as a round of the background, so that the Stop of a session that starts meanwhile waits for it.
     if not store.locks.take(handover.round_lock(store), deadline) or _is_in_use(store):
         return
     store.put(tables.ROUND, "", None)
     store.commit()
-    with suppress(clock.OutOfTime), site_of(store, in_copy=True) as site:
-        examination: Examination[None] = Examination(cache, site, deadline, role="")
-        for _ in examination.run(_tasks_with_notes(cache, planner, deadline), _drop):
+    with suppress(clock.OutOfTime), run_context(store, in_copy=True) as context:
+        pool: TaskPool[None] = TaskPool(cache, context, deadline, role="")
+        for _ in pool.run(_tasks_with_notes(cache, planner, deadline), _drop):
             pass
 
 
@@ -64,7 +66,7 @@ def _tasks_with_notes(cache: Cache, planner: Planner, deadline: clock.Deadline) 
     return list(tasks.values())
 
 
-def _drop(check_runs: runs.Runs) -> None:
+def _drop(check_runs: runs.CheckRuns) -> None:
     """Run a runner's command for cleaning up, if it has one. If that fails, its notes stay for the next try."""
     runner, notes = check_runs.runner, check_runs.suite().notes
     if runner.cleanup(check_runs.suite()):

@@ -5,23 +5,31 @@ The background holds one lock during each round of runs. Whoever needs the machi
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
 from ..authorship.history import LONGEST_CALL
 from ..base import clock, files
 from ..base.notices import Notice
+from ..hosts.events import Event
 from ..state import tables
-from ..state.records.turns import Presence
+from ..state.records.turns import OpenTurn, Presence
 from ..state.store import Store
-from ..system import load, stopping
+from ..system import load, process, stopping
+from ..terms import loading
+from .turn import Turn
 
 QUIET = 15 * 60.0  # seconds without an event, after which a session is taken to have gone
 _SAMPLE = 0.25  # seconds over which the machine's load is judged
-_LONGEST_GIVING_WAY = 3.0  # seconds for the background to stop its runs, or to leave them to their minders
+_LONGEST_WAIT_FOR_PAUSE = 3.0  # seconds for the background to stop its runs, or to leave them to their minders
 _LOCK_PATIENCE = 0.1  # seconds at least for a lock that the background holds for an instant, to see whether it is free
 _KEPT_NOTICES = 30
+
+
+_IDLE = 5 * 60.0  # seconds without an event, after which a turn is taken to have been interrupted
+
+_ASSUMED_DURATION = 600.0  # seconds that a background command is taken to run, until the host says more
 
 
 def loop_lock(store: Store) -> str:
@@ -32,7 +40,7 @@ def round_lock(store: Store) -> str:
     return f"round {store.worktree.name}"
 
 
-def way_lock(store: Store) -> str:
+def pause_lock(store: Store) -> str:
     return f"paying {store.worktree.name}"
 
 
@@ -51,9 +59,9 @@ def _is_present(session: Presence) -> bool:
     return clock.now() - session.at < QUIET
 
 
-def is_machine_needed(store: Store) -> bool:
+def must_background_pause(store: Store) -> bool:
     """Tell whether the background must give way: to a hook that runs checks, or to a command that may write."""
-    if store.locks.held_elsewhere(way_lock(store)):
+    if store.locks.held_elsewhere(pause_lock(store)):
         return True
     calls = [call for turn in store.all(tables.TURN).values() for call in turn.calls.commands.values()]
     if any(not call.returned and clock.now_ns() - call.start < LONGEST_CALL for call in calls):
@@ -62,10 +70,10 @@ def is_machine_needed(store: Store) -> bool:
     return any(clock.now() < session.commands_until for session in present)
 
 
-def clear_the_way(store: Store, deadline: clock.Deadline) -> None:
+def pause_background(store: Store, deadline: clock.Deadline) -> None:
     """Have the background stop its runs, and start no other while this process lives."""
-    patience = deadline.within(_LONGEST_GIVING_WAY)
-    store.locks.take(way_lock(store), clock.Deadline(max(_LOCK_PATIENCE, patience.left())), together=True)
+    patience = deadline.within(_LONGEST_WAIT_FOR_PAUSE)
+    store.locks.take(pause_lock(store), clock.Deadline(max(_LOCK_PATIENCE, patience.left())), together=True)
     _await_round(store, patience)
 
 
@@ -76,12 +84,12 @@ def await_teardowns(store: Store, deadline: clock.Deadline) -> None:
 
 
 @contextmanager
-def right_of_way(store: Store, deadline: clock.Deadline) -> Iterator[None]:
-    clear_the_way(store, deadline)
+def background_paused(store: Store, deadline: clock.Deadline) -> Iterator[None]:
+    pause_background(store, deadline)
     try:
         yield
     finally:
-        store.locks.release(way_lock(store))
+        store.locks.release(pause_lock(store))
 
 
 def take_over(store: Store, work: str, deadline: clock.Deadline) -> None:
@@ -99,7 +107,7 @@ def take_over(store: Store, work: str, deadline: clock.Deadline) -> None:
             before = load.sample()
             if _await_round(store, patience.within(_SAMPLE)) or load.starves_background(before):
                 break
-    clear_the_way(store, deadline)
+    pause_background(store, deadline)
 
 
 def _await_round(store: Store, deadline: clock.Deadline) -> bool:
@@ -125,7 +133,7 @@ def late_notices(store: Store, session: str, *, at_prompt: bool) -> list[Notice]
     found = _take(store, "")
     if at_prompt:
         found += _take(store, session)
-    return [current for notice in found if (current := _as_it_stands(store, notice))]
+    return [current for notice in found if (current := _brought_up_to_date(store, notice))]
 
 
 def _take(store: Store, key: str) -> list[Notice]:
@@ -135,7 +143,7 @@ def _take(store: Store, key: str) -> list[Notice]:
     return taken
 
 
-def _as_it_stands(store: Store, notice: Notice) -> Notice | None:
+def _brought_up_to_date(store: Store, notice: Notice) -> Notice | None:
     """Return the notice as it is to be told now, or None for a failure that has been fixed since."""
     if notice.code not in ("regression", "unproven"):
         return notice
@@ -145,3 +153,59 @@ def _as_it_stands(store: Store, notice: Notice) -> Notice | None:
     if files.unchanged({store.worktree.path(path): stamp for path, stamp in failing.proved_on.items()}):
         return notice
     return replace(notice, text=f"{notice.text} Its files have changed since, which may have fixed it.")
+
+
+# What the background has to know of the sessions in its worktree
+
+
+def sessions_have_gone(store: Store) -> bool:
+    """Return whether the sessions have ended, or no longer want anything run in the background."""
+    settings = loading.settings(store) or loading.current(store, "glance").settings
+    return not settings.ahead or not has_sessions(store)
+
+
+def live_turns(store: Store) -> list[OpenTurn]:
+    """Return the open turns that have had an event lately, the latest first."""
+    live = [turn for turn in store.all(tables.TURN).values() if clock.now() - turn.active < _IDLE]
+    return sorted(live, key=lambda turn: turn.active, reverse=True)
+
+
+def sessions_at_work(store: Store) -> set[str]:
+    """Return the sessions whose live turns have changed something."""
+    have_changes = {session for session, history in store.all(tables.HISTORY).items() if history.changes}
+    return {turn.session for turn in live_turns(store) if turn.calls.edits or turn.session in have_changes}
+
+
+def session_activity(store: Store) -> object:
+    """Return a value that changes when there may be something new to run, or a reason to end."""
+    turns = [(turn.opened, turn.calls.count, turn.blocks.total) for turn in store.all(tables.TURN).values()]
+    return sorted(turns), must_background_pause(store), store.keys(tables.PRESENT), store.keys(tables.PENDING)
+
+
+# What a session does for the background, with `ahead = true`
+
+
+def note_presence(store: Store, event: Event, turn: Turn | None) -> None:
+    """Record that the session is present, and until when a command of its own may be running in the background."""
+    if event.kind == "session-end":
+        store.put(tables.PRESENT, event.session, None)
+        return
+    presence = store.get(tables.PRESENT, event.session) or Presence(at=0)
+    until = presence.commands_until
+    if event.commands_running is False:
+        until = 0
+    elif event.commands_running and until:
+        until = clock.now() + clock.DAY  # or until a later Stop says that none runs
+    if event.in_background and turn and event.call in turn.record.calls.commands:  # only one that may write is there
+        until = max(until, clock.now() + _ASSUMED_DURATION)
+    store.put(tables.PRESENT, event.session, Presence(at=clock.now(), commands_until=until))
+
+
+def start_background(turn: Turn) -> None:
+    """Start the background if the turn has changed something. Of two that start at once, one gets the lock."""
+    store = turn.store
+    if store.locks.held_elsewhere(loop_lock(store)) or not turn.known_work():
+        return
+    argv = ["nice", "-n", str(load.NICENESS), *process.OURSELVES, "watch", "--ahead"]
+    with suppress(OSError):  # the Stop then runs the checks itself
+        process.detach(argv, store.worktree.root, process.environment())

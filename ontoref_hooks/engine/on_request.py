@@ -16,13 +16,17 @@ from ..state.records.results import Answer, Blame, Outcome, Result, Review
 from ..suites.history import all_test_files
 from ..suites.model import Status, file_of
 from ..terms.planner import Planner
-from . import costs, disturbance, handover, judge, plan, results, review, stop
-from .cache import Cache
-from .checks import Check, Task, Work
-from .examination import Done, Examination, site_of
+from . import handover, review
 from .pending import PendingWork
-from .plan import Agenda
-from .runs import Runs, Site
+from .planning import costs, plan
+from .planning.cache import Cache
+from .planning.checks import Check, Task, Work
+from .planning.plan import Agenda
+from .proving import judge
+from .proving.examine import examine, record_result
+from .running import disturbance, results
+from .running.pool import FinishedTask, TaskPool, run_context
+from .running.runs import CheckRuns, RunContext
 
 
 class Progress(Protocol):
@@ -49,20 +53,20 @@ class Checked(Struct, kw_only=True):
 
 def run_whole(
     cache: Cache,
-    site: Site,
+    context: RunContext,
     checks: Sequence[Check],
     content: Snapshot,
     progress: Progress,
     deadline: clock.Deadline,
     role: str,
-) -> list[Done[Answer]]:
+) -> list[FinishedTask[Answer]]:
     """Run commands as they are written, side by side where their locks allow. Nothing is proved."""
-    handover.clear_the_way(cache.store, deadline)
+    handover.pause_background(cache.store, deadline)
     tasks = [plan.plain_task(cache, check, content) for check in checks]
-    return _examine_all(Examination(cache, site, deadline, role), tasks, _run_command, progress)
+    return _examine_all(TaskPool(cache, context, deadline, role), tasks, _run_command, progress)
 
 
-def _run_command(runs: Runs) -> Answer:
+def _run_command(runs: CheckRuns) -> Answer:
     try:
         with runs.at_present() as place:
             return Answer(result=runs.command(place, runs.task.check, "present"))
@@ -71,21 +75,25 @@ def _run_command(runs: Runs) -> Answer:
 
 
 def _examine_all(
-    examination: Examination[Answer], tasks: Sequence[Task], examine: Callable[[Runs], Answer], progress: Progress
-) -> list[Done[Answer]]:
+    pool: TaskPool[Answer], tasks: Sequence[Task], examine: Callable[[CheckRuns], Answer], progress: Progress
+) -> list[FinishedTask[Answer]]:
     """Return an answer for each task, in their order, even for one that was not started."""
-    ended = {task.name: Done(task=task, value=Answer(result=results.not_started()), entries=[]) for task in tasks}
-    for just_ended in examination.run(tasks, examine):
+    ended = {
+        task.name: FinishedTask(task=task, value=Answer(result=results.not_started()), entries=[]) for task in tasks
+    }
+    for just_ended in pool.run(tasks, examine):
         for done in just_ended:
             ended[done.task.name] = done
             if not clock.interrupted():
                 progress.finished(done.task.check, done.value.result)
-        if running := [name for job in examination.executor.running for name in job.names]:
-            progress.running(running, len(examination.executor.waiting))
+        if running := [name for job in pool.executor.running for name in job.names]:
+            progress.running(running, len(pool.executor.waiting))
     return list(ended.values())
 
 
-def keep_sound(cache: Cache, ended: Sequence[Done[Answer]], before: Snapshot) -> tuple[set[str], list[Notice]]:
+def record_undisturbed(
+    cache: Cache, ended: Sequence[FinishedTask[Answer]], before: Snapshot
+) -> tuple[set[str], list[Notice]]:
     """Record the results whose files held still. Return the checks whose files did not, and what to say of that."""
     store = cache.store
     found = disturbance.between(before, store.snapshot(clock.Deadline(grace=1), before.anchor))
@@ -93,7 +101,7 @@ def keep_sound(cache: Cache, ended: Sequence[Done[Answer]], before: Snapshot) ->
     for done in ended:
         check, result = done.task.check, done.value.result
         if done.task.name not in voided:
-            stop.keep(cache, done)
+            record_result(cache, done)
         if result.outcome.is_conclusive:
             costs.learn(store, check, result, cache.settings.budget)
             # A check that was retired for rewriting files comes back with a run that has changed none.
@@ -102,7 +110,7 @@ def keep_sound(cache: Cache, ended: Sequence[Done[Answer]], before: Snapshot) ->
     return voided, disturbance.find_writers(store, ended, found)
 
 
-def settle_pending(pending: PendingWork, done: Done[Answer]) -> None:
+def apply_to_pending(pending: PendingWork, done: FinishedTask[Answer]) -> None:
     """Apply the result of a whole run. A failure that pending work has added is put down to its turn."""
     result = done.value.result
     work = pending.pending.get(done.task.name)
@@ -128,17 +136,17 @@ def check(
     if budget is None or budget > cache.settings.budget:
         _go_on_with_what_is_left(agenda)
     checked = Checked(agenda=agenda, answers=[*agenda.passed_answers, *agenda.answered])
-    with site_of(store) as site:
+    with run_context(store) as context:
         if agenda.to_run:
-            handover.clear_the_way(store, deadline)
-            tasks = [_thorough(task, budget) for task in agenda.to_run]
-            ended = _examine_all(Examination(cache, site, deadline, "check"), tasks, stop.examine, progress)
+            handover.pause_background(store, deadline)
+            tasks = [_finding_all_failures(task, budget) for task in agenda.to_run]
+            ended = _examine_all(TaskPool(cache, context, deadline, "check"), tasks, examine, progress)
             _keep_for_stop(cache, ended, work, checked)
         for task, answer in checked.answers:
             if answer.result.made_of == "tests" and answer.result.asked is not None:
-                checked.unreached[task.name] = _unreached(Runs(site, task, clock.Deadline()), answer.result)
+                checked.unreached[task.name] = _unreached(CheckRuns(context, task, clock.Deadline()), answer.result)
         reviewing = deadline if budget is None else deadline.within(budget * review.SHARE)
-        checked.reviews = review.of_work(cache, site, work, checked.answers, reviewing, "check")
+        checked.reviews = review.of_work(cache, context, work, checked.answers, reviewing, "check")
     return checked
 
 
@@ -149,7 +157,7 @@ def _go_on_with_what_is_left(agenda: Agenda) -> None:
     agenda.to_run += [replace(task, only=answer.result.left, so_far=answer) for task, answer in unfinished]
 
 
-def _thorough(task: Task, budget: float | None) -> Task:
+def _finding_all_failures(task: Task, budget: float | None) -> Task:
     """Return the task as `check` has it done, which is to find each failure and what no test covers."""
     task = replace(task, finds_all=True)
     if task.by_test:
@@ -157,7 +165,7 @@ def _thorough(task: Task, budget: float | None) -> Task:
     return task
 
 
-def _unreached(runs: Runs, result: Result) -> Unreached:
+def _unreached(runs: CheckRuns, result: Result) -> Unreached:
     suite = runs.suite()
     if (total := suites.count(suite)) is not None:
         reached = result.tests_run + len(result.with_status(Status.SKIPPED)) + suites.count_tests(suite, result.left)
@@ -169,8 +177,8 @@ def _unreached(runs: Runs, result: Result) -> Unreached:
     return Unreached(tests=len(listed - reached_targets), files=len(files - reached_files))
 
 
-def _keep_for_stop(cache: Cache, ended: Sequence[Done[Answer]], work: Work, checked: Checked) -> None:
-    voided, checked.notices = keep_sound(cache, ended, work.changes.present)
+def _keep_for_stop(cache: Cache, ended: Sequence[FinishedTask[Answer]], work: Work, checked: Checked) -> None:
+    voided, checked.notices = record_undisturbed(cache, ended, work.changes.present)
     pending = PendingWork(cache.store)
     for done in ended:
         task, answer = done.task, done.value

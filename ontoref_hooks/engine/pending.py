@@ -15,9 +15,9 @@ from ..state.records.checks import Failing, Pending
 from ..state.records.results import WHOLE, Answer, Blame, Outcome, Result
 from ..state.store import Store
 from ..suites.model import Status, file_of, is_file, targets_covering
-from . import results
-from .checks import Task, Work
-from .plan import DueChecks, is_only_of
+from .planning.checks import Task, Work
+from .planning.plan import DueChecks, was_left_only_by
+from .running import results
 
 T = TypeVar("T")
 
@@ -46,8 +46,10 @@ class PendingWork:
                 why = why or _WHY_PENDING.get(result.outcome, "over-budget")
                 self._add(name, _pending_for(task, work, why), was_started=result.outcome is not Outcome.NOT_STARTED)
             return
-        self._update_failing(name, answer, broken_by=_breaker(answer, work, seen), opened=work.opened if work else 0)
-        if seen and work and task.by_test and is_only_of(seen, work):
+        self._update_failing(
+            name, answer, broken_by=_breaking_turn(answer, work, seen), opened=work.opened if work else 0
+        )
+        if seen and work and task.by_test and was_left_only_by(seen, work):
             self._replace_pending(name, None)  # the turn's new search takes the place of its last
         elif seen:
             self._replace_pending(name, _what_remains(seen, task, answer))
@@ -60,28 +62,28 @@ class PendingWork:
         added.blocked_for = work.blocked_for.get(task.name)
         self._add(task.name, added)
 
-    def followed_up(self, name: str, **flags: bool) -> None:
+    def finish_follow_up(self, name: str, **flags: bool) -> None:
         """Note that the background has done what `follow_up` left to it."""
-        self._replace_pending(name, _or_none(replace(self.pending[name], **flags)))
+        self._replace_pending(name, _unless_empty(replace(self.pending[name], **flags)))
 
-    def write_off(self, due: DueChecks) -> None:
+    def drop_obsolete(self, due: DueChecks) -> None:
         """Drop what a plan shows to need no run: files that are gone, and checks that are no longer in force."""
         for name, gone in due.gone.items():
             if gone and (seen := self.pending.get(name)):
-                rest = _or_none(replace(seen, paths=sorted(set(seen.paths).difference(gone))))
+                rest = _unless_empty(replace(seen, paths=sorted(set(seen.paths).difference(gone))))
                 self._replace_pending(name, rest)
             if gone and name in self.failing:
                 self._change(tables.FAILING, self.failing, name, lambda now: now and self._still_there(now))
         for name in due.lapsed:
             self._replace_pending(name, None)
 
-    def take_back(self, work: Work, still_due: Collection[str]) -> None:
+    def clear_undone(self, work: Work, still_due: Collection[str]) -> None:
         """Clear what a turn broke or left pending, if it has since undone the changes that made those checks due."""
         for name, failing in list(self.failing.items()):
             if failing.broken_by == work.opened and name not in still_due:
                 self._change(tables.FAILING, self.failing, name, _without_blame)
         for name, pending in list(self.pending.items()):
-            if is_only_of(pending, work) and name not in still_due:
+            if was_left_only_by(pending, work) and name not in still_due:
                 self._replace_pending(name, None)
 
     def leave_unplanned(self, paths: Collection[str]) -> None:
@@ -90,7 +92,7 @@ class PendingWork:
             self.unplanned = sorted({*self.unplanned, *paths})
             self._store.update(tables.UNPLANNED, "", lambda others: sorted({*(others or ()), *paths}))
 
-    def planned(self) -> None:
+    def clear_unplanned(self) -> None:
         """Note that a plan has been made for the paths that had none."""
         if paths := set(self.unplanned):
             self.unplanned = []
@@ -226,16 +228,16 @@ def _what_remains(pending: Pending, task: Task, answer: Answer) -> Pending | Non
     if answer.lacked_time and result.made_of != "tests":
         return pending
     if result.made_of == "files":
-        return _or_none(replace(pending, paths=[path for path in pending.paths if path not in result.items]))
+        return _unless_empty(replace(pending, paths=[path for path in pending.paths if path not in result.items]))
     was_proved = task.older is not None or result.made_of == "whole"
     if results.is_complete(result) and (was_proved or not answer.failures) and not answer.lacked_time:
-        return _or_none(replace(pending, paths=[], tests=[], rest_of_suite=False))
+        return _unless_empty(replace(pending, paths=[], tests=[], rest_of_suite=False))
     rest = replace(pending, tests=_tests_still_pending(pending.tests, answer, was_proved=was_proved))
     if task.older and pending.is_due:
         rest.tests = list(dict.fromkeys([*_open_tests(answer), *rest.tests]))
     if task.older and task.only is None:  # the search has seen its paths
         rest = replace(rest, paths=[], why="partial")
-    return _or_none(rest)
+    return _unless_empty(rest)
 
 
 def _tests_still_pending(tests: Collection[str], answer: Answer, *, was_proved: bool) -> list[str]:
@@ -258,7 +260,7 @@ def _tests_still_pending(tests: Collection[str], answer: Answer, *, was_proved: 
     return [test for test in tests if is_untouched(test) or test in awaiting_proof or test not in settled]
 
 
-def _or_none(pending: Pending) -> Pending | None:
+def _unless_empty(pending: Pending) -> Pending | None:
     """Return the pending work, or None if nothing is left of it."""
     if pending.paths or pending.tests or pending.rest_of_suite or pending.review:
         return pending
@@ -293,7 +295,7 @@ def _joined(older: Pending, newer: Pending, was_started: bool) -> Pending:
     return joined
 
 
-def _breaker(answer: Answer, work: Work | None, pending: Pending | None) -> float | None:
+def _breaking_turn(answer: Answer, work: Work | None, pending: Pending | None) -> float | None:
     """Return when the turn opened that an answer shows to have broken its check."""
     if work and answer.blamed(Blame.NEW):
         return work.opened

@@ -20,27 +20,28 @@ from ..terms.model import Contract, Terms
 from ..terms.patterns import Paths
 from ..terms.plan import PlanRequest
 from ..terms.planner import Planner
-from . import handover, results
-from .checks import Check
+from . import handover
+from .planning.checks import Check
+from .running import results
 from .turn import Turn
 
 _CHANGE_OF_FOLDER = re.compile(r"""cd ([\w./@+-]+|'[^']*'|"[^"$`\\]*") *&& *""")
 
 
-class Clearance(Struct, kw_only=True):
+class ToolDecision(Struct, kw_only=True):
     notices: list[Notice] = []
     stops: list[Notice] = []  # if there are any, the call is denied
 
 
-def before_edit(turn: Turn, paths: Sequence[str]) -> Clearance:
+def before_edit(turn: Turn, paths: Sequence[str]) -> ToolDecision:
     """Note that some files are about to be edited.
 
     An edit waits for no check. It is denied only where an order of unknown validity says to stop the work.
     """
     new_paths = [path for path in paths if path not in turn.record.planned_paths]
     if new_paths:
-        if stops := _stops(turn, _beyond_repair(turn.terms, new_paths)):
-            return Clearance(stops=stops)
+        if stops := _reasons_to_stop(turn, _without_probe_files(turn.terms, new_paths)):
+            return ToolDecision(stops=stops)
         if with_edited_probe := [sow for sow in turn.terms.sows if set(sow.probe_scripts).intersection(paths)]:
             turn.planner.forget_readings(with_edited_probe)
         elif not clock.interrupted():
@@ -49,10 +50,10 @@ def before_edit(turn: Turn, paths: Sequence[str]) -> Clearance:
     if new_paths and turn.tracker.has_looked:  # the opening keeps only so many files
         earlier.keep(turn.worktree, turn.tracker.history.latest, new_paths)
     turn.tracker.tool_starts("", paths)
-    return Clearance()
+    return ToolDecision()
 
 
-def _stops(turn: Turn, paths: Sequence[str]) -> list[Notice]:
+def _reasons_to_stop(turn: Turn, paths: Sequence[str]) -> list[Notice]:
     if not paths or not (turn.terms.settings.planner or any(sow.probe for sow in turn.terms.sows)):
         return []
     deadline = turn.budget.for_checks()
@@ -61,23 +62,23 @@ def _stops(turn: Turn, paths: Sequence[str]) -> list[Notice]:
     return turn.planner.plan(PlanRequest(moments=["Turn"], paths=Paths(paths)), deadline).stops
 
 
-def _beyond_repair(terms: Terms, paths: Sequence[str]) -> list[str]:
+def _without_probe_files(terms: Terms, paths: Sequence[str]) -> list[str]:
     """Leave out what an agent would edit to fix a probe: the terms, and the probe's script."""
     scripts = {script for sow in terms.sows for script in sow.probe_scripts}
     return [path for path in paths if path not in scripts and f"/{TERMS}/" not in f"/{path}"]
 
 
-def before_command(turn: Turn, id: str, script: shell.Script | None, *, stays_open: bool) -> Clearance:
+def before_command(turn: Turn, id: str, script: shell.Script | None, *, stays_open: bool) -> ToolDecision:
     """Note what a command may write, once the background is out of its way. With no script, it may write anything."""
-    clearance = _governed(turn.planner, script, turn.budget.for_checks()) if script else Clearance()
-    if clearance.stops or (script and only_reads(script)):
-        return clearance
-    handover.clear_the_way(turn.store, clock.Deadline(max(1, turn.budget.left())))
+    decision = _probe_governing_orders(turn.planner, script, turn.budget.for_checks()) if script else ToolDecision()
+    if decision.stops or (script and only_reads(script)):
+        return decision
+    handover.pause_background(turn.store, clock.Deadline(max(1, turn.budget.left())))
     handover.await_teardowns(turn.store, turn.budget.for_checks())
     call = _call(turn.worktree, Git(turn.worktree.root, turn.budget.for_checks()), script, turn.record.calls.stashes)
     turn.tracker.command_begins(id, replace(call, stays_open=stays_open))
     turn.tracker.tool_starts(id, call.targets)
-    return clearance
+    return decision
 
 
 def only_reads(script: shell.Script) -> bool:
@@ -92,21 +93,21 @@ def only_reads(script: shell.Script) -> bool:
     return all(only_reads(shell.read_pattern(shlex.join(each.argv))) for each in others)
 
 
-def _governed(planner: Planner, script: shell.Script, deadline: clock.Deadline) -> Clearance:
+def _probe_governing_orders(planner: Planner, script: shell.Script, deadline: clock.Deadline) -> ToolDecision:
     """Probe afresh the SOWs that govern a command."""
-    clearance = Clearance()
+    decision = ToolDecision()
     if not any(sow.probe for sow in planner.terms.sows):
-        return clearance
+        return decision
     sows = planner.terms.sows
     governing = {sow.path: sow for sow in sows if any(shell.matches(script, line) for line in sow.commands)}
     if not governing:
-        return clearance
+        return decision
     planner.forget_readings(governing.values())
     for standing in planner.standings("sow", deadline, lambda sow: sow.path in governing):
         if standing.state == "unknown" and standing.order.path in governing:
-            notices = clearance.stops if planner.stops(standing.order) else clearance.notices
+            notices = decision.stops if planner.stops(standing.order) else decision.notices
             notices.append(planner.unknown_notice(standing.order))
-    return clearance
+    return decision
 
 
 def _call(worktree: Worktree, git: Git, script: shell.Script | None, own_stashes: Collection[str]) -> Call:
@@ -148,7 +149,7 @@ def checks_run_by(terms: Terms, worktree: Worktree, command: str, cwd: str) -> l
     return [each for each in terms.contracts if (each.run.strip(), worktree.path(each.dir)) in spellings]
 
 
-def credit(turn: Turn, contracts: Sequence[Contract], started: int) -> None:
+def record_agents_pass(turn: Turn, contracts: Sequence[Contract], started: int) -> None:
     """Record a pass for checks that the agent has just run to their end, unless their files changed meanwhile."""
     try:
         if not turn.tracker.fresh:
@@ -156,9 +157,9 @@ def credit(turn: Turn, contracts: Sequence[Contract], started: int) -> None:
     except clock.OutOfTime:
         return
     history = turn.tracker.history
-    litter = set(history.latest.untracked).difference(turn.record.calls.edits)
+    by_products = set(history.latest.untracked).difference(turn.record.calls.edits)
     changed = Paths(
-        path for path, changes in history.changes.items() if changes[-1].at >= started and path not in litter
+        path for path, changes in history.changes.items() if changes[-1].at >= started and path not in by_products
     )
     for contract in contracts:
         if not changed.read_by(contract):

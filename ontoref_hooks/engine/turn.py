@@ -20,8 +20,8 @@ from ..terms import loading, planner
 from ..terms.model import Terms
 from ..terms.patterns import Paths
 from ..terms.trust import Trust
-from .cache import Cache
-from .checks import Work
+from .planning.cache import Cache
+from .planning.checks import Work
 
 
 def session_lock(worktree: Worktree, session: str) -> str:
@@ -37,7 +37,9 @@ class Turn:
         self.record = record
         self.worktree = store.worktree
         self.budget = Budget(record.charges, arrived)
-        self.tracker = Tracker(store, record.session, record.calls, self.budget, self._sift, record.active)
+        self.tracker = Tracker(
+            store, record.session, record.calls, self.budget, self._relevant_untracked, record.active
+        )
         self.closed = False
         self._has_run = False
         self._work: Work | None = None
@@ -132,7 +134,7 @@ class Turn:
 
     def count_hit(self, contract: str) -> None:
         self.record.hits += 1
-        self.store.record(ledger.Hit(contract=contract))
+        self.store.record(ledger.CacheHitEntry(contract=contract))
 
     def renew(self) -> None:
         """Give the turn a fresh budget and fresh probes, as a person's prompt does."""
@@ -162,7 +164,7 @@ class Turn:
         last_snapshots = {session: turn.calls.looked for session, turn in store.all(tables.TURN).items()}
         declared_writes.tidy(store, last_snapshots)
         earlier.tidy(store, likely_next=latest)
-        entry = ledger.Turn(
+        entry = ledger.TurnEntry(
             session=record.session,
             outcome=outcome,
             s=round(self.budget.longest_wait, 3),
@@ -183,7 +185,7 @@ class Turn:
         self.budget.charge(busy=self._has_run or ("planner" in vars(self) and self.planner.asked))
         self.record.active = clock.now()
 
-    def _sift(self, untracked: list[str]) -> list[str]:
+    def _relevant_untracked(self, untracked: list[str]) -> list[str]:
         """Return the untracked paths that the terms concern."""
         if self.terms.settings.planner:
             return untracked

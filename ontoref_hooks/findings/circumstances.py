@@ -74,7 +74,7 @@ def is_one_pass(run: str) -> bool:
     return not runs_own_script and not stops_at_first
 
 
-def sign_in(lines: Iterable[str]) -> str:
+def outage_in(lines: Iterable[str]) -> str:
     """Return the first line that blames the environment, or an empty string. The line of a passed test never does."""
     for line in lines:
         text = line[:_MAX_LINE].lower()
@@ -83,11 +83,11 @@ def sign_in(lines: Iterable[str]) -> str:
     return ""
 
 
-def sign_of(finding: Finding) -> str:
+def outage_of(finding: Finding) -> str:
     """Return the line of a finding that blames the environment, or an empty string.
 
     A test may fail for any reason, but a diagnostic is about the code, whatever it quotes.
     """
     if is_test(finding.shape) or finding.shape == MENTION:
-        return sign_in(finding.text.split("\n"))
+        return outage_in(finding.text.split("\n"))
     return ""

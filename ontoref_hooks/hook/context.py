@@ -17,7 +17,7 @@ from ..state.store import Store
 from ..terms import loading, planner
 from ..terms.model import Settings, Terms
 from ..terms.trust import Trust
-from . import open_turns
+from . import session_notes
 
 _MOST_FOLDERS = 64  # that one command is followed into
 
@@ -34,7 +34,7 @@ def affected_worktrees(event: Event) -> list[AffectedWorktree]:
     """Return the worktrees that an event happens in and, unless it edits one, the others with its session's turns."""
     edited = _worktrees_holding(event.paths)
     direct = edited or _worktrees_holding([event.cwd])
-    open_roots = open_turns.roots(event.session)
+    open_roots = session_notes.open_turn_roots(event.session)
     script = None
     if event.kind == "before-tool" and event.command:
         script = shell.read(event.command, event.cwd)
@@ -49,7 +49,7 @@ def affected_worktrees(event: Event) -> list[AffectedWorktree]:
         if elsewhere := worktree.at(root):
             found[root] = AffectedWorktree(worktree=elsewhere, is_direct=False, script=script)
         else:
-            open_turns.drop(event.session, root)
+            session_notes.drop_open_turn(event.session, root)
     return list(found.values())
 
 

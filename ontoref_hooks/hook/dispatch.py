@@ -11,7 +11,7 @@ from .. import __version__, hosts
 from ..base import clock, codec, notices
 from ..base.errors import Problem
 from ..base.notices import Notice
-from ..engine import abandon, handover
+from ..engine import handover, stop
 from ..engine.turn import Turn, session_lock
 from ..hosts import wiring
 from ..hosts.events import Event, Reply
@@ -20,7 +20,7 @@ from ..state import tables
 from ..state.records.turns import Session
 from ..state.store import StateError, Store
 from ..system import stopping
-from . import ahead, event_input, open_turns, replies, session, spending, tools
+from . import event_input, replies, session, session_notes, spending, tools
 from .context import AffectedWorktree, EventContext, affected_worktrees, is_gated
 from .replies import WorktreeReply
 
@@ -95,7 +95,7 @@ def _respond_in(affected: AffectedWorktree, event: Event) -> WorktreeReply:
             reply = _handle(context, affected)
             reply = _commit(context, reply)
             if context.turn and event.kind in ("after-tool", "stop") and context.settings.ahead:
-                ahead.start(context.turn)
+                handover.start_background(context.turn)
             return reply
         except Exception as error:
             fault = _fault(error, store)
@@ -136,15 +136,15 @@ def _handle(context: EventContext, affected: AffectedWorktree) -> WorktreeReply:
     if not store.get(tables.HEARD, event.host):
         store.put(tables.HEARD, event.host, clock.now())
     if not store.get(tables.TRUST):
-        open_turns.drop(event.session, affected.worktree.root)
+        session_notes.drop_open_turn(event.session, affected.worktree.root)
         return _untrusted(event, affected.worktree.root)
     event.from_person = session.is_from_person(context)
     missed = _catch_up(context)
     if context.settings.ahead:
-        ahead.note(store, event, context.turn)
+        handover.note_presence(store, event, context.turn)
     allowance = spending.enforce(store, event, context.settings)
     if allowance.ended and context.turn:
-        abandon.abandon(context.turn)
+        stop.abandon(context.turn)
     if allowance.decision == "allow":
         reply = _by_kind(context, affected, may_repair=not allowance.denying)
     else:
@@ -187,16 +187,16 @@ def _catch_up(context: EventContext) -> list[Notice]:
     event, turn = context.event, context.turn
     root = context.store.worktree.root
     if turn is None:
-        had_note = open_turns.drop(event.session, root)  # the note is made before the turn is recorded
+        had_note = session_notes.drop_open_turn(event.session, root)  # the note is made before the turn is recorded
         if not had_note:
             return []
         text = f"A hook call in {root} was killed or failed as it opened a turn, so no check saw the work since then."
         return [Notice(code="unchecked", subject=root, text=text, about=None)]
-    if abandon.is_stale(turn.record) and event.kind not in ("stop", "session-end"):
-        abandon.abandon(turn)
-        open_turns.drop(event.session, root)
+    if stop.is_stale(turn.record) and event.kind not in ("stop", "session-end"):
+        stop.abandon(turn)
+        session_notes.drop_open_turn(event.session, root)
         context.turn = None
-        return abandon.report(context.store)
+        return stop.abandoned_work_notices(context.store)
     turn.tracker.next_event()
     return []
 
@@ -211,7 +211,7 @@ def _commit(context: EventContext, reply: WorktreeReply) -> WorktreeReply:
         store.put(tables.SESSION, event.session, context.session)
     store.commit()
     if turn and turn.closed:
-        open_turns.drop(event.session, store.worktree.root)
+        session_notes.drop_open_turn(event.session, store.worktree.root)
     return replace(reply, notices=given)
 
 

@@ -61,7 +61,7 @@ def _record_and_drop_repeats(store: Store, session: Session, found: Sequence[Not
         is_repeat = notice.about is not None and mark in told
         subject = notices.cut(notice.subject, 130)
         text = notices.cut(str(notice), 420)
-        store.record(ledger.Notice(code=notice.code, subject=subject, text=text, repeat=is_repeat))
+        store.record(ledger.NoticeEntry(code=notice.code, subject=subject, text=text, repeat=is_repeat))
         if is_repeat:
             continue
         told.add(mark)

@@ -2,14 +2,15 @@
 
 from msgspec.structs import replace
 
-from ..advice import briefing, stale
+from ..advice import directives
 from ..base import clock, notices
 from ..base.notices import Notice
-from ..engine import abandon, cleanup, unchecked
-from ..engine.stop import settle
+from ..engine import cleanup
+from ..engine.replying import unchecked
+from ..engine.stop import abandon, abandon_stale_turns, abandoned_work_notices, check_turn
 from ..terms import lineage
 from ..terms.model import Terms
-from . import open_turns, served
+from . import session_notes
 from .context import EventContext
 from .replies import WorktreeReply
 
@@ -25,14 +26,14 @@ def start(context: EventContext) -> WorktreeReply:
     source, store = context.event.source, context.store
     if source == "compact":
         context.session.told = []
-    for session in abandon.sweep(store, context.event.sent):
-        open_turns.drop(session, store.worktree.root)
-    open_turns.prune()
+    for session in abandon_stale_turns(store, context.event.sent):
+        session_notes.drop_open_turn(session, store.worktree.root)
+    session_notes.prune()
     terms = context.terms("hook")
-    reply = WorktreeReply(notices=abandon.report(store) + [fault.notice() for fault in terms.faults])
+    reply = WorktreeReply(notices=abandoned_work_notices(store) + [fault.notice() for fault in terms.faults])
     if terms.directives:
         has_past = source in ("compact", "resume")
-        reply.briefing = briefing.write(context.planner(), context.deadline(), with_retired=has_past)
+        reply.briefing = directives.briefing(context.planner(), context.deadline(), with_retired=has_past)
     if _has_selected_tests(terms):
         reply.briefing = f"{reply.briefing}\n{_ABOUT_CHECK}".strip()
     return reply
@@ -82,16 +83,16 @@ def stop(context: EventContext, *, may_repair: bool) -> WorktreeReply:
         return WorktreeReply()
     stale_orders = _stale_in(context, event.text, "The closing message")
     reply = WorktreeReply(notices=[replace(notice, to="user") for notice in stale_orders])
-    reply.notices += served.missed(event.session, event.prompt_id)
+    reply.notices += session_notes.unserved_prompt_notices(event.session, event.prompt_id)
     if context.turn:
         if event.commands_running is not False:
             reply.notices += unchecked.still_running(context.turn)
         reason_not_to_block = "" if may_repair else "the turn is over its limit on spend, and may call no more tools"
-        settled = settle(context.turn, reason_not_to_block)
-        reply.notices += settled.notices + settled.stops
-        if settled.stops:
-            reply.decide("halt", notices.render(settled.stops))
-        elif block := settled.block:
+        checked = check_turn(context.turn, reason_not_to_block)
+        reply.notices += checked.notices + checked.stops
+        if checked.stops:
+            reply.decide("halt", notices.render(checked.stops))
+        elif block := checked.block:
             reply.decide("block", block.reason)
             reply.if_unrecorded = [_not_blocked(name) for name in block.contracts]
             session.blocked_at = clock.ticks()
@@ -105,7 +106,7 @@ def stop(context: EventContext, *, may_repair: bool) -> WorktreeReply:
 def end(context: EventContext) -> WorktreeReply:
     """Close the session's turn without running its checks, and clean up."""
     if context.turn:
-        abandon.abandon(context.turn)
+        abandon(context.turn)
     cleanup.after_session(context.store)
     return WorktreeReply()
 
@@ -119,4 +120,4 @@ def _stale_in(context: EventContext, text: str, where: str) -> list[Notice]:
     """Return notices of the orders that a text relies on and that are no longer in force."""
     if not text:
         return []
-    return stale.in_text(context.planner(), text, where, context.deadline())
+    return directives.stale_in_text(context.planner(), text, where, context.deadline())

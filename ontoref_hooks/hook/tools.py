@@ -1,13 +1,13 @@
 """The events before and after a tool call."""
 
 from .. import hosts, shell
-from ..advice import actors, cost, stale
+from ..advice import actors, cost, directives
 from ..base import clock, notices
 from ..base.errors import Problem
 from ..base.notices import Notice
-from ..engine import abandon, tools
+from ..engine import stop, tools
 from ..engine.turn import Turn
-from . import open_turns
+from . import session_notes
 from .context import AffectedWorktree, EventContext
 from .replies import WorktreeReply
 
@@ -28,12 +28,12 @@ def before(context: EventContext, affected: AffectedWorktree) -> WorktreeReply:
         if policy == "Deny":
             return reply
     if event.tool == "edit":
-        clearance = tools.before_edit(turn, _edited_paths(context))
+        decision = tools.before_edit(turn, _edited_paths(context))
     else:
-        clearance = tools.before_command(turn, event.call, script, stays_open=event.may_stay_open)
-    reply.notices += clearance.notices + clearance.stops
-    if clearance.stops:
-        reply.decide("deny", f"{notices.render(clearance.stops)}\nThere is nothing to repair. Stop, and tell the user.")
+        decision = tools.before_command(turn, event.call, script, stays_open=event.may_stay_open)
+    reply.notices += decision.notices + decision.stops
+    if decision.stops:
+        reply.decide("deny", f"{notices.render(decision.stops)}\nThere is nothing to repair. Stop, and tell the user.")
     if script and affected.is_direct:
         reply.notices += _warnings(context, turn, script)
     return reply
@@ -50,7 +50,7 @@ def after(context: EventContext) -> WorktreeReply:
     if call and event.command:
         contracts = tools.checks_run_by(turn.terms, turn.worktree, event.command, event.cwd)
         if contracts and hosts.named(event.host).exited_zero(event):
-            tools.credit(turn, contracts, call.start)
+            tools.record_agents_pass(turn, contracts, call.start)
     return WorktreeReply()
 
 
@@ -62,8 +62,8 @@ def _open_turn(context: EventContext, reply: WorktreeReply) -> Turn:
     """Open a turn for the session, and add to `reply` the notices of what went wrong on the way."""
     event, store = context.event, context.store
     root = store.worktree.root
-    for other in abandon.sweep(store, event.sent):
-        open_turns.drop(other, root)
+    for other in stop.abandon_stale_turns(store, event.sent):
+        session_notes.drop_open_turn(other, root)
     terms = context.terms("hook")
     turn = Turn.new(store, event.session, terms, event.sent)
     context.turn = turn
@@ -71,7 +71,7 @@ def _open_turn(context: EventContext, reply: WorktreeReply) -> Turn:
     if context.session.report_by is None and terms.settings.turn_time:
         context.session.report_by = clock.now() + terms.settings.turn_time
     try:
-        open_turns.add(event.session, root)
+        session_notes.add_open_turn(event.session, root)
     except OSError as error:
         text = f"A turn that ends outside {root} will not be checked: {error}."
         text += " Set XDG_STATE_HOME to a folder that can be written."
@@ -88,7 +88,7 @@ def _open_turn(context: EventContext, reply: WorktreeReply) -> Turn:
 
 def _warnings(context: EventContext, turn: Turn, script: shell.Script) -> list[Notice]:
     """Return the warnings about a command: that its order is no longer in force, or that it is expensive."""
-    found = stale.in_command(context.planner(), script, context.event.command, context.deadline())
+    found = directives.stale_in_command(context.planner(), script, context.event.command, context.deadline())
     found += cost.priced_later(turn, context.terms(), script)
     if script.limit:
         text = f"A command was not read to its end ({script.limit}), so it got no warnings."

@@ -12,8 +12,7 @@ from ..repo import worktree
 from ..repo.worktree import Worktree
 from . import ALL, named, settings
 from .base import Host, Settings
-from .command import PROGRAM
-from .settings import Handler
+from .settings import PROGRAM, Handler
 
 
 class SettingsFile(Struct, kw_only=True):

@@ -10,22 +10,30 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..base import clock, files
-from ..engine import checks as engine_checks
-from ..engine import examination, on_request, results
-from ..engine.cache import Cache
+from ..base.notices import listing, quoted
+from ..engine import on_request
 from ..engine.on_request import Progress
-from ..engine.runs import Site
+from ..engine.planning import checks as engine_checks
+from ..engine.planning import costs, known_failures
+from ..engine.planning.cache import Cache
+from ..engine.running import pool, results
+from ..engine.running.runs import RunContext
+from ..findings.model import NOT_RUN, is_test
 from ..private_copy import CopyError
 from ..repo.git import Git
 from ..repo.snapshot import Snapshot
 from ..state.records.results import Outcome, Result
-from ..terms.model import Settings, Terms
+from ..suites.model import Status
+from ..terms.model import Contract, Settings, Terms
+from ..terms.patterns import Paths
 from ..terms.plan import Due
 from ..terms.planner import Planner
 from ..terms.trust import Trust
 from ..workspace import Workspace
 from . import entries
-from .discover import FoundCheck
+from .discover import FoundCheck, Skipped
+from .entries import TimedCheck
+from .terms_file import CHECKS_FILE
 
 ALLOWANCE = 50.0  # seconds for all runs, so that `init` is done in a minute
 SECOND_LOOK = 4.0  # seconds more, for the checks that cover the files which `init` then writes
@@ -81,14 +89,14 @@ class Bench:
         cold_end = self._deadline.within(self._deadline.left() * (1 - _WARM_SHARE))
         cold_slots = self._settings.jobs or max(self._settings.slots, _COLD_SLOTS)
 
-        with examination.site_of(self._space.store, in_copy=True) as site:
-            cold = self._round(site, cold_limits, cold_end, cold_slots)
-            rewriters = self._find_rewriters(site, cold)
+        with pool.run_context(self._space.store, in_copy=True) as context:
+            cold = self._round(context, cold_limits, cold_end, cold_slots)
+            rewriters = self._find_rewriters(context, cold)
             # Even a run that was cut off warms a compiler's cache.
             again = [each for each in self._runs if _needs_warm_run(each, cold.results[each]) and each not in rewriters]
             again.sort(key=lambda check: cold.results[check].outcome is Outcome.CUT_OFF)
-            warm = self._round(site, dict.fromkeys(again, turn_limit), self._deadline, self._settings.slots)
-            rewriters |= self._find_rewriters(site, warm)
+            warm = self._round(context, dict.fromkeys(again, turn_limit), self._deadline, self._settings.slots)
+            rewriters |= self._find_rewriters(context, warm)
 
         tried = []
         for check in (check for check in checks if check in self._runs):
@@ -102,16 +110,16 @@ class Bench:
         return engine_checks.make(self._space.worktree, [due], clock.Deadline(), everything=True)
 
     def _round(
-        self, site: Site, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
+        self, context: RunContext, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
     ) -> TimingRound:
         """Run some checks on a fresh copy, and see what they have done to it."""
         found = TimingRound(results=dict.fromkeys(limits, results.not_started()))
         if not limits:
             return found
         try:
-            with site.shared_copy.holding({}, deadline) as copy:
+            with context.shared_copy.holding({}, deadline) as copy:
                 stamps = _stamps(copy.root)
-                found.results = self._run(site, limits, deadline, slots)
+                found.results = self._run(context, limits, deadline, slots)
                 found.rewritten = self._rewritten(copy.root, stamps)
                 was_cut_off = any(result.outcome is Outcome.CUT_OFF for result in found.results.values())
                 if not was_cut_off:  # or else it may have left files that it would have removed
@@ -124,7 +132,7 @@ class Bench:
         return found
 
     def _run(
-        self, site: Site, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
+        self, context: RunContext, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
     ) -> dict[FoundCheck, Result]:
         """Run checks side by side. Those that run the project's code go in turn, since two might share a database."""
         limited = []
@@ -134,7 +142,9 @@ class Bench:
             limited.append(replace(run, contract=replace(run.contract, timeout=limit, lock=lock)))
         store, terms = self._space.store, Terms(settings=replace(self._settings, jobs=slots))
         planner = Planner(self._space.worktree, terms, Trust(store, assumed=True), now=0, probe_limit=0)
-        ended = on_request.run_whole(Cache(store, planner), site, limited, self._content, self._progress, deadline, "")
+        ended = on_request.run_whole(
+            Cache(store, planner), context, limited, self._content, self._progress, deadline, ""
+        )
         self._servers |= {done.task.name: done.server for done in ended if done.server}
         return {check: done.value.result for check, done in zip(limits, ended, strict=True)}
 
@@ -143,7 +153,7 @@ class Bench:
         touched = [path for path, stamp in stamps.items() if files.stamp(f"{root}/{path}") != stamp]
         return [path for path in touched if _bytes_of(f"{root}/{path}") != _bytes_of(self._space.worktree.path(path))]
 
-    def _find_rewriters(self, site: Site, found: TimingRound) -> dict[FoundCheck, list[str]]:
+    def _find_rewriters(self, context: RunContext, found: TimingRound) -> dict[FoundCheck, list[str]]:
         """Find which checks changed files.
 
         If several ran, each runs again alone, until every changed file is accounted for.
@@ -158,7 +168,7 @@ class Bench:
             if not unexplained or not self._deadline.left():
                 break
             limit = self._deadline.left() / min(2, len(suspects) - position)
-            if rewritten := self._round(site, {check: limit}, self._deadline, 1).rewritten:
+            if rewritten := self._round(context, {check: limit}, self._deadline, 1).rewritten:
                 rewriters[check] = rewritten
                 unexplained = [path for path in unexplained if path not in rewritten]
         return rewriters
@@ -195,3 +205,109 @@ def _best_runs(cold: Result, warm: Result | None, limit: float) -> tuple[Result,
     if warm and warm.seconds >= min(limit, cold.seconds):
         return cold, warm
     return cold, cold
+
+
+# What the timing runs showed
+
+
+class TimingSummary(Struct, frozen=True):
+    usable: list[TimedCheck]
+    switched_off: list[FoundCheck]  # these are written as comments, each with the reason as its `doubt`
+    skipped: list[Skipped]  # every check that is not usable, and why
+
+
+def summarise(trials: Trials) -> TimingSummary:
+    """Sort the checks into those that can gate a turn and those that cannot."""
+    summary = TimingSummary([], [], [])
+    for trial in trials.tried:
+        check = trial.check
+        last_line = quoted(trial.result.output.strip().rpartition("\n")[2], 200)
+        if trial.rewrote:
+            summary.switched_off.append(replace(check, doubt=f"it changed {listing(trial.rewrote)}"))
+            summary.skipped.append(
+                Skipped(check.id, f"it changes {listing(trial.rewrote)} (undone, in the private copy).")
+            )
+        elif trial.result.outcome is Outcome.CANNOT_RUN:
+            summary.skipped.append(Skipped(check.id, f"its tool is not installed, or cannot run ({last_line})."))
+        elif _failed_to_start(trial):
+            why = f"it failed before it ran any test ({last_line})"
+            advice = f"It would protect nothing, so it is only a comment in {CHECKS_FILE}. Fix it, then switch it on."
+            summary.switched_off.append(replace(check, doubt=why))
+            summary.skipped.append(Skipped(check.id, f"{why}. {advice}"))
+        else:
+            summary.usable.append(_timed(trial))
+    return summary
+
+
+def _failed_to_start(trial: Trial) -> bool:
+    """Say whether a suite failed without running a test, as it does with broken settings or a missing dependency."""
+    result = trial.result
+    if result.outcome is not Outcome.FAILED or result.reading is None or result.with_status(Status.PASSED):
+        return False
+    failures = [finding for finding in result.reading.findings if is_test(finding.shape)]
+    if failures:
+        # Without a count of the tests that passed, a file that cannot be loaded says nothing about the others.
+        return _is_counted(trial) and all(failure.message.endswith(NOT_RUN) for failure in failures)
+    return _is_counted(trial) or (trial.check.runs_code and _ends_in_import_error(result.output))
+
+
+def _is_counted(trial: Trial) -> bool:
+    """Say whether the hook follows this suite's runner test by test."""
+    return trial.check.select not in ("", "name")
+
+
+def _ends_in_import_error(output: str) -> bool:
+    last_line = output.strip().rpartition("\n")[2]
+    return last_line.startswith(("ImportError", "ModuleNotFoundError"))
+
+
+def _timed(trial: Trial) -> TimedCheck:
+    reading = trial.result.reading
+    findings = 0
+    if reading and reading.complete:
+        findings = len(reading.findings)
+    return TimedCheck(
+        trial.check,
+        seconds=trial.timed.seconds,
+        finished=trial.timed.outcome.is_conclusive,
+        failed=trial.result.outcome is Outcome.FAILED,
+        output=trial.result.output,
+        findings=findings,
+    )
+
+
+def record(space: Workspace, trials: Trials) -> None:
+    """Store the times and the results for the contracts that were written, so that the first turn can use them."""
+    cache = Cache(space.store, space.planner())
+    written = [contract for contract in space.terms.contracts if contract.source == CHECKS_FILE]
+    for trial in trials.usable:
+        for contract in written:
+            if contract.run != trial.run.contract.run:
+                continue
+            run = replace(trial.run, contract=contract)
+            # With the time of a run that was cut off, a Turn check would be given up as too slow.
+            if trial.timed.outcome is not Outcome.CUT_OFF or contract.pay_at != "Turn":
+                costs.learn(space.store, run, trial.timed, space.terms.settings.budget)
+            if trial.server:
+                costs.note(space.store, contract, server=trial.server)
+            if trial.result.outcome.is_conclusive:
+                cache.keep(run, trial.result, trials.content)
+                known_failures.note(space.store, run, trial.result)
+
+
+def linters_to_repeat(space: Workspace, trials: Trials, host_files: Sequence[str]) -> dict[FoundCheck, list[str]]:
+    """Return each linter that passed and covers files which `init` has written since, with those files."""
+    changed = trials.content.differences(space.snapshot(trials.content.anchor))
+    written = Paths([*changed, *host_files])
+    linters = {}
+    for trial in trials.usable:
+        paths = written.in_scope(trial.run.contract)
+        if paths and trial.result.outcome is Outcome.PASSED and not trial.check.runs_code:
+            linters[trial.check] = paths
+    return linters
+
+
+def recorded_seconds(space: Workspace, contract: Contract) -> tuple[float, bool]:
+    """Return the least time that a contract is known to take, and whether a run of it has ever finished."""
+    cost = costs.of(space.store, contract)
+    return max(cost.measured or 0, cost.at_least), cost.measured is not None

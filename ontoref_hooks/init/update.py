@@ -16,7 +16,7 @@ from ..terms import fields, lineage
 from ..terms.compiler import SETTINGS
 from ..terms.model import Contract, Settings
 from ..workspace import Workspace
-from . import entries, outcomes, terms_file
+from . import entries, terms_file, timing
 from .discover import FoundCheck, recognise
 from .entries import ContractEntry
 from .terms_file import CHECKS_FILE
@@ -120,7 +120,7 @@ def _addition(entry: ContractEntry) -> TermsEdit:
 
 def _move(space: Workspace, contract: Contract) -> TermsEdit | None:
     """Return a move between Turn and Commit, if the contract's recorded time calls for one."""
-    seconds, has_finished = outcomes.recorded_seconds(space, contract)
+    seconds, has_finished = timing.recorded_seconds(space, contract)
     pay_at = contract.pay_at
     if seconds >= entries.turn_limit(space.terms.settings):
         pay_at = "Commit"

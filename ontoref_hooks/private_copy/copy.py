@@ -15,13 +15,13 @@ from ..base.errors import Problem
 from ..repo import worktree as worktrees
 from ..repo.worktree import Worktree
 from ..system.process import GIT_VARIABLES
-from . import environment, ledger, siblings, storage
+from . import environment, siblings, stamps, storage
 from .content import Content, ancestors
-from .ledger import Ledger
 from .mirror import Mirror
 from .relocation import Relocation
 from .repository import Repository
 from .rules import Treatment, is_cache
+from .stamps import Ledger
 from .storage import CopyError
 
 _NOTES = "cache"
@@ -94,11 +94,11 @@ class PrivateCopy:
                 storage.empty(self._home, keep=_NOTES)
                 raise
             self._ledger.save(self._home)
-        self._seal = ledger.seal(self._home)
+        self._seal = stamps.seal(self._home)
 
     def is_intact(self) -> bool:
         """Return False if the copy was deleted or damaged since the last update, or its disk has filled up."""
-        if self._seal is None or self._seal != ledger.seal(self._home) or not os.path.exists(f"{self.root}/.git/HEAD"):
+        if self._seal is None or self._seal != stamps.seal(self._home) or not os.path.exists(f"{self.root}/.git/HEAD"):
             return False
         try:
             if shutil.disk_usage(self.root).free < _NEARLY_FULL:
@@ -179,7 +179,7 @@ class PrivateCopy:
 
     def _load_ledger(self) -> Ledger:
         """Return the ledger. If it or the copy is damaged, delete both and return an empty one."""
-        found = ledger.load(self._home)
+        found = stamps.load(self._home)
         if found and os.path.isdir(self.root) and os.path.realpath(self.root) == self.root:
             return found
         storage.empty(self._home, keep=_NOTES)

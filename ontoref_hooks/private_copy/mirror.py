@@ -17,9 +17,8 @@ from ..base import clock, files
 from ..repo.worktree import Worktree
 from . import rules, siblings, stamps, storage, writing
 from .content import Content, ancestors, is_dependency_folder
-from .ledger import COPY_STAMPS, ORIGIN_STAMPS, Folder, Ledger, Write
 from .rules import Rules, Treatment
-from .stamps import Stamps
+from .stamps import COPY_STAMPS, ORIGIN_STAMPS, Folder, Ledger, Stamps, Write
 from .storage import CopyError
 
 MOST_FILES = 500_000

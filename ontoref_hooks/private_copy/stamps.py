@@ -1,5 +1,7 @@
 """Finding which files of a tree were touched since they were last seen, at the speed of `git status`.
 
+The `Ledger` carries that knowledge from one update of the copy to the next.
+
 Python compares the stamps of recently seen files itself. Once there are many, their stamps move into a file in
 the format of git's index, and `git diff-files` compares those. That index describes no content and belongs to no
 project, so neither the user's settings nor a check's git commands can hide a change from it.
@@ -12,8 +14,11 @@ import os
 import stat
 import struct
 
-from ..base import clock, files
+from msgspec import Struct
+
+from ..base import clock, codec, files
 from ..repo.git import Git
+from .rules import Treatment
 
 MANY = 1000  # Python compares this many stamps in about the time that it takes to start git.
 UNSURE = "unsure"  # This matches no file, so the file is looked at again.
@@ -23,6 +28,11 @@ _HEADER = struct.Struct(">4sII")
 # Change time and modification time (seconds, nanoseconds), device, inode, mode, user, group, size, blob, name length.
 _ENTRY = struct.Struct(">10I20sH")
 _SETTINGS = ("fsmonitor=", "trustctime=true", "checkStat=default", "fileMode=true", "symlinks=true", "ignoreCase=false")
+
+# These are names in the copy's home. A ledger of another format gets another name, and its copy is made anew.
+_LEDGER = "ledger-1.json"
+ORIGIN_STAMPS = "origin-stamps"
+COPY_STAMPS = "copy-stamps"
 
 
 def stamp(path: str) -> str:
@@ -177,3 +187,72 @@ def _entry(name: bytes, status: os.stat_result) -> bytes:
     numbers = (*times, status.st_dev, status.st_ino, mode, status.st_uid, status.st_gid, status.st_size)
     fields = _ENTRY.pack(*(number & 0xFFFFFFFF for number in numbers), _EMPTY_BLOB, min(len(name), 0xFFF))
     return (fields + name).ljust(_entry_size(name), b"\0")
+
+
+# The record that one update of the copy leaves for the next
+
+
+class Folder(Struct):
+    """A folder of the copy, as it was when it was last visited."""
+
+    treatment: Treatment
+    origin: str  # The user's folder, or "" if only replaced files lie in it.
+    origin_stamp: str = ""
+    copy_stamp: str = ""
+    joined_names: str = ""  # One string loads many times faster than a list.
+    is_repository: bool = False
+
+    @property
+    def names(self) -> set[str]:
+        return set(filter(None, self.joined_names.split("/")))
+
+
+class Write(Struct):
+    """A file that is still to be written."""
+
+    modified: int
+    size: int
+    undoes_a_run: bool = False  # The user's file is as it was, and only the copy's was touched.
+
+
+class Ledger(Struct, kw_only=True):
+    """Its paths are relative to the root."""
+
+    folders: dict[str, Folder] = {}
+    left_out: set[str] = set()
+    departures: set[str] = set()  # Where the copy was made to differ from the worktree.
+    origin_stamps: dict[str, str] = {}
+    copy_stamps: dict[str, str] = {}
+    indexes: list[str] = []  # The stamps of the two files that hold the older stamps.
+    versions: dict[str, list[tuple[int, int]]] = {}  # See `Times`.
+    latest_time: int = 0
+    repositories: dict[str, list[str]] = {}  # See `Repository.update`.
+    siblings: dict[str, list[str]] = {}  # For each manifest, the dependencies outside the project that it names.
+    to_visit: list[str] = []  # A heap, so that a folder comes before what it holds.
+    to_write: dict[str, Write] = {}
+    was_complete: bool = False  # Until it is true, nothing has run in the copy, and so nothing was built there.
+
+    def save(self, home: str) -> None:
+        self.indexes = _stamps_of_indexes(home)
+        files.write(os.path.join(home, _LEDGER), codec.dumps(self).encode(), 0o600, durably=False)
+
+
+def load(home: str) -> Ledger | None:
+    """Return None if the ledger is missing or damaged, or does not belong with the stamps beside it."""
+    try:
+        with open(os.path.join(home, _LEDGER), "rb") as file:
+            ledger = codec.loads(file.read(), Ledger)
+    except (OSError, ValueError):
+        return None
+    if ledger.indexes != _stamps_of_indexes(home):
+        return None
+    return ledger
+
+
+def seal(home: str) -> list[str]:
+    """Return a value that changes if any of the records does."""
+    return [stamp(os.path.join(home, _LEDGER)), *_stamps_of_indexes(home)]
+
+
+def _stamps_of_indexes(home: str) -> list[str]:
+    return [stamp(f"{home}/{name}/index") for name in (ORIGIN_STAMPS, COPY_STAMPS)]

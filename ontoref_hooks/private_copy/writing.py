@@ -11,9 +11,9 @@ from typing import BinaryIO
 from ..base import clock, files
 from ..repo.worktree import Worktree
 from . import storage
-from .ledger import Ledger
 from .relocation import Relocation
 from .rules import Rules
+from .stamps import Ledger
 
 _CHUNK = 1 << 20
 

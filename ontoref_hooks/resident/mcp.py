@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import __version__, hosts
 from ..base import clock, codec
-from ..hook import served
+from ..hook import session_notes
 from ..hosts import claude
 from ..hosts.events import Reply
 from ..system import process
@@ -57,7 +57,7 @@ class Server:
     def _call(self, id: object, arguments: dict[str, Any], sent: float) -> None:
         try:
             if prompt := claude.plugin_prompt(arguments):
-                served.note(*prompt)
+                session_notes.note_served_prompt(*prompt)
             reply = self._ask(id, codec.dumps(claude.plugin_payload(arguments)).encode(), sent).decode()
         except OSError as error:
             text = f"[internal-error] The plugin's server let an event through: {error}"

@@ -14,7 +14,7 @@ class Entry(Struct, kw_only=True, omit_defaults=True):
     at: float = 0  # filled in by the store
 
 
-class Run(Entry, kw_only=True):
+class RunEntry(Entry, kw_only=True):
     """A check was run, and took `s` seconds."""
 
     kind = "run"
@@ -25,14 +25,14 @@ class Run(Entry, kw_only=True):
     s: float
 
 
-class Hit(Entry, kw_only=True):
+class CacheHitEntry(Entry, kw_only=True):
     """A stored result was used in place of a run."""
 
     kind = "hit"
     contract: str
 
 
-class Turn(Entry, kw_only=True):
+class TurnEntry(Entry, kw_only=True):
     """A turn ended."""
 
     kind = "turn"
@@ -51,7 +51,7 @@ class Turn(Entry, kw_only=True):
     session: str = ""
 
 
-class Block(Entry, kw_only=True):
+class BlockEntry(Entry, kw_only=True):
     """A Stop was blocked."""
 
     kind = "block"
@@ -59,7 +59,7 @@ class Block(Entry, kw_only=True):
     count: int
 
 
-class Notice(Entry, kw_only=True):
+class NoticeEntry(Entry, kw_only=True):
     """A notice came up."""
 
     kind = "notice"
@@ -69,21 +69,21 @@ class Notice(Entry, kw_only=True):
     repeat: bool  # the session had been told, so it was not given
 
 
-class Trust(Entry, kw_only=True):
+class TrustEntry(Entry, kw_only=True):
     """A person trusted the terms."""
 
     kind = "trust"
     commands: int
 
 
-class Pause(Entry, kw_only=True):
+class PauseEntry(Entry, kw_only=True):
     """A person paused the gate for `s` seconds."""
 
     kind = "pause"
     s: float
 
 
-class Resume(Entry, kw_only=True):
+class ResumeEntry(Entry, kw_only=True):
     """A person ended a pause."""
 
     kind = "resume"

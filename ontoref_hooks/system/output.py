@@ -1,13 +1,21 @@
-"""What a check printed, made fit to read: decoded, as a terminal would have left it, and with secrets masked."""
+"""What a child process prints: heard in bounded memory, and then made fit to read.
+
+It is decoded, shown as a terminal would have left it, and has its secrets masked.
+"""
 
 from __future__ import annotations
 
+import os
 import re
+import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import IO
 
 from ..base.notices import masked
-from .process import KEPT
-from .streams import Stream
+
+CHUNK = 1 << 16  # what a pipe holds
+KEPT = 1 << 20  # bytes of a check's output, at its head and again at its tail
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
 _LINE_START = re.compile(r"\x1b\[[01]?G")
@@ -19,6 +27,53 @@ _MARGIN = 4096  # characters dropped beside a cut that falls in the only line
 _CHARACTERS_A_SECOND = 200_000
 _LEAST = 20_000  # characters that are read even after the deadline
 _MOST_LINES = 50_000
+
+
+class Stream:
+    """The read end of a pipe, and the head and tail of what came through it."""
+
+    def __init__(self, pipe: IO[bytes], kept: int) -> None:
+        os.set_blocking(pipe.fileno(), False)
+        self.pipe = pipe
+        self.head = bytearray()
+        self.tail = bytearray()
+        self.dropped = 0  # the number of bytes between the head and the tail
+        self._kept = kept
+
+    def read(self) -> bool:
+        """Read what is in the pipe, without waiting, and tell whether there was anything."""
+        if self.pipe.closed:
+            return False
+        try:
+            data = os.read(self.pipe.fileno(), CHUNK)
+        except BlockingIOError:
+            return False
+        if not data:
+            self.pipe.close()
+        room = self._kept - len(self.head)
+        self.head += data[:room]
+        self.tail += data[room:]
+        if (excess := len(self.tail) - self._kept) > 0:
+            del self.tail[:excess]
+            self.dropped += excess
+        return bool(data)
+
+    def finish(self) -> None:
+        """Read the rest and close the pipe.
+
+        A daemon may still hold the other end. It is given a reader of its own, so that it does not die of SIGPIPE.
+        """
+        for _ in range(32):  # more than the largest pipe holds; the daemon may write for ever
+            if not self.read():
+                break
+        if not self.pipe.closed:
+            os.set_blocking(self.pipe.fileno(), True)
+            with self.pipe, suppress(OSError):  # the result matters more than the daemon
+                nowhere = subprocess.DEVNULL
+                reader = ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"]
+                subprocess.run(
+                    reader, cwd="/", env={}, stdin=self.pipe, stdout=nowhere, stderr=nowhere, start_new_session=True
+                )
 
 
 def text_of(streams: Sequence[Stream], seconds: float) -> tuple[str, bool]:

@@ -17,10 +17,9 @@ from msgspec import Struct
 
 from ..base import clock, notices
 from . import load, orphans
-from .streams import CHUNK, Stream
+from .output import CHUNK, KEPT, Stream
 
 OURSELVES = (sys.executable, "-ESP", os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py"))
-KEPT = 1 << 20  # bytes of a check's output, at its head and again at its tail
 
 _SHORTEST_NAP = 0.0001  # seconds between two looks at a child, as is the next
 _LONGEST_NAP = 0.02

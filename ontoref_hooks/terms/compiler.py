@@ -13,7 +13,7 @@ from ..repo.git import Git
 from ..repo.worktree import TERMS
 from ..state.records.terms import Evaluation, Verification
 from ..state.store import Store
-from . import documents, fields, nickel, patterns, relations, schema, signatures
+from . import documents, fields, lineage, nickel, patterns, schema, signatures
 from .documents import TermsReader
 from .model import Contract, Kind, Order, Settings, Step, Terms
 
@@ -218,7 +218,7 @@ class Compiler:
         return float(receipt["time"])
 
     def _relate(self, orders: list[Order], kind: Kind) -> list[Order]:
-        related, faults = relations.relate([order for order in orders if order.kind == kind])
+        related, faults = lineage.relate([order for order in orders if order.kind == kind])
         self.sources.faults += faults
         return related
 

@@ -1,14 +1,134 @@
-"""Works out the state of each order at a given time. These functions are pure: the caller has run the probes."""
+"""How orders relate to each other, and which are in force. All of this is pure.
+
+Shared ids, cycles, rank and what amendments inherit show only in all the orders together.
+"""
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from .model import Contract, Order
+from . import fields, patterns, schema
+from .model import Contract, Fault, Order
+
+_ById = dict[str, list[Order]]
+_Links = dict[str, set[str]]  # for each id, the ids that it supersedes or amends
 
 STALE = ("superseded", "expired", "closed", "archived", "not-in-force")
+
+
+def relate(orders: list[Order]) -> tuple[list[Order], list[Fault]]:
+    """Finish orders of one kind, and return them sorted by rank, with their faults. They may come in any order."""
+    orders = sorted(orders, key=lambda order: order.path)
+    by_id: _ById = {}
+    for order in orders:
+        by_id.setdefault(order.id, []).append(order)
+    links: _Links = {id: set() for id in by_id}
+    for order in orders:
+        links[order.id].update(target for target in order.supersedes + order.amends if target in by_id)
+    cyclic = _in_cycles(links)
+
+    faults = []
+    invalid_ids = set()
+    for order in orders:
+        conflicts = _conflicts(order, by_id, links, cyclic)
+        if conflicts or order.invalid:
+            invalid_ids.add(order.id)
+        for cause in conflicts + _missing_targets(order, by_id):
+            faults.append(Fault(path=order.path, cause=cause))
+
+    recency = _recency(by_id, links, cyclic)
+    orders.sort(key=lambda order: (recency[order.id], _natural_order(order.id)))
+    finished_by_id: dict[str, Order] = {}
+    finished = []
+    for rank, order in enumerate(orders):
+        bases = [finished_by_id[base] for base in order.amends if base in finished_by_id]
+        ranked = replace(order, rank=rank, invalid=order.id in invalid_ids)
+        finished.append(_inherit(ranked, bases))
+        finished_by_id[order.id] = finished[-1]
+    return finished, faults
+
+
+def _conflicts(order: Order, by_id: _ById, links: _Links, cyclic: set[str]) -> list[str]:
+    """Return the causes for which other orders make this one invalid."""
+    namesakes = [other for other in by_id[order.id][:4] if other is not order]
+    causes = [f"shares the id `{order.id}` with {other.path}" for other in namesakes]
+    if order.id in cyclic:
+        causes.append(f"is in a cycle of relations with {', '.join(sorted(links[order.id] & cyclic))}")
+    return causes
+
+
+def _missing_targets(order: Order, by_id: _ById) -> list[str]:
+    if order.archived:
+        return []
+    causes = []
+    for relation, targets in (("supersedes", order.supersedes), ("amends", order.amends)):
+        for target in targets:
+            if target not in by_id:
+                hint = fields.nearest(target, by_id.keys() - {order.id})
+                causes.append(f"{relation} `{target}`, which names no {order.kind}{hint}")
+    return causes
+
+
+def _recency(by_id: _ById, links: _Links, cyclic: set[str]) -> dict[str, tuple[float, int]]:
+    """Return for each id the latest start of it or of any order behind it, and the length of the chain behind it."""
+    acyclic: _Links = links | {id: set() for id in cyclic}
+    recency: dict[str, tuple[float, int]] = {}
+    for id in TopologicalSorter(acyclic).static_order():
+        latest_start = max(order.start or 0 for order in by_id[id])
+        chain_length = 0
+        for target in acyclic[id]:
+            target_start, target_length = recency[target]
+            latest_start = max(latest_start, target_start)
+            chain_length = max(chain_length, target_length + 1)
+        recency[id] = latest_start, chain_length
+    return recency
+
+
+def _natural_order(id: str) -> tuple[str, str]:
+    """Return a key that sorts v9 before v10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), id), id
+
+
+def _inherit(order: Order, bases: list[Order]) -> Order:
+    """Give an order what it takes from the orders that it amends, and bind its contracts to its scope."""
+    # A waiver lets an amendment add to its base unsigned. It does not let one retire anything.
+    if bases and not order.supersedes and all(base.waives_signatures and not base.unsigned for base in bases):
+        order = replace(order, unsigned=False, waives_signatures=True)
+    if order.kind == "directive":
+        return order
+    scope_of_bases = [pattern for base in bases for pattern in base.scope]
+    scope = order.scope or scope_of_bases or patterns.everything(order.level)
+    return replace(order, scope=scope, contracts=[schema.bind(contract, scope) for contract in order.contracts])
+
+
+def _in_cycles(links: _Links) -> set[str]:
+    """Return the ids that lie on a cycle. graphlib finds only one at a time, so each is merged into one node."""
+    node_of = {id: id for id in links}
+    cyclic = {id for id, targets in links.items() if id in targets}
+    while True:
+        graph: _Links = defaultdict(set)
+        for id, targets in links.items():
+            graph[node_of[id]] |= {node_of[target] for target in targets} - {node_of[id]}
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            cycle = set(error.args[1])
+        else:
+            return cyclic
+        cyclic |= cycle
+        merged_node = min(cycle)
+        for id, node in node_of.items():
+            if node in cycle:
+                node_of[id] = merged_node
+
+
+# The state of each order at a given time. The caller has run the probes.
 
 
 class Standing(Struct, kw_only=True):

@@ -16,6 +16,7 @@ from ..state import tables
 from ..state.records.terms import Evaluation
 from ..state.store import Store
 from ..system import process
+from ..system.output import KEPT
 from .documents import TermsReader
 
 _IMPORT = re.compile(r'\bimport(?:\s|#[^\n]*\n)*"((?:[^"\\]|\\.)*)"')
@@ -87,7 +88,7 @@ class Evaluator:
             report = _in_one_line(done.err).replace(f"{self.store.worktree.root}/", "")
             message = report[:400] or done.complaint
             return Evaluation(error=f"Nickel says: {message}", final=done.status not in _DID_NOT_START)
-        if len(done.out) >= process.KEPT:
+        if len(done.out) >= KEPT:
             return Evaluation(error="evaluates to more than the limit of 1 MiB for a terms file")
         return Evaluation(json=done.out.decode(errors="replace"))
 

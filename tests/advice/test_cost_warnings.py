@@ -6,7 +6,7 @@ import time
 import pytest
 from faults import store_of
 
-from ontoref_hooks.engine import costs
+from ontoref_hooks.engine.planning import costs
 from ontoref_hooks.terms import loading
 
 SUITE = "sh suite.sh"

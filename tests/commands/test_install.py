@@ -13,8 +13,8 @@ from harness import BIN, SOURCE, Session
 
 from ontoref_hooks import hosts
 from ontoref_hooks.base.errors import Problem
-from ontoref_hooks.commands import installation
-from ontoref_hooks.hosts import command, settings
+from ontoref_hooks.commands.install import host_settings
+from ontoref_hooks.hosts import settings
 
 CLAUDE = hosts.named("claude")
 LOCAL = ".claude/settings.local.json"
@@ -39,11 +39,11 @@ def file(tmp_path, monkeypatch):
 
 
 def install():
-    return installation.install(None, CLAUDE, "user").changed
+    return host_settings.install(None, CLAUDE, "user").changed
 
 
 def uninstall():
-    return installation.uninstall(None, CLAUDE, "user")
+    return host_settings.uninstall(None, CLAUDE, "user")
 
 
 def entries(host=CLAUDE):
@@ -138,7 +138,7 @@ def test_what_is_added_takes_the_files_indentation_and_line_ends(file):
         {"command": "uv run ontoref-hook handle --host claude"},
         {"command": '"$CLAUDE_PROJECT_DIR"/.venv/bin/ontoref-hook handle'},
         {"command": "/an old/ontoref-hook", "args": ["handle"]},
-        {"command": command.line(CLAUDE, "SessionStart", by_name=True)},
+        {"command": settings.command_line(CLAUDE, "SessionStart", by_name=True)},
     ],
 )
 def test_an_earlier_entry_is_replaced_and_its_neighbour_is_kept(file, handler):
@@ -200,8 +200,8 @@ def test_the_command_works_from_a_path_with_spaces_and_quotes(project, file, mon
     odd = project.scratch / """it's a "$pot" || & more"""
     odd.mkdir()
     (odd / "ontoref_hooks").symlink_to(SOURCE / "ontoref_hooks")
-    monkeypatch.setattr(command, "LAUNCHER", f"{odd}/ontoref_hooks/launch.py")
-    monkeypatch.setattr(command, "executable", lambda: f"{odd}/gone/ontoref-hook")
+    monkeypatch.setattr(settings, "LAUNCHER", f"{odd}/ontoref_hooks/launch.py")
+    monkeypatch.setattr(settings, "executable", lambda: f"{odd}/gone/ontoref-hook")
     install()
     project.gate()
     agent = Session(project)
@@ -212,20 +212,20 @@ def test_the_command_works_from_a_path_with_spaces_and_quotes(project, file, mon
 
 
 def test_the_script_serves_once_an_upgrade_has_moved_the_package(project, agent, monkeypatch):
-    monkeypatch.setattr(command, "LAUNCHER", "/gone/ontoref_hooks/launch.py")
+    monkeypatch.setattr(settings, "LAUNCHER", "/gone/ontoref_hooks/launch.py")
     project.gate()
     agent.edit("src/app.py", "BUG\n")
-    agent.command = ["/bin/sh", "-c", command.line(CLAUDE, "Stop", by_name=False)]
+    agent.command = ["/bin/sh", "-c", settings.command_line(CLAUDE, "Stop", by_name=False)]
     assert agent.stop().blocked
 
 
 @pytest.mark.parametrize(("by_name", "told"), [(False, ["session-start", "stop"]), (True, ["session-start"])])
 def test_a_removed_program_allows_and_tells_the_user(project, monkeypatch, by_name, told):
     monkeypatch.setattr(sys, "executable", "/gone/python")
-    monkeypatch.setattr(command, "executable", lambda: "/gone/ontoref-hook")
+    monkeypatch.setattr(settings, "executable", lambda: "/gone/ontoref-hook")
     for host in hosts.ALL:
         for event, kind in host.events.items():
-            done = project.sh(command.line(host, event, by_name=by_name), env={"PATH": "/gone"})
+            done = project.sh(settings.command_line(host, event, by_name=by_name), env={"PATH": "/gone"})
             assert [text[:12] for text in json.loads(done.stdout).values()] == ["[cannot-run]"] * (kind in told)
             assert not done.stderr
 

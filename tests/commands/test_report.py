@@ -8,7 +8,7 @@ import pytest
 from ontoref_hooks.commands.report import figures
 from ontoref_hooks.commands.report.page import MOST_BARS
 from ontoref_hooks.repo import worktree
-from ontoref_hooks.state.ledger import Entry, Run
+from ontoref_hooks.state.ledger import Entry, RunEntry
 from ontoref_hooks.state.records.checks import Cost
 from ontoref_hooks.state.store import Store
 from ontoref_hooks.terms.model import Contract
@@ -166,7 +166,7 @@ def test_a_page_that_cannot_be_written_is_a_plain_error(project):
 def test_a_contract_moves_when_its_last_and_its_recent_runs_agree(pay_at, cost, runs, to):
     contract = Contract(sow="job", id="check", run="true", source="job.toml", pay_at=pay_at)
     move = figures.advise_move(
-        contract, cost, [Run(contract="", at_moment="", role="", verdict="", s=seconds) for seconds in runs], 30
+        contract, cost, [RunEntry(contract="", at_moment="", role="", verdict="", s=seconds) for seconds in runs], 30
     )
     assert (move and move.to) == to
 

@@ -1,6 +1,6 @@
 """`status`."""
 
-from ontoref_hooks.commands.demo import library
+from ontoref_hooks.commands.demo import repositories
 
 
 def test_status_of_a_quiet_repository(project):
@@ -31,10 +31,10 @@ def test_status_leaves_out_what_is_no_longer_in_force(project, agent):
 
 
 def test_status_says_which_tests_the_changes_reach_and_what_has_not_seen_them(project):
-    for path, text in library.library_files().items():
+    for path, text in repositories.library_files().items():
         project.write(path, text)
     project.gate(project.contract("whole", "true", pay_at="Commit"))
-    project.write(library.SHIPPING, library.module("shipping", "total > 50"))
+    project.write(repositories.SHIPPING, repositories.module("shipping", "total > 50"))
     project.write("src/app.py", "better\n")
     changes = project.json("status")["uncommitted"]
     (reach,) = changes["reach"]

@@ -6,7 +6,7 @@ from drive import PROGRAMS
 from harness import HOOK, toml
 
 from ontoref_hooks import hosts
-from ontoref_hooks.hosts.command import LAUNCHER
+from ontoref_hooks.hosts.settings import LAUNCHER
 
 RELEASE = {"id": "release", "steps": [{"id": "approve", "actor": "Human"}]}
 SHOW_NO_NOTICE = ("codex", "copilot", "qwen")  # when given one prompt

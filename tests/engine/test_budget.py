@@ -8,10 +8,11 @@ from faults import Hang, Switch, ledger, once_broken, store_of, tampered
 from harness import NO_BUG, Session, eventually
 
 from ontoref_hooks.base import clock
-from ontoref_hooks.engine import costs, examination, executor, plan
-from ontoref_hooks.engine.cache import Cache
-from ontoref_hooks.engine.checks import Check
-from ontoref_hooks.engine.executor import Executor, Job
+from ontoref_hooks.engine.planning import costs, plan
+from ontoref_hooks.engine.planning.cache import Cache
+from ontoref_hooks.engine.planning.checks import Check
+from ontoref_hooks.engine.running import executor, pool
+from ontoref_hooks.engine.running.executor import Executor, Job
 from ontoref_hooks.engine.turn import session_lock
 from ontoref_hooks.state import tables
 from ontoref_hooks.state.locks import Locks
@@ -74,7 +75,7 @@ def test_the_order_of_the_queue(project, case):
         cache = Cache(store, Planner(store.worktree, terms, Trust(store), now=clock.now(), probe_limit=1))
         present = store.snapshot(clock.Deadline())
         tasks = [plan.plain_task(cache, Check(contract=contract), present) for contract in terms.contracts]
-        queue = executor.order(list(examination.jobs_for(store, tasks)), jobs, 10, f"job/{oldest}")
+        queue = executor.order(list(pool.jobs_for(store, tasks)), jobs, 10, f"job/{oldest}")
     assert "".join(job.names[0][-1] for job in queue) == order
 
 
@@ -134,7 +135,7 @@ def test_a_hang_is_cut_off_in_the_budget_retired_and_brought_back_by_pay(project
     project.gate(project.contract("slow", hang.run), budget="3s")
     hang.switch.on()
     # On a busy machine a check can get less than four fifths of the budget.
-    agent.command = tampered("from ontoref_hooks.engine import costs\ncosts.HOPELESS = 0.2")
+    agent.command = tampered("from ontoref_hooks.engine.planning import costs\ncosts.TOO_SLOW_SHARE = 0.2")
     told = agent.turn("src/app.py", "one\n").to_user
     (at_stop,) = runs(project, "stop")
     assert at_stop["s"] < 4

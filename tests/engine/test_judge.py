@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ontoref_hooks.engine import judge
-from ontoref_hooks.engine.judge import JudgeInputs
+from ontoref_hooks.engine.proving import judge
+from ontoref_hooks.engine.proving.judge import JudgeInputs
 from ontoref_hooks.findings import Finding, Reading
 from ontoref_hooks.state.records.results import Outcome, Result
 from ontoref_hooks.suites.model import Cause, Status, TestResult

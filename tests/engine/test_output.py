@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from ontoref_hooks.base import notices
 from ontoref_hooks.state import logs
 from ontoref_hooks.system import output
-from ontoref_hooks.system.process import KEPT, ProcessOutcome
-from ontoref_hooks.system.streams import Stream
+from ontoref_hooks.system.output import KEPT, Stream
+from ontoref_hooks.system.process import ProcessOutcome
 
 SECRET = "sk-0123456789abcdef"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ontoref_hooks.engine import suppressions
+from ontoref_hooks.engine.proving import suppressions
 from ontoref_hooks.engine.review import sides
 
 NAMED_TESTS = ["tests/test_a.py", "shop/tests/unit/test_b.py", "src/test/java/TotalTest.java"]

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ontoref_hooks.engine import summary
-from ontoref_hooks.engine.wording import Judgement
+from ontoref_hooks.engine.replying import summary
+from ontoref_hooks.engine.replying.wording import Judgement
 from ontoref_hooks.state.records.results import Answer, NewTest, Outcome, Result, Review
 from ontoref_hooks.suites.model import Status, TestResult
 

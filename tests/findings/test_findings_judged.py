@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from ontoref_hooks.engine import judge as judging
-from ontoref_hooks.engine import results
-from ontoref_hooks.engine.judge import JudgeInputs
+from ontoref_hooks.engine.proving import judge as judging
+from ontoref_hooks.engine.proving.judge import JudgeInputs
+from ontoref_hooks.engine.running import results
 from ontoref_hooks.findings import read
 from ontoref_hooks.state.records.results import Blame, Outcome, Result
 

@@ -11,7 +11,7 @@ from harness import SOURCE, Project
 
 from ontoref_hooks import __version__, hosts
 from ontoref_hooks.hosts import settings
-from ontoref_hooks.hosts.command import executable
+from ontoref_hooks.hosts.settings import executable
 
 CLAUDE = hosts.named("claude")
 HOOKS = json.loads((SOURCE / "hooks/hooks.json").read_text())["hooks"]

@@ -13,7 +13,7 @@ from metered import append, response, said
 from ontoref_hooks import hosts
 from ontoref_hooks.base import clock, codec
 from ontoref_hooks.hosts.events import Event
-from ontoref_hooks.spend import meter, totals, transcript
+from ontoref_hooks.spend import meter, totals
 from ontoref_hooks.state.records.spend import Meter
 from ontoref_hooks.terms.model import Price
 
@@ -183,7 +183,7 @@ def test_a_session_that_moves_its_files_is_followed(gauge, tmp_path):
 
 
 def test_a_huge_line_is_passed_over_once_even_before_it_ends(gauge, monkeypatch):
-    monkeypatch.setattr(transcript, "LONGEST_LINE", 1000)
+    monkeypatch.setattr(meter, "LONGEST_LINE", 1000)
     append(gauge.file, response(1) + '{"type": "user", "text": "' + "x" * 50_000)
     assert gauge.tokens() == 1
     assert gauge.file.stat().st_size - gauge.meter.cursors[""].offset < 1000

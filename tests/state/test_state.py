@@ -53,11 +53,11 @@ def test_a_damaged_record_is_told_of_and_costs_no_other(project, doc):
         store.put(tables.TRUST, "", Trusted(signers=[]))
         store.put(tables.PENDING, "job/slow", PENDING)
         store.put(tables.RESULT, "key", RecordedResult(passed=True))
-        store.record(ledger.Trust(commands=1))
+        store.record(ledger.TrustEntry(commands=1))
         store.commit()
     sql(f"UPDATE docs SET doc = {doc} WHERE shelf != 'trust'; UPDATE ledger SET doc = {doc}")(project.root / FILE)
     with store_of(project) as store:
-        assert store.get(tables.RESULT, "key") is None and store.entries(ledger.Trust) == []
+        assert store.get(tables.RESULT, "key") is None and store.entries(ledger.TrustEntry) == []
         with pytest.raises(StateError, match="a damaged `debt` record"):
             store.all(tables.PENDING)
         assert store.all(tables.PENDING) == {} and store.get(tables.TRUST)
@@ -91,12 +91,12 @@ def test_the_state_follows_a_repository_that_is_renamed(project, agent):
 def test_damage_is_never_read_as_data_and_leaves_a_state_that_works(project, case):
     with store_of(project) as store:
         store.put(tables.TRUST, "", Trusted(signers=[]))
-        store.record(ledger.Trust(commands=1))
+        store.record(ledger.TrustEntry(commands=1))
         store.commit()
     damage(project, case)
     with pytest.raises(StateError, match="was corrupt and has been set aside"), store_of(project) as store:
         store.get(tables.TRUST)
-        store.entries(ledger.Trust)
+        store.entries(ledger.TrustEntry)
     assert (project.root / f"{FILE}.corrupt").exists()
     with store_of(project) as store:
         store.verify()
@@ -201,12 +201,12 @@ def test_the_oldest_makes_room_and_the_file_stays_small(project):
         sizes = []
         for turn in range(400):
             store.put(tables.RESULT, str(turn), RecordedResult(passed=False, findings=[["v" * 50_000]]))
-            store.record(ledger.Notice(code="flaky", subject=str(turn), text="n" * 50_000, repeat=False))
+            store.record(ledger.NoticeEntry(code="flaky", subject=str(turn), text="n" * 50_000, repeat=False))
             store.commit()
             sizes.append((project.root / FILE).stat().st_size)
         assert max(sizes) < tables.RESULT.room + ledger.ROOM + 3_000_000
         assert store.get(tables.RESULT, "0") is None and store.get(tables.RESULT, "300")
-        turns = [int(entry.subject) for entry in reversed(store.entries(ledger.Notice))]
+        turns = [int(entry.subject) for entry in reversed(store.entries(ledger.NoticeEntry))]
         assert turns == list(range(399, turns[-1] - 1, -1)) and 200 < len(turns) < 300
         assert store.get(tables.TRUST) and store.get(tables.PENDING, "job/slow")
 
@@ -221,7 +221,7 @@ def test_time_takes_caches_and_the_books_of_removed_worktrees_but_no_trust_or_pe
             each.commit()
         for days, remembered in ((2, True), (400, False)):
             monkeypatch.setattr(clock, "now", lambda days=days: clock.now_ns() / 1e9 + days * clock.DAY)
-            store.record(ledger.Resume())
+            store.record(ledger.ResumeEntry())
             store.commit()
             assert bool(other.all(tables.PENDING)) == remembered
             assert store.get(tables.TRUST) and store.all(tables.PENDING) and not store.all(tables.RESULT)

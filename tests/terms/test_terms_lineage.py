@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from orders import EXPIRED, LIVE, NOW, PENDING, probed, sow, standings, states
 
 from ontoref_hooks.base import clock
-from ontoref_hooks.terms import relations
+from ontoref_hooks.terms import lineage
 
 MONTH = 30 * clock.DAY
 
@@ -94,7 +94,7 @@ def test_only_a_signed_base_waives_signatures_and_only_for_adding_to_it(base, am
 def test_faulty_relations_are_named_and_the_other_orders_stand(sows, invalid, cause):
     sows = [*sows, sow("bystander")]
     found = states(sows)
-    assert cause in relations.relate(sows)[1][0].cause
+    assert cause in lineage.relate(sows)[1][0].cause
     assert {id for id in found if found[id] == "invalid"} == invalid and found["bystander"] == "in-force"
 
 
@@ -134,7 +134,7 @@ def superseded(sows, now=NOW):
 
 @given(graphs(sound=False), st.data())
 def test_the_order_of_files_does_not_matter(sows, data):
-    assert relations.relate(data.draw(st.permutations(sows))) == relations.relate(sows)
+    assert lineage.relate(data.draw(st.permutations(sows))) == lineage.relate(sows)
 
 
 @given(graphs(), st.data())

@@ -1,6 +1,6 @@
 """`demo`: a scripted agent plays a few turns against the real hook.
 
-`library` and `shop` are the files of its two repositories, `stage` runs the hook in one, and `story` has the scenes.
+`repositories` has the files of its two projects, `stage` runs the hook in one, and `story` has the scenes.
 """
 
 import shutil
@@ -13,8 +13,8 @@ import click
 
 from ...base import clock
 from ...spend import totals
-from .. import printing
-from . import library, shop, story
+from ..shared import printing
+from . import repositories, story
 from .stage import Stage, stages
 
 # Widths, in columns.
@@ -39,15 +39,16 @@ def demo() -> None:
         # The tests and checks mostly sleep, so their full runs are timed while the scenes are played.
         ended = threading.Event()
         try:
-            timing_suite = pool.submit(untouched.run_ungated, [f"exec {library.SUITE}"], ended)
-            timing_checks = pool.submit(in_shop.run_ungated, list(shop.CHECKS.values()), ended)
+            timing_suite = pool.submit(untouched.run_ungated, [f"exec {repositories.SUITE}"], ended)
+            timing_checks = pool.submit(in_shop.run_ungated, list(repositories.CHECKS.values()), ended)
 
-            limit = totals.tokens(library.LIMIT)
-            printing.say(f"\nA repository with {library.TESTS} slow tests, and a limit of {limit} tokens for a turn.")
-            library_waits = _play(in_library, story.IN_LIBRARY, first_number=1)
+            limit = totals.tokens(repositories.LIMIT)
             printing.say(
-                f"\nA repository with {len(shop.CHECKS) + 1} checks and {len(shop.UNTRACKED)} old untracked files."
+                f"\nA repository with {repositories.TESTS} slow tests, and a limit of {limit} tokens for a turn."
             )
+            library_waits = _play(in_library, story.IN_LIBRARY, first_number=1)
+            check_count, untracked_count = len(repositories.CHECKS) + 1, len(repositories.UNTRACKED)
+            printing.say(f"\nA repository with {check_count} checks and {untracked_count} old untracked files.")
             shop_waits = _play(in_shop, story.IN_SHOP, first_number=len(story.IN_LIBRARY) + 1)
 
             printing.say("\nThe agent's wait, start-up included, beside a hook that runs everything:")
@@ -55,21 +56,21 @@ def demo() -> None:
             checks = timing_checks.result()
         finally:
             ended.set()
-    library_waits[f"All {library.TESTS} tests"] = suite.seconds
-    shop_waits[f"{len(shop.CHECKS)} checks, one after another"] = checks.seconds
+    library_waits[f"All {repositories.TESTS} tests"] = suite.seconds
+    shop_waits[f"{len(repositories.CHECKS)} checks, one after another"] = checks.seconds
     _compare(library_waits | shop_waits)
     printing.say(f"That omits the hanging check, and would block each turn for {checks.failures} old failures.")
     printing.say("\nTo gate a repository of your own, run `ontoref-hook init` in it.")
 
 
 def _set_up(in_library: Stage, untouched: Stage, in_shop: Stage) -> None:
-    in_library.write(library.library_files())
+    in_library.write(repositories.library_files())
     in_library.commit_and_trust()
-    untouched.write(library.library_files())
-    in_shop.write(shop.shop_files())
-    in_shop.sign(shop.ISSUER, shop.ORDERS)
+    untouched.write(repositories.library_files())
+    in_shop.write(repositories.shop_files())
+    in_shop.sign(repositories.ISSUER, repositories.ORDERS)
     in_shop.commit_and_trust()
-    in_shop.write(shop.UNTRACKED)
+    in_shop.write(repositories.UNTRACKED)
 
 
 def _play(stage: Stage, scenes: Sequence[story.Scene], first_number: int) -> dict[str, float]:

@@ -21,8 +21,8 @@ from ... import hosts
 from ...base import clock, codec
 from ...base.errors import Problem
 from ...hosts import claude, stand_in
-from ...hosts.command import executable
 from ...hosts.events import Event, Kind, Reply
+from ...hosts.settings import executable
 from ...repo import worktree
 from ...state import ledger
 from ...state.records.spend import Response, Usage
@@ -126,7 +126,7 @@ class Stage:
         place = worktree.at(str(self.root))
         assert place
         with contextlib.closing(Store.open(place)) as store:
-            return len(store.entries(ledger.Run))
+            return len(store.entries(ledger.RunEntry))
 
     def run_ungated(self, commands: Sequence[str], ended: threading.Event) -> Ungated:
         """Run the commands one after another, and time them. Give up once the demo has `ended`."""

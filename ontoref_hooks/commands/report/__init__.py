@@ -1,7 +1,7 @@
 """`report`: what the gate has cost, and what it has caught.
 
-`figures` and `spending` sum up the ledger. `wording` turns the sums into sentences and tables, which are printed here
-or laid out by `page`. `document` gives the same sums as JSON.
+`figures` sums up the ledger. `wording` turns the sums into sentences and tables, which are printed here
+or laid out by `page`. `json_output` gives the same sums as JSON.
 """
 
 from pathlib import Path
@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from ...workspace import Workspace
-from .. import options, printing
-from . import document, figures, page, wording
+from ..shared import options, printing
+from . import figures, json_output, page, wording
 
 _CHECKS_SHOWN = 20
 
@@ -35,7 +35,7 @@ def report(space: Workspace, as_json: bool, html: str | None) -> None:
         Path(html).write_text(page.render(sums), encoding="utf-8")
         printing.say(f"Wrote {html}.", err=as_json)
     if as_json:
-        printing.document(document.of(sums))
+        printing.document(json_output.document(sums))
     elif html is None:
         _show(sums)
 

@@ -11,7 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...base import clock
-from ...engine import account, costs
+from ...engine.planning import costs
+from ...engine.replying import account
 from ...spend import limits, totals
 from ...spend.totals import Prices, Total
 from ...state import ledger, tables
@@ -121,7 +122,7 @@ class CheckHistory(Struct):
 
     name: str
     pay_at: str | None = None  # None: it is no longer in force
-    runs: list[ledger.Run] = []
+    runs: list[ledger.RunEntry] = []
     hits: int = 0
     blocked_turns: int = 0
 
@@ -174,12 +175,12 @@ class Figures(Struct, kw_only=True):
     made: float
     since: float | None
     budget: float
-    turns: list[ledger.Turn]
+    turns: list[ledger.TurnEntry]
     checks: list[CheckHistory]  # the most expensive first
     blocked: list[BlockedTurn]
     pending: dict[str, Pending]  # by check
     notices: Counter[str]
-    warnings: list[ledger.Notice]
+    warnings: list[ledger.NoticeEntry]
     pauses: int
     moves: list[Move]
     spend: Spending
@@ -217,10 +218,10 @@ def gather(space: Workspace) -> Figures:
     store = space.store
     settings = space.terms.settings
     turns = account.ended_turns(store)
-    all_runs = store.entries(ledger.Run)
-    hits = store.entries(ledger.Hit)
-    notices = store.entries(ledger.Notice)
-    pauses = store.entries(ledger.Pause)
+    all_runs = store.entries(ledger.RunEntry)
+    hits = store.entries(ledger.CacheHitEntry)
+    notices = store.entries(ledger.NoticeEntry)
+    pauses = store.entries(ledger.PauseEntry)
     spent = store.entries(Spent)
     first_times = [entries[0].at for entries in (turns, all_runs, hits, notices, pauses, spent) if entries]
 
@@ -255,7 +256,7 @@ def gather(space: Workspace) -> Figures:
     )
 
 
-def _blocked_turns(ended: Iterable[ledger.Turn], still_open: Iterable[OpenTurn]) -> list[BlockedTurn]:
+def _blocked_turns(ended: Iterable[ledger.TurnEntry], still_open: Iterable[OpenTurn]) -> list[BlockedTurn]:
     blocked = [BlockedTurn(turn.at, turn.blocks, turn.blocked_for, _ending(turn)) for turn in ended if turn.blocks]
     for turn in still_open:
         if turn.blocks.total:
@@ -263,7 +264,7 @@ def _blocked_turns(ended: Iterable[ledger.Turn], still_open: Iterable[OpenTurn])
     return sorted(blocked, key=lambda turn: turn.at)
 
 
-def _ending(turn: ledger.Turn) -> End:
+def _ending(turn: ledger.TurnEntry) -> End:
     broken = set(turn.blocked_for)
     if not broken or broken.difference(turn.repaired, turn.silenced, turn.unconfirmed):
         return "not-repaired"
@@ -275,7 +276,10 @@ def _ending(turn: ledger.Turn) -> End:
 
 
 def _histories(
-    moments: dict[str, str], runs: Sequence[ledger.Run], hits: Sequence[ledger.Hit], blocked: Sequence[BlockedTurn]
+    moments: dict[str, str],
+    runs: Sequence[ledger.RunEntry],
+    hits: Sequence[ledger.CacheHitEntry],
+    blocked: Sequence[BlockedTurn],
 ) -> dict[str, CheckHistory]:
     hit_counts = Counter(hit.contract for hit in hits)
     block_counts = Counter(name for turn in blocked for name in turn.contracts)
@@ -306,7 +310,7 @@ def _moves(space: Workspace, contracts: Sequence[Contract], checks: dict[str, Ch
     return sorted(moves, key=lambda move: -move.seconds)
 
 
-def advise_move(contract: Contract, cost: Cost, runs: Sequence[ledger.Run], budget: float) -> Move | None:
+def advise_move(contract: Contract, cost: Cost, runs: Sequence[ledger.RunEntry], budget: float) -> Move | None:
     """Return the moment that would suit a check better, if there is one.
 
     The last run and the recent ones must agree, so that neither one cold run nor an old command moves a check.

@@ -16,7 +16,7 @@ from ...base.notices import printable
 from ...spend import totals as spend_wording
 from ...state import ledger
 from ...terms.model import Limits
-from .. import printing
+from ..shared import printing
 from . import wording
 from .figures import Figures, TurnSpend
 
@@ -98,7 +98,7 @@ def _as_shown(value: object) -> object:
     return value
 
 
-def wait_chart(turns: Sequence[ledger.Turn], budget: float) -> Chart:
+def wait_chart(turns: Sequence[ledger.TurnEntry], budget: float) -> Chart:
     """Return the chart of each turn's wait. Its scale is a square root, so that short waits can be seen."""
     turns_per_bar, shown = _largest_of_each_group(turns, lambda turn: turn.s)
     budgets = [turn.budget_s for turn in shown] or [budget]
@@ -128,7 +128,7 @@ def wait_chart(turns: Sequence[ledger.Turn], budget: float) -> Chart:
     )
 
 
-def _kind(turn: ledger.Turn) -> str:
+def _kind(turn: ledger.TurnEntry) -> str:
     if turn.blocks:
         return "blocked"
     if turn.outcome in ("green", "no change"):

@@ -9,7 +9,7 @@ from ...base import clock
 from ...base.notices import listing
 from ...spend.totals import Total, dollars, subagent, summary, tokens
 from ...terms.model import Limits
-from ..printing import count
+from ..shared.printing import count
 from .figures import FEWEST_TURNS, CheckHistory, Figures, Spending
 
 QUESTIONS = "A turn that only asks a question runs no check, and is left out of the waits."

@@ -15,9 +15,9 @@ from ...repo.snapshot import Snapshot
 from ...state.records.checks import Pending
 from ...state.records.results import Result
 from ...suites.model import Status
-from ..cache import LIFE, Cache
-from ..checks import Task, Work
 from ..pending import PendingWork
+from ..planning.cache import LIFE, Cache
+from ..planning.checks import Task, Work
 
 LONGEST_RUN = 600.0  # seconds, for a check that has no timeout of its own
 
@@ -58,7 +58,7 @@ class Batch(Struct, kw_only=True):
         return self.pending.pending.get(task.name)
 
 
-class Pieces(Struct, kw_only=True):
+class PiecewiseRun(Struct, kw_only=True):
     """How a check's tests are run piece by piece, so that each piece's results are recorded and told at once."""
 
     occasion: str  # the work that they are run for
@@ -85,13 +85,13 @@ class Pieces(Struct, kw_only=True):
         self.stretch = min(2 * self.stretch, _LONGEST_STRETCH)
 
 
-class Memory:
+class LoopMemory:
     def __init__(self) -> None:
         self.told: dict[str, set[str]] = {}  # by check: the failed tests that have been told
         self._latest_attempts: dict[tuple[Purpose, str, str], tuple[str, float]] = {}  # its digest, and when
         self._setbacks: Counter[str] = Counter()  # by check, as is the next
         self._pauses: dict[str, clock.Deadline] = {}
-        self._pieces: dict[tuple[Purpose, str, str], Pieces] = {}
+        self._pieces: dict[tuple[Purpose, str, str], PiecewiseRun] = {}
 
     def is_worth_trying(self, batch: Batch, task: Task) -> bool:
         """Tell whether running a task could show anything new.
@@ -118,11 +118,11 @@ class Memory:
         self._setbacks.clear()
         self._pauses.clear()
 
-    def pieces(self, batch: Batch, task: Task) -> Pieces:
+    def pieces(self, batch: Batch, task: Task) -> PiecewiseRun:
         """Return the pieces of a task's tests. They begin anew when the work that they are for changes."""
         subject, occasion = _subject(batch, task), _occasion(batch, task)
         if subject not in self._pieces or self._pieces[subject].occasion != occasion:
-            self._pieces[subject] = Pieces(occasion=occasion)
+            self._pieces[subject] = PiecewiseRun(occasion=occasion)
         return self._pieces[subject]
 
 

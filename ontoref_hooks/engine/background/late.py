@@ -15,8 +15,8 @@ from ...state.records.results import Answer, Blame, Failure, Outcome, Result, Re
 from ...state.store import Store
 from ...suites.model import file_of
 from .. import handover
-from ..checks import Task
-from ..review import notices as review_notices
+from ..planning.checks import Task
+from ..replying import review_notices as review_notices
 
 _MOST_STAMPS = 200  # of the files that a failure rests on
 _BY_HAND = "`ontoref-hook pay --at Turn` runs it in the worktree."

@@ -15,10 +15,10 @@ from ...system.listening import FileWatcher
 from ...terms.patterns import Paths
 from ...terms.trust import Trust
 from .. import handover
-from . import sessions, wanted
-from .batches import Memory, Purpose
-from .rounds import BatchRun, Lookout
-from .wanted import Board, Survey, show_standing
+from . import wanted
+from .batches import LoopMemory, Purpose
+from .rounds import BatchRun, Interruptions
+from .wanted import Display, WorktreeView, show_states
 
 _AFTER_A_ROUND = 0.1  # seconds to wait for a change before the next look
 _AT_REST = 10.0  # seconds between looks, since trust, dates and the environment change with no event in the tree
@@ -26,13 +26,13 @@ _LOCK_PATIENCE = 1.0  # seconds; a hook holds the loop's lock for an instant to 
 
 
 class Loop:
-    def __init__(self, worktree: Worktree, board: Board, *, for_sessions: bool) -> None:
+    def __init__(self, worktree: Worktree, display: Display, *, for_sessions: bool) -> None:
         """A loop that is `for_sessions` works only for their turns, and ends with them."""
         self._worktree = worktree
-        self._board = board
+        self._display = display
         self._for_sessions = for_sessions
         self._listener = FileWatcher(worktree.root, Git(worktree.root).ignored)
-        self._memory = Memory()
+        self._memory = LoopMemory()
 
     def run(self) -> None:
         """Go on until a signal comes, the terms are deleted, or the sessions have gone."""
@@ -63,12 +63,12 @@ class Loop:
         while _identity(store.file) == opened:
             if not self._is_still_wanted(store):
                 return False
-            activity = sessions.activity(store)
+            activity = handover.session_activity(store)
             has_run = self.play_a_round(store) is not None
             files_changed = self._wait(store, _AFTER_A_ROUND if has_run else _AT_REST, activity)
             # A change that comes while nothing runs is a person's, and not a check's.
             is_saved_by_hand = files_changed and not has_run and not self._for_sessions
-            if is_saved_by_hand or sessions.activity(store) != activity:
+            if is_saved_by_hand or handover.session_activity(store) != activity:
                 self._memory.forget_setbacks()
         return True
 
@@ -76,28 +76,28 @@ class Loop:
         if clock.interrupted() or not self._worktree.has_terms:
             return False
         if self._for_sessions:
-            return Trust(store).given and not sessions.have_gone(store)
+            return Trust(store).given and not handover.sessions_have_gone(store)
         if not Trust(store).given:
             raise Problem("this repository is not trusted", "Run `ontoref-hook trust`.")
         return True
 
     def play_a_round(self, store: Store) -> Purpose | None:
         """Run what is wanted most, and return what for. Return None if there is nothing to run now."""
-        if handover.is_machine_needed(store):
+        if handover.must_background_pause(store):
             return None
         if self._for_sessions and not store.keys(tables.TURN) and not store.keys(tables.PENDING):
             return None
         paths = Paths(Git(self._worktree.root).paths())
         self._listener.follow(paths.all)
-        survey = Survey(store, paths)
+        view = WorktreeView(store, paths)
         if not self._for_sessions:
-            show_standing(self._board, survey)
-        batch = wanted.most(survey, self._memory, for_a_person=not self._for_sessions)
+            show_states(self._display, view)
+        batch = wanted.next_batch(view, self._memory, for_a_person=not self._for_sessions)
         store.commit()
         if batch is None:
             return None
-        lookout = Lookout(batch, self._listener, for_sessions=self._for_sessions)
-        BatchRun(batch, lookout, self._memory, self._board).play()
+        interruptions = Interruptions(batch, self._listener, for_sessions=self._for_sessions)
+        BatchRun(batch, interruptions, self._memory, self._display).play()
         return batch.purpose
 
     def _wait(self, store: Store, seconds: float, activity: object) -> bool:
@@ -106,7 +106,7 @@ class Loop:
         while deadline.left() and os.path.exists(store.file):
             if self._listener.wait(deadline):
                 return True
-            if sessions.activity(store) != activity:
+            if handover.session_activity(store) != activity:
                 break
         return False
 

@@ -15,18 +15,22 @@ from ...state.records.turns import Round
 from ...system.listening import FileWatcher
 from ...terms import loading
 from ...terms.patterns import Paths
-from .. import costs, disturbance, handover, results, review, stop, wording
-from ..checks import Task, Work
-from ..examination import Done, Examination, site_of
-from ..runs import Runs, Site
-from . import late, sessions
-from .batches import LONGEST_RUN, Batch, Memory, Purpose, attempt_at
-from .wanted import Board
+from .. import handover, review
+from ..planning import costs
+from ..planning.checks import Task, Work
+from ..proving.examine import examine, record_result
+from ..replying import wording
+from ..running import disturbance, results
+from ..running.pool import FinishedTask, TaskPool, run_context
+from ..running.runs import CheckRuns, RunContext
+from . import late
+from .batches import LONGEST_RUN, Batch, LoopMemory, Purpose, attempt_at
+from .wanted import Display
 
 _THREADS_PATIENCE = 20.0  # seconds
 
 
-class Lookout:
+class Interruptions:
     """Finds the reasons to stop a batch's runs."""
 
     def __init__(self, batch: Batch, listener: FileWatcher, *, for_sessions: bool) -> None:
@@ -35,21 +39,21 @@ class Lookout:
         self._listener = listener
         self._for_sessions = for_sessions
         self._terms = loading.current(self._store, "glance").digest
-        self._is_outranked = False
+        self._must_end = False
         self.changed = Paths(())  # since the batch was planned, even if they have been changed back
 
-    def must_give_way(self) -> bool:
+    def must_batch_end(self) -> bool:
         """Return whether the whole batch has to end. Once it has to, that stays so."""
         if self._listener.heard():
             self.look_at_files()
             # What an agent's Stop will need after this change comes before any other work.
-            is_edited = self._batch.purpose is not Purpose.STOP and bool(sessions.at_work(self._store))
-            self._is_outranked |= is_edited or loading.current(self._store, "glance").digest != self._terms
-        self._is_outranked = self._is_outranked or handover.is_machine_needed(self._store) or self._serves_nobody()
-        return self._is_outranked
+            is_edited = self._batch.purpose is not Purpose.STOP and bool(handover.sessions_at_work(self._store))
+            self._must_end |= is_edited or loading.current(self._store, "glance").digest != self._terms
+        self._must_end = self._must_end or handover.must_background_pause(self._store) or self._serves_nobody()
+        return self._must_end
 
     def _serves_nobody(self) -> bool:
-        if clock.interrupted() or (self._for_sessions and sessions.have_gone(self._store)):
+        if clock.interrupted() or (self._for_sessions and handover.sessions_have_gone(self._store)):
             return True
         work = self._batch.work
         if work is None:
@@ -62,37 +66,37 @@ class Lookout:
         now = self._store.snapshot(clock.Deadline(grace=1), content.anchor)
         self.changed = Paths([*self.changed.all, *content.differences(now)])
 
-    def is_overtaken(self, task: Task) -> bool:
+    def have_files_changed(self, task: Task) -> bool:
         """Return whether a task's files have been seen to change, so that its result would be for other content."""
         return disturbance.reads_any(task.check, self.changed)
 
 
 class BatchRun:
-    def __init__(self, batch: Batch, lookout: Lookout, memory: Memory, board: Board) -> None:
+    def __init__(self, batch: Batch, interruptions: Interruptions, memory: LoopMemory, display: Display) -> None:
         self._batch = batch
         self._cache = batch.cache
         self._store = batch.cache.store
-        self._lookout = lookout
+        self._interruptions = interruptions
         self._memory = memory
-        self._board = board
+        self._display = display
         self._attempts = {task.name: attempt_at(batch, task) for task in batch.tasks}
         self._unfinished = {task.name: task for task in batch.tasks}
         self._stopped: set[str] = set()
-        self._started: dict[str, Runs] = {}  # written by the checks' threads
+        self._started: dict[str, CheckRuns] = {}  # written by the checks' threads
 
     def play(self) -> None:
         locks, lock = self._store.locks, handover.round_lock(self._store)
         locks.take(lock, clock.Deadline())
         try:
             # A hook that came while the batch was being planned saw no round to wait for.
-            if self._lookout.must_give_way():
+            if self._interruptions.must_batch_end():
                 return
             self._announce()
-            with site_of(self._store, in_copy=True) as site, _awaiting_threads():
+            with run_context(self._store, in_copy=True) as context, _awaiting_threads():
                 if self._batch.purpose in (Purpose.REVIEW, Purpose.LATE_REVIEW):
-                    self._review(site)
+                    self._review(context)
                 else:
-                    self._examine(site)
+                    self._examine(context)
             self._store.commit()
         finally:
             locks.release(lock)
@@ -118,33 +122,33 @@ class BatchRun:
 
     # Running checks
 
-    def _examine(self, site: Site) -> None:
-        examination: Examination[Answer] = Examination(self._cache, site, clock.Deadline(), "watch")
-        for ended in examination.run(self._batch.tasks, self._examine_one):
+    def _examine(self, context: RunContext) -> None:
+        pool: TaskPool[Answer] = TaskPool(self._cache, context, clock.Deadline(), "watch")
+        for ended in pool.run(self._batch.tasks, self._examine_one):
             if ended:
-                self._lookout.look_at_files()
+                self._interruptions.look_at_files()
             for done in ended:
                 self._finish(done)
             self._stopped |= self._to_be_stopped()
-            examination.executor.cancel(self._stopped)
-            for job in examination.executor.running:
+            pool.executor.cancel(self._stopped)
+            for job in pool.executor.running:
                 for name in set(job.names) - self._stopped:
-                    self._board.show(name, "running")
+                    self._display.show(name, "running")
             if ended:
                 self._store.commit()
         for task in self._unfinished.values():
             self._drop(task)
 
-    def _examine_one(self, runs: Runs) -> Answer:
+    def _examine_one(self, runs: CheckRuns) -> Answer:
         self._started[runs.task.name] = runs
-        return stop.examine(runs)
+        return examine(runs)
 
     def _to_be_stopped(self) -> set[str]:
         using_servers = {name for name in list(self._started) if self._has_met_a_server(name)}
-        if self._lookout.must_give_way():
+        if self._interruptions.must_batch_end():
             return set(self._unfinished)
-        overtaken = {name for name, task in self._unfinished.items() if self._lookout.is_overtaken(task)}
-        return overtaken | using_servers
+        outdated = {name for name, task in self._unfinished.items() if self._interruptions.have_files_changed(task)}
+        return outdated | using_servers
 
     def _has_met_a_server(self, name: str) -> bool:
         """Return True, once, if a check has connected to a server without its contract's leave. The user is told."""
@@ -160,15 +164,15 @@ class BatchRun:
 
     def _drop(self, task: Task) -> None:
         """Leave a task that has given no result to be run again."""
-        self._board.show(task.name, "dropped")
-        has_only_given_way = task.name in self._stopped and not self._lookout.is_overtaken(task)
+        self._display.show(task.name, "dropped")
+        has_only_given_way = task.name in self._stopped and not self._interruptions.have_files_changed(task)
         if not has_only_given_way:
             self._memory.note_setback(task)
 
-    def _finish(self, done: Done[Answer]) -> None:
+    def _finish(self, done: FinishedTask[Answer]) -> None:
         task, answer = self._unfinished.pop(done.task.name), done.value
-        disturbance.voided([done], self._lookout.changed)
-        if self._lookout.is_overtaken(task):
+        disturbance.voided([done], self._interruptions.changed)
+        if self._interruptions.have_files_changed(task):
             self._drop(task)
         elif task.name in self._stopped:
             if self._is_of_use_though_stopped(answer):
@@ -177,11 +181,11 @@ class BatchRun:
         elif _had_no_copy(answer):
             late.tell_of_no_result(self._store, task, answer.result)
             self._memory.note_setback(task)
-            self._board.show(task.name, wording.OUTCOMES[Outcome.CANNOT_RUN])
+            self._display.show(task.name, wording.OUTCOMES[Outcome.CANNOT_RUN])
         else:
             self._record(done)
             self._memory.note_attempt(self._batch, task, self._attempts[task.name])
-            self._board.show(task.name, wording.OUTCOMES[answer.result.outcome], answer.result.seconds)
+            self._display.show(task.name, wording.OUTCOMES[answer.result.outcome], answer.result.seconds)
 
     def _is_of_use_though_stopped(self, answer: Answer) -> bool:
         """Tell whether a run that was stopped is worth keeping.
@@ -196,13 +200,13 @@ class BatchRun:
 
     # Recording
 
-    def _record(self, done: Done[Answer]) -> None:
+    def _record(self, done: FinishedTask[Answer]) -> None:
         batch, task, answer = self._batch, done.task, done.value
         left = batch.left_for(task)
         if left and _fails_only_in_the_copy(task, answer):
             late.tell_of_failure_in_copy(self._store, task, answer)
             return
-        stop.keep(self._cache, done)
+        record_result(self._cache, done)
         self._learn_cost(task, answer)
         if task.unhurried and answer.result.outcome.is_conclusive:
             self._memory.pieces(batch, task).take_in(task, answer.result, was_cut_short=task.name in self._stopped)
@@ -240,23 +244,23 @@ class BatchRun:
 
     # Reviewing
 
-    def _review(self, site: Site) -> None:
+    def _review(self, context: RunContext) -> None:
         """Make the reviews that a Stop will have no time for, or had none for."""
-        batch, lookout = self._batch, self._lookout
+        batch, interruptions = self._batch, self._interruptions
         work = batch.work or _work_of_ended_turn(batch)
         answers = [(task, task.so_far or _nothing_run(task)) for task in batch.tasks]
 
         def should_end() -> bool:
-            return lookout.must_give_way() or any(map(lookout.is_overtaken, batch.tasks))
+            return interruptions.must_batch_end() or any(map(interruptions.have_files_changed, batch.tasks))
 
         deadline = clock.Deadline(LONGEST_RUN)
-        reviews = review.of_work(self._cache, site, work, answers, deadline, "watch", should_end=should_end)
-        lookout.look_at_files()
-        if overtaken := list(filter(lookout.is_overtaken, batch.tasks)):
+        reviews = review.of_work(self._cache, context, work, answers, deadline, "watch", should_end=should_end)
+        interruptions.look_at_files()
+        if outdated := list(filter(interruptions.have_files_changed, batch.tasks)):
             self._store.discard()
-            for task in overtaken:
+            for task in outdated:
                 self._memory.note_setback(task)
-        elif not lookout.must_give_way():
+        elif not interruptions.must_batch_end():
             for task in batch.tasks:
                 self._memory.note_attempt(batch, task, self._attempts[task.name])
                 self._close_late_review(task, reviews.get(task.name, Review()))
@@ -265,7 +269,7 @@ class BatchRun:
         pending, left = self._batch.pending, self._batch.left_for(task)
         if not (pending and left):
             return
-        pending.followed_up(task.name, review=False)
+        pending.finish_follow_up(task.name, review=False)
         late.tell_of_review(self._store, task, found, left)
         earlier.tidy(self._store, task.present)
 

@@ -26,18 +26,19 @@ from ...terms.patterns import Paths
 from ...terms.plan import Due, Plan, PlanRequest
 from ...terms.planner import COMMAND_PROBE_LIMIT, Planner
 from ...terms.trust import Trust
-from .. import checks, costs, plan, stop, wording
-from ..cache import Cache
-from ..checks import Check, Task
-from ..examination import site_of
+from .. import handover, stop
 from ..pending import PendingWork
-from ..runs import Runs
+from ..planning import checks, costs, plan
+from ..planning.cache import Cache
+from ..planning.checks import Check, Task
+from ..replying import wording
+from ..running.pool import run_context
+from ..running.runs import CheckRuns
 from ..turn import Turn
-from . import sessions
-from .batches import LONGEST_RUN, Batch, Memory, Purpose
+from .batches import LONGEST_RUN, Batch, LoopMemory, Purpose
 
 
-class Survey:
+class WorktreeView:
     """One look at the worktree. Its parts are read on demand, since an open turn needs none of them."""
 
     def __init__(self, store: Store, paths: Paths) -> None:
@@ -74,22 +75,22 @@ class Survey:
         return Batch(purpose=purpose, tasks=tasks, cache=self.cache, content=self.content, pending=self.pending)
 
 
-def most(survey: Survey, memory: Memory, *, for_a_person: bool) -> Batch | None:
+def next_batch(view: WorktreeView, memory: LoopMemory, *, for_a_person: bool) -> Batch | None:
     """Return the most pressing batch that has a task which may be run now."""
-    for batch in _in_order(survey, memory, for_a_person=for_a_person):
-        allowed = [task for task in batch.tasks if costs.may_run_in_background(survey.store, task.check.contract)]
+    for batch in _in_order(view, memory, for_a_person=for_a_person):
+        allowed = [task for task in batch.tasks if costs.may_run_in_background(view.store, task.check.contract)]
         batch.tasks = [_with_timeout(task) for task in allowed if memory.is_worth_trying(batch, task)]
         if batch.tasks:
             return batch
     return None
 
 
-def _in_order(survey: Survey, memory: Memory, *, for_a_person: bool) -> Iterator[Batch]:
-    yield from _for_open_turns(survey.store, memory)
-    at_work = sessions.at_work(survey.store)
-    yield from _for_ended_turns(survey, memory, at_work)
+def _in_order(view: WorktreeView, memory: LoopMemory, *, for_a_person: bool) -> Iterator[Batch]:
+    yield from _for_open_turns(view.store, memory)
+    at_work = handover.sessions_at_work(view.store)
+    yield from _for_ended_turns(view, memory, at_work)
     if for_a_person and not at_work:
-        yield _for_a_person(survey)
+        yield _for_a_person(view)
 
 
 def _with_timeout(task: Task) -> Task:
@@ -100,15 +101,15 @@ def _with_timeout(task: Task) -> Task:
 
 def serves_a_stop(cache: Cache, check: Check) -> bool:
     """Return whether a later Stop could use a result of the check."""
-    return check.contract.cache and not costs.is_barred(cache.store, check.contract, cache.settings.budget)
+    return check.contract.cache and not costs.is_switched_off(cache.store, check.contract, cache.settings.budget)
 
 
 # For open turns
 
 
-def _for_open_turns(store: Store, memory: Memory) -> list[Batch]:
+def _for_open_turns(store: Store, memory: LoopMemory) -> list[Batch]:
     batches = []
-    for record in sessions.live_turns(store):
+    for record in handover.live_turns(store):
         # This copy of the turn has a budget of its own, and is never saved.
         turn = Turn(store, replace(record, charges=Charges(budget=record.charges.budget)), clock.ticks())
         with suppress(clock.OutOfTime, Problem):  # it may have ended meanwhile, and its Stop tells of any other fault
@@ -116,7 +117,7 @@ def _for_open_turns(store: Store, memory: Memory) -> list[Batch]:
     return sorted(batches, key=lambda batch: batch.purpose.value)
 
 
-def _for_turn(turn: Turn, memory: Memory) -> list[Batch]:
+def _for_turn(turn: Turn, memory: LoopMemory) -> list[Batch]:
     """Return what the turn's Stop would run now, the review of its tests, and the tests that would not fit."""
     agenda, work, cache = stop.make_plan(turn), turn.work(), turn.cache
     needed, reviews, more_tests = (
@@ -156,23 +157,23 @@ def _lets_the_turn_end(answer: Answer) -> bool:
 # For turns that have ended
 
 
-def _for_ended_turns(survey: Survey, memory: Memory, at_work: set[str]) -> Iterator[Batch]:
+def _for_ended_turns(view: WorktreeView, memory: LoopMemory, at_work: set[str]) -> Iterator[Batch]:
     waiting = []
-    for name, left in survey.pending.pending.items():
-        if not _must_wait(left, at_work) and (task := _task_for(survey, name, left)):
+    for name, left in view.pending.pending.items():
+        if not _must_wait(left, at_work) and (task := _task_for(view, name, left)):
             waiting.append((task, left))
     if not waiting:
         return
 
-    due = survey.batch(Purpose.PENDING, [])
+    due = view.batch(Purpose.PENDING, [])
     due.tasks = [_due_part(due, memory, task, left) for task, left in waiting if left.is_due]
     yield due
     for task, left in waiting:
         if left.review:
-            yield survey.batch(Purpose.LATE_REVIEW, [replace(task, own=task.older, older=None)])
+            yield view.batch(Purpose.LATE_REVIEW, [replace(task, own=task.older, older=None)])
     for task, left in waiting:
         if left.rest_of_suite and not left.is_due and not load.is_on_battery():
-            yield _rest_of_suite(survey, memory, task)
+            yield _rest_of_suite(view, memory, task)
 
 
 def _must_wait(left: Pending, at_work: set[str]) -> bool:
@@ -186,23 +187,23 @@ def _must_wait(left: Pending, at_work: set[str]) -> bool:
     return bool(at_work) and not has_only_tests
 
 
-def _task_for(survey: Survey, name: str, left: Pending) -> Task | None:
+def _task_for(view: WorktreeView, name: str, left: Pending) -> Task | None:
     """Return the task for a check's pending work, or None if the check may not be run or has no files left."""
-    cache, store = survey.cache, survey.store
-    contract = next((due.contract for due in survey.in_force.runnable if due.contract.name == name), None)
+    cache, store = view.cache, view.store
+    contract = next((due.contract for due in view.in_force.runnable if due.contract.name == name), None)
     if contract is None or not costs.may_run_in_background(store, contract):
         return None
     made = checks.make(store.worktree, [Due(contract=contract, paths=left.paths)], clock.Deadline())
     if not made:
         return None
-    task = plan.by_test(cache, plan.plain_task(cache, made[0], survey.content))
-    task.older = plan.older_suspect(cache, task.check, left, changes.none(survey.content))
+    task = plan.by_test(cache, plan.plain_task(cache, made[0], view.content))
+    task.older = plan.older_suspect(cache, task.check, left, changes.none(view.content))
     task.paths = left.paths or Paths(left.edits).read_by(contract)
     task.finds_all = True
     return task
 
 
-def _due_part(batch: Batch, memory: Memory, task: Task, left: Pending) -> Task:
+def _due_part(batch: Batch, memory: LoopMemory, task: Task, left: Pending) -> Task:
     if not task.by_test:
         return task
     pieces = memory.pieces(batch, task)
@@ -211,53 +212,53 @@ def _due_part(batch: Batch, memory: Memory, task: Task, left: Pending) -> Task:
     return pieces.next(task, left.tests)
 
 
-def _rest_of_suite(survey: Survey, memory: Memory, task: Task) -> Batch:
+def _rest_of_suite(view: WorktreeView, memory: LoopMemory, task: Task) -> Batch:
     """Return the next piece of the tests that have not run. Once they all have, return an empty batch."""
-    batch = survey.batch(Purpose.REST_OF_SUITE, [task])
+    batch = view.batch(Purpose.REST_OF_SUITE, [task])
     if not task.by_test:
         return batch
     pieces = memory.pieces(batch, task)
     if pieces.rest is None:  # they are listed once, so that they come to an end however the content changes
-        with site_of(survey.store) as site:
-            runs = Runs(site, task, clock.Deadline())
+        with run_context(view.store) as context:
+            runs = CheckRuns(context, task, clock.Deadline())
             pieces.rest = suites.rest(runs.runner, runs.suite(), task.content)
     if pieces.rest and not pieces.are_stuck:
         return replace(batch, tasks=[pieces.next(task, pieces.rest)])
-    survey.pending.followed_up(task.name, rest_of_suite=False)
-    earlier.tidy(survey.store, survey.content)
+    view.pending.finish_follow_up(task.name, rest_of_suite=False)
+    earlier.tidy(view.store, view.content)
     return replace(batch, tasks=[])
 
 
 # Under `watch`
 
 
-def _for_a_person(survey: Survey) -> Batch:
+def _for_a_person(view: WorktreeView) -> Batch:
     """Return a task for each check that has no result for the present content. It runs the command as it is written."""
-    cache, tasks = survey.cache, []
-    for check in survey.checks:
-        missing = [part for part in check.parts if not cache.get(check.contract, survey.content, part)]
+    cache, tasks = view.cache, []
+    for check in view.checks:
+        missing = [part for part in check.parts if not cache.get(check.contract, view.content, part)]
         if missing and serves_a_stop(cache, check):
-            tasks.append(plan.plain_task(cache, check.only(missing), survey.content))
-    return survey.batch(Purpose.WATCH, tasks)
+            tasks.append(plan.plain_task(cache, check.only(missing), view.content))
+    return view.batch(Purpose.WATCH, tasks)
 
 
-class Board(Protocol):
+class Display(Protocol):
     def show(self, name: str, state: str, seconds: float | None = None) -> None: ...
     def keep_only(self, names: Sequence[str]) -> None: ...
     def tell(self, notices: Sequence[Notice]) -> None: ...
 
 
-def show_standing(board: Board, survey: Survey) -> None:
+def show_states(display: Display, view: WorktreeView) -> None:
     """Show the faults in the terms, and the state of each check that needs no run or will get none."""
-    cache, in_force = survey.cache, survey.in_force
-    board.keep_only([due.contract.name for due in in_force.due])
-    board.tell([*(fault.notice() for fault in cache.terms.faults), *in_force.stops, *in_force.notices])
+    cache, in_force = view.cache, view.in_force
+    display.keep_only([due.contract.name for due in in_force.due])
+    display.tell([*(fault.notice() for fault in cache.terms.faults), *in_force.stops, *in_force.notices])
     for due in in_force.due:
         if due.action != "run":
-            board.show(due.contract.name, due.action)
-    for check in survey.checks:
-        if known := cache.get_all(check.contract, survey.content, check.parts, ""):
+            display.show(due.contract.name, due.action)
+    for check in view.checks:
+        if known := cache.get_all(check.contract, view.content, check.parts, ""):
             outcome = Outcome.PASSED if known.passed else Outcome.FAILED
-            board.show(check.name, wording.OUTCOMES[outcome], costs.of(survey.store, check.contract).measured)
-        elif not serves_a_stop(cache, check) or not costs.may_run_in_background(survey.store, check.contract):
-            board.show(check.name, "not watched")
+            display.show(check.name, wording.OUTCOMES[outcome], costs.of(view.store, check.contract).measured)
+        elif not serves_a_stop(cache, check) or not costs.may_run_in_background(view.store, check.contract):
+            display.show(check.name, "not watched")

@@ -4,8 +4,8 @@ There is one rule: the earlier text of the tests, snapshots and settings is run 
 copy. A test that fails there, and that is not failing now, has been changed, skipped or removed. The other way round,
 the new tests are run against the earlier code, to see whether they show the change. None of this blocks.
 
-`sides` divides the changed files into tests and code, `by_test` and `by_command` make the runs, and `notices` words
-what they find.
+`sides` divides the changed files into tests and code, `by_test` and `by_command` make the runs, and
+`replying/review_notices` words what they find.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,11 +17,12 @@ from ...private_copy import CopyError
 from ...state import tables
 from ...state.records.results import WHOLE, Answer, ChangedTest, Review
 from ...terms.patterns import Paths
-from .. import handover, suppressions
-from ..cache import Cache
-from ..checks import Task, Work
-from ..examination import Examination
-from ..runs import Runs, Site
+from .. import handover
+from ..planning.cache import Cache
+from ..planning.checks import Task, Work
+from ..proving import suppressions
+from ..running.pool import TaskPool
+from ..running.runs import CheckRuns, RunContext
 from ..turn import Turn
 from . import by_command, by_test, sides
 from .sides import Sides
@@ -30,10 +31,10 @@ SHARE = 0.09  # of the budget, for all reviews. With the time that their runs ta
 _SECONDS_TO_READ = 0.2  # for comparing texts, even when no time is left for runs
 
 
-def of_turn(turn: Turn, site: Site, answers: Sequence[tuple[Task, Answer]]) -> dict[str, Review]:
+def of_turn(turn: Turn, context: RunContext, answers: Sequence[tuple[Task, Answer]]) -> dict[str, Review]:
     """Return a review for each check whose tests or settings the turn has changed, or that has a new suppression."""
     deadline = turn.budget.for_checks().within(turn.budget.total * SHARE)
-    reviews = of_work(turn.cache, site, turn.work(), answers, deadline, "stop")
+    reviews = of_work(turn.cache, context, turn.work(), answers, deadline, "stop")
     for name, path in _ignored_settings(turn):
         silenced = ChangedTest(contract=name, id=WHOLE, how="silenced", message="", files=[path])
         _add(reviews, name, Review(changed=[silenced]))
@@ -42,7 +43,7 @@ def of_turn(turn: Turn, site: Site, answers: Sequence[tuple[Task, Answer]]) -> d
 
 def of_work(
     cache: Cache,
-    site: Site,
+    context: RunContext,
     work: Work,
     answers: Sequence[tuple[Task, Answer]],
     deadline: clock.Deadline,
@@ -59,20 +60,20 @@ def of_work(
             _add(reviews, task.name, known)
             continue
         try:
-            if divided := sides.divide(cache, site, task, answer.result, work, reading):
+            if divided := sides.divide(cache, context, task, answer.result, work, reading):
                 wanted.append((task, divided))
         except clock.OutOfTime:
             _add(reviews, task.name, Review(finished=False))
 
-    if wanted and not site.in_copy:
-        handover.clear_the_way(cache.store, deadline)
+    if wanted and not context.in_copy:
+        handover.pause_background(cache.store, deadline)
     if wanted:
-        for task, review in _run(cache, Examination(cache, site, deadline, role), wanted, should_end):
+        for task, review in _run(cache, TaskPool(cache, context, deadline, role), wanted, should_end):
             _add(reviews, task.name, review)
 
     reading = clock.Deadline(max(deadline.left(), _SECONDS_TO_READ))
     with suppress(clock.OutOfTime):
-        _add_suppressions(site, [task for task, _ in answers], reviews, reading)
+        _add_suppressions(context, [task for task, _ in answers], reviews, reading)
     return reviews
 
 
@@ -85,15 +86,15 @@ def _add(reviews: dict[str, Review], name: str, more: Review) -> None:
 
 
 def _run(
-    cache: Cache, examination: Examination[Review], wanted: Sequence[tuple[Task, Sides]], should_end: Callable[[], bool]
+    cache: Cache, pool: TaskPool[Review], wanted: Sequence[tuple[Task, Sides]], should_end: Callable[[], bool]
 ) -> list[tuple[Task, Review]]:
     """Review the checks side by side, and record each review that has nothing left to try."""
     tasks = [task for task, _ in wanted]
     sides_of = {id(task): divided for task, divided in wanted}
     reviews = {id(task): Review(finished=False) for task in tasks}
-    for ended in examination.run(tasks, lambda runs: _review(runs, sides_of[id(runs.task)])):
+    for ended in pool.run(tasks, lambda runs: _review(runs, sides_of[id(runs.task)])):
         if should_end():
-            examination.executor.shorten(0)
+            pool.executor.shorten(0)
         for done in ended:
             reviews[id(done.task)] = done.value
             if not has_more_to_try(done.value):
@@ -106,7 +107,7 @@ def has_more_to_try(review: Review) -> bool:
     return not review.finished or any(test.fails_without is None for test in review.new_tests)
 
 
-def _review(runs: Runs, divided: Sides) -> Review:
+def _review(runs: CheckRuns, divided: Sides) -> Review:
     """Review one check. This is what its thread does. What it has found when the time ends is kept."""
     review = Review(finished=False)
     with suppress(clock.OutOfTime, CopyError):
@@ -117,11 +118,13 @@ def _review(runs: Runs, divided: Sides) -> Review:
     return review
 
 
-def _add_suppressions(site: Site, tasks: Sequence[Task], reviews: dict[str, Review], deadline: clock.Deadline) -> None:
+def _add_suppressions(
+    context: RunContext, tasks: Sequence[Task], reviews: dict[str, Review], deadline: clock.Deadline
+) -> None:
     """Add each new suppression to the first check that it concerns, and to each such check that had blocked."""
     told: set[suppressions.Suppression] = set()
     for task in tasks:
-        for found in _new_suppressions(site, task, deadline):
+        for found in _new_suppressions(context, task, deadline):
             if found in told and not task.has_blocked:
                 continue
             told.add(found)
@@ -129,18 +132,18 @@ def _add_suppressions(site: Site, tasks: Sequence[Task], reviews: dict[str, Revi
             _add(reviews, task.name, Review(changed=[change]))
 
 
-def _new_suppressions(site: Site, task: Task, deadline: clock.Deadline) -> list[suppressions.Suppression]:
+def _new_suppressions(context: RunContext, task: Task, deadline: clock.Deadline) -> list[suppressions.Suppression]:
     assert task.own
     contract, before = task.check.contract, task.own.changes.before
     if contract.select:
         return []
     pattern = suppressions.suppression_pattern(contract.run)
     paths = Paths(before).in_scope(contract)
-    texts = (earlier.read(site.worktree.path(path)).decode(errors="replace") for path in paths)
+    texts = (earlier.read(context.worktree.path(path)).decode(errors="replace") for path in paths)
     if not any(map(pattern.search, texts)):  # this spares most turns the reading of earlier texts
         return []
-    undone = site.earlier_files.find({path: before[path] for path in paths}, deadline)
-    return suppressions.added(pattern, {path: sides.both_texts(site, path, undone) for path in undone})
+    undone = context.earlier_files.find({path: before[path] for path in paths}, deadline)
+    return suppressions.added(pattern, {path: sides.both_texts(context, path, undone) for path in undone})
 
 
 def _ignored_settings(turn: Turn) -> list[tuple[str, str]]:

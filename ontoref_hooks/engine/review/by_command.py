@@ -6,8 +6,8 @@ from typing import Literal
 
 from ...findings.model import is_test
 from ...state.records.results import WHOLE, Blame, ChangedTest, Failure, Outcome, Result
-from .. import judge, suppressions
-from ..runs import Replaced, Runs
+from ..proving import judge, suppressions
+from ..running.runs import CheckRuns, Replaced
 from .sides import Sides
 
 _LACKS_A_NAME = re.compile(
@@ -16,7 +16,7 @@ _LACKS_A_NAME = re.compile(
 )
 
 
-def changes(runs: Runs, sides: Sides) -> list[ChangedTest]:
+def changes(runs: CheckRuns, sides: Sides) -> list[ChangedTest]:
     """Return what the check finds under its earlier settings or tests, and does not find now. Raises OutOfTime."""
     if sides.on_record and sides.on_record.passed:
         return []
@@ -39,7 +39,7 @@ def changes(runs: Runs, sides: Sides) -> list[ChangedTest]:
     return [ChangedTest(contract=runs.task.name, id=WHOLE, how=how, message=hidden[0].message, files=files)]
 
 
-def _how(runs: Runs, sides: Sides) -> Literal["silenced", "skipped", "changed"]:
+def _how(runs: CheckRuns, sides: Sides) -> Literal["silenced", "skipped", "changed"]:
     """Return the word for what the turn did to a failure.
 
     Without `select`, a skipped test cannot be told from a changed one, so the milder word is used.
@@ -51,7 +51,7 @@ def _how(runs: Runs, sides: Sides) -> Literal["silenced", "skipped", "changed"]:
     return "changed"
 
 
-def _run_with(runs: Runs, replaced: Replaced) -> Result:
+def _run_with(runs: CheckRuns, replaced: Replaced) -> Result:
     """Run the check in the copy, on those of its {files} that exist there."""
     check = runs.task.check
     if check.files:
@@ -66,16 +66,16 @@ def _run_with(runs: Runs, replaced: Replaced) -> Result:
     return result
 
 
-def _before_the_turn(runs: Runs) -> Result:
+def _before_the_turn(runs: CheckRuns) -> Result:
     own = runs.task.own
     assert own
     if own.on_record is None:
-        return _run_with(runs, runs.site.earlier_files.find(own.changes.before, runs.deadline))
+        return _run_with(runs, runs.context.earlier_files.find(own.changes.before, runs.deadline))
     outcome = Outcome.PASSED if own.on_record.passed else Outcome.FAILED
     return Result(outcome=outcome, recorded=own.on_record)
 
 
-def _new_in(runs: Runs, result: Result, other: Result) -> Sequence[Failure]:
+def _new_in(runs: CheckRuns, result: Result, other: Result) -> Sequence[Failure]:
     """Return the failures of a result that another result does not have."""
     assert runs.task.own
     inputs = judge.JudgeInputs(own=runs.task.own.changes.own.all, given=runs.task.check.files)

@@ -8,8 +8,9 @@ from ... import suites
 from ...base import clock
 from ...state.records.results import WHOLE, ChangedTest, NewTest, Outcome, Result, Review
 from ...suites.model import Cause, Status, TestResult, file_of, is_file
-from .. import judge, results
-from ..runs import Replaced, Runs
+from ..proving import judge
+from ..running import results
+from ..running.runs import CheckRuns, Replaced
 from .sides import Sides
 
 How = Literal["silenced", "skipped", "removed", "changed"]
@@ -21,7 +22,7 @@ _HANDLES_AN_ERROR = re.compile(r"\b(except|suppress|raises|assertRaises\w*)\b")
 class Reviewer:
     """Makes the runs of one review, and keeps what they have shown."""
 
-    def __init__(self, runs: Runs, sides: Sides) -> None:
+    def __init__(self, runs: CheckRuns, sides: Sides) -> None:
         assert runs.task.own
         self._runs = runs
         self._sides = sides
@@ -187,7 +188,7 @@ class Reviewer:
 
     def _fails_under_another_name(self, test: TestResult) -> bool:
         others = [other for other in judge.failed_tests(self._present) if not self._existed(other.id)]
-        return judge.essence(test.message) in {judge.essence(other.message) for other in others}
+        return judge.stable_text(test.message) in {judge.stable_text(other.message) for other in others}
 
     def _handles_more_errors(self, test: str) -> bool:
         """Tell whether a test now catches or expects more errors than it did, where its runner can give its text."""
@@ -223,7 +224,7 @@ class Reviewer:
             return set()
         own, runs = self._own, self._runs
         try:
-            items = self._run(runs.site.earlier_files.find(own.changes.before, runs.deadline), tests).items
+            items = self._run(runs.context.earlier_files.find(own.changes.before, runs.deadline), tests).items
         except clock.OutOfTime:
             if own.on_record and own.on_record.passed:
                 return set(tests)

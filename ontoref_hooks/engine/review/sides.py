@@ -18,10 +18,10 @@ from ...state.records.results import Result
 from ...suites.runner import Runner
 from ...terms.model import Contract
 from ...terms.patterns import Paths
-from .. import suppressions
-from ..cache import Cache
-from ..checks import Task, Work
-from ..runs import Replaced, Site
+from ..planning.cache import Cache
+from ..planning.checks import Task, Work
+from ..proving import suppressions
+from ..running.runs import Replaced, RunContext
 
 _NAMED_AS_TEST = re.compile(
     r"(^|/)(test_[^/]*|tests\.\w+|conftest\.py|setupTests\.\w+)$|([._-](tests?|spec)|[a-z\d](Tests?|Spec))\.\w+$"
@@ -48,7 +48,9 @@ class Sides(Struct, kw_only=True):
     on_record: RecordedResult | None = None  # for that content
 
 
-def divide(cache: Cache, site: Site, task: Task, now: Result, work: Work, deadline: clock.Deadline) -> Sides | None:
+def divide(
+    cache: Cache, context: RunContext, task: Task, now: Result, work: Work, deadline: clock.Deadline
+) -> Sides | None:
     """Return the sides, or None if the work has changed no test and no setting of the check. Raises OutOfTime."""
     contract, changes = task.check.contract, work.changes
     blocked_for = work.blocked_for.get(task.name)
@@ -57,19 +59,19 @@ def divide(cache: Cache, site: Site, task: Task, now: Result, work: Work, deadli
 
     test_side: list[str] = []
     if runner or blocked_for or _seems_to_run_tests(contract):
-        test_side = _test_side(site, runner, contract.dir, changes.before, deadline)
+        test_side = _test_side(context, runner, contract.dir, changes.before, deadline)
     settings = [path for path in changes.before if suppressions.may_configure(command, path)]
     may_mix = runner is not None and type(runner).with_tests_of is not Runner.with_tests_of
     if not (test_side or settings or may_mix):
         return None
 
-    undone = site.earlier_files.find(changes.before, deadline)
-    test_side += [path for path in settings if path in undone and _changes_settings(site, command, path, undone)]
+    undone = context.earlier_files.find(changes.before, deadline)
+    test_side += [path for path in settings if path in undone and _changes_settings(context, command, path, undone)]
     tests = {path: undone[path] for path in test_side if path in undone}
     code = {path: file for path, file in undone.items() if path not in tests}
     if runner and may_mix:
         for path in list(code):
-            _divide_file(site, runner, path, tests, code)
+            _divide_file(context, runner, path, tests, code)
     if not tests:
         return None
 
@@ -90,19 +92,19 @@ def _seems_to_run_tests(contract: Contract) -> bool:
 
 
 def _test_side(
-    site: Site, runner: Runner | None, folder: str, paths: Collection[str], deadline: clock.Deadline
+    context: RunContext, runner: Runner | None, folder: str, paths: Collection[str], deadline: clock.Deadline
 ) -> list[str]:
     """Return those of the paths that are tests or belong to them. `folder` is where the check's command starts."""
 
     @remembered
     def named_tests() -> list[str]:
-        everything = [*Git(site.worktree.root, deadline).paths(), *paths]
+        everything = [*Git(context.worktree.root, deadline).paths(), *paths]
         return [path for path in everything if _NAMED_AS_TEST.search(path)]
 
     found = []
     for path in paths:
         is_known = runner is not None and runner.holds_tests(path)
-        if is_known or is_test_side(path, folder, named_tests) or _is_lone_test(site, path):
+        if is_known or is_test_side(path, folder, named_tests) or _is_lone_test(context, path):
             found.append(path)
     return found
 
@@ -127,39 +129,39 @@ def is_test_side(path: str, start: str, named_tests: Callable[[], Sequence[str]]
     return may_be_test_data and not _SOURCE.search(file)
 
 
-def _is_lone_test(site: Site, path: str) -> bool:
+def _is_lone_test(context: RunContext, path: str) -> bool:
     """Tell whether a file is called just `test` and holds tests. It may as well be a command of that name."""
     stem, _ = posixpath.splitext(posixpath.basename(path))
     if stem != "test":
         return False
-    file = site.worktree.path(path)
+    file = context.worktree.path(path)
     return not os.path.exists(file) or bool(_DEFINES_A_TEST.search(earlier.read(file)))
 
 
-def _changes_settings(site: Site, command: str, path: str, undone: Replaced) -> bool:
-    before, now = both_texts(site, path, undone)
+def _changes_settings(context: RunContext, command: str, path: str, undone: Replaced) -> bool:
+    before, now = both_texts(context, path, undone)
     return suppressions.settings_in(command, path, before) != suppressions.settings_in(command, path, now)
 
 
-def both_texts(site: Site, path: str, undone: Replaced) -> tuple[str, str]:
+def both_texts(context: RunContext, path: str, undone: Replaced) -> tuple[str, str]:
     """Return the earlier and the present text of a file."""
-    before, now = earlier.read(undone[path] or ""), earlier.read(site.worktree.path(path))
+    before, now = earlier.read(undone[path] or ""), earlier.read(context.worktree.path(path))
     return before.decode("utf-8-sig", "replace"), now.decode("utf-8-sig", "replace")
 
 
 def _divide_file(
-    site: Site, runner: Runner, path: str, tests: dict[str, str | None], code: dict[str, str | None]
+    context: RunContext, runner: Runner, path: str, tests: dict[str, str | None], code: dict[str, str | None]
 ) -> None:
     """Put a file that holds both code and tests on both sides, if its tests have changed."""
-    before, now = earlier.read(code[path] or ""), earlier.read(site.worktree.path(path))
+    before, now = earlier.read(code[path] or ""), earlier.read(context.worktree.path(path))
     if not before or not now:
         return
     with_earlier_tests = runner.with_tests_of(path, now, before)
     if with_earlier_tests is None or with_earlier_tests == runner.with_tests_of(path, now, now):
         return
-    tests[path] = site.earlier_files.hold(with_earlier_tests)
+    tests[path] = context.earlier_files.hold(with_earlier_tests)
     with_earlier_code = runner.with_tests_of(path, before, now)
     if with_earlier_code == runner.with_tests_of(path, now, now):
         del code[path]
     elif with_earlier_code is not None:
-        code[path] = site.earlier_files.hold(with_earlier_code)
+        code[path] = context.earlier_files.hold(with_earlier_code)

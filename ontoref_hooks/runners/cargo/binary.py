@@ -14,9 +14,9 @@ import msgspec
 from ...base import clock
 from ...suites.model import Status, file_of
 from ..driving import Batches, Channel, Child, show, show_error
-from .arguments import FILTER, CargoArguments, names
 from .libtest import Transcript, failure_from
 from .session import GatePlan
+from .workspace import FILTER, CargoArguments, names
 
 _FORMAT = names("-q --quiet --format --color --logfile")
 _NOT_FOR_A_BATCH = _FORMAT | names("--nocapture --no-capture --skip --exact --shuffle --shuffle-seed") | {FILTER}

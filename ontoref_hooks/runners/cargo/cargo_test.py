@@ -10,10 +10,9 @@ from msgspec import Struct
 
 from ...suites.model import Status
 from ..driving import Batches, direct_argv_of
-from .arguments import FILTER, SELECTION, names
 from .libtest import Transcript, failure_from
 from .session import CargoCall, GatePlan
-from .workspace import Target
+from .workspace import FILTER, SELECTION, Target, names
 
 _KINDS = names("--lib --bin --bins --example --examples --test --tests --bench --benches --all-targets")
 _REPLACED = SELECTION | names("--message-format --no-fail-fast --timings --color -q --quiet")

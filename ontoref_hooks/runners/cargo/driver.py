@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 
 from ..driving import Channel
-from .arguments import CargoArguments, names, split_at_subcommand
 from .cargo_test import CargoTest
 from .nextest import Nextest
 from .session import CargoCall, host_of_rustc
-from .workspace import CargoWorkspace, read_toml
+from .workspace import CargoArguments, CargoWorkspace, names, read_toml, split_at_subcommand
 
 _CANNOT_FOLLOW = names("--no-run -h --help --archive-file --workspace-remap")
 _UPDATES_SNAPSHOTS = ("UPDATE_EXPECT", "SNAPSHOTS", "TRYBUILD", "INSTA_FORCE_UPDATE", "INSTA_FORCE_PASS")

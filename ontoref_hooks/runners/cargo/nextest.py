@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct, field
 
 from ...suites.model import Status, file_of
-from .arguments import SELECTION, names
 from .libtest import failure_from
 from .session import CargoCall, GatePlan
+from .workspace import SELECTION, names
 
 _FILTERSETS = names("-E --filterset --filter-expr")
 _REPORTING = names("""

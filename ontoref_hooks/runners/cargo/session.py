@@ -13,9 +13,8 @@ import msgspec
 from msgspec import Struct
 
 from ..driving import Channel, Child, locale_argument, show, show_error
-from .arguments import SELECTION, CargoArguments, names
 from .libtest import COLOUR, failure_from
-from .workspace import METADATA, CargoWorkspace, Crate, Target, with_dependants
+from .workspace import METADATA, SELECTION, CargoArguments, CargoWorkspace, Crate, Target, names, with_dependants
 
 _FOR_METADATA = names("--manifest-path --offline --locked --frozen --config -Z")
 _FOR_TREE = _FOR_METADATA | names("-F --features --all-features --no-default-features --target")

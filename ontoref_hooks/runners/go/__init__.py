@@ -1,7 +1,7 @@
 """`go test`, by packages. A package's folder stands where other runners have a test file: `FOLDER::TestName`.
 
 A shim puts `driver` in the place of `go test`. That asks Go which `packages` a change reaches, and has Go start each
-test binary through `binary`, which can stop between tests. Both follow the tests with `progress`.
+test binary through `binary`, which can stop between tests.
 """
 
 import os

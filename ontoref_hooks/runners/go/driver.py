@@ -10,8 +10,8 @@ import msgspec
 
 from ...suites.model import TestResult
 from ..driving import Channel, Child, argv_of, show, show_error
+from .binary import GoEvent, GoProgress, cause_of_build_failure
 from .packages import CannotList, GoArguments, GoPackage, PackageListing
-from .progress import GoEvent, GoProgress, cause_of_build_failure
 
 _RUNS_NO_TESTS = "c|n|list|h|help"
 _ONLY_AS_WRITTEN = r"cover\w*|\w*profile\w*|trace|outputdir|artifacts|o|bench\w*|fuzz\w*|failfast|shuffle|json|v|exec"

@@ -16,8 +16,7 @@ from ...suites.record import UNSEEN, Keys, Record, RecordEntry, key, unpack
 from ...suites.runner import Runner
 from . import callers, syntax
 from .callers import ProjectFunction
-from .loading import FAR, ImportGraph
-from .sources import Sources, is_conftest, is_named_as_test
+from .sources import FAR, ImportGraph, Sources, is_conftest, is_named_as_test
 from .syntax import ModuleChange
 
 # The odds that a test fails, by what is known of it.

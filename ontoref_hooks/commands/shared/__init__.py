@@ -1,0 +1,1 @@
+"""What several commands use: their options, their printing, and the parts that two of them have in common."""

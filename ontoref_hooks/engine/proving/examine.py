@@ -1,0 +1,193 @@
+"""One check, from its run to its answer. A Stop, `ontoref-hook check` and the background all call `examine`."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ... import suites
+from ...findings import circumstances
+from ...private_copy import CopyError
+from ...state.records.results import WHOLE, Answer, Blame, Failure, Outcome, Result
+from ...suites.model import Status
+from ..planning import costs, plan
+from ..planning.cache import Cache
+from ..running import results
+from ..running.pool import FinishedTask
+from ..running.runs import CheckRuns
+from . import judge, proof
+
+_SEARCHES = 4  # for a search that ends at failures which turn out not to be new
+_STOPPING_SEARCHES = 2  # of those, the ones that stop at a failure
+
+
+# Run
+
+
+def examine(runs: CheckRuns) -> Answer:
+    """Run one check, and prove what fails. This is what each check's thread does."""
+    try:
+        if runs.task.by_test:
+            answer = _examine_tests(runs)
+        else:
+            answer = _examine_command(runs)
+        return _judged(runs, answer)
+    except CopyError as error:  # only the background gets here, since it runs even the present content in the copy
+        return Answer(result=Result(outcome=Outcome.CANNOT_RUN, obstacle=error.what, advice=error.hint), from_copy=True)
+    except OSError as error:  # the other checks' answers still count
+        advice = results.advice_on((), str(error), runs.task.check.contract)
+        return Answer(result=Result(outcome=Outcome.CANNOT_RUN, obstacle=str(error), advice=advice))
+
+
+def _examine_command(runs: CheckRuns) -> Answer:
+    with runs.at_present() as place:
+        result = runs.command(place, runs.task.check, "present")
+    return _prove(runs, result)
+
+
+def _examine_tests(runs: CheckRuns) -> Answer:
+    """Search among the tests that the changes reach, until a failure is proven new or the time for it is up."""
+    task = runs.task
+    targets, seconds = _choose_tests(runs)
+    answer = None
+    if task.only is not None:  # these are the tests that an earlier search left, so its results stand
+        answer = task.so_far
+    for attempt in range(_SEARCHES):
+        # If the first failures are old, there may be many such, so later searches do not stop for them.
+        stop_at_failure = attempt < _STOPPING_SEARCHES and not task.finds_all
+        result = runs.search(targets, seconds, stop_at_failure=stop_at_failure)
+        found = _prove(runs, result)
+        answer = _joined(answer, found)
+        cut = {test.id for test in result.with_status(Status.CUT)}
+        targets = [test for test in result.left if test not in cut]
+        if seconds is not None:
+            seconds -= result.searched_seconds
+        is_decided = bool(found.blamed(Blame.NEW)) and not task.finds_all
+        has_time = runs.deadline.left() and (seconds is None or seconds > 0)
+        if is_decided or not (targets and has_time and (found.failures or cut)):
+            break
+    assert answer
+    return answer
+
+
+def _choose_tests(runs: CheckRuns) -> tuple[list[str] | None, float | None]:
+    """Return the tests to run, the likeliest to fail first, and the seconds for the search.
+
+    In place of the tests it returns None for a suite that is small enough to run whole.
+    """
+    task, suite = runs.task, runs.suite()
+    if task.only is not None:
+        return task.only, task.search_seconds
+    whole_seconds = suites.whole_seconds(suite)
+    if whole_seconds is not None and whole_seconds <= task.small_seconds:
+        return None, task.search_seconds
+    choice = suites.choose(runs.runner, suite, runs.edits_of_task())
+    blocked_for = [test for test in task.first if test != WHOLE]
+    seconds = task.search_seconds
+    if seconds:
+        seconds = plan.time_to_search(choice, seconds)
+    return list(dict.fromkeys(blocked_for + choice.targets)), seconds
+
+
+def _joined(earlier: Answer | None, later: Answer) -> Answer:
+    """Return the answer of two searches together."""
+    if earlier is None:
+        return later
+    result = results.joined(earlier.result, later.result)
+    kept = [each for each in earlier.failures if each.id in result.items and each.id not in later.result.items]
+    failures = kept + later.failures
+    if not later.result.outcome.is_conclusive and earlier.result.outcome.is_conclusive:
+        return earlier
+    return replace(
+        later,
+        result=result,
+        failures=failures,
+        doubt=later.doubt or earlier.doubt,
+        lacked_time=later.lacked_time or earlier.lacked_time,
+    )
+
+
+# Prove
+
+
+def _prove(runs: CheckRuns, result: Result) -> Answer:
+    """Prove each failure against the own changes. What those did not cause is tried against pending work."""
+    task = runs.task
+    if result.lacks_command and task.own:
+        return proof.prove_lack_of_command(runs, result, task.own)
+    answer = Answer(result=result)
+    if result.outcome is Outcome.FAILED:
+        answer.failures = judge.blame(result, None, judge.JudgeInputs())
+        if task.own:
+            answer = proof.prove(runs, result, task.own)
+        if task.older and answer.result.outcome is Outcome.FAILED and not answer.blamed(Blame.NEW):
+            answer = _with_older(answer, proof.prove(runs, result, task.older), has_own=task.own is not None)
+    if result.made_of == "tests" and task.suspects and not answer.blamed(Blame.NEW):
+        hangs = proof.prove_hang(runs, result, task.suspects[0])
+        if hangs:
+            blame = Blame.NEW if task.own else Blame.EARLIER_TURN
+            failures = answer.failures + [replace(hang, blame=blame) for hang in hangs]
+            answer = replace(answer, result=replace(result, outcome=Outcome.FAILED), failures=failures)
+    return answer
+
+
+def _with_older(own: Answer, older: Answer, *, has_own: bool) -> Answer:
+    """Join the two proofs. A failure that is new against the changes of pending work is an earlier turn's."""
+    if has_own and not older.blamed(Blame.NEW):
+        return replace(own, lacked_time=own.lacked_time or older.lacked_time)
+    return replace(older, failures=judge.reblamed(older.failures, Blame.NEW, Blame.EARLIER_TURN))
+
+
+# Judge
+
+
+def _judged(runs: CheckRuns, answer: Answer) -> Answer:
+    """Say what the failures come to for the check as a whole, and add what a reply needs to show them."""
+    result, failures = answer.result, answer.failures
+    answer.from_copy = runs.context.in_copy
+    if failures and len(answer.blamed(Blame.FLAKY)) == len(failures):
+        answer.result = replace(result, outcome=Outcome.FLAKY)
+    elif failures and len(answer.blamed(Blame.OUTAGE)) == len(failures):
+        obstacle = circumstances.outage_in(failures[0].message.splitlines())
+        advice = results.advice_on((), obstacle, runs.task.check.contract)
+        answer.result = replace(result, outcome=Outcome.CANNOT_RUN, obstacle=obstacle, advice=advice)
+    answer.evidence = judge.evidence(result, failures)
+    answer.command = _command_for(runs, answer.blamed(Blame.NEW, Blame.EARLIER_TURN) or failures)
+    if result.made_of == "tests" and result.outcome.is_conclusive:
+        _add_what_tests_show(runs, answer)
+    return answer
+
+
+def _command_for(runs: CheckRuns, failures: Sequence[Failure]) -> str:
+    tests = [failure.id for failure in failures if failure.is_test][:10]
+    if not tests:
+        return runs.task.check.pasteable()
+    for position, test in enumerate(tests):
+        if "***" in test:  # a secret in its parameters has been hidden, so only its definition can be named
+            tests[position] = runs.runner.definition(test)
+    return runs.runner.command(runs.suite(), tests)
+
+
+def _add_what_tests_show(runs: CheckRuns, answer: Answer) -> None:
+    result = answer.result
+    if old := [failure.id for failure in answer.blamed(Blame.OLD, Blame.FOREIGN) if failure.is_test]:
+        suites.note_old(runs.suite(), old)
+    if answer.blamed(Blame.NEW) or not runs.deadline.left():
+        return
+    if not results.is_complete(result) and (total := suites.count(runs.suite())) is not None:
+        answer.other_tests = max(0, total - result.tests_run - len(result.with_status(Status.SKIPPED)))
+    if not result.left:
+        answer.untested = suites.untested(runs.runner, runs.suite(), runs.edits_of_task())
+
+
+# Record
+
+
+def record_result(cache: Cache, done: FinishedTask[Answer]) -> None:
+    """Record the result of a task whose files held still, and what it has shown of the private copy."""
+    task, answer = done.task, done.value
+    cache.keep(task.check, answer.result, task.present, from_copy=answer.from_copy)
+    problem = answer.copy_problem
+    if task.so_far and task.so_far.from_copy and not answer.from_copy and answer.result.outcome is Outcome.PASSED:
+        problem = proof.fault_of_copy(task.so_far, task.occasion)
+    if problem is not None and problem != costs.of(cache.store, task.check.contract).copy_problem:
+        costs.note(cache.store, task.check.contract, copy_problem=problem)

@@ -1,0 +1,1 @@
+"""The last step: what the agent and the user are told. Start at `reply`."""
