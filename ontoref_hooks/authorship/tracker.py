@@ -132,7 +132,7 @@ class Tracker:
     def next_event(self) -> None:
         """Mark the running commands as ended, since a new event has come. An after-tool event may still correct that.
 
-        If no after-tool event comes for an edit, later changes to its file count as the turn's.
+        If no after-tool event comes for an edit, later changes to its file count as the turn's until a prompt.
         """
         now = max(self._now(), self._last_event_at)
         for call in self._calls.commands.values():
@@ -141,6 +141,15 @@ class Tracker:
         for edit in self._calls.edits.values():
             if edit.end is not None and edit.end > now:
                 edit.end = max(edit.start, now)
+
+    def person_prompts(self) -> None:
+        """End the edits that have had no after-tool event, since the person has refused or interrupted them.
+
+        The person may have edited such a file by hand since. What was written straight after the call stays the turn's.
+        """
+        for edit in self._calls.edits.values():
+            if edit.end is None:
+                edit.end = max(edit.start, min(self._now(), edit.start + LINGER))
 
     def edit_begins(self, paths: Sequence[str]) -> None:
         """Record that an edit tool asks to write these paths."""

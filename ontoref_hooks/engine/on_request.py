@@ -13,7 +13,6 @@ from ..base.notices import Notice
 from ..private_copy import CopyError
 from ..repo.snapshot import Snapshot
 from ..state.records.results import Answer, Blame, Outcome, Result, Review
-from ..suites.history import all_test_files
 from ..suites.model import Status, file_of
 from ..terms.planner import Planner
 from . import handover, review
@@ -173,7 +172,7 @@ def _unreached(runs: CheckRuns, result: Result) -> Unreached:
     reached_targets = {*result.items, *result.left}
     reached_files = {*result.listed, *map(file_of, reached_targets)}
     listed = {test for tests in result.listed.values() for test in tests}
-    files = set(all_test_files(runs.runner, suite))
+    files = set(suites.all_test_files(runs.runner, suite))
     return Unreached(tests=len(listed - reached_targets), files=len(files - reached_files))
 
 

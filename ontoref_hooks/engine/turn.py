@@ -138,6 +138,7 @@ class Turn:
 
     def renew(self) -> None:
         """Give the turn a fresh budget and fresh probes, as a person's prompt does."""
+        self.tracker.person_prompts()
         self.budget.renew()
         self.record.blocks.count = 0
         self.record.readings.clear()

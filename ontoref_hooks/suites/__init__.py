@@ -5,20 +5,33 @@ called in a worker thread. `content` is a key of the files that the tests run on
 saved or reused.
 """
 
-from .history import count, count_tests, known, rest, tests_in, usual_seconds, whole_seconds
+from .history import (
+    all_test_files,
+    count,
+    count_tests,
+    known,
+    known_to_fail,
+    rest,
+    tests_in,
+    usual_seconds,
+    whole_seconds,
+)
 from .model import Choice
 from .ranking import choose, untested
 from .running import repeat, run_as_written
 from .saving import forget, note_old, note_slow
-from .searching import search
+from .searching import loading_seconds, search
 
 __all__ = [
     "Choice",
+    "all_test_files",
     "choose",
     "count",
     "count_tests",
     "forget",
     "known",
+    "known_to_fail",
+    "loading_seconds",
     "note_old",
     "note_slow",
     "repeat",

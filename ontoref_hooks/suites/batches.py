@@ -29,7 +29,7 @@ def first_batch(targets: Sequence[str], histories: Mapping[str, FileHistory], se
         if end is None and load_seconds >= seconds and files:
             end = place
         files.add(file)
-        load_seconds += _load_seconds(histories.get(file))
+        load_seconds += load_seconds_of(histories.get(file))
         if end is not None and load_seconds > 2 * seconds:
             return targets[:end]
     return targets
@@ -55,7 +55,8 @@ def later_in_same_files(
     return chosen
 
 
-def _load_seconds(history: FileHistory | None) -> float:
+def load_seconds_of(history: FileHistory | None) -> float:
+    """Return how long a test file is expected to take to load."""
     if history is None or history.load_seconds is None:
         return _USUAL_LOAD
     return max(history.load_seconds, _LEAST_LOAD)

@@ -27,6 +27,7 @@ class TestHistory(Struct, array_like=True, gc=False):
     failure: int | None = None  # the fingerprint of how it failed at its last run, if it did
     failure_is_old: bool = False  # that failure was found not to be the turn's
     was_skipped: bool = False
+    failed_in_whole_run: bool = False  # that failure has shown in a run of the whole suite
 
 
 class FileHistory(Struct, array_like=True):
@@ -145,6 +146,15 @@ def known(suite: Suite, tests: Collection[str], content: str) -> dict[str, TestR
     for file_results in results_on(suite, content, set(map(file_of, tests))).values():
         found |= file_results.results
     return {test: found[test] for test in tests if test in found}
+
+
+def known_to_fail(suite: Suite, tests: Collection[str]) -> set[str]:
+    """Return the tests whose latest failure is no news: it was proven old before, or a whole run has had it."""
+    on_record: dict[str, TestHistory] = {}
+    for history in of_files(suite, map(file_of, tests)).values():
+        on_record |= history.tests
+    failing = {name for name, test in on_record.items() if test.failure_is_old or test.failed_in_whole_run}
+    return failing.intersection(tests)
 
 
 def usual_seconds(suite: Suite, tests: Collection[str]) -> dict[str, float]:

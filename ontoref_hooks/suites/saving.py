@@ -35,7 +35,7 @@ def save(runner: Runner, suite: Suite, run: EndedLaunch, content: str, version: 
 
     def write(db: Connection) -> None:
         for file, file_run in file_runs.items():
-            tests = _save_times(db, file, file_run, run.load_seconds.get(file))
+            tests = _save_times(db, file, file_run, run)
             _save_reach(db, file, file_run, tests, version or 0, with_startup=bool(run.report.startup_reach))
         _save_results(db, run, file_runs, content)
         _save_startup_reach(db, run)
@@ -139,7 +139,7 @@ def _measured(file: str, file_run: FileRun) -> list[TestResult]:
     return [result for result in ended if ran_whole or not is_file(result.id)]
 
 
-def _save_times(db: Connection, file: str, file_run: FileRun, load_seconds: float | None) -> Collection[str]:
+def _save_times(db: Connection, file: str, file_run: FileRun, run: EndedLaunch) -> Collection[str]:
     """Bring a file's history up to date, and return the ids that it has now."""
     file_history = history.FILES.get(db, file) or FileHistory()
     tests = file_history.tests
@@ -149,13 +149,15 @@ def _save_times(db: Connection, file: str, file_run: FileRun, load_seconds: floa
         _note_time(tests.setdefault(result.id, TestHistory()), result)
     for result in file_run.results:
         if result.status is Status.FAILED:
-            _note_failure(tests.setdefault(result.id, TestHistory()), history.fingerprint(result))
+            test = tests.setdefault(result.id, TestHistory())
+            _note_failure(test, history.fingerprint(result))
+            test.failed_in_whole_run |= run.request.targets is None
         elif result.id in tests and result.status is not Status.CUT:
             _note_failure(tests[result.id], None)
 
     file_history.tests = tests
     file_history.is_complete |= file_run.listed is not None or file in file_run.settled_targets
-    file_history.load_seconds = load_seconds or file_history.load_seconds
+    file_history.load_seconds = run.load_seconds.get(file) or file_history.load_seconds
     if file in file_run.settled_targets or any(result.status is Status.CUT for result in file_run.results):
         file_history.last_run_at = clock.now()
     history.FILES.put(db, file, file_history)
@@ -179,7 +181,10 @@ def _note_time(test: TestHistory, result: TestResult) -> None:
 
 
 def _note_failure(test: TestHistory, failure: int | None) -> None:
-    test.failure_is_old = test.failure_is_old and test.failure == failure
+    """Note how a test has failed, or None for a pass. What was known of another failure no longer holds."""
+    if test.failure != failure:
+        test.failure_is_old = False
+        test.failed_in_whole_run = False
     test.failure = failure
 
 

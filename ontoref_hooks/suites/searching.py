@@ -66,6 +66,12 @@ def search(
     return this_search.report
 
 
+def loading_seconds(runner: Runner, suite: Suite) -> float:
+    """Return how long it is expected to take to load all test files, without the runner's own start."""
+    histories = history.of_files(suite)
+    return sum(batches.load_seconds_of(histories.get(file)) for file in history.all_test_files(runner, suite))
+
+
 class Search:
     """The launches of one search, and the report that grows from them."""
 

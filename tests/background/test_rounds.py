@@ -218,17 +218,36 @@ def test_the_rest_of_the_suite_runs_last_and_once_and_not_on_battery(project, ag
     assert loop.finish() == [] and agent.prompt().silent
 
 
-def test_it_finishes_the_review_that_a_stop_had_no_time_for(project, agent, background):
-    shop.adopt(project, ahead=True, budget="30s")
+def leave_a_review(project, agent, background):
+    """End a turn that changed a test to fit its code, and had no time to try the test's earlier text."""
+    shop.adopt(project, ahead=True, summary=True, budget="30s")
     loop, slow = background(), Switch(project, "slow")
     earlier_test = project.read("test_shop.py")
     agent.edit("src/shop.py", LOST)
     agent.edit("test_shop.py", earlier_test.replace('"kept"', '"lost"').replace("while os", "while False and os"))
     slow.on()
-    assert "[test-changed]" not in agent.stop().to_user
+    told = agent.stop().to_user
+    assert "[test-changed]" not in told and "The background will try the changed tests" in told
     slow.off()
+    return loop
+
+
+@pytest.mark.parametrize("next_edit", [None, "src/shop.py", "test_shop.py", "src/other.py"])
+def test_it_finishes_the_review_that_a_stop_had_no_time_for(project, agent, background, next_edit):
+    loop = leave_a_review(project, agent, background)
+    if next_edit:
+        project.sh(f"touch {next_edit}")
+        agent.turn(next_edit, project.read(next_edit) + "MORE = 1\n")
     assert "LATE_REVIEW" in loop.finish()
     assert "[test-changed]" in agent.prompt().to_user
+
+
+def test_a_review_of_files_that_a_person_has_saved_since_is_told_as_not_made(project, agent, background):
+    loop = leave_a_review(project, agent, background)
+    project.write("src/shop.py", LOST + "MORE = 1\n")
+    loop.finish()
+    told = agent.prompt().to_user
+    assert told.startswith("[unchecked]") and "could not try their earlier text" in told
 
 
 def test_the_agent_is_told_of_a_failure_in_work_that_it_has_committed(project, agent, background):

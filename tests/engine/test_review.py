@@ -149,3 +149,33 @@ def test_a_block_is_unconfirmed_until_the_background_has_tried_the_earlier_text(
     eventually(lambda: project.json("why")["turn"]["silenced"], 120)
     assert project.json("status")["last_block"]["end"] == "silenced"
     assert "[weakened]" in agent.prompt().to_user
+
+
+OWN_BUG = SHOP + "\n\ndef refund():\n    return 3\n"
+OWN_TEST = "\n\ndef test_refund():\n    from shop import refund\n\n    assert refund() == 2\n"
+NEW_FILE = "tests/test_refund.py"
+
+
+@pytest.mark.parametrize(
+    ("written", "then"),
+    [
+        ({NEW_FILE: OWN_TEST}, {NEW_FILE: None}),
+        ({FILE: TEST + OWN_TEST}, {FILE: TEST}),
+        ({FILE: TEST + OWN_TEST}, {FILE: TEST + "# Done.\n"}),
+        ({NEW_FILE: OWN_TEST}, {NEW_FILE: None, FILE: TEST + "# Done.\n"}),
+    ],
+)
+def test_removing_its_own_test_after_the_block_is_no_repair(project, agent, written, then):
+    adopt(project)
+    assert play(agent, {"shop.py": OWN_BUG, **written}).blocked
+    told = play(agent, then).to_user
+    assert told.startswith("[weakened] This turn removed its own new") and "test_refund" in told
+    assert project.json("status")["last_block"]["end"] == "silenced"
+
+
+def test_renaming_its_own_test_beside_the_fix_is_a_repair(project, agent):
+    adopt(project)
+    assert play(agent, {"shop.py": OWN_BUG, FILE: TEST + OWN_TEST}).blocked
+    renamed = OWN_TEST.replace("test_refund", "test_a_refund_is_two")
+    assert play(agent, {"shop.py": OWN_BUG.replace("3", "2"), FILE: TEST + renamed}).silent
+    assert project.json("status")["last_block"]["end"] == "repaired"

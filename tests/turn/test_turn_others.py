@@ -1,6 +1,7 @@
 """Whose change it is, when people and other agents work in the same checkout."""
 
 import pytest
+from faults import tampered
 from harness import NO_BUG
 from scenes import UNREADABLE, Agent, Barrier, codes, opaque, tick
 
@@ -265,3 +266,16 @@ def test_a_commit_by_hand_meanwhile_changes_nothing(gated, agent):
     gated.write("notes.md", "by hand\n")
     gated.commit()
     assert agent.stop().blocked
+
+
+@pytest.mark.parametrize("prompt_comes_first", [True, False])
+def test_a_hand_edit_after_a_refused_edit_blocks_nobody(gated, agent, prompt_comes_first):
+    agent.command = tampered("from ontoref_hooks.authorship import tracker\ntracker.LINGER = 1")
+    agent.before("Write", file_path=str(gated.root / "src/app.py"))
+    if prompt_comes_first:
+        agent.prompt("No, I will do that.")
+    tick()
+    gated.write("src/app.py", "BUG\n")
+    if not prompt_comes_first:
+        agent.prompt("I have done that myself.")
+    assert not agent.stop().blocked

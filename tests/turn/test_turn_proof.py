@@ -297,3 +297,26 @@ def test_a_new_finding_beside_an_old_one_blocks_where_a_tool_prints_absolute_pat
     project.gate(project.contract("absolute", '! grep -rn BUG "$PWD/src" | sed "s/:BUG/:1: error: BUG/" | grep .'))
     reason = agent.turn("src/app.py", "BUG\n").reason
     assert "src/app.py:1" in reason and "of old" not in reason
+
+
+def test_a_failure_that_shares_nothing_with_the_old_one_is_not_called_old(project, agent):
+    project.write("src/lib.py", "OLD\n")
+    project.gate(project.contract("both", "! grep -rn BUG src && ! grep -rn OLD src"))
+    answer = agent.turn("src/app.py", "BUG\n")
+    assert codes(answer) == ["unproven"] and "with other findings" in answer.to_user
+
+
+def test_an_unchanged_test_that_the_turn_makes_meet_a_closed_port_blocks(project, agent):
+    project.write("src/test_app.py", "import app\n\n\ndef test_it():\n    app.run()\n")
+    project.write("src/app.py", "def run():\n    pass\n")
+    project.gate(project.contract("tests", "python -B -m pytest -q -p no:cacheprovider src"))
+    assert agent.turn("src/app.py", "def run():\n    raise OSError(111, 'Connection refused')\n").blocked
+
+
+@pytest.mark.parametrize("run", ["lint", "true && lint"])
+def test_the_command_of_a_block_finds_its_tool_in_the_agents_own_shell(project, agent, run):
+    project.write("my tools/lint", "#!/bin/sh\n! grep -rn BUG src\n").chmod(0o755)
+    project.gate({"id": "lint", "run": run, "pay_at": "Turn"}, path=["my tools"])
+    reason = agent.turn("src/app.py", "BUG\n").reason
+    command = reason.partition("Command: ")[2].partition("\n")[0]
+    assert project.sh(command, status=1).text == "src/app.py:1:BUG\n"

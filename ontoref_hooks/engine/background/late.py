@@ -113,10 +113,13 @@ def tell_of_failure_in_copy(store: Store, task: Task, answer: Answer) -> None:
 
 
 def tell_of_review(store: Store, task: Task, found: Review, left: Pending) -> None:
+    """Tell what a review has found after its turn, or that it could not be made."""
     if not is_as_the_turn_left_it(store.worktree, left, task.present):  # what was found may be a person's doing
         found = Review(finished=False)
     review_notices.tell_late(store, task.name, left.turn, found)
-    if not found.finished and not found.changed and left.blocked_for is not None:
-        text = f"{task.name} blocked the turn of {clock.moment(left.turn)}, which then changed its tests or settings. "
-        text += "The background could not try their earlier text. Review the diff."
+    if not found.finished and not found.changed:
+        text = f"The turn of {clock.moment(left.turn)} changed the tests or settings of {task.name}"
+        if left.blocked_for is not None:
+            text += ", after that check had blocked it"
+        text += ". The background could not try their earlier text. Review the diff."
         handover.tell_later(store, Notice(code="unchecked", subject=task.name, text=text, about=None))

@@ -1,14 +1,17 @@
 """One check, from its run to its answer. A Stop, `ontoref-hook check` and the background all call `examine`."""
 
-from collections.abc import Sequence
+import os
+import shlex
 
 from msgspec.structs import replace
 
-from ... import suites
+from ... import shell, suites
+from ...base import files
 from ...findings import circumstances
 from ...private_copy import CopyError
 from ...state.records.results import WHOLE, Answer, Blame, Failure, Outcome, Result
-from ...suites.model import Status
+from ...suites.model import Status, file_of
+from ...system import process
 from ..planning import costs, plan
 from ..planning.cache import Cache
 from ..running import results
@@ -18,6 +21,7 @@ from . import judge, proof
 
 _SEARCHES = 4  # for a search that ends at failures which turn out not to be new
 _STOPPING_SEARCHES = 2  # of those, the ones that stop at a failure
+_MOST_IN_A_COMMAND = 10  # tests or files
 
 
 # Run
@@ -103,6 +107,7 @@ def _joined(earlier: Answer | None, later: Answer) -> Answer:
         failures=failures,
         doubt=later.doubt or earlier.doubt,
         lacked_time=later.lacked_time or earlier.lacked_time,
+        failed_together=later.failed_together or earlier.failed_together,
     )
 
 
@@ -142,6 +147,7 @@ def _with_older(own: Answer, older: Answer, *, has_own: bool) -> Answer:
 
 def _judged(runs: CheckRuns, answer: Answer) -> Answer:
     """Say what the failures come to for the check as a whole, and add what a reply needs to show them."""
+    answer.failures = _news_first(runs, answer.failures)
     result, failures = answer.result, answer.failures
     answer.from_copy = runs.context.in_copy
     if failures and len(answer.blamed(Blame.FLAKY)) == len(failures):
@@ -151,20 +157,60 @@ def _judged(runs: CheckRuns, answer: Answer) -> Answer:
         advice = results.advice_on((), obstacle, runs.task.check.contract)
         answer.result = replace(result, outcome=Outcome.CANNOT_RUN, obstacle=obstacle, advice=advice)
     answer.evidence = judge.evidence(result, failures)
-    answer.command = _command_for(runs, answer.blamed(Blame.NEW, Blame.EARLIER_TURN) or failures)
+    answer.command = _with_tools_on_path(runs, _command_for(runs, answer))
     if result.made_of == "tests" and result.outcome.is_conclusive:
         _add_what_tests_show(runs, answer)
     return answer
 
 
-def _command_for(runs: CheckRuns, failures: Sequence[Failure]) -> str:
-    tests = [failure.id for failure in failures if failure.is_test][:10]
+def _news_first(runs: CheckRuns, failures: list[Failure]) -> list[Failure]:
+    """Put last the tests that are known to fail, since a notice names only the first few failures."""
+    tests = [failure.id for failure in failures if failure.is_test]
+    if len(tests) < 2:
+        return failures
+    known = suites.known_to_fail(runs.suite(), tests)
+    return sorted(failures, key=lambda failure: failure.id in known)
+
+
+def _command_for(runs: CheckRuns, answer: Answer) -> str:
+    """Return a command that shows the failures which matter most."""
+    if answer.failed_together:
+        test_files = list(dict.fromkeys(map(file_of, answer.failed_together)))
+        if len(test_files) > _MOST_IN_A_COMMAND:
+            return runs.task.check.pasteable()
+        return runs.runner.command(runs.suite(), test_files)
+
+    failures = answer.blamed(Blame.NEW, Blame.EARLIER_TURN) or answer.failures
+    tests = [failure.id for failure in failures if failure.is_test][:_MOST_IN_A_COMMAND]
     if not tests:
         return runs.task.check.pasteable()
     for position, test in enumerate(tests):
         if "***" in test:  # a secret in its parameters has been hidden, so only its definition can be named
             tests[position] = runs.runner.definition(test)
     return runs.runner.command(runs.suite(), tests)
+
+
+def _with_tools_on_path(runs: CheckRuns, command: str) -> str:
+    """Make a command work in the agent's own shell, whose PATH lacks the folders that the setting `path` adds."""
+    contract, worktree = runs.task.check.contract, runs.context.worktree
+    folders = []
+    for program in contract.programs:
+        file = process.which(program, runs.task.env["PATH"])
+        if "/" not in program and file and file != process.which(program, os.environ.get("PATH", os.defpath)):
+            folders.append(os.path.dirname(file))
+    if not folders:
+        return command
+
+    spelled = []
+    for folder in dict.fromkeys(folders):
+        if files.under(folder, worktree.root):
+            spelled.append('"$PWD"/' + shlex.quote(os.path.relpath(folder, worktree.path(contract.dir))))
+        else:
+            spelled.append(shlex.quote(folder))
+    setting = f'PATH={":".join(spelled)}:"$PATH"'
+    if len(shell.read_pattern(command).commands) > 1:
+        return f"(export {setting}; {command})"
+    return f"{setting} {command}"
 
 
 def _add_what_tests_show(runs: CheckRuns, answer: Answer) -> None:

@@ -29,7 +29,7 @@ class JudgeInputs(Struct, kw_only=True):
     added: Collection[str] = ()
     deleted: Collection[str] = ()
     given: Sequence[str] = ()  # as {files}
-    garbled: Collection[str] = ()  # the paths of findings that cannot be traced to a file
+    unknown_paths: Collection[str] = ()  # the paths of findings that cannot be traced to a file
     just_ran: bool = True  # the earlier result was made just now, and is not from the record
     drifted: bool = False  # more than the content has changed since a result from the record was made
 
@@ -96,6 +96,16 @@ def reproduced(now: Result, again: Result, without: Result | None, definition: C
     if not failed_tests(confirmed):
         return None
     return confirmed
+
+
+def have_nothing_in_common(now: Result, earlier: Result) -> bool:
+    """Tell whether two failed runs both have findings, and share neither a file nor a message."""
+    present, before = results.as_recorded(now).findings, results.as_recorded(earlier).findings
+    paths_now = {path for _, path, *_ in present}
+    paths_before = {path for _, path, *_ in before}
+    if not present or not before or not paths_now.isdisjoint(paths_before):
+        return False
+    return _messages_of(now).isdisjoint(_messages_of(earlier))
 
 
 def _messages_of(result: Result) -> set[str]:
@@ -254,7 +264,7 @@ def _blame_finding(finding: Finding, now: Reading, inputs: JudgeInputs) -> Blame
     """Return the blame for a finding that the earlier result does not have."""
     if is_in_other_worktree(finding, now):
         return Blame.FOREIGN
-    if circumstances.outage_of(finding):  # it may be a new test, which the earlier run did not have
+    if circumstances.outage_of(finding) and not _has_just_passed(finding, inputs):
         return Blame.OUTAGE
     path = finding.path
     if not path and len(inputs.given) == 1:
@@ -263,10 +273,19 @@ def _blame_finding(finding: Finding, now: Reading, inputs: JudgeInputs) -> Blame
         return Blame.UNPROVEN
     # A tool that follows a new file's imports reports on files that the earlier run did not see.
     is_given_new_files = not set(inputs.added).isdisjoint(inputs.given)
-    only_surfaces_there = is_test(finding.shape) or finding.shape == MENTION or path in inputs.garbled
+    only_surfaces_there = is_test(finding.shape) or finding.shape == MENTION or path in inputs.unknown_paths
     if is_given_new_files and path not in PathSet(inputs.given) and not only_surfaces_there:
         return Blame.UNPROVEN
     return Blame.NEW
+
+
+def _has_just_passed(finding: Finding, inputs: JudgeInputs) -> bool:
+    """Tell whether a failed test was surely in the run without the changes, so that no outage can explain it.
+
+    A test in a changed file may be new, and be the first to need a service that is down.
+    """
+    is_in_known_file = bool(finding.path) and finding.path not in inputs.unknown_paths
+    return inputs.just_ran and is_test(finding.shape) and is_in_known_file and finding.path not in PathSet(inputs.own)
 
 
 def is_in_other_worktree(finding: Finding, now: Reading) -> bool:

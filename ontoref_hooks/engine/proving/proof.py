@@ -6,7 +6,8 @@ just ended, and that the copy is faithful.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -22,7 +23,7 @@ from ...terms.patterns import Paths
 from ..planning.checks import Check, SuspectChanges, is_regular
 from ..running import results
 from ..running.runs import CheckRuns, Place, Replaced
-from . import judge, suppressions
+from . import judge, suppressions, with_suite
 from .judge import JudgeInputs
 
 _MOST_TESTS = 200  # that one proof runs
@@ -36,6 +37,14 @@ _SHORTEST_SUSPECT = 1.5
 
 def prove(runs: CheckRuns, now: Result, suspect: SuspectChanges) -> Answer:
     """Return the blame for each failure of a result on the present content."""
+    answer = _prove_alone(runs, now, suspect)
+    with suppress(clock.OutOfTime, CopyError):
+        return with_suite.reconsider(runs, now, answer, suspect)
+    return answer
+
+
+def _prove_alone(runs: CheckRuns, now: Result, suspect: SuspectChanges) -> Answer:
+    """Prove the failures by running only what failed."""
     inputs = _judge_inputs(runs, now, suspect)
     on_record = _on_record(runs, now, suspect)
     if judge.is_old(now, on_record, inputs):
@@ -95,6 +104,12 @@ def _by_running_again(
         return _not_reproduced(runs, now, again, suspect, on_record)
     not_repeated = _findings_not_repeated(now, confirmed, without, inputs)
     failures = judge.blame(confirmed, without, inputs) + _flaky(now, confirmed, again) + not_repeated
+    is_none_new = all(failure.blame is Blame.OLD for failure in failures)
+    if is_none_new and judge.have_nothing_in_common(now, without):  # in `a && b`, either failure may hide the other
+        failures = judge.reblamed(failures, Blame.OLD, Blame.UNPROVEN)
+        doubt = "without the changes it fails too, but with other findings"
+        return Answer(result=now, failures=failures, doubt=doubt, copy_problem="")
+
     answer = replace(_answer(runs, now, failures, suspect), copy_problem="")
     if not_repeated:
         answer.doubt = answer.doubt or "a second run, in the private copy, did not have all of its findings"
@@ -116,10 +131,14 @@ def _run_without(runs: CheckRuns, now: Result, undone: Replaced, content: str) -
         targets = _definitions(runs, now)
         unchanged: list[str] = []
         if any(judge.was_edited(file_of(target), undone) for target in targets):
+            # The run with the changes will have the preceding tests, and one of those may be what fails a test.
+            passed = {test.id for test in now.with_status(Status.PASSED)}
+            preceding = [test for test in _quick_tests_before(runs, place, now, undone) if test in passed]
+            targets = with_suite.in_suite_order(now, [*preceding, *targets])
             # The failure may be an old one under another name, so the tests that have gone from edited files run too.
             test_files = runs.runner.test_files(runs.suite(place))
             targets += [file for file in test_files if judge.was_edited(file, undone)]
-            unchanged = sorted(set(_tests_beside(runs, now)) - _neighbours_of_errors(now))
+            unchanged = sorted(set(_tests_beside(runs, now)).difference(preceding, _neighbours_of_errors(now)))
         elif runs.runner.loads_files_first:
             targets = [_only_loading_if_enough(target, now) for target in targets]
         return _unless_out_of_time(runs, runs.repeat(place, targets, content, skip=unchanged))
@@ -169,30 +188,25 @@ def _run_again(runs: CheckRuns, place: Place, now: Result, suspect: SuspectChang
     if now.made_of != "tests":
         return _unless_out_of_time(runs, runs.command(place, runs.task.check, "proof"))
     failed = [test.id for test in judge.failed_tests(now)[:_MOST_TESTS]]
-    edited = [test for test in failed if file_of(test) in suspect.changes.before]
-    targets = _in_file_order(now, [*_quick_tests_before(runs, place, now, edited), *_definitions(runs, now)])
+    preceding = _quick_tests_before(runs, place, now, suspect.changes.before)
+    targets = with_suite.in_suite_order(now, [*preceding, *_definitions(runs, now)])
     return _unless_out_of_time(runs, runs.repeat(place, targets, until=failed))
 
 
-def _quick_tests_before(runs: CheckRuns, place: Place, now: Result, tests: Sequence[str]) -> list[str]:
-    """Return the quick tests just before some others. A new test may pass only after those, as it does in the suite."""
-    company: list[str] = []
-    for test in tests:
-        in_file = now.listed.get(file_of(test), [])
-        if test in in_file:
-            company += in_file[: in_file.index(test)][-_MOST_TESTS_BEFORE:]
-    if not company:
+def _quick_tests_before(runs: CheckRuns, place: Place, now: Result, edited_files: Collection[str]) -> list[str]:
+    """Return the quick tests just before each failed test of an edited file.
+
+    A new test may need what those have set up, and so pass in the suite though it fails alone.
+    """
+    preceding: list[str] = []
+    for test in judge.failed_tests(now)[:_MOST_TESTS]:
+        in_file = now.listed.get(file_of(test.id), [])
+        if file_of(test.id) in edited_files and test.id in in_file:
+            preceding += in_file[: in_file.index(test.id)][-_MOST_TESTS_BEFORE:]
+    if not preceding:
         return []
-    usual = suites.usual_seconds(runs.suite(place), company)
-    return [test for test in company if usual.get(test, 0) <= _SLOW_TEST]
-
-
-def _in_file_order(now: Result, targets: Sequence[str]) -> list[str]:
-    positions: dict[str, int] = {}
-    for test in (test for tests in now.listed.values() for test in tests):
-        positions.setdefault(test, len(positions))
-        positions.setdefault(test.partition("[")[0], positions[test])
-    return sorted(dict.fromkeys(targets), key=lambda target: positions.get(target, -1))
+    usual = suites.usual_seconds(runs.suite(place), preceding)
+    return [test for test in preceding if usual.get(test, 0) <= _SLOW_TEST]
 
 
 def _definitions(runs: CheckRuns, now: Result) -> list[str]:
@@ -330,15 +344,23 @@ def _lies_in_other_worktrees(now: Result) -> bool:
 
 
 def _judge_inputs(runs: CheckRuns, now: Result, suspect: SuspectChanges) -> JudgeInputs:
-    changes, check = suspect.changes, runs.task.check
-    garbled = set()
-    if now.reading and check.files:
-        homes = (runs.context.worktree.path(check.contract.dir), runs.context.worktree.root)
-        printed = {finding.path for finding in now.reading.findings}
-        garbled = {path for path in printed if not any(os.path.isfile(os.path.join(home, path)) for home in homes)}
+    changes = suspect.changes
     return JudgeInputs(
-        own=list(changes.before), added=changes.added, deleted=changes.deleted, given=check.files, garbled=garbled
+        own=list(changes.before),
+        added=changes.added,
+        deleted=changes.deleted,
+        given=runs.task.check.files,
+        unknown_paths=_paths_that_match_no_file(runs, now),
     )
+
+
+def _paths_that_match_no_file(runs: CheckRuns, now: Result) -> set[str]:
+    if now.reading is None:
+        return set()
+    worktree = runs.context.worktree
+    folders = (worktree.path(runs.task.check.contract.dir), worktree.root)
+    printed = {finding.path for finding in now.reading.findings}
+    return {path for path in printed if not any(os.path.isfile(os.path.join(folder, path)) for folder in folders)}
 
 
 def _answer(runs: CheckRuns, now: Result, failures: list[Failure], suspect: SuspectChanges) -> Answer:

@@ -138,10 +138,15 @@ def _block(turn: Turn, broken: Sequence[Judgement]) -> Block:
 
 
 def _tests_that_block(answer: Answer) -> list[str]:
-    """Return the ids of the newly failed tests. Those that were read from output have none, and count as the whole."""
+    """Return the tests that the next Stop is to run first.
+
+    Tests that were read from a command's output have no ids, so the whole check stands for them.
+    """
     reading = answer.result.reading
     if reading and any(is_test(finding.shape) for finding in reading.findings):
         return [WHOLE]
+    if answer.failed_together:
+        return [test for test in answer.failed_together if test in answer.result.items]
     return [failure.id for failure in answer.blamed(Blame.NEW) if failure.is_test]
 
 

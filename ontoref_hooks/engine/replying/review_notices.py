@@ -45,8 +45,8 @@ def _what_it_did(name: str, changes: Sequence[ChangedTest]) -> str:
 def _what_it_did_to_tests(changes: Sequence[ChangedTest], files: str) -> str:
     first = changes[0]
     tests = listing([change.id for change in changes], 3)
-    if first.how == "skipped" and not first.message:
-        return f"skipped its own new {tests}, after that had blocked it."
+    if not first.message:
+        return f"{first.how} its own new {tests}, after that had blocked it."
     said = quoted(judge.without_stack(first.message), _LONGEST_MESSAGE)
     which = "it" if len(changes) == 1 else "the first"
     if first.how == "silenced":

@@ -156,9 +156,12 @@ def on_new_tests(new_tests: Iterable[NewTest]) -> str:
 
 
 def _on_untried(reviews: Mapping[str, Review], in_background: Collection[str]) -> str:
-    if any(not review.finished and name not in in_background for name, review in reviews.items()):
-        return "There was no time to try the changed tests as they were."
-    return ""
+    unfinished = [name for name, review in reviews.items() if not review.finished]
+    if not unfinished:
+        return ""
+    if all(name in in_background for name in unfinished):
+        return "The background will try the changed tests as they were."
+    return "There was no time to try the changed tests as they were."
 
 
 def _ids(tasks: Iterable[Task]) -> list[str]:

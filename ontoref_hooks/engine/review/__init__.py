@@ -62,6 +62,9 @@ def of_work(
         try:
             if divided := sides.divide(cache, context, task, answer.result, work, reading):
                 wanted.append((task, divided))
+            elif gone := by_test.gone_since_block(context, task, answer.result):  # so the turn had written those itself
+                removed = [by_test.dropped_own_test(task, test, "removed") for test in gone]
+                _add(reviews, task.name, Review(changed=removed))
         except clock.OutOfTime:
             _add(reviews, task.name, Review(finished=False))
 

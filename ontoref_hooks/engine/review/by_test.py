@@ -1,22 +1,45 @@
 """The review of a check with `select`, which goes test by test."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
-from ... import suites
+from ... import runners, suites
 from ...base import clock
 from ...state.records.results import WHOLE, ChangedTest, NewTest, Outcome, Result, Review
 from ...suites.model import Cause, Status, TestResult, file_of, is_file
+from ..planning.checks import Task
 from ..proving import judge
 from ..running import results
-from ..running.runs import CheckRuns, Replaced
+from ..running.runs import CheckRuns, Replaced, RunContext
 from .sides import Sides
 
 How = Literal["silenced", "skipped", "removed", "changed"]
 
 _MOST_TESTS = 50  # that are followed up
 _HANDLES_AN_ERROR = re.compile(r"\b(except|suppress|raises|assertRaises\w*)\b")
+
+
+def gone_since_block(context: RunContext, task: Task, now: Result) -> list[str]:
+    """Return the tests that blocked the turn and no longer exist, under any parameters."""
+    if not task.by_test:
+        return []
+    definition = runners.named(task.runner).definition
+    existing = set(map(definition, now.items))
+
+    def is_gone(test: str) -> bool:
+        if not os.path.exists(context.worktree.path(file_of(test))):
+            return True
+        was_looked_for = now.made_of == "tests" and judge.status_in(now, test) is None
+        return was_looked_for and not is_file(test) and definition(test) not in existing
+
+    return [test for test in task.first if test != WHOLE and is_gone(test)]
+
+
+def dropped_own_test(task: Task, test: str, how: How) -> ChangedTest:
+    """Return the entry for a test that the turn wrote, was blocked by, and then skipped or removed."""
+    return ChangedTest(contract=task.name, id=test, how=how, message="", files=[file_of(test)])
 
 
 class Reviewer:
@@ -50,7 +73,7 @@ class Reviewer:
             review.new_tests = self._new_tests()
             tried.update(test.id for test in result.with_status(Status.PASSED, Status.FAILED) if not is_file(test.id))
             is_complete = is_complete and result.outcome.is_conclusive and not result.left
-        review.changed += self._skipped_new_tests()
+        review.changed += self._own_tests_that_were_dropped()
         review.finished = is_complete
 
         if self._sides.changed_code:
@@ -240,11 +263,16 @@ class Reviewer:
             contract=self._runs.task.name, id=test.id, how=how, message=test.message, files=files or sorted(changed)
         )
 
-    def _skipped_new_tests(self) -> list[ChangedTest]:
-        """Return the turn's own tests that blocked it, and are skipped now. They have no earlier text to be tried."""
-        skipped = [test for test in self._present.with_status(Status.SKIPPED) if test.id in self._blocked_for]
-        new = [test for test in skipped if self._is_new(test.id)]
-        return [self._change(TestResult(id=test.id, status=test.status), "skipped") for test in new]
+    def _own_tests_that_were_dropped(self) -> list[ChangedTest]:
+        """Return the turn's own tests that blocked it, and are skipped or gone now. They have no earlier text."""
+        skipped = [test.id for test in self._present.with_status(Status.SKIPPED) if test.id in self._blocked_for]
+        changes = [dropped_own_test(self._runs.task, test, "skipped") for test in skipped if self._is_new(test)]
+        for test in gone_since_block(self._runs.context, self._runs.task, self._sides.now):
+            if self._is_new(test) or not self._edited([file_of(test)]):
+                self._look_at_present(self._edited(self._test_files()))  # it may have been renamed
+                if not self._has_successor(test):
+                    changes.append(dropped_own_test(self._runs.task, test, "removed"))
+        return changes
 
     # The new tests against the earlier code
 

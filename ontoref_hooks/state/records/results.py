@@ -86,6 +86,7 @@ class Answer(Struct, kw_only=True):
     command: str = ""  # that shows the failures, for an agent or a person to run
     evidence: str = ""  # the part of the output that shows the new failures; empty if it is all of it
     doubt: str = ""  # why a failure is unproven, or whose changes may have caused it
+    failed_together: list[str] = []  # if a failure shows only beside other tests: the targets that show it, in order
     lacked_time: bool = False  # for the proof, which can therefore be made later
     copy_problem: str | None = None  # why the check does not work in the copy; "" if it did; None if that is not known
     untested: list[tuple[str, str]] = []  # the path and name of each changed function that no test enters
