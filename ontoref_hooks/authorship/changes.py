@@ -107,6 +107,6 @@ def of_edits(worktree: Worktree, edits: Mapping[str, FileChange], present: Snaps
     return Changes(present=present, own=Paths(before), before=before, foreign=Paths(()), deleted=deleted)
 
 
-def none(present: Snapshot) -> Changes:
+def empty(present: Snapshot) -> Changes:
     """Return an empty set of changes."""
     return Changes(present=present, own=Paths(()), before={}, foreign=Paths(()), deleted=set())

@@ -21,7 +21,9 @@ def declare(store: Store, session: str, paths: Iterable[str]) -> None:
         store.put(ANNOUNCED, f"{path}\0{session}", (clock.now_ns(), files.stamp(store.worktree.path(path))))
 
 
-def survey(store: Store, seen: Mapping[str, int], snapshot: Snapshot) -> tuple[dict[str, set[str]], dict[str, int]]:
+def writers_since(
+    store: Store, seen: Mapping[str, int], snapshot: Snapshot
+) -> tuple[dict[str, set[str]], dict[str, int]]:
     """Return the sessions that may have written each path since the last snapshot, and the next value of `seen`.
 
     `seen` holds the declarations that earlier snapshots have accounted for, with the time of each.

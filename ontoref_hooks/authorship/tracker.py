@@ -68,7 +68,7 @@ class Tracker:
     def open(self) -> None:
         """Record the content that the turn opens with. Raises OutOfTime."""
         opening = self._take_snapshot(None, clock.Deadline(self._budget.left()))
-        _, seen_declarations = declared_writes.survey(self._store, {}, opening)
+        _, seen_declarations = declared_writes.writers_since(self._store, {}, opening)
         self.history = History(opening=opening, latest=opening, announced=seen_declarations)
         self.history.reflog_size = self._store.worktree.reflog_size()
         self._calls.looked = opening.taken
@@ -82,7 +82,7 @@ class Tracker:
         record = self.history
         before = record.latest
         after = self._take_snapshot(before.anchor, self._budget.for_git())
-        writers, seen_declarations = declared_writes.survey(self._store, record.announced, after)
+        writers, seen_declarations = declared_writes.writers_since(self._store, record.announced, after)
         paths = before.differences(after)
         commands = self._commands_since(before.taken)
         by_git = self._written_by_git(paths, before, after, commands)

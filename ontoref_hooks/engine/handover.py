@@ -92,13 +92,13 @@ def background_paused(store: Store, deadline: clock.Deadline) -> Iterator[None]:
         store.locks.release(pause_lock(store))
 
 
-def take_over(store: Store, work: str, deadline: clock.Deadline) -> None:
+def take_over(store: Store, work_digest: str, deadline: clock.Deadline) -> None:
     """Wait for a round that checks this very work, unless it is starved or overdue. Then clear the way.
 
     Half of the time is kept for starting afresh, unless the runs are known to need more than that.
     """
     latest = store.get(tables.ROUND)
-    if latest and latest.work == work:
+    if latest and latest.work_digest == work_digest:
         patience = deadline.within(deadline.left() / 2)
         if latest.expected is not None:
             age = (clock.now_ns() - latest.began) / files.SECOND_NS

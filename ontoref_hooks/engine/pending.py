@@ -35,9 +35,9 @@ class PendingWork:
         self.unplanned = store.get(tables.UNPLANNED) or []
 
     def apply(self, task: Task, answer: Answer, work: Work | None = None, why: str = "") -> None:
-        """Bring both tables up to date with the answer to a task. This is the one way in which a result changes them.
+        """Bring both tables up to date with the answer to a task.
 
-        `work` is the turn's for which it was run, if any. What the answer leaves open of that becomes pending.
+        If the task was run for a turn, `work` is that turn's. Whatever the answer leaves undecided becomes pending.
         """
         name, result = task.name, answer.result
         seen = self.pending.get(name)
@@ -212,7 +212,7 @@ def _pending_for(task: Task, work: Work, why: str) -> Pending:
         why=why,
         paths=paths,
         edits=work.changes.as_edits(),
-        earlier_result=task.own.on_record if task.own else None,
+        earlier_result=task.own_suspect.on_record if task.own_suspect else None,
     )
 
 
@@ -229,13 +229,13 @@ def _what_remains(pending: Pending, task: Task, answer: Answer) -> Pending | Non
         return pending
     if result.made_of == "files":
         return _unless_empty(replace(pending, paths=[path for path in pending.paths if path not in result.items]))
-    was_proved = task.older is not None or result.made_of == "whole"
+    was_proved = task.older_suspect is not None or result.made_of == "whole"
     if results.is_complete(result) and (was_proved or not answer.failures) and not answer.lacked_time:
         return _unless_empty(replace(pending, paths=[], tests=[], rest_of_suite=False))
     rest = replace(pending, tests=_tests_still_pending(pending.tests, answer, was_proved=was_proved))
-    if task.older and pending.is_due:
+    if task.older_suspect and pending.is_due:
         rest.tests = list(dict.fromkeys([*_open_tests(answer), *rest.tests]))
-    if task.older and task.only is None:  # the search has seen its paths
+    if task.older_suspect and task.only is None:  # the search has seen its paths
         rest = replace(rest, paths=[], why="partial")
     return _unless_empty(rest)
 

@@ -207,7 +207,7 @@ def abandon(turn: Turn) -> None:
     turn.tracker.next_event()
     try:
         agenda = make_plan(turn)
-        newly_due = [task for task in agenda.to_run if task.own or task.name in agenda.due.touched]
+        newly_due = [task for task in agenda.to_run if task.own_suspect or task.name in agenda.due.touched]
         agenda.held += [(task, "abandoned") for task in newly_due]
         record(turn, pending, StopResults(agenda=agenda, answers=list(agenda.answered)))
         names = [name for name, work in pending.pending.items() if work.is_due and name in agenda.due.touched]

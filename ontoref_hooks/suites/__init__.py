@@ -1,17 +1,17 @@
 """Test suites, in no language: which tests a change reaches, in what order they run, and for how long.
 
-A Stop calls `choose` and then `search`, a proof calls `repeat`, and the background searches through `rest`. Each is
-called in a worker thread. `content` is a key of the files that the tests run on; under an empty one, no result is
-saved or reused.
+A Stop calls `choose` and then `search`, a proof calls `repeat`, and the background searches through `not_yet_run`.
+Each is called in a worker thread. `content` is a key of the files that the tests run on; under an empty one, no result
+is saved or reused.
 """
 
 from .history import (
     all_test_files,
     count,
     count_tests,
-    known,
+    known_results,
     known_to_fail,
-    rest,
+    not_yet_run,
     tests_in,
     usual_seconds,
     whole_seconds,
@@ -29,13 +29,13 @@ __all__ = [
     "count",
     "count_tests",
     "forget",
-    "known",
+    "known_results",
     "known_to_fail",
     "loading_seconds",
+    "not_yet_run",
     "note_old",
     "note_slow",
     "repeat",
-    "rest",
     "run_as_written",
     "search",
     "tests_in",

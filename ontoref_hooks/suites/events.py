@@ -31,9 +31,7 @@ from msgspec.structs import replace
 
 from ..base import clock
 from ..base.notices import masked
-from .model import Cause, Ended, Report, Status, TestResult, covers, file_of, is_file, targets_covering
-
-__all__ = ["Listener", "RunnerEvent", "covers", "tests_by_target"]
+from .model import Cause, Ended, Report, Status, TestResult, file_of, is_file, targets_covering
 
 _LONGEST_MESSAGE = 2000  # characters
 _LONGEST_START = 4.0  # seconds, after which a command that has not come to its runner is taken to hide it

@@ -140,7 +140,7 @@ def freshly_recorded(runner: Runner, suite: Suite, files: Collection[str] | None
     return frozenset(entry.id for entry in fresh if not startup or entry.startup_version in versions_that_hold)
 
 
-def known(suite: Suite, tests: Collection[str], content: str) -> dict[str, TestResult]:
+def known_results(suite: Suite, tests: Collection[str], content: str) -> dict[str, TestResult]:
     """Return the results on record for these tests on a content."""
     found: dict[str, TestResult] = {}
     for file_results in results_on(suite, content, set(map(file_of, tests))).values():
@@ -209,7 +209,7 @@ def all_test_files(runner: Runner, suite: Suite) -> list[str]:
     return list(dict.fromkeys([*likely, *(file for file in seen if os.path.exists(f"{suite.root}/{file}"))]))
 
 
-def rest(runner: Runner, suite: Suite, content: str) -> list[str]:
+def not_yet_run(runner: Runner, suite: Suite, content: str) -> list[str]:
     """Return the targets that have no result on a content, those that have gone unrun for longest first."""
     last_run_at = {file: history.last_run_at for file, history in of_files(suite).items()}
     on_content = results_on(suite, content)

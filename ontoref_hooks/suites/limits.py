@@ -61,7 +61,7 @@ class HangLimits:
         return max(_MANY_TIMES * usual, self._seconds or _UNHURRIED_SECONDS)
 
 
-class Watch:
+class SearchWatch:
     """Watches the launches of one search, and tells when to stop them."""
 
     def __init__(
@@ -71,13 +71,11 @@ class Watch:
         *,
         seconds: float | None,
         stop_at_failure: bool,
-        tolerated: Collection[str],
     ) -> None:
         self._hang_limits = hang_limits
         self._files = files
         self._seconds = seconds
         self._stop_at_failure = stop_at_failure
-        self._tolerated = frozenset(tolerated)
         self._results_seen: dict[Listener, int] = {}
         self._first_test_at = clock.NEVER
         self._last_look_at = clock.ticks()
@@ -99,7 +97,7 @@ class Watch:
             if result.status in (Status.PASSED, Status.FAILED):
                 self.has_run_a_test = True
                 self._first_test_at = min(self._first_test_at, clock.ticks())
-            if result.status is Status.FAILED and self._stop_at_failure and not self._is_expected(result):
+            if result.status is Status.FAILED and self._stop_at_failure and not self._is_known_to_be_old(result):
                 self.has_found_a_failure = True
 
     def seconds_left(self) -> float:
@@ -114,9 +112,9 @@ class Watch:
             return 0
         return max(0.0, self._last_look_at - self._first_test_at)
 
-    def _is_expected(self, failure: TestResult) -> bool:
+    def _is_known_to_be_old(self, failure: TestResult) -> bool:
         earlier = self._files.get(file_of(failure.id), FileHistory()).tests.get(failure.id, TestHistory())
-        return failure.id in self._tolerated or (earlier.failure_is_old and earlier.failure == fingerprint(failure))
+        return earlier.failure_is_old and earlier.failure == fingerprint(failure)
 
     def _look_for_a_hang(self, listener: Listener) -> None:
         for test in listener.innermost():

@@ -19,7 +19,7 @@ _MOST_FILES = 80  # that are ranked test by test
 _MOST_CHARACTERS = 1_000_000  # that are read of a file
 _USUAL_SECONDS = 0.02
 _USUAL_LENGTH = 500  # characters of a test that takes that long
-_COMPANY = 0.7  # the share of its file's best score that each target gains
+_SHARE_OF_BEST_IN_FILE = 0.7  # the share of its file's best score that each target gains
 _SLOW_TEST = 3.0  # seconds, in which hundreds of usual tests would run
 _LIKELIEST = 10  # targets, at most, that keep their places however slow they are
 _TEST_MARK = re.compile(r"^(tests?[_-]|Test(?=[A-Z]))|([._-](tests?|spec)|(?<=[a-z\d])(Tests?|Spec))$")
@@ -37,7 +37,7 @@ class Clues(Struct):
     paths: list[str]
 
 
-class Signs(Struct, kw_only=True, gc=False):
+class Evidence(Struct, kw_only=True, gc=False):
     """What speaks for running a target early. Each likeness to the change runs from 0 to 1."""
 
     odds: float
@@ -65,9 +65,9 @@ def choose(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> Choice:
         return Choice([], 0.0)
     suite.deadline.check()
     times = _times(runner, record)
-    signs = _signs(runner, suite, _clues(runner, suite, edits), odds, times)
-    guesses = {target: signs[target].seconds for target in odds}
-    targets = _slow_tests_last(_best_first(signs), signs, times)
+    evidence = _gather_evidence(runner, suite, _clues(runner, suite, edits), odds, times)
+    guesses = {target: evidence[target].seconds for target in odds}
+    targets = _slow_tests_last(_best_first(evidence), evidence, times)
     return Choice(targets, _seconds(runner, suite, odds, times), _seconds(runner, suite, odds, guesses) or 0)
 
 
@@ -76,25 +76,27 @@ def untested(runner: Runner, suite: Suite, edits: Sequence[Edit]) -> list[tuple[
     return runner.untested(suite, edits, history.load(runner, suite))
 
 
-def _best_first(signs: Mapping[str, Signs]) -> list[str]:
+def _best_first(evidence: Mapping[str, Evidence]) -> list[str]:
     """Order the targets by their scores.
 
     A target gains from the best one in its file: the file is loaded by then, and its tests share a subject.
     """
-    scores = {target: signs[target].score() for target in signs}
+    scores = {target: evidence[target].score() for target in evidence}
     best_in_file: dict[str, float] = {}
     for target, score in scores.items():
         best_in_file[file_of(target)] = max(score, best_in_file.get(file_of(target), score))
-    return sorted(scores, key=lambda target: (-scores[target] - _COMPANY * best_in_file[file_of(target)], target))
+    return sorted(
+        scores, key=lambda target: (-scores[target] - _SHARE_OF_BEST_IN_FILE * best_in_file[file_of(target)], target)
+    )
 
 
-def _slow_tests_last(targets: Sequence[str], signs: Mapping[str, Signs], times: Mapping[str, float]) -> list[str]:
+def _slow_tests_last(targets: Sequence[str], evidence: Mapping[str, Evidence], times: Mapping[str, float]) -> list[str]:
     """Move each slow test to the end, and its whole file too, so that it does not use up a search.
 
     It keeps its place if it is among the first few, and is reached about as surely as any.
     """
-    best_odds = max(each.odds for each in signs.values())
-    likeliest = {target for target in targets[:_LIKELIEST] if signs[target].odds >= best_odds / 2}
+    best_odds = max(each.odds for each in evidence.values())
+    likeliest = {target for target in targets[:_LIKELIEST] if evidence[target].odds >= best_odds / 2}
     slow = {test for test in targets if not is_file(test) and times.get(test, 0) > _SLOW_TEST} - likeliest
     last = slow.union(map(file_of, slow))
     return sorted(targets, key=lambda target: target in last)
@@ -133,9 +135,9 @@ def _seconds(runner: Runner, suite: Suite, targets: Collection[str], times: Mapp
     return sum(known) + (history.of_suite(suite).startup_seconds or 0)
 
 
-def _signs(
+def _gather_evidence(
     runner: Runner, suite: Suite, clues: Clues, odds: Mapping[str, float], times: Mapping[str, float]
-) -> dict[str, Signs]:
+) -> dict[str, Evidence]:
     """Weigh each target. The tests in the likeliest whole files become targets too, so that the best come early."""
     wanted = words.merged(clues.text, {word: 2 * weight for word, weight in clues.names.items()})
     file_odds = _best_odds([Candidate(file_of(target), chance) for target, chance in odds.items()])
@@ -162,9 +164,9 @@ def _signs(
         by_name |= words.Index({file: posixpath.basename(file) for file in file_texts}).likeness(wanted)
     suite.deadline.check()
 
-    def signs_of(target: str) -> Signs:
+    def evidence_for(target: str) -> Evidence:
         guessed_seconds = _USUAL_SECONDS * (1 + len(file_texts.get(target, "")) / _USUAL_LENGTH)
-        return Signs(
+        return Evidence(
             odds=odds[target],
             text_likeness=by_text.get(definitions[target], 0),
             name_likeness=by_name.get(definitions[target], 0),
@@ -173,7 +175,7 @@ def _signs(
             seconds=times.get(target, guessed_seconds),
         )
 
-    return {target: signs_of(target) for target in odds}
+    return {target: evidence_for(target) for target in odds}
 
 
 def _likeness_of_place(clues: Clues, files: Sequence[str]) -> dict[str, float]:

@@ -7,7 +7,7 @@ from . import batches, history, saving, versions
 from .events import tests_by_target
 from .history import FileResults
 from .launching import EndedLaunch, new_folder, run_side_by_side
-from .limits import HangLimits, Watch
+from .limits import HangLimits, SearchWatch
 from .model import WHOLE_SUITE, Report, Request, Status, Suite, TestResult, file_of, targets_covering
 from .runner import Runner
 from .running import runnable
@@ -28,7 +28,6 @@ def search(
     seconds: float | None,
     changed: Sequence[str] = (),
     stop_at_failure: bool,
-    tolerated: Collection[str] = (),
     record_all: bool = False,
 ) -> Report:
     """Run the targets in order, or the whole suite, and put what is found on record.
@@ -55,7 +54,6 @@ def search(
         content=content,
         seconds=seconds,
         stop_at_failure=stop_at_failure,
-        tolerated=tolerated,
         record_all=record_all,
     )
     if is_whole:
@@ -85,7 +83,6 @@ class Search:
         content: str,
         seconds: float | None,
         stop_at_failure: bool,
-        tolerated: Collection[str],
         record_all: bool,
     ) -> None:
         self._runner = runner
@@ -99,9 +96,7 @@ class Search:
         self._has_launched = False
         cuts = {test: count for done in on_content.values() for test, count in done.cuts.items() if record_all}
         hang_limits = HangLimits(self._suite_history, self._histories, cuts, seconds)
-        self._watch = Watch(
-            hang_limits, self._histories, seconds=seconds, stop_at_failure=stop_at_failure, tolerated=tolerated
-        )
+        self._watch = SearchWatch(hang_limits, self._histories, seconds=seconds, stop_at_failure=stop_at_failure)
         self.report = Report(results=dict(passed), parallel=self._suite_history.is_parallel)
 
     def run_whole(self) -> None:

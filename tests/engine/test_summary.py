@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from ontoref_hooks.engine.replying import summary
-from ontoref_hooks.engine.replying.wording import Judgement
+from ontoref_hooks.engine.replying.wording import Conclusion
 from ontoref_hooks.state.records.results import Answer, NewTest, Outcome, Result, Review
 from ontoref_hooks.suites.model import Status, TestResult
 
@@ -21,7 +21,7 @@ def suite(passed=0, skipped=0, left=(), others=0, untested=(), id="tests"):
     asked = None if others == 0 else ["t.py"]
     result = Result(outcome=Outcome.PASSED, made_of="tests", items=items, left=list(left), asked=asked)
     answer = Answer(result=result, other_tests=others, untested=list(untested))
-    return Judgement(task=task(id), answer=answer, code="green")
+    return Conclusion(task=task(id), answer=answer, code="green")
 
 
 def said(*judgements, known=(), review=None, background=()):

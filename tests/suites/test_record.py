@@ -53,19 +53,19 @@ def test_the_record_forgets_tests_and_files_that_are_gone(project):
     project.write({"tests/a": "one\n"})
     run(project)
     assert suites.tests_in(project.suite, ["tests/a", "tests/b"]) == ["tests/a::one"]
-    assert list(suites.known(project.suite, TESTS, "before")) == TESTS
+    assert list(suites.known_results(project.suite, TESTS, "before")) == TESTS
 
 
 def test_results_last_for_a_few_contents_and_eight_hours(project, monkeypatch):
     for number in range(10):
         run(project, str(number))
-    kept = [number for number in range(10) if suites.known(project.suite, TESTS, str(number))]
+    kept = [number for number in range(10) if suites.known_results(project.suite, TESTS, str(number))]
     assert kept == list(range(2, 10))
     suites.forget(project.suite, "8")
-    assert suites.known(project.suite, TESTS, "8") == {}
+    assert suites.known_results(project.suite, TESTS, "8") == {}
     later = clock.now() + 8 * clock.HOUR
     monkeypatch.setattr(clock, "now", lambda: later)
-    assert suites.known(project.suite, TESTS, "9") == {}
+    assert suites.known_results(project.suite, TESTS, "9") == {}
 
 
 @pytest.mark.parametrize("damage", ["garbage", "cut short", "a bad row", "the first format"])
@@ -83,9 +83,9 @@ def test_a_record_that_cannot_be_read_is_begun_afresh(project, damage):
         }
         with closing(sqlite3.connect(record)) as db:
             db.executescript(scripts[damage])
-    assert suites.known(project.suite, TESTS, "now") == {}
+    assert suites.known_results(project.suite, TESTS, "now") == {}
     run(project)
-    assert list(suites.known(project.suite, TESTS, "now")) == TESTS
+    assert list(suites.known_results(project.suite, TESTS, "now")) == TESTS
     assert b"a private text" not in record.read_bytes()
 
 
@@ -109,4 +109,4 @@ def test_runs_side_by_side_lose_nothing(project):
 
     with ThreadPoolExecutor(len(files)) as threads:
         list(threads.map(search, files))
-    assert suites.rest(project.runner, project.suite, "now") == ["tests/a"]
+    assert suites.not_yet_run(project.runner, project.suite, "now") == ["tests/a"]

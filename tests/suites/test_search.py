@@ -54,7 +54,7 @@ def test_a_failure_stops_the_search_and_the_rest_is_left(project):
     report = search(project, ["tests/a", "tests/b"])
     assert report.results["tests/a::bad"].message == "wrong"
     assert report.left == ["tests/a::slow", "tests/a::last", "tests/b"]
-    assert suites.known(project.suite, ["tests/a::bad"], "now")["tests/a::bad"].message == "wrong"
+    assert suites.known_results(project.suite, ["tests/a::bad"], "now")["tests/a::bad"].message == "wrong"
 
 
 @pytest.mark.parametrize(("message", "goes_on"), [("at-0x2b", True), ("otherwise", False)])
@@ -119,28 +119,28 @@ def test_a_test_that_hangs_is_cut_and_the_background_gives_up_on_it_in_the_end(p
     assert suites.usual_seconds(project.suite, ["tests/a::loop"]) == usual
 
     for _ in range(3):
-        search(project, suites.rest(project.runner, project.suite, "now"), record_all=True)
-    assert suites.rest(project.runner, project.suite, "now") == []
-    assert suites.known(project.suite, ["tests/a::loop", "tests/a::after"], "now").keys() == {"tests/a::after"}
+        search(project, suites.not_yet_run(project.runner, project.suite, "now"), record_all=True)
+    assert suites.not_yet_run(project.runner, project.suite, "now") == []
+    assert suites.known_results(project.suite, ["tests/a::loop", "tests/a::after"], "now").keys() == {"tests/a::after"}
 
 
 def test_a_crash_fails_its_test_and_the_rest_goes_on_after_it(project):
     project.write({"tests/a": "boom crash\nafter\n", "tests/b": "other\n"})
     report = search(project, None)
     assert statuses(report) == {"boom": "failed"} and report.left == ["tests/a::after", "tests/b"]
-    assert suites.rest(project.runner, project.suite, "now") == ["tests/a::after", "tests/b"]
+    assert suites.not_yet_run(project.runner, project.suite, "now") == ["tests/a::after", "tests/b"]
 
 
 def test_the_rest_starts_with_what_has_gone_unrun_longest_and_ends_with_the_suites_time(project):
     project.write({"tests/a": "a\n", "tests/b": "b\n", "tests/c": "c\n", "tests/empty": ""})
     search(project, ["tests/b"], "first")
     search(project, ["tests/a"], "second")
-    rest = suites.rest(project.runner, project.suite, "now")
+    rest = suites.not_yet_run(project.runner, project.suite, "now")
     assert rest == ["tests/c", "tests/empty", "tests/b", "tests/a"]
     assert suites.whole_seconds(project.suite) is None
 
     search(project, rest, record_all=True)
-    assert suites.rest(project.runner, project.suite, "now") == []
+    assert suites.not_yet_run(project.runner, project.suite, "now") == []
     assert suites.whole_seconds(project.suite) > 0
     assert suites.count_tests(project.suite, [*rest, "tests/a::a"]) == 3
 
@@ -150,8 +150,8 @@ def test_an_id_that_differs_in_each_run_does_not_keep_the_background_going(proje
     monkeypatch.setenv("MARK", "1")
     search(project, ["tests/a::one"])
     monkeypatch.setenv("MARK", "2")
-    search(project, suites.rest(project.runner, project.suite, "now"))
-    assert suites.rest(project.runner, project.suite, "now") == []
+    search(project, suites.not_yet_run(project.runner, project.suite, "now"))
+    assert suites.not_yet_run(project.runner, project.suite, "now") == []
 
 
 def test_a_whole_suite_with_no_test_is_a_problem(project):

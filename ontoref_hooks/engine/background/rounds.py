@@ -104,9 +104,9 @@ class BatchRun:
     def _announce(self) -> None:
         """Put the round on record, so that `status` can show it and a Stop can take it over."""
         batch = self._batch
-        announced = Round(contracts=list(self._unfinished), work="", expected=None, began=clock.now_ns())
+        announced = Round(contracts=list(self._unfinished), work_digest="", expected=None, began=clock.now_ns())
         if batch.work and batch.purpose is Purpose.STOP:
-            announced = replace(announced, work=batch.work.changes.digest, expected=self._expected_seconds())
+            announced = replace(announced, work_digest=batch.work.changes.digest, expected=self._expected_seconds())
         self._store.put(tables.ROUND, "", announced)
         self._store.commit()
 
@@ -297,7 +297,7 @@ def _had_no_copy(answer: Answer) -> bool:
 
 def _fails_only_in_the_copy(task: Task, answer: Answer) -> bool:
     """Return whether a command fails in the copy even on the earlier content, for which a pass is on record."""
-    on_record = task.older.on_record if task.older else None
+    on_record = task.older_suspect.on_record if task.older_suspect else None
     if task.by_test or on_record is None or not on_record.passed:
         return False
     return bool(answer.failures) and answer.failures == answer.blamed(Blame.OLD)
@@ -306,8 +306,8 @@ def _fails_only_in_the_copy(task: Task, answer: Answer) -> bool:
 def _work_of_ended_turn(batch: Batch) -> Work:
     (task,) = batch.tasks
     left = batch.left_for(task)
-    assert left and task.own
-    work = Work(changes=task.own.changes, opened=left.turn)
+    assert left and task.own_suspect
+    work = Work(changes=task.own_suspect.changes, opened=left.turn)
     if left.blocked_for is not None:
         work.blocked_for = {task.name: left.blocked_for}
     return work

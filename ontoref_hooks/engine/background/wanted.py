@@ -128,13 +128,13 @@ def _for_turn(turn: Turn, memory: LoopMemory) -> list[Batch]:
     for task in agenda.to_run:
         if task.so_far and task.so_far.occasion == work.occasion:  # only the Stop's own run can add to that
             answered.append((task, task.so_far))
-        elif task.own and serves_a_stop(cache, task.check) and _fits_a_stop(cache, task):
-            needed.tasks.append(replace(task, older=None, only=None, so_far=None))
+        elif task.own_suspect and serves_a_stop(cache, task.check) and _fits_a_stop(cache, task):
+            needed.tasks.append(replace(task, older_suspect=None, only=None, so_far=None))
 
     for task, answer in answered:
-        if not task.own or not _lets_the_turn_end(answer):
+        if not task.own_suspect or not _lets_the_turn_end(answer):
             continue
-        going_on = replace(task, so_far=answer, older=None)
+        going_on = replace(task, so_far=answer, older_suspect=None)
         if not cache.review(task):
             reviews.tasks.append(going_on)
         if answer.result.left:
@@ -170,7 +170,7 @@ def _for_ended_turns(view: WorktreeView, memory: LoopMemory, at_work: set[str]) 
     yield due
     for task, left in waiting:
         if left.review:
-            yield view.batch(Purpose.LATE_REVIEW, [replace(task, own=task.older, older=None)])
+            yield view.batch(Purpose.LATE_REVIEW, [replace(task, own_suspect=task.older_suspect, older_suspect=None)])
     for task, left in waiting:
         if left.rest_of_suite and not left.is_due and not load.is_on_battery():
             yield _rest_of_suite(view, memory, task)
@@ -197,7 +197,7 @@ def _task_for(view: WorktreeView, name: str, left: Pending) -> Task | None:
     if not made:
         return None
     task = plan.by_test(cache, plan.plain_task(cache, made[0], view.content))
-    task.older = plan.older_suspect(cache, task.check, left, changes.none(view.content))
+    task.older_suspect = plan.older_suspect(cache, task.check, left, changes.empty(view.content))
     task.paths = left.paths or Paths(left.edits).read_by(contract)
     task.finds_all = True
     return task
@@ -221,7 +221,7 @@ def _rest_of_suite(view: WorktreeView, memory: LoopMemory, task: Task) -> Batch:
     if pieces.rest is None:  # they are listed once, so that they come to an end however the content changes
         with run_context(view.store) as context:
             runs = CheckRuns(context, task, clock.Deadline())
-            pieces.rest = suites.rest(runs.runner, runs.suite(), task.content)
+            pieces.rest = suites.not_yet_run(runs.runner, runs.suite(), task.content_key)
     if pieces.rest and not pieces.are_stuck:
         return replace(batch, tasks=[pieces.next(task, pieces.rest)])
     view.pending.finish_follow_up(task.name, rest_of_suite=False)

@@ -108,8 +108,8 @@ class Cache:
 
     def key_of_answer(self, task: Task) -> str:
         """Return the key for what holds of one check, on one content, against one earlier content."""
-        assert task.own
-        contract, changes = task.check.contract, task.own.changes
+        assert task.own_suspect
+        contract, changes = task.check.contract, task.own_suspect.changes
         before = [(path, changes.before.get(path)) for path in changes.own.read_by(contract)]
         content = self.key(contract, changes.present)
         return codec.digest(contract.name, content, before, task.paths)
@@ -119,8 +119,8 @@ class Cache:
 
         A review also goes by the changes outside the check's scope, and by whether the check has blocked.
         """
-        assert task.own
-        return codec.digest(self.key_of_answer(task), task.own.changes.digest, task.has_blocked, task.first)
+        assert task.own_suspect
+        return codec.digest(self.key_of_answer(task), task.own_suspect.changes.digest, task.has_blocked, task.first)
 
     def review(self, task: Task) -> Review | None:
         """Return the review that the background or `check` has left for a task."""
@@ -128,7 +128,7 @@ class Cache:
 
     def answer(self, task: Task) -> Answer | None:
         """Return the answer that the background or `check` has left for a task."""
-        if not task.own or not task.check.contract.cache:
+        if not task.own_suspect or not task.check.contract.cache:
             return None
         answer = self.store.get(tables.ANSWER, self.key_of_answer(task))
         if answer and self._holds_here(task.check.contract, answer):
@@ -136,7 +136,7 @@ class Cache:
         return None
 
     def keep_answer(self, task: Task, answer: Answer | None) -> None:
-        if not task.own:
+        if not task.own_suspect:
             return
         if answer:
             answer = replace(answer, result=replace(answer.result, reading=None, output=answer.result.output[-20_000:]))

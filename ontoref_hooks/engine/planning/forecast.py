@@ -114,7 +114,7 @@ def _reached(cache: Cache, contract: Contract, present: Snapshot, paths: list[st
     """Return the tests that the differences from HEAD reach. A named path that has none counts as wholly changed."""
     against_head = cache.store.snapshot(clock.Deadline(grace=1), present.head)
     task = plan.by_test(cache, plan.plain_task(cache, Check(contract=contract), present))
-    task.own = SuspectChanges(changes=changes.since_commit(against_head, present))
+    task.own_suspect = SuspectChanges(changes=changes.since_commit(against_head, present))
     task.paths = paths
     with pool.run_context(cache.store) as context:
         runs = CheckRuns(context, task, clock.Deadline())

@@ -138,7 +138,7 @@ def make_agenda(
 def _add(agenda: Agenda, cache: Cache, task: Task, work: Work) -> None:
     """Add a task to what has to be run, less what the background or `check` has done of it."""
     answer = cache.answer(task)
-    if answer is None or task.older:
+    if answer is None or task.older_suspect:
         agenda.to_run.append(task)
     elif _still_holds(answer, work):
         agenda.answered.append((task, answer))
@@ -174,8 +174,8 @@ def plain_task(cache: Cache, check: Check, present: Snapshot) -> Task:
     if selecting:
         # Another check's whole run only keeps a record fresh. Making one would slow a job in CI, to no purpose.
         records_reach = selecting is contract or record.exists()
-        content = cache.key_of_tests(selecting, present)
-        return replace(task, runner=select, records_reach=records_reach, content=content)
+        content_key = cache.key_of_tests(selecting, present)
+        return replace(task, runner=select, records_reach=records_reach, content_key=content_key)
     runner = runners.found_in(contract.run)
     return replace(task, runner=runner.name if runner else "")
 
@@ -204,9 +204,9 @@ def _task_for_work(
     task.has_blocked = check.name in work.blocked_for
     task.first = work.blocked_for.get(check.name, [])
     if changes.own.making_due(contract):
-        task.own = _suspect(cache, check, changes, earlier, work.earlier_fingerprints.get(check.name, ""))
+        task.own_suspect = _suspect(cache, check, changes, earlier, work.earlier_fingerprints.get(check.name, ""))
     if pending and not was_left_only_by(pending, work):
-        task.older = older_suspect(cache, check, pending, changes)
+        task.older_suspect = older_suspect(cache, check, pending, changes)
     return task
 
 
@@ -232,7 +232,7 @@ def _suspect(
     suspect = SuspectChanges(changes=changes)
     if cache.key(contract, earlier) == cache.key(contract, changes.present):
         return suspect  # what is undone lies outside of what the check is known to read
-    suspect.content = cache.key_of_tests(contract, earlier)
+    suspect.content_key = cache.key_of_tests(contract, earlier)
     parts = _earlier_parts(contract, check, changes)
     suspect.on_record = cache.get_all(contract, earlier, parts, fingerprint)
     if not suspect.on_record and earlier_fingerprint not in ("", fingerprint):

@@ -34,7 +34,7 @@ def examine(runs: CheckRuns) -> Answer:
             answer = _examine_tests(runs)
         else:
             answer = _examine_command(runs)
-        return _judged(runs, answer)
+        return _ready_to_show(runs, answer)
     except CopyError as error:  # only the background gets here, since it runs even the present content in the copy
         return Answer(result=Result(outcome=Outcome.CANNOT_RUN, obstacle=error.what, advice=error.hint), from_copy=True)
     except OSError as error:  # the other checks' answers still count
@@ -115,21 +115,26 @@ def _joined(earlier: Answer | None, later: Answer) -> Answer:
 
 
 def _prove(runs: CheckRuns, result: Result) -> Answer:
-    """Prove each failure against the own changes. What those did not cause is tried against pending work."""
+    """Find out whether the turn's own changes caused the failures.
+
+    If they did not, find out whether an earlier turn's did, which no check has seen yet.
+    """
     task = runs.task
-    if result.lacks_command and task.own:
-        return proof.prove_lack_of_command(runs, result, task.own)
+    if result.lacks_command and task.own_suspect:
+        return proof.prove_lack_of_command(runs, result, task.own_suspect)
     answer = Answer(result=result)
     if result.outcome is Outcome.FAILED:
         answer.failures = judge.blame(result, None, judge.JudgeInputs())
-        if task.own:
-            answer = proof.prove(runs, result, task.own)
-        if task.older and answer.result.outcome is Outcome.FAILED and not answer.blamed(Blame.NEW):
-            answer = _with_older(answer, proof.prove(runs, result, task.older), has_own=task.own is not None)
+        if task.own_suspect:
+            answer = proof.prove(runs, result, task.own_suspect)
+        if task.older_suspect and answer.result.outcome is Outcome.FAILED and not answer.blamed(Blame.NEW):
+            answer = _with_older(
+                answer, proof.prove(runs, result, task.older_suspect), has_own=task.own_suspect is not None
+            )
     if result.made_of == "tests" and task.suspects and not answer.blamed(Blame.NEW):
         hangs = proof.prove_hang(runs, result, task.suspects[0])
         if hangs:
-            blame = Blame.NEW if task.own else Blame.EARLIER_TURN
+            blame = Blame.NEW if task.own_suspect else Blame.EARLIER_TURN
             failures = answer.failures + [replace(hang, blame=blame) for hang in hangs]
             answer = replace(answer, result=replace(result, outcome=Outcome.FAILED), failures=failures)
     return answer
@@ -142,10 +147,10 @@ def _with_older(own: Answer, older: Answer, *, has_own: bool) -> Answer:
     return replace(older, failures=judge.reblamed(older.failures, Blame.NEW, Blame.EARLIER_TURN))
 
 
-# Judge
+# Sum up
 
 
-def _judged(runs: CheckRuns, answer: Answer) -> Answer:
+def _ready_to_show(runs: CheckRuns, answer: Answer) -> Answer:
     """Say what the failures come to for the check as a whole, and add what a reply needs to show them."""
     answer.failures = _news_first(runs, answer.failures)
     result, failures = answer.result, answer.failures

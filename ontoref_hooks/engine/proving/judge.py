@@ -148,20 +148,21 @@ def _blame_tests(failed: Sequence[TestResult], earlier: Result | None, inputs: J
 def _under_other_names(failed: Sequence[TestResult], earlier: Result) -> set[str]:
     """Return the failed tests that are earlier failures under another name or number.
 
-    A test that passed under its present name can only have taken that name from another in its own file.
+    Each earlier failure excuses one present failure with the same message. If a test of the present name passed before,
+    the earlier failure has to be in the same file, as when a new row of parameters has renumbered the others.
     """
     failed_in_file = {(file_of(test.id), stable_text(test.message)) for test in failed_tests(earlier)}
     unchanged = {(test.id, stable_text(test.message)) for test in failed}
     unchanged &= {(test.id, stable_text(test.message)) for test in failed_tests(earlier)}
-    spare = Counter(stable_text(test.message) for test in failed_tests(earlier))
-    spare.subtract(message for _, message in unchanged)
+    unpaired = Counter(stable_text(test.message) for test in failed_tests(earlier))
+    unpaired.subtract(message for _, message in unchanged)
     moved = set()
     for test in failed:
         message = stable_text(test.message)
         if status_in(earlier, test.id) is Status.PASSED and (file_of(test.id), message) not in failed_in_file:
             continue
-        if (test.id, message) not in unchanged and spare[message] > 0:
-            spare[message] -= 1
+        if (test.id, message) not in unchanged and unpaired[message] > 0:
+            unpaired[message] -= 1
             moved.add(test.id)
     return moved
 

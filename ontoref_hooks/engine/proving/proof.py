@@ -65,23 +65,23 @@ def _by_running(
     runs: CheckRuns, now: Result, suspect: SuspectChanges, inputs: JudgeInputs, on_record: Result | None
 ) -> Answer:
     """Prove the failures by runs in the private copy. Raise OutOfTime or CopyError if those cannot be made."""
-    undone = runs.context.earlier_files.find(suspect.changes.before, runs.deadline)
-    lost = Paths(set(suspect.changes.before).difference(undone)).read_by(runs.task.check.contract)
-    if not undone and not lost:  # others have changed all of the files too, so there is nothing to take out
+    earlier_files = runs.context.earlier_files.find(suspect.changes.before, runs.deadline)
+    not_kept = Paths(set(suspect.changes.before).difference(earlier_files)).read_by(runs.task.check.contract)
+    if not earlier_files and not not_kept:  # others have changed all of the files too, so there is nothing to take out
         failures = [replace(failure, blame=Blame.OLD) for failure in judge.blame(now, None, inputs)]
         return _answer(runs, now, failures, suspect)
-    if not undone:
-        return _by_record(runs, now, suspect, on_record, f"the earlier content of {listing(lost)} was not kept")
+    if not earlier_files:
+        return _by_record(runs, now, suspect, on_record, f"the earlier content of {listing(not_kept)} was not kept")
     if not runs.task.by_test and runs.deadline.left() < now.seconds:
         raise clock.OutOfTime
 
-    earlier_content = suspect.content
-    if lost:  # the run is then on a mixture, so its results are not kept
+    earlier_content = suspect.content_key
+    if not_kept:  # the run is then on a mixture, so its results are not kept
         earlier_content = ""
-    without = _run_without(runs, now, undone, earlier_content)
+    without = _run_without(runs, now, earlier_files, earlier_content)
     if judge.is_old(now, without, inputs):
-        if lost:
-            return _by_record(runs, now, suspect, on_record, f"the earlier content of {listing(lost)} was not kept")
+        if not_kept:
+            return _by_record(runs, now, suspect, on_record, f"the earlier content of {listing(not_kept)} was not kept")
         if suspect.changed_environment and on_record:
             return _by_record(runs, now, suspect, on_record, "the turn has changed the installed packages")
         return replace(_answer(runs, now, judge.blame(now, without, inputs), suspect), copy_problem="")
@@ -118,26 +118,26 @@ def _by_running_again(
     return answer
 
 
-def _run_without(runs: CheckRuns, now: Result, undone: Replaced, content: str) -> Result:
+def _run_without(runs: CheckRuns, now: Result, earlier_files: Replaced, content: str) -> Result:
     """Run what failed on the earlier content."""
     check = runs.task.check
     if check.files:
-        check = check.only(_earlier_files(runs, undone))
+        check = check.only(_files_to_give(runs, earlier_files))
         if not check.files:
             return results.passed(runs.task.check)
-    with runs.in_copy(undone) as place:
+    with runs.in_copy(earlier_files) as place:
         if now.made_of != "tests":
             return _run_command_without(runs, place, now, check)
         targets = _definitions(runs, now)
         unchanged: list[str] = []
-        if any(judge.was_edited(file_of(target), undone) for target in targets):
+        if any(judge.was_edited(file_of(target), earlier_files) for target in targets):
             # The run with the changes will have the preceding tests, and one of those may be what fails a test.
             passed = {test.id for test in now.with_status(Status.PASSED)}
-            preceding = [test for test in _quick_tests_before(runs, place, now, undone) if test in passed]
+            preceding = [test for test in _quick_tests_before(runs, place, now, earlier_files) if test in passed]
             targets = with_suite.in_suite_order(now, [*preceding, *targets])
             # The failure may be an old one under another name, so the tests that have gone from edited files run too.
             test_files = runs.runner.test_files(runs.suite(place))
-            targets += [file for file in test_files if judge.was_edited(file, undone)]
+            targets += [file for file in test_files if judge.was_edited(file, earlier_files)]
             unchanged = sorted(set(_tests_beside(runs, now)).difference(preceding, _neighbours_of_errors(now)))
         elif runs.runner.loads_files_first:
             targets = [_only_loading_if_enough(target, now) for target in targets]
@@ -162,11 +162,15 @@ def _only_loading_if_enough(target: str, now: Result) -> str:
     return target
 
 
-def _earlier_files(runs: CheckRuns, undone: Replaced) -> list[str]:
+def _files_to_give(runs: CheckRuns, earlier_files: Replaced) -> list[str]:
     """Return the {files} of the earlier content. A file that is gone counts, since it may have been moved."""
     check, worktree = runs.task.check, runs.context.worktree
-    were_there = [file for file in check.files if file not in undone or is_regular(undone[file] or "")]
-    gone = [path for path, file in undone.items() if file and is_regular(file) and not is_regular(worktree.path(path))]
+    were_there = [file for file in check.files if file not in earlier_files or is_regular(earlier_files[file] or "")]
+    gone = [
+        path
+        for path, file in earlier_files.items()
+        if file and is_regular(file) and not is_regular(worktree.path(path))
+    ]
     return sorted({*were_there, *Paths(gone).in_scope(check.contract)})
 
 
@@ -328,8 +332,8 @@ def _on_record(runs: CheckRuns, now: Result, suspect: SuspectChanges) -> Result 
         return Result(outcome=Outcome.FAILED, recorded=recorded)
     failed = [test.id for test in judge.failed_tests(now)]
     known: dict[str, TestResult] = {}
-    if suspect.content:
-        known = suites.known(runs.suite(), failed, suspect.content)
+    if suspect.content_key:
+        known = suites.known_results(runs.suite(), failed, suspect.content_key)
     if recorded and recorded.passed:
         known = {test: TestResult(id=test, status=Status.PASSED) for test in failed} | known
     if not known:
@@ -406,8 +410,8 @@ def prove_lack_of_command(runs: CheckRuns, now: Result, suspect: SuspectChanges)
     they have renamed a script or a shell function.
     """
     try:
-        undone = runs.context.earlier_files.find(suspect.changes.before, runs.deadline)
-        if not undone or not _passes_without(runs, now, undone):
+        earlier_files = runs.context.earlier_files.find(suspect.changes.before, runs.deadline)
+        if not earlier_files or not _passes_without(runs, now, earlier_files):
             return Answer(result=now)
         with runs.in_copy({}) as place:
             again = _run_like(runs, place, now, runs.task.check)
@@ -422,14 +426,14 @@ def prove_lack_of_command(runs: CheckRuns, now: Result, suspect: SuspectChanges)
     return Answer(result=failed, failures=[Failure(id=WHOLE, message=output, blame=Blame.NEW)])
 
 
-def _passes_without(runs: CheckRuns, now: Result, undone: Replaced) -> bool:
+def _passes_without(runs: CheckRuns, now: Result, earlier_files: Replaced) -> bool:
     """Tell whether the check has something to run on the earlier content, and passes there."""
     check = runs.task.check
     if check.files:
-        check = check.only(_earlier_files(runs, undone))
+        check = check.only(_files_to_give(runs, earlier_files))
         if not check.files:
             return False
-    with runs.in_copy(undone) as place:
+    with runs.in_copy(earlier_files) as place:
         without = _run_like(runs, place, now, check)
     return without.outcome is Outcome.PASSED and bool(without.items) and not without.left
 
@@ -467,8 +471,8 @@ def prove_hang(runs: CheckRuns, now: Result, suspect: SuspectChanges) -> list[Fa
 
 def _how_it_hangs(runs: CheckRuns, test: TestResult, suspect: SuspectChanges) -> str:
     """Time a test without the changes and with them. Return a message if it hangs, and otherwise ""."""
-    undone = runs.context.earlier_files.find(suspect.changes.before, runs.deadline)
-    with runs.in_copy(undone) as place:
+    earlier_files = runs.context.earlier_files.find(suspect.changes.before, runs.deadline)
+    with runs.in_copy(earlier_files) as place:
         without = runs.repeat(place, [test.id], longest={test.id: test.seconds / 2})
     if judge.status_in(without, test.id) is not Status.PASSED:
         return ""

@@ -52,7 +52,7 @@ def reconsider(runs: CheckRuns, now: Result, alone: Answer, suspect: SuspectChan
         return alone
 
     # The next search would take the other tests' passes from the record, and so run the failed test alone.
-    suites.forget(runs.suite(), runs.task.content)
+    suites.forget(runs.suite(), runs.task.content_key)
     failures = [failure for failure in alone.failures if failure not in doubtful]
     for failure in judge.blame(confirmed, without, judge.JudgeInputs()):
         failures.append(replace(failure, message=f"{_EXPLANATION}\n{failure.message}"))

@@ -15,7 +15,7 @@ from ...state.store import Store
 from ..planning.plan import Agenda
 from ..turn import Turn
 from . import summary
-from .wording import Judgement
+from .wording import Conclusion
 
 _MOST = 200  # paths, notices or tests
 _MOST_FAILED = 20  # tests of one check
@@ -34,7 +34,7 @@ class LateReviewEntry(ledger.Entry, kw_only=True):
 def of_stop(
     turn: Turn,
     agenda: Agenda,
-    judgements: Sequence[Judgement],
+    conclusions: Sequence[Conclusion],
     reviews: Mapping[str, Review],
     outcome: str,
     notices: Sequence[Notice],
@@ -51,18 +51,18 @@ def of_stop(
         outcome=outcome,
         changes=dict(list(changes.items())[:_MOST]),
         changed=len(changes),
-        contracts=_of_checks(agenda, judgements),
+        contracts=_of_checks(agenda, conclusions),
         waited_s=round(turn.budget.longest_wait, 3),
         budget_s=turn.budget.total,
         notices=[str(notice) for notice in notices[:_MOST]],
         changed_tests=list(map(_shortened, changed_tests[:_MOST])),
         new_tests=new_tests[:_MOST],
-        untested=summary.untested(judgements)[:_MOST],
-        unconfirmed=_unconfirmed(turn, judgements, reviews),
+        untested=summary.untested(conclusions)[:_MOST],
+        unconfirmed=_unconfirmed(turn, conclusions, reviews),
     )
 
 
-def _of_checks(agenda: Agenda, judgements: Sequence[Judgement]) -> dict[str, CheckAccount]:
+def _of_checks(agenda: Agenda, conclusions: Sequence[Conclusion]) -> dict[str, CheckAccount]:
     plan = agenda.due.plan
     checks = {f"{sow}/{id}": CheckAccount(state="not due", detail=why) for sow, id, why in plan.not_due}
     for due in plan.due:
@@ -70,14 +70,16 @@ def _of_checks(agenda: Agenda, judgements: Sequence[Judgement]) -> dict[str, Che
             checks[due.contract.name] = CheckAccount(state="not run", detail=due.action)
     for task in agenda.passed:
         checks[task.name] = CheckAccount(state="known green")
-    for judged in judgements:
-        checks[judged.task.name] = _of_check(judged)
+    for conclusion in conclusions:
+        checks[conclusion.task.name] = _of_check(conclusion)
     return checks
 
 
-def _unconfirmed(turn: Turn, judgements: Sequence[Judgement], reviews: Mapping[str, Review]) -> list[str]:
+def _unconfirmed(turn: Turn, conclusions: Sequence[Conclusion], reviews: Mapping[str, Review]) -> list[str]:
     """Return the checks that pass after a block, beside changed tests whose earlier text has not been tried."""
-    not_passing = {judged.task.name for judged in judgements if judged.code in ("block", "regression", "unpaid")}
+    not_passing = {
+        conclusion.task.name for conclusion in conclusions if conclusion.code in ("block", "regression", "unpaid")
+    }
     passing_again = set(turn.record.blocks.contracts) - not_passing
     return [name for name, review in reviews.items() if not review.finished and name in passing_again]
 
@@ -175,15 +177,15 @@ def _authors_by_path(record: History) -> dict[str, str]:
     return words
 
 
-def _of_check(judged: Judgement) -> CheckAccount:
-    result = judged.answer.result
-    detail = judged.detail or result.obstacle
-    told = CheckAccount(state=result.outcome.value, ruling=judged.code, detail=detail, s=round(result.seconds, 3))
+def _of_check(conclusion: Conclusion) -> CheckAccount:
+    result = conclusion.answer.result
+    detail = conclusion.detail or result.obstacle
+    told = CheckAccount(state=result.outcome.value, ruling=conclusion.code, detail=detail, s=round(result.seconds, 3))
     if result.made_of == "tests":
-        failed = [each.id for each in judged.answer.failures if each.is_test and each.blame is not Blame.FLAKY]
+        failed = [each.id for each in conclusion.answer.failures if each.is_test and each.blame is not Blame.FLAKY]
         told.failed = failed[:_MOST_FAILED]
         told.tests_run = result.tests_run
         told.tests_left = len(result.left)
         told.tests_skipped = summary.skipped(result)
-        told.tests_unreached = summary.not_run(judged)
+        told.tests_unreached = summary.not_run(conclusion)
     return told

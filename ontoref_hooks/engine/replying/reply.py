@@ -18,7 +18,7 @@ from ..running import results
 from ..turn import Turn
 from . import account, summary, wording
 from . import review_notices as review_notices
-from .wording import Judgement
+from .wording import Conclusion
 
 
 class StopResults(Struct, kw_only=True):
@@ -48,7 +48,7 @@ def reason_not_to_block(turn: Turn, task: Task, ban_on_blocking: str) -> str:
         return "the gate is paused"
     if not settings.valid:
         return "hooks.toml is invalid"
-    if turn.work().changes.digest == blocks.work:
+    if turn.work().changes.digest == blocks.work_digest:
         return "nothing has changed since the last block"
     if blocks.count >= settings.max_blocks:
         return f"max_blocks is {settings.max_blocks}"
@@ -67,65 +67,65 @@ def block_or_close(turn: Turn, pending: PendingWork, found: StopResults) -> Stop
     """Return the reply. An interrupted turn stays open for the next Stop."""
     if clock.interrupted():
         return StopReply(notices=found.notices)
-    judgements = [_judge(turn, pending, task, answer, found.ban_on_blocking) for task, answer in found.answers]
-    broken = [each for each in judgements if each.code == "block"]
+    conclusions = [_conclude(turn, pending, task, answer, found.ban_on_blocking) for task, answer in found.answers]
+    broken = [each for each in conclusions if each.code == "block"]
     block = None
     in_background: set[str] = set()
     if broken:
         block = _block(turn, broken)
     else:
         in_background = _leave_to_background(turn, pending, found)
-    notices = found.notices + _notices(turn, pending, found, judgements, in_background)
+    notices = found.notices + _notices(turn, pending, found, conclusions, in_background)
 
     repaired, silenced = _repaired_and_silenced(turn, pending, found)
     outcome = "blocked" if block else _outcome(turn, pending, found.agenda)
     if turn.terms.settings.summary and not block:
-        line = summary.line(found.agenda.passed, judgements, found.reviews, in_background, turn.budget.this_event)
+        line = summary.line(found.agenda.passed, conclusions, found.reviews, in_background, turn.budget.this_event)
         if line:
             notices.append(line)
-    told = account.of_stop(turn, found.agenda, judgements, found.reviews, outcome, notices)
+    told = account.of_stop(turn, found.agenda, conclusions, found.reviews, outcome, notices)
     told = account.keep(turn.store, told, block, repaired, silenced)
     if not block:
         turn.close(outcome, told)
     return StopReply(notices=notices, stops=found.agenda.due.plan.stops, block=block)
 
 
-def _judge(turn: Turn, pending: PendingWork, task: Task, answer: Answer, ban_on_blocking: str) -> Judgement:
+def _conclude(turn: Turn, pending: PendingWork, task: Task, answer: Answer, ban_on_blocking: str) -> Conclusion:
     """Return what one check's answer means for the turn."""
     outcome, failing = answer.result.outcome, pending.failing.get(task.name)
 
-    def judged(code: wording.Code, detail: str = "") -> Judgement:
-        return Judgement(task=task, answer=answer, code=code, detail=detail)
+    def conclusion(code: wording.Code, detail: str = "") -> Conclusion:
+        return Conclusion(task=task, answer=answer, code=code, detail=detail)
 
     if not outcome.is_conclusive:
-        return judged("unpaid")
+        return conclusion("unpaid")
     if outcome is Outcome.PASSED:
-        return judged("green")
+        return conclusion("green")
     if outcome is not Outcome.FAILED:
-        return judged("flaky")
+        return conclusion("flaky")
     if answer.blamed(Blame.NEW):
         reason = reason_not_to_block(turn, task, ban_on_blocking)
         if not reason:
-            return judged("block")
-        return judged("regression", f"was broken by this turn. It was not blocked, because {reason}")
+            return conclusion("block")
+        return conclusion("regression", f"was broken by this turn. It was not blocked, because {reason}")
     if answer.blamed(Blame.EARLIER_TURN) and failing and failing.broken_by:
         when = clock.moment(failing.broken_by)
-        return judged("regression", f"was broken by the turn of {when}, or since, and could not be checked then")
+        return conclusion("regression", f"was broken by the turn of {when}, or since, and could not be checked then")
     if answer.blamed(Blame.UNPROVEN):
-        return judged("unproven", answer.doubt)
+        return conclusion("unproven", answer.doubt)
     if answer.blamed(Blame.FOREIGN):
-        return judged("foreign", answer.doubt)
+        return conclusion("foreign", answer.doubt)
     if failing and failing.broken_by:
-        return judged("still-red", clock.moment(failing.since))
-    return judged("inherited")
+        return conclusion("still-red", clock.moment(failing.since))
+    return conclusion("inherited")
 
 
-def _block(turn: Turn, broken: Sequence[Judgement]) -> Block:
+def _block(turn: Turn, broken: Sequence[Conclusion]) -> Block:
     store, blocks = turn.store, turn.record.blocks
     names = [each.task.name for each in broken]
     blocks.count += 1
     blocks.total += 1
-    blocks.work = turn.work().changes.digest
+    blocks.work_digest = turn.work().changes.digest
     blocks.contracts = sorted({*blocks.contracts, *names})
     for each in broken:
         tests = [*_tests_that_block(each.answer), *blocks.tests.get(each.task.name, ())]
@@ -162,18 +162,18 @@ def _leave_to_background(turn: Turn, pending: PendingWork, found: StopResults) -
         review = found.reviews.get(task.name)
         has_rest = task.by_test and answer.result.outcome.is_conclusive and not results.is_complete(answer.result)
         is_unfinished = review is not None and has_more_to_try(review)
-        if task.own and (has_rest or is_unfinished):
+        if task.own_suspect and (has_rest or is_unfinished):
             pending.follow_up(task, turn.work(), rest_of_suite=has_rest, review=is_unfinished)
     return names
 
 
 def _notices(
-    turn: Turn, pending: PendingWork, found: StopResults, judgements: Sequence[Judgement], in_background: set[str]
+    turn: Turn, pending: PendingWork, found: StopResults, conclusions: Sequence[Conclusion], in_background: set[str]
 ) -> list[Notice]:
     store, settings = turn.store, turn.terms.settings
     digest = turn.work().changes.digest
     notices = []
-    for each in judgements:
+    for each in conclusions:
         name = each.task.name
         # What was said of a failure or of pending work is said again of the next, though it looks the same.
         entry = pending.pending.get(name) if each.code == "unpaid" else pending.failing.get(name)
@@ -181,7 +181,7 @@ def _notices(
         notices += wording.on_result(store, each, turn.budget.total, digest, since)
         if each.answer.result.left and each.code not in ("block", "unpaid") and not settings.summary:
             notices.append(wording.partial(each, digest, in_background=name in in_background, ahead=settings.ahead))
-    for task in (*found.agenda.passed, *(each.task for each in judgements)):
+    for task in (*found.agenda.passed, *(each.task for each in conclusions)):
         notices += wording.on_check(store, task.check.contract, ahead=settings.ahead)
     for name, review in found.reviews.items():
         notices += review_notices.of_review(name, review)

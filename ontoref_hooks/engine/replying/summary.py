@@ -8,7 +8,7 @@ from ...state.records.results import NewTest, Outcome, Result, Review
 from ...suites.model import Status, is_file
 from ..planning.checks import Task
 from ..running import results
-from .wording import Judgement, count, count_left
+from .wording import Conclusion, count, count_left
 
 LONGEST = 285  # characters, besides the code
 _MOST_CHECKS = 4  # that are named, and not just counted
@@ -18,24 +18,24 @@ _MORE = "`ontoref-hook why` has more."
 
 def line(
     known_to_pass: Sequence[Task],
-    judgements: Sequence[Judgement],
+    conclusions: Sequence[Conclusion],
     reviews: Mapping[str, Review],
     in_background: Collection[str],
     seconds: float,
 ) -> Notice | None:
     """Return the line, or None for a turn that had no check due. What does not fit is left to `why`."""
-    if not known_to_pass and not judgements:
+    if not known_to_pass and not conclusions:
         return None
-    suites = [judged for judged in judgements if judged.answer.result.made_of == "tests"]
+    suites = [conclusion for conclusion in conclusions if conclusion.answer.result.made_of == "tests"]
     clauses = [
-        *_what_passed(known_to_pass, judgements, seconds),
-        *_what_did_not_pass(judgements),
+        *_what_passed(known_to_pass, conclusions, seconds),
+        *_what_did_not_pass(conclusions),
         *_what_did_not_run(suites, in_background),
     ]
     new_tests = [test for review in reviews.values() for test in review.new_tests]
-    sentences = [_on_untested(untested(judgements)), on_new_tests(new_tests), _on_untried(reviews, in_background)]
+    sentences = [_on_untested(untested(conclusions)), on_new_tests(new_tests), _on_untried(reviews, in_background)]
     text = _fitted("; ".join(clauses) + ".", [sentence for sentence in sentences if sentence])
-    code = "partial" if any(judged.answer.result.left for judged in suites) else "checked"
+    code = "partial" if any(conclusion.answer.result.left for conclusion in suites) else "checked"
     return Notice(code=code, subject="the turn", text=one_line(text, LONGEST), about=None)
 
 
@@ -49,10 +49,10 @@ def _fitted(first: str, others: Sequence[str]) -> str:
     return text
 
 
-def _what_passed(known_to_pass: Sequence[Task], judgements: Sequence[Judgement], seconds: float) -> list[str]:
-    suites = [judged.answer.result for judged in judgements if judged.answer.result.made_of == "tests"]
-    commands = [judged.task for judged in judgements if judged.answer.result.made_of != "tests"]
-    not_passed = {judged.task.name for judged in judgements if judged.code != "green"}
+def _what_passed(known_to_pass: Sequence[Task], conclusions: Sequence[Conclusion], seconds: float) -> list[str]:
+    suites = [conclusion.answer.result for conclusion in conclusions if conclusion.answer.result.made_of == "tests"]
+    commands = [conclusion.task for conclusion in conclusions if conclusion.answer.result.made_of != "tests"]
+    not_passed = {conclusion.task.name for conclusion in conclusions if conclusion.code != "green"}
     names = _ids(task for task in (*known_to_pass, *commands) if task.name not in not_passed)
     tests = sum(result.tests_run - len(result.with_status(Status.FAILED)) for result in suites)
     if tests > 0:
@@ -66,36 +66,40 @@ def _what_passed(known_to_pass: Sequence[Task], judgements: Sequence[Judgement],
     return clauses
 
 
-def _what_did_not_pass(judgements: Sequence[Judgement]) -> list[str]:
-    failed = [judged for judged in judgements if judged.answer.result.outcome in (Outcome.FAILED, Outcome.FLAKY)]
-    tests = sum(failure.is_test for judged in failed for failure in judged.answer.failures)
-    names = _ids(judged.task for judged in failed if not any(each.is_test for each in judged.answer.failures))
+def _what_did_not_pass(conclusions: Sequence[Conclusion]) -> list[str]:
+    failed = [
+        conclusion for conclusion in conclusions if conclusion.answer.result.outcome in (Outcome.FAILED, Outcome.FLAKY)
+    ]
+    tests = sum(failure.is_test for conclusion in failed for failure in conclusion.answer.failures)
+    names = _ids(
+        conclusion.task for conclusion in failed if not any(each.is_test for each in conclusion.answer.failures)
+    )
     if tests:
         names.append(count(tests, "test"))
 
     clauses = []
     if names:
-        are_all_old = all(judged.code in ("inherited", "still-red") for judged in failed)
+        are_all_old = all(conclusion.code in ("inherited", "still-red") for conclusion in failed)
         verb = "failed as before" if are_all_old else "failed"
         clauses.append(f"{_joined(names)} {verb}")
-    if pending := _ids(judged.task for judged in judgements if judged.code == "unpaid"):
+    if pending := _ids(conclusion.task for conclusion in conclusions if conclusion.code == "unpaid"):
         clauses.append(f"{_joined(pending)} gave no result")
     return clauses
 
 
-def _what_did_not_run(suites: Sequence[Judgement], in_background: Collection[str]) -> list[str]:
+def _what_did_not_run(suites: Sequence[Conclusion], in_background: Collection[str]) -> list[str]:
     clauses = []
-    if number := sum(skipped(judged.answer.result) for judged in suites):
+    if number := sum(skipped(conclusion.answer.result) for conclusion in suites):
         clauses.append(f"{number:,} skipped")
     partly_run = [each for each in suites if each.code != "unpaid" and not results.is_complete(each.answer.result)]
-    is_in_background = all(judged.task.name in in_background for judged in partly_run)
+    is_in_background = all(conclusion.task.name in in_background for conclusion in partly_run)
     return clauses + _on_the_rest(partly_run, is_in_background)
 
 
-def _on_the_rest(partly_run: Sequence[Judgement], is_in_background: bool) -> list[str]:
+def _on_the_rest(partly_run: Sequence[Conclusion], is_in_background: bool) -> list[str]:
     """Return the clauses on how many tests were not started, and on what becomes of them."""
-    left = [target for judged in partly_run for target in judged.answer.result.left]
-    numbers = [not_run(judged) for judged in partly_run]
+    left = [target for conclusion in partly_run for target in conclusion.answer.result.left]
+    numbers = [not_run(conclusion) for conclusion in partly_run]
     is_counted = None not in numbers
     total = sum(filter(None, numbers))
     if left:
@@ -119,20 +123,20 @@ def skipped(result: Result) -> int:
     return sum(not is_file(id) or not result.listed.get(id) for id in ids)
 
 
-def not_run(judged: Judgement) -> int | None:
+def not_run(conclusion: Conclusion) -> int | None:
     """Return how many of a suite's tests were not started, reached or not; None if they have never been counted."""
-    if results.is_complete(judged.answer.result):
+    if results.is_complete(conclusion.answer.result):
         return 0
-    return judged.answer.other_tests
+    return conclusion.answer.other_tests
 
 
-def untested(judgements: Sequence[Judgement]) -> list[tuple[str, str]]:
+def untested(conclusions: Sequence[Conclusion]) -> list[tuple[str, str]]:
     """Return the path and name of each changed function that no suite enters."""
-    suites = [judged for judged in judgements if judged.answer.result.made_of == "tests"]
+    suites = [conclusion for conclusion in conclusions if conclusion.answer.result.made_of == "tests"]
     functions = []
-    for function in dict.fromkeys(function for judged in suites for function in judged.answer.untested):
+    for function in dict.fromkeys(function for conclusion in suites for function in conclusion.answer.untested):
         path, _ = function
-        if all(function in judged.answer.untested for judged in suites if path in judged.task.paths):
+        if all(function in conclusion.answer.untested for conclusion in suites if path in conclusion.task.paths):
             functions.append(function)
     return functions
 

@@ -47,7 +47,7 @@ _FAILED = {
 }
 
 
-class Judgement(Struct, kw_only=True):
+class Conclusion(Struct, kw_only=True):
     """What one check's answer means for the turn."""
 
     task: Task
@@ -71,27 +71,27 @@ def count_left(left: Sequence[str]) -> str:
     return " and ".join(count(number, noun) for noun, number in numbers.items() if number)
 
 
-def on_result(store: Store, judged: Judgement, budget: float, work: str, failing_since: float) -> list[Notice]:
+def on_result(store: Store, conclusion: Conclusion, budget: float, work: str, failing_since: float) -> list[Notice]:
     """Return the notices for one answer.
 
     `work` identifies the turn's content, and `failing_since` tells one period of failing from the next.
     """
-    contract, result = judged.task.check.contract, judged.answer.result
+    contract, result = conclusion.task.check.contract, conclusion.answer.result
     notices = []
-    if flaky := judged.answer.blamed(Blame.FLAKY):
+    if flaky := conclusion.answer.blamed(Blame.FLAKY):
         notices.append(_flaky(contract, flaky))
-    if judged.code in _FAILED:
-        notices.append(_failed(judged, store.logs, work, failing_since))
+    if conclusion.code in _FAILED:
+        notices.append(_failed(conclusion, store.logs, work, failing_since))
     elif result.outcome is Outcome.CANNOT_RUN:
-        notices.append(cannot_run(contract, result, f"{failing_since} {_digest_of(judged.answer.failures)}"))
-    elif judged.code == "unpaid":
+        notices.append(cannot_run(contract, result, f"{failing_since} {_digest_of(conclusion.answer.failures)}"))
+    elif conclusion.code == "unpaid":
         cost = costs.of(store, contract)
         if cost.retired == "rewrites":
             notices.append(disturbance.switched_off_notice(contract))
-        elif judged.task.by_test:  # what the whole suite costs says nothing of a few of its tests
-            notices.append(_no_result(judged.task, result, Cost(), budget, work))
+        elif conclusion.task.by_test:  # what the whole suite costs says nothing of a few of its tests
+            notices.append(_no_result(conclusion.task, result, Cost(), budget, work))
         else:
-            notices.append(_no_result(judged.task, result, cost, budget, work))
+            notices.append(_no_result(conclusion.task, result, cost, budget, work))
     return notices
 
 
@@ -99,29 +99,31 @@ def _digest_of(failures: Sequence[Failure]) -> str:
     return codec.digest(sorted((failure.id, judge.stable_text(failure.message)) for failure in failures))
 
 
-def _failed(judged: Judgement, logs: Logs, work: str, failing_since: float) -> Notice:
-    name, answer = judged.task.name, judged.answer
-    text = _FAILED[judged.code].format(name=name, detail=judged.detail)
+def _failed(conclusion: Conclusion, logs: Logs, work: str, failing_since: float) -> Notice:
+    name, answer = conclusion.task.name, conclusion.answer
+    text = _FAILED[conclusion.code].format(name=name, detail=conclusion.detail)
     told = answer.blamed(Blame.NEW, Blame.EARLIER_TURN) or answer.blamed(Blame.UNPROVEN) or answer.failures
     if tests := [failure.id for failure in told if failure.is_test]:
         text += f" Failing: {listing(tests, 3)}."
-    if judged.code == "unproven" and told and told[0].message:
+    if conclusion.code == "unproven" and told and told[0].message:
         text += f" It says {quoted(told[0].message, 200)}."
     if answer.result.output.strip() and (log := logs.keep(answer.result.output)):
         text += f" Output: {log}"
-    return Notice(code=judged.code, subject=name, text=text, about=_what_is_failing(judged, work, failing_since))
+    return Notice(
+        code=conclusion.code, subject=name, text=text, about=_what_is_failing(conclusion, work, failing_since)
+    )
 
 
-def _what_is_failing(judged: Judgement, work: str, failing_since: float) -> str | None:
+def _what_is_failing(conclusion: Conclusion, work: str, failing_since: float) -> str | None:
     """Return what has to change for the notice to be given again. One that may carry a new failure always is."""
-    if judged.code in ("regression", "still-red"):
+    if conclusion.code in ("regression", "still-red"):
         return None
-    if judged.code == "unproven":
+    if conclusion.code == "unproven":
         return work
-    reading = judged.answer.result.reading
+    reading = conclusion.answer.result.reading
     if reading:
         return f"{failing_since} {codec.digest(sorted(finding.key[:3] for finding in reading.findings))}"
-    return f"{failing_since} {codec.digest(sorted(failure.id for failure in judged.answer.failures))}"
+    return f"{failing_since} {codec.digest(sorted(failure.id for failure in conclusion.answer.failures))}"
 
 
 def _flaky(contract: Contract, failures: Sequence[Failure]) -> Notice:
@@ -166,8 +168,8 @@ def _no_result(task: Task, result: Result, cost: Cost, budget: float, work: str)
     return Notice(code="over-budget", subject=name, text=text, about=f"{contract.terms} {about}")
 
 
-def partial(judged: Judgement, work: str, *, in_background: bool, ahead: bool) -> Notice:
-    name, result = judged.task.name, judged.answer.result
+def partial(conclusion: Conclusion, work: str, *, in_background: bool, ahead: bool) -> Notice:
+    name, result = conclusion.task.name, conclusion.answer.result
     text = f"{name} ran {result.tests_run:,} of the tests that this turn reaches, and had no time for "
     text += f"{count_left(result.left)}."
     if in_background:
@@ -205,25 +207,25 @@ def on_check(store: Store, contract: Contract, *, ahead: bool) -> list[Notice]:
     return notices
 
 
-def reason(broken: Sequence[Judgement], logs: Logs) -> str:
+def reason(broken: Sequence[Conclusion], logs: Logs) -> str:
     """Return what the agent is told: for each check its command, the turn's own paths, and the output that matters."""
     room = (MOST - 1500) // min(len(broken), _SHOWN)
-    sections = [_section(judged, room, logs) for judged in broken[:_SHOWN]]
-    if rest := [judged.task.name for judged in broken[_SHOWN:]]:
+    sections = [_section(conclusion, room, logs) for conclusion in broken[:_SHOWN]]
+    if rest := [conclusion.task.name for conclusion in broken[_SHOWN:]]:
         sections.append(f"[regression] It also broke {one_line(listing(rest, 20), 1000)}.")
     return "\n\n".join([*sections, _CLOSING])
 
 
-def _section(judged: Judgement, room: int, logs: Logs) -> str:
-    task, answer, contract = judged.task, judged.answer, judged.task.check.contract
-    assert task.own
+def _section(conclusion: Conclusion, room: int, logs: Logs) -> str:
+    task, answer, contract = conclusion.task, conclusion.answer, conclusion.task.check.contract
+    assert task.own_suspect
     where = ""
     if contract.dir != ".":
         where = f" (in {contract.dir})"
     lines = [
         f"[regression] This turn broke {contract.name}.",
         f"Command{where}: {one_line(answer.command, room // 4)}",
-        f"Changed in this turn: {one_line(listing(task.own.changes.own.making_due(contract), 8), room // 5)}",
+        f"Changed in this turn: {one_line(listing(task.own_suspect.changes.own.making_due(contract), 8), room // 5)}",
     ]
     output = (answer.evidence or answer.result.output).strip("\n")
     if not output:

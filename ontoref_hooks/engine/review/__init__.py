@@ -51,7 +51,7 @@ def of_work(
     should_end: Callable[[], bool] = lambda: False,
 ) -> dict[str, Review]:
     """Return the reviews, by check. One that did not fit, or that `should_end` ended, is marked as not finished."""
-    answers = [(task, answer) for task, answer in answers if task.own and answer.result.outcome.is_conclusive]
+    answers = [(task, answer) for task, answer in answers if task.own_suspect and answer.result.outcome.is_conclusive]
     reviews: dict[str, Review] = {}
     wanted: list[tuple[Task, Sides]] = []
     reading = clock.Deadline(max(deadline.left(), _SECONDS_TO_READ))
@@ -136,8 +136,8 @@ def _add_suppressions(
 
 
 def _new_suppressions(context: RunContext, task: Task, deadline: clock.Deadline) -> list[suppressions.Suppression]:
-    assert task.own
-    contract, before = task.check.contract, task.own.changes.before
+    assert task.own_suspect
+    contract, before = task.check.contract, task.own_suspect.changes.before
     if contract.select:
         return []
     pattern = suppressions.suppression_pattern(contract.run)

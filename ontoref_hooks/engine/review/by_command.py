@@ -67,7 +67,7 @@ def _run_with(runs: CheckRuns, replaced: Replaced) -> Result:
 
 
 def _before_the_turn(runs: CheckRuns) -> Result:
-    own = runs.task.own
+    own = runs.task.own_suspect
     assert own
     if own.on_record is None:
         return _run_with(runs, runs.context.earlier_files.find(own.changes.before, runs.deadline))
@@ -77,6 +77,6 @@ def _before_the_turn(runs: CheckRuns) -> Result:
 
 def _new_in(runs: CheckRuns, result: Result, other: Result) -> Sequence[Failure]:
     """Return the failures of a result that another result does not have."""
-    assert runs.task.own
-    inputs = judge.JudgeInputs(own=runs.task.own.changes.own.all, given=runs.task.check.files)
+    assert runs.task.own_suspect
+    inputs = judge.JudgeInputs(own=runs.task.own_suspect.changes.own.all, given=runs.task.check.files)
     return [failure for failure in judge.blame(result, other, inputs) if failure.blame is Blame.NEW]

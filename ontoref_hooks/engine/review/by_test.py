@@ -46,10 +46,10 @@ class Reviewer:
     """Makes the runs of one review, and keeps what they have shown."""
 
     def __init__(self, runs: CheckRuns, sides: Sides) -> None:
-        assert runs.task.own
+        assert runs.task.own_suspect
         self._runs = runs
         self._sides = sides
-        self._own = runs.task.own
+        self._own = runs.task.own_suspect
         self._blocked_for = [test for test in sides.blocked_for or () if test != WHOLE]
         self._added = [path for path, file in sides.earlier_tests.items() if file is None]
         self._earlier_tests: dict[str, set[str]] = {}  # by file, for each that has loaded in its earlier text
@@ -85,9 +85,9 @@ class Reviewer:
 
     def _known_failures(self) -> list[TestResult]:
         """Return the tests that blocked, if the code is as it was then. Their earlier text need not be run again."""
-        if not self._sides.content or not self._blocked_for:
+        if not self._sides.content_key or not self._blocked_for:
             return []
-        known = suites.known(self._runs.suite(), self._blocked_for, self._sides.content)
+        known = suites.known_results(self._runs.suite(), self._blocked_for, self._sides.content_key)
         return [test for test in known.values() if test.status is Status.FAILED]
 
     def _rounds(self) -> Iterable[list[str]]:
@@ -135,7 +135,7 @@ class Reviewer:
     def _run_earlier_tests(self, targets: Sequence[str], skip: Collection[str]) -> Result:
         runs = self._runs
         with runs.in_copy(self._sides.earlier_tests) as place:
-            result = runs.repeat(place, self._definitions(targets), self._sides.content, skip=skip)
+            result = runs.repeat(place, self._definitions(targets), self._sides.content_key, skip=skip)
             crashed = [test.id for test in judge.failed_tests(result) if test.cause is Cause.OTHER]
             for file in self._edited(set(map(file_of, crashed))):
                 self._earlier_texts |= runs.runner.test_texts(runs.suite(place), file)
@@ -251,7 +251,7 @@ class Reviewer:
         except clock.OutOfTime:
             if own.on_record and own.on_record.passed:
                 return set(tests)
-            items = suites.known(runs.suite(), tests, own.content) if own.content else {}
+            items = suites.known_results(runs.suite(), tests, own.content_key) if own.content_key else {}
             if len(items) < len(tests):
                 raise
         return {test for test in tests if test in items and items[test].status is Status.PASSED}

@@ -44,7 +44,7 @@ class Sides(Struct, kw_only=True):
     changed_code: list[str]  # those of the code's paths that the check reads, but for prose
     now: Result
     blocked_for: list[str] | None = None  # the tests that blocked the turn; None if the check did not
-    content: str = ""  # the key of the earlier tests with the present code; empty if that content has none
+    content_key: str = ""  # the key of the earlier tests with the present code; empty if that content has none
     on_record: RecordedResult | None = None  # for that content
 
 
@@ -79,7 +79,7 @@ def divide(
     found = Sides(earlier_tests=tests, earlier_code=code, changed_code=changed_code, now=now, blocked_for=blocked_for)
     if len(Paths(tests).read_by(contract)) == len(tests) and tests.keys().isdisjoint(code):
         content = changes.only(tests).earlier()
-        found.content = cache.key_of_tests(contract, content)
+        found.content_key = cache.key_of_tests(contract, content)
         found.on_record = cache.get_all(contract, content, task.check.parts, "")
     return found
 

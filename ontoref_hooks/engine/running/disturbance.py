@@ -67,7 +67,7 @@ def voided(ended: Sequence[FinishedTask[Answer]], changed: Paths) -> set[str]:
     for done in ended:
         if reads_any(done.task.check, changed):
             if done.suite:
-                suites.forget(done.suite, done.task.content)
+                suites.forget(done.suite, done.task.content_key)
             if done.value.result.outcome.is_conclusive:
                 names.add(done.task.name)
     return names

@@ -150,7 +150,7 @@ def without_reach(report: Report) -> dict[str, TestResult]:
 
 
 def joined(earlier: Result, later: Result) -> Result:
-    """Return the result of two runs of tests on the same content. What the later one asked for is its to say."""
+    """Return the result of two runs of tests on the same content. For a test in both, the later run counts."""
     if earlier.made_of != "tests" or later.made_of != "tests":
         return later
     asked_again = set(later.asked or ())

@@ -258,7 +258,7 @@ class CheckRuns:
         suite = self.suite(place)
         if self.task.records_reach and role != "proof":
             records_anew = bool(check.contract.select)
-            report = suites.run_as_written(self.runner, suite, content=self.task.content, records_anew=records_anew)
+            report = suites.run_as_written(self.runner, suite, content=self.task.content_key, records_anew=records_anew)
         else:  # it is attached only so that it can be stopped gently, and gets a test database of its own
             report = launching.launch(self.runner, suite, Request(folder=launching.new_folder(suite), as_written=True))
         self._take_in(place, report)
@@ -290,7 +290,7 @@ class CheckRuns:
                 self.runner,
                 self.suite(place),
                 targets,
-                content=task.content,
+                content=task.content_key,
                 seconds=seconds,
                 changed=task.paths if is_narrowed else (),
                 stop_at_failure=stop_at_failure,

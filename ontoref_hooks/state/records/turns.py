@@ -13,17 +13,17 @@ Author = Literal["turn", "other", "both", "nobody", "check"]
 
 
 class Presence(Struct, kw_only=True):
-    """Of a session, for as long as contracts run in the background for it."""
+    """The sign that a session is still there, which keeps the background running for it."""
 
     at: float  # its last event
     commands_until: float = 0  # its commands may be running in the background until then
 
 
 class Round(Struct, kw_only=True):
-    """Of runs in the background."""
+    """The runs that the background is making now."""
 
     contracts: list[str]
-    work: str  # the digest of the turn's work that it checks, if any
+    work_digest: str = field(name="work")  # of the turn's changes that it checks, if any
     expected: float | None  # seconds
     began: int
 
@@ -31,7 +31,7 @@ class Round(Struct, kw_only=True):
 class Session(Struct, kw_only=True):
     """What is kept of a session from turn to turn."""
 
-    told: list[str] = []
+    told: list[str] = []  # a digest of each notice that it has been given
     waiting: list[Notice] = []  # for the next event that can reach the agent
     report_by: float | None = None  # when the turn will have run past `turn_time`; 0 once that has been said
     blocked_at: float = 0  # in ticks
@@ -69,7 +69,7 @@ class Call(Struct, kw_only=True):
 
 
 class Calls(Struct, kw_only=True):
-    """Kept by `authorship/tracker`."""
+    """A turn's tool calls, as `authorship/tracker` keeps them."""
 
     looked: int = 0  # when the turn's latest snapshot was taken; 0 if it could take none
     commands: dict[str, Call] = {}  # by id
@@ -81,7 +81,7 @@ class Calls(Struct, kw_only=True):
 
 
 class Charges(Struct, kw_only=True):
-    """Kept by `state/budget`, in seconds. A person's prompt renews all but the first three."""
+    """The seconds that `state/budget` has charged to a turn. A person's prompt resets all but the first three."""
 
     budget: float
     look_cost: float = 0  # of the latest snapshot
@@ -93,16 +93,16 @@ class Charges(Struct, kw_only=True):
 
     @property
     def spent(self) -> float:
-        """The events that run nothing are charged a tenth at most, so that the Stop of a long turn can still pay."""
+        """The events that run nothing are charged a tenth at most, so that the Stop of a long turn has time."""
         return self.busy + min(self.idle, self.budget / 10)
 
 
 class Blocks(Struct, kw_only=True):
-    """Kept by the Stop."""
+    """How often a turn has been blocked, and for what."""
 
     count: int = 0  # since a person's prompt
     total: int = 0
-    work: str = ""  # the digest of the turn's work at the last one
+    work_digest: str = field(name="work", default="")  # of the turn's changes at the last block
     contracts: list[str] = []
     tests: dict[str, list[str]] = {}  # by check: those that it was blocked for
 
@@ -113,7 +113,7 @@ class OpenTurn(Struct, kw_only=True):
     session: str
     terms: str  # the digest of those that it opened with
     opened: float
-    active: float
+    active: float  # when its last event came
     charges: Charges
     calls: Calls = field(default_factory=Calls)
     planned_paths: set[str] = set()  # the edited paths of which it is known that no order stops their editing
@@ -124,8 +124,10 @@ class OpenTurn(Struct, kw_only=True):
 
 
 class Change(Struct, kw_only=True):
-    seen: int
-    at: int
+    """One change of one path."""
+
+    seen: int  # when a snapshot found it
+    at: int  # when it was made
     content: str  # empty for the anchor's
     author: Author
 
@@ -138,5 +140,5 @@ class History(Struct, kw_only=True):
     changes: dict[str, list[Change]] = {}
     fingerprints: dict[str, str] = field(name="signs", default={})  # by check: of its environment at the opening
     reflog_size: int | None = None  # at the opening
-    born: set[str] = set()  # the paths among those that the anchor lacks
+    born: set[str] = set()  # the changed paths that the anchor lacks
     announced: dict[str, int] = {}  # the announced writes that the latest snapshot holds
