@@ -17,26 +17,72 @@ _FAILING_BUILTINS = names("test [ [[ false exit")
 _STOPS_AT_FIRST = re.compile(r"-[a-z]*[fb]$|-[a-zA-Z]*m\d|--?(?:fail-?fast|bail|max-count|build)")
 _WARNINGS_FAIL = re.compile(r"--(?:max-warnings[ =]0|deny-warnings|error-on-warnings?|warnings)(?![\w-])")
 
-# The system's own words, which tools in any language pass on, and the usual words for a lock. In lower case.
-_SIGNS = re.compile(
-    r"address (?:is )?already in use|eaddrinuse|\bport\b.{0,40}\b(?:in use|busy|already (?:used|allocated|taken))"
-    r"|is already used|connection refused|econnrefused|no space left on device|enospc|cannot connect to the docker"
-    r"|\b(?:another|other|parallel)\b.{0,60}\b(?:is running|in progress|holds the lock)|already running"
-    r"|(?:could ?n[o']t|cannot|can't|unable to|failed to|timed? ?out)\b"
-    r".{0,30}\b(?:acquir|obtain|get|take|wait).{0,40}lock"
-    r"|\block(?: ?file)?\b.{0,60}\b(?:held|already exists|file exists)|database is locked|\blocked by"
-    r"|resource temporarily unavailable|\[errno (?:48|98|61|111|28)\]"  # where the words after it were cut off
-    # A program that a shell, make, env or a package manager did not find.
-    r"|command +not found|: \d++: \S++ not found$|\b(?:error|code|status|exited) \(?127\b"
-    r"|^(?:\S*/)?(?:env|xargs|nice|timeout|g?make(?:\[\d+\])?): .*no such file"
-    r"|\bspawn \S++ enoent|failed to spawn|raise child_exception_type\(errno"
-    r"|executable +(?:file )?not found|could not determine executable"
-    # pytest runs no test at all if one of its files is not Python.
-    r"|no match in any of"
+# There is one pattern for each kind of outage, in lower case. An application also says "already used", "already running"
+# and "locked by", of its coupons, jobs and accounts. So such words count only beside a port, a process or the like.
+# An error number stands in for the system's words where a test runner has cut those off.
+_PROCESS = r"(?:process|daemon|server)"
+_SOME_WORDS = r"(?: ++\S++){0,3} ++"  # up to three words, with the spaces around them
+_ENDPOINT = r"(?:://\S++|\blocalhost\S*+|\b(?:\d++\.){3}\d++:\d++|\bsocket(?: ++\S++)?)"
+
+
+def _any_of(*patterns: str) -> str:
+    return "|".join(patterns)
+
+
+_PORT_IS_TAKEN = _any_of(
+    r"(?<!mail )address (?:is )?already in use|eaddrinuse|\[errno (?:48|98)\]",
+    r"\bport\b.{0,40}\b(?:in use|busy|already (?:used|allocated|taken))",
+    rf"{_ENDPOINT} ++is already (?:used|in use)",
+    r"already running on port\b",
 )
-# One of these is in every sign, and far cheaper to look for.
-_HINT = re.compile(
-    r"use|busy|already|refused|space|enospc|docker|running|progress|lock|unavail|found|127|such|spawn|exec|errno|match"
+_SERVICE_IS_DOWN = _any_of(
+    r"connection refused|econnrefused|\[errno (?:61|111)\]",
+    r"cannot connect to the docker",
+)
+_RESOURCE_IS_USED_UP = _any_of(
+    r"no space left on device|enospc|\[errno 28\]",
+    r"resource temporarily unavailable",
+)
+_TOOL_IS_ALREADY_RUNNING = _any_of(
+    rf"\banother{_SOME_WORDS}(?:{_PROCESS}|instance){_SOME_WORDS}(?:is |already )?running",
+    rf"\b{_PROCESS} ++(?:is )?already running",
+    r"already running\W++(?:with |as )?pid\b",
+    r"parallel golangci-lint is running",
+)
+_LOCK_IS_HELD = _any_of(
+    r"(?:could ?n[o']t|cannot|can't|unable to|failed to|timed? ?out)\b.{0,30}"
+    rf"\b(?:acquir|obtain|get|take|wait)\w*+{_SOME_WORDS}lock(?:file)?\b",
+    r"(?:\block ?file|\.lock)\b.{0,60}\b(?:held|already exists|file exists)",
+    rf"\b(?:locked|lock\b.{{0,60}}\bheld) by{_SOME_WORDS}(?:{_PROCESS}|pid)\b",
+    rf"\b{_PROCESS}{_SOME_WORDS}holds the lock",
+    r"database is locked",
+)
+_PROGRAM_IS_MISSING = _any_of(
+    r"command +not found|: \d++: \S++ not found$",  # bash, zsh and yarn; dash
+    r"\b(?:error|code|status|exited) \(?127\b",  # the status that a shell gives for it
+    r"^(?:\S*/)?(?:env|xargs|nice|timeout|g?make(?:\[\d+\])?): .*no such file",
+    r"\bspawn \S++ enoent",  # Node
+    r"failed to spawn *+(?::|$|(?:child|command|process)\b)",  # uv, and other tools written in Rust
+    r"raise child_exception_type\(errno",  # Python's subprocess
+    r"executable +(?:file )?not found|could not determine executable",  # Go; npx
+)
+# If one of the files that it is given is not Python, pytest runs no test at all.
+_PYTEST_WAS_GIVEN_NO_PYTHON = r"\(no match in any of"
+
+_OUTAGE = re.compile(
+    _any_of(
+        _PORT_IS_TAKEN,
+        _SERVICE_IS_DOWN,
+        _RESOURCE_IS_USED_UP,
+        _TOOL_IS_ALREADY_RUNNING,
+        _LOCK_IS_HELD,
+        _PROGRAM_IS_MISSING,
+        _PYTEST_WAS_GIVEN_NO_PYTHON,
+    )
+)
+# Every match of _OUTAGE holds one of these words, which are far cheaper to look for.
+_OUTAGE_KEYWORD = re.compile(
+    r"use|busy|already|refused|space|enospc|docker|running|lock|unavail|found|127|such|spawn|exec|errno|match"
 )
 # What a test expects, and its comments, are not complaints. After `error:`, though, the quotes hold the error itself.
 _QUOTED_OR_COMMENT = re.compile(r"""`[^`]*+`|(?<!\w)(?<!error: )(?:"[^"]*+"|'[^']*+')|^\s++(?:#|//).*""")
@@ -78,7 +124,9 @@ def outage_in(lines: Iterable[str]) -> str:
     """Return the first line that blames the environment, or an empty string. The line of a passed test never does."""
     for line in lines:
         text = line[:_MAX_LINE].lower()
-        if _HINT.search(text) and _SIGNS.search(_QUOTED_OR_COMMENT.sub("", text)) and not has_passed(text):
+        if not _OUTAGE_KEYWORD.search(text):
+            continue
+        if _OUTAGE.search(_QUOTED_OR_COMMENT.sub("", text)) and not has_passed(text):
             return line.strip()
     return ""
 
