@@ -1,8 +1,8 @@
 """Reads the findings in a failed check's output, and tells which of them an earlier run did not have.
 
-`reading` runs the readers in `diagnostics`, `failed_tests` and `javascript_tests` over a `page` of output, and
-`unread` handles what they leave. `compare` decides what is new, after `pairing` has matched the findings that are the
-same. See docs/reference/findings.md.
+Start at `reading`, which runs the readers in `diagnostics`, `failed_tests` and `javascript_tests` over the output.
+The lines that none of them understands go to `unread`. Then `pairing` matches the findings that two runs share, and
+`compare` decides which of the others are new. See docs/reference/findings.md.
 """
 
 from .compare import in_both, new_findings

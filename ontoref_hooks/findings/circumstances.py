@@ -17,8 +17,8 @@ _FAILING_BUILTINS = names("test [ [[ false exit")
 _STOPS_AT_FIRST = re.compile(r"-[a-z]*[fb]$|-[a-zA-Z]*m\d|--?(?:fail-?fast|bail|max-count|build)")
 _WARNINGS_FAIL = re.compile(r"--(?:max-warnings[ =]0|deny-warnings|error-on-warnings?|warnings)(?![\w-])")
 
-# There is one pattern for each kind of outage, in lower case. An application also says "already used", "already running"
-# and "locked by", of its coupons, jobs and accounts. So such words count only beside a port, a process or the like.
+# There is one pattern for each kind of outage, in lower case. An application also says "already used" of a coupon, and
+# "already running" of a job. So such words count only beside a port, a process, a lock file or the like.
 # An error number stands in for the system's words where a test runner has cut those off.
 _PROCESS = r"(?:process|daemon|server)"
 _SOME_WORDS = r"(?: ++\S++){0,3} ++"  # up to three words, with the spaces around them
@@ -84,7 +84,8 @@ _OUTAGE = re.compile(
 _OUTAGE_KEYWORD = re.compile(
     r"use|busy|already|refused|space|enospc|docker|running|lock|unavail|found|127|such|spawn|exec|errno|match"
 )
-# What a test expects, and its comments, are not complaints. After `error:`, though, the quotes hold the error itself.
+# A traceback shows a test's source, whose strings and comments may name an outage that has not happened. So they are
+# removed first. After `error:`, though, the quotes hold the error itself.
 _QUOTED_OR_COMMENT = re.compile(r"""`[^`]*+`|(?<!\w)(?<!error: )(?:"[^"]*+"|'[^']*+')|^\s++(?:#|//).*""")
 _MAX_LINE = 300  # characters
 
@@ -134,7 +135,7 @@ def outage_in(lines: Iterable[str]) -> str:
 def outage_of(finding: Finding) -> str:
     """Return the line of a finding that blames the environment, or an empty string.
 
-    A test may fail for any reason, but a diagnostic is about the code, whatever it quotes.
+    Only a failed test or a line of unknown shape can do so. A diagnostic is about the code, whatever it quotes.
     """
     if is_test(finding.shape) or finding.shape == MENTION:
         return outage_in(finding.text.split("\n"))

@@ -15,7 +15,7 @@ from .paths import PathSet
 
 _CODE_LETTERS = re.compile(r"[A-Z]{1,6}(?=\d)")
 # Shapes that do not show whether the run was told to stop at its first failure, or what it looked for.
-_MAY_STOP_UNSEEN = model.KNOWN_BY_ID | {model.MATCH, model.TAP, model.BREADCRUMB}
+_MAY_STOP_SILENTLY = model.KNOWN_BY_ID | {model.MATCH, model.TAP, model.BREADCRUMB}
 # What a task runner prints when it ends its other tasks at the first one that fails.
 _RUNNER_GAVE_UP = re.compile(r"RECURSIVE_RUN_FIRST_FAIL|ERROR +run failed|lerna ERR!|Sending SIGTERM")
 
@@ -43,7 +43,9 @@ def new_findings(
     in_changed_files = []
     if earlier and not pairing.gone:
         changed = PathSet(own)
-        in_changed_files = [finding for finding in pairing.fresh if finding.path in changed and not _is_calm(finding)]
+        in_changed_files = [
+            finding for finding in pairing.fresh if finding.path in changed and not _is_informational(finding)
+        ]
     if all(finding.shape in (model.MENTION, model.CAUSE) for finding in earlier):
         return in_changed_files
     new_mentions = _complaints_beside_a_known_tool(in_changed_files, present)
@@ -52,7 +54,7 @@ def new_findings(
     gone = _without_mentions(pairing.gone)
     fresh = _without_mentions(pairing.fresh)
     if _RUNNER_GAVE_UP.search(now.output) and "but continuing" not in now.output:
-        fresh = _in_tasks_heard_before(earlier, gone, fresh, PathSet(added))
+        fresh = _in_tasks_that_reported_before(earlier, gone, fresh, PathSet(added))
     if not complete:
         return _new_after_early_stop(earlier, gone, fresh) + new_mentions
     fresh = without_edited_matches(gone, fresh, PathSet([*deleted, *added]))
@@ -102,18 +104,21 @@ def _is_cause_still_printed(earlier: Finding, now: Reading) -> bool:
     """Return whether this is the line that stood for a failure with no findings, and the present run prints it too."""
     if earlier.shape != model.CAUSE or not earlier.message:
         return False
-    return any(unread.identity(line) == earlier.message for line in unread.lines_of(now.output))
+    return any(unread.stable_part(line) == earlier.message for line in unread.lines_of(now.output))
 
 
-def _is_calm(finding: Finding) -> bool:
-    """Return whether it is a warning, or a line of a log that reports nothing wrong."""
+def _is_informational(finding: Finding) -> bool:
+    """Return whether a finding is a warning, or a line of a log that reports nothing wrong."""
     if finding.shape == model.MATCH:
-        return unread.is_calm(finding.message)
+        return unread.is_informational(finding.message)
     return finding.shape.endswith(model.WARNING)
 
 
 def _complaints_beside_a_known_tool(candidates: list[Finding], present: list[Finding]) -> list[Finding]:
-    """Keep the lines that complain of a file which no reader reports on. A tool's notes point at lines too."""
+    """Keep the lines of unknown shape that report an error, in a file that has no finding of a known shape.
+
+    The other lines are probably the known tool's notes, which point at lines of files too.
+    """
     reported_paths = {finding.path for finding in _without_mentions(present)}
     kept = []
     for finding in candidates:
@@ -123,10 +128,13 @@ def _complaints_beside_a_known_tool(candidates: list[Finding], present: list[Fin
     return kept
 
 
-def _in_tasks_heard_before(
+def _in_tasks_that_reported_before(
     earlier: list[Finding], gone: list[Finding], fresh: list[Finding], added: PathSet
 ) -> list[Finding]:
-    """Handle a task runner that gave up. Which of its other tasks had printed anything by then is a race."""
+    """Keep the findings of tasks that had one in the earlier run, and those in added files.
+
+    This is for a task runner that ends its other tasks when one fails. Which of them had printed by then is a race.
+    """
     tasks = {finding.task for finding in earlier}
     if gone:  # where tasks have no prefix, a fix may have let the runner go on to the next
         tasks.discard("")
@@ -148,7 +156,7 @@ def _new_after_early_stop(earlier: list[Finding], gone: list[Finding], fresh: li
 def _looked_for_before(
     earlier: list[Finding], gone: list[Finding], fresh: list[Finding], command: str
 ) -> list[Finding]:
-    """Leave out what a later command of a chain might have found all along.
+    """Return the fresh findings, less those that a later command of a chain might have found all along.
 
     In `a && b`, b first runs when a's last finding is fixed. So once a tool has no earlier finding left, a finding is
     new only with a sign that the earlier run looked for it.
@@ -162,31 +170,35 @@ def _looked_for_before(
     if is_one_pass(command):
         tools_that_ran = set(earlier_tools)
     tools_that_ran |= {(task, shape.removesuffix(model.WARNING)) for task, shape in tools_that_ran}
-    examined = {_rule_family_and_file(finding) for finding in earlier if finding.shape not in _MAY_STOP_UNSEEN}
-    loaded_folders = {_folder(finding) for finding in earlier}
+    examined = {_rule_family_and_file(finding) for finding in earlier if finding.shape not in _MAY_STOP_SILENTLY}
+    loaded_before = {_files_loaded_together(finding) for finding in earlier}
 
     def was_looked_for(finding: Finding) -> bool:
         if _tool(finding) in tools_that_ran or _rule_family_and_file(finding) in examined:
             return True
-        return hides_others(finding.shape, finding.message) and _folder(finding) in loaded_folders
+        return hides_others(finding.shape, finding.message) and _files_loaded_together(finding) in loaded_before
 
     return [finding for finding in fresh if was_looked_for(finding)]
 
 
 def _tool(finding: Finding) -> tuple[str, str]:
+    """Return a key for the tool that printed a finding."""
     return finding.task, finding.shape
 
 
 def _rule_family_and_file(finding: Finding) -> Hashable:
-    """Linters that share a shape seldom share the letters of their codes, such as the F of F401."""
+    """Return a key for a finding's tool, its file, and the letters of its code, such as the F of F401.
+
+    The letters tell apart two linters whose output has the same shape.
+    """
     family = ""
     if letters := _CODE_LETTERS.match(finding.message):
         family = letters[0]
     return _tool(finding), finding.path, family
 
 
-def _folder(finding: Finding) -> Hashable:
-    """Return the group of files that a tool loads together with the finding's own."""
+def _files_loaded_together(finding: Finding) -> Hashable:
+    """Return a key for the group of files that a tool loads together with the finding's own."""
     if finding.shape in (model.GO_TEST, model.LIBTEST):
         package = finding.message.partition(" ")[0]
         return finding.shape, package

@@ -11,7 +11,7 @@ from .paths import looks_like_file
 _COLONS = re.compile(r"(?:vet: )?(?P<path>[^:]++)(?::cell \d++)?:(?P<place>\d++(?::\d++){0,3}):(?P<message>.*)")
 _DASH = re.compile(r" *+(?P<path>[^:]++):(?P<place>\d++:\d++) -(?P<message> (?:error|warning|information)\b.*)")
 _PARENTHESES = re.compile(r"(?P<path>[^:]+?)\((?P<place>\d++(?:,\d++){1,3})\):(?P<message> (?:error|warning)\b.*)")
-_FORMS = (("dash", _DASH), ("colons", _COLONS), ("parentheses", _PARENTHESES))
+_ONE_LINE_FORMS = (("dash", _DASH), ("colons", _COLONS), ("parentheses", _PARENTHESES))
 
 _ADVICE = re.compile(
     r"\[?(?:\w*warning|warn|note|info|information|help|hint|remark|debug|trace)\b[\]: ]|required (?:from|by) ", re.I
@@ -19,21 +19,21 @@ _ADVICE = re.compile(
 _WARNING = re.compile(r"\[?warn(?:ing)?[\]: ]", re.I)
 # Stack frames, passed tests and `path:1:2 level`, from tools that no reader knows.
 _NO_COMPLAINT = re.compile(r" ?in [`'<]| in \w++$|\w++:(?:PASS|IGNORE)\b|\d++ ++\W?(?i:error|warn|info|note)")
-_FAILS_AT_ANY_LEVEL = re.compile(r"\[SC\d+\]$")
-# A finding about several files is pinned on whichever the tool saw last.
-_WANDERS = re.compile(r"R0801|R0401")
-_CODE = re.compile(r"(?:[A-Z]{1,6}\d{2,5}(:?)|invalid-syntax:|SyntaxError:) ")
-_RULE = re.compile(r"(?:^| )\[[a-z][a-z-]*+\]$|^error [\w-]++\([\w/-]++\): ")
+_FAILS_AT_ANY_LEVEL = re.compile(r"\[SC\d+\]$")  # shellcheck fails for a note as for an error
+# pylint reports duplicate code and import cycles in whichever file it saw last, so they move from run to run.
+_ABOUT_SEVERAL_FILES = re.compile(r"R0801|R0401")
+_RULE_CODE = re.compile(r"(?:[A-Z]{1,6}\d{2,5}(:?)|invalid-syntax:|SyntaxError:) ")
+_RULE_NAME = re.compile(r"(?:^| )\[[a-z][a-z-]*+\]$|^error [\w-]++\([\w/-]++\): ")
 _ERROR = re.compile(r"(?:fatal )?error\b", re.I)
 _CARET = re.compile(r" ++\^~*+$")
 _MAX_WRAPPED_LINES = 30
 
 # Lists of files, and of a search's matches.
-_LISTED = re.compile(
+_NEEDS_FORMATTING = re.compile(
     r"[Ww]ould reformat:? (?P<would>.+)|\[warn\] (?P<warn>.+)|Diff in (?P<diff>[^:]+?)(?::| at line )\d++:$"
     r"|ERROR: (?P<imports>.+?) Imports are incorrectly sorted"
 )
-_UNPARSED = re.compile(r"(?:error: cannot (?:format|parse):?|error: Failed to parse|\[error\]) ([^:]++):")
+_FORMATTER_CANNOT_PARSE = re.compile(r"(?:error: cannot (?:format|parse):?|error: Failed to parse|\[error\]) ([^:]++):")
 _GO_FILE = re.compile(r"[^\s:]+\.go")
 _NUMBERED = re.compile(r"(\d{1,9}):(?!\d| \S)(.*)")  # neither a time nor a numbered list
 
@@ -55,14 +55,14 @@ _TABLE_ROW = re.compile(r" ++(\d++:\d++) ++(error|warning|✖|⚠) ++(.*)")
 _GROUP_HEADING = re.compile(r"([^:]++):$")
 _GROUP_ROW = re.compile(r" ++(?:cell \d++: *+)?(\d++:\d++) ++((?:[A-Z]{1,6}\d{2,5}:?|[a-z][a-z\d-]*+(?::| \[\*\])) .*)")
 
-_BOXED = re.compile(r" ++(?:,-|╭─)\[([^:\]]++):(\d++:\d++)\]$")
-_MARKED = re.compile(r"  ([x\xd7✖!⚠i\u2139]) (.+)")
+_BOX_START = re.compile(r" ++(?:,-|╭─)\[([^:\]]++):(\d++:\d++)\]$")
+_MARK_AND_MESSAGE = re.compile(r"  ([x\xd7✖!⚠i\u2139]) (.+)")
 _BOX_END = re.compile(r"$|  [x\xd7✖!⚠] ")
 _NAMED_RULE = re.compile(r"[\w@/-]++\([\w/-]++\): ")
 
-_RULED = re.compile(r"(\S[^:━]*?)(?::(\d++:\d++))? ([a-z][\w/]*+) (?: FIXABLE  )?━++$")
-_AROUND = re.compile(r" ++[\d ]++│|.*│ *+[-+ ]*+$")
-_RULED_END = re.compile(r"\S")
+_BIOME_HEADING = re.compile(r"(\S[^:━]*?)(?::(\d++:\d++))? ([a-z][\w/]*+) (?: FIXABLE  )?━++$")
+_SURROUNDING_SOURCE = re.compile(r" ++[\d ]++│|.*│ *+[-+ ]*+$")
+_BIOME_END = re.compile(r"\S")
 
 _WARNING_MARKS = "!⚠"
 _INFORMATION_MARKS = "i\u2139"
@@ -97,7 +97,7 @@ def read_located(page: Page) -> None:
 def _match_location(line: str) -> tuple[str, re.Match[str]] | None:
     if ":" not in line:
         return None
-    for form, pattern in _FORMS:
+    for form, pattern in _ONE_LINE_FORMS:
         match = pattern.match(line)
         if match and looks_like_file(match["path"]):
             return form, match
@@ -113,7 +113,7 @@ def _end_of_wrapped_message(page: Page, start: int, limit: int) -> int:
     """Return where a message of `mypy --pretty` ends. Its line breaks move with the length of the path and number."""
     limit = min(limit, start + _MAX_WRAPPED_LINES)
     end = start + 1
-    while not _RULE.search(page.lines[end - 1]):
+    while not _RULE_NAME.search(page.lines[end - 1]):
         if end >= limit or not page.lines[end][:2].strip():
             # With no rule's name to end it, the lines are one message only if a snippet follows them.
             if _CARET.match(page.line(end + 1)):
@@ -139,7 +139,7 @@ def _located_shape(form: str, place: str, message: str) -> str | None:
         if form == "colons":
             return "colons rule" + WARNING
         return form + WARNING
-    if _ADVICE.match(message) or _WANDERS.match(message):
+    if _ADVICE.match(message) or _ABOUT_SEVERAL_FILES.match(message):
         return None
     if form == "colons":
         return _colons_shape(message, has_column)
@@ -148,11 +148,11 @@ def _located_shape(form: str, place: str, message: str) -> str | None:
 
 def _colons_shape(message: str, has_column: bool) -> str:
     """Tell apart the tools that print `path:1:2: message`, by how the message starts."""
-    if code := _CODE.match(message):
-        if code[1]:
+    if code := _RULE_CODE.match(message):
+        if code[1]:  # pylint puts a colon after the code, and flake8 and ruff do not
             return "colons code:"
         return "colons code"
-    if _ERROR.match(message) and _RULE.search(message):
+    if _ERROR.match(message) and _RULE_NAME.search(message):
         return "colons rule"
     # Free text at a column comes from a compiler, or from a tool that may stop early as one does.
     if _ERROR.match(message) or has_column:
@@ -162,11 +162,11 @@ def _colons_shape(message: str, has_column: bool) -> str:
 
 def read_file_lists(page: Page) -> None:
     """Read the files that a formatter would change."""
-    for index, match in page.matches(_LISTED):
+    for index, match in page.matches(_NEEDS_FORMATTING):
         kind = match.lastgroup or ""
         if looks_like_file(match[kind]):
             page.add(f"list {kind}", match[kind], "is not formatted", [page.lines[index]], once=True)
-    if page.has(_UNPARSED):
+    if page.has(_FORMATTER_CANNOT_PARSE):
         page.complete = False
     # Bare names could as well be the files that a script has got through, so only gofmt's are read.
     printed = [line for line in page.lines if line]
@@ -198,7 +198,7 @@ def read_arrows(page: Page) -> None:
 
     next_starts = [start for start, _, _ in blocks[1:]] + [len(page.lines)]
     for (start, kind, arrow), next_start in zip(blocks, next_starts, strict=False):
-        end = page.until(_ARROW_END, start + 1, next_start)
+        end = page.next_match(_ARROW_END, start + 1, next_start)
         if kind != "advice" and page.lines[start]:
             shape = f"arrow {kind}"
             if kind == "compiled":
@@ -218,9 +218,9 @@ def read_carets(page: Page) -> None:
     for start, heading in page.matches(_IN_FILE):
         path, line_number = heading.groups()
         source = page.line(start + 1)
-        end = page.until(_IN_FILE_END, start + 1)
+        end = page.next_match(_IN_FILE_END, start + 1)
         if not source:  # the line that it shows is blank
-            end = page.until(_IN_FILE_END, start + 2)
+            end = page.next_match(_IN_FILE_END, start + 2)
         for line in page.lines[start + 2 : end]:
             if caret := _CARET_AND_MESSAGE.match(line):
                 indent, code, message = caret.groups()
@@ -235,7 +235,9 @@ def read_tables(page: Page) -> None:
     rows = list(page.matches(_TABLE_ROW))
     for index, row in rows:
         above = page.line(index - 1)
-        if above[:1].strip() and looks_like_file(above) and not page.line(index - 2).startswith(" "):
+        follows_a_path = above[:1].strip() and looks_like_file(above)
+        # A message of several lines may end in a path too, but that comes right after an indented row.
+        if follows_a_path and not page.line(index - 2).startswith(" "):
             path = above
         place, level, message = row.groups()
         if not path or message.startswith("File ignored"):
@@ -266,17 +268,17 @@ def read_groups(page: Page) -> None:
 
 def read_boxes(page: Page) -> None:
     """Read oxlint's `  x rule: message`, then a snippet in a box that starts with `,-[path:1:2]`."""
-    for index, box in page.matches(_BOXED):
+    for index, box in page.matches(_BOX_START):
         for start in _lines_above(index):
-            if heading := _MARKED.match(page.lines[start]):
-                end = page.until(_BOX_END, index + 1)
+            if heading := _MARK_AND_MESSAGE.match(page.lines[start]):
+                end = page.next_match(_BOX_END, index + 1)
                 _add_box(page, heading, box, page.lines[start:end])
                 page.erase(start, end)
                 break
 
 
 def _add_box(page: Page, heading: re.Match[str], box: re.Match[str], text: list[str]) -> None:
-    """Record it with the shape and the words of the single line that oxlint prints for an agent."""
+    """Record a boxed finding as oxlint words it on one line for an agent, so that both formats compare equal."""
     mark, message = heading.groups()
     path, place = box.groups()
     shape = "colons rule"
@@ -290,18 +292,18 @@ def _add_box(page: Page, heading: re.Match[str], box: re.Match[str], text: list[
 
 def read_ruled(page: Page) -> None:
     """Read biome's `path:1:2 category ━━━`, then a mark and the message, a snippet and advice."""
-    for start, heading in page.matches(_RULED):
+    for start, heading in page.matches(_BIOME_HEADING):
         path, place, category = heading.groups("")
-        marked = _MARKED.match(page.line(start + 2))
+        marked = _MARK_AND_MESSAGE.match(page.line(start + 2))
         if not marked or not looks_like_file(path):
             continue
         mark, message = marked.groups()
         if category == "parse":
             category = "parse error"
-        end = page.until(_RULED_END, start + 1)
+        end = page.next_match(_BIOME_END, start + 1)
         body = [line for line in page.lines[start + 1 : end] if line]
         if place:  # the source around the line that is pointed at may hold other findings
-            body = [line for line in body if not _AROUND.match(line)]
+            body = [line for line in body if not _SURROUNDING_SOURCE.match(line)]
         text = [heading[0].rstrip("━ "), *body]
         if mark in _WARNING_MARKS:
             page.add_diagnostic("ruled" + WARNING, path, place, f"{category}: {message}", text)

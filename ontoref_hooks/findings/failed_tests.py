@@ -22,6 +22,8 @@ _PHASE = re.compile(r"ERROR (?:at \w+ of|collecting) ")
 
 # unittest
 _CASE = re.compile(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S++) \(([\w.]++)\)")
+_THICK_RULE = "=" * 70
+_THIN_RULE = "-" * 70
 _CASE_END = re.compile(r"={70}$|Ran \d+ tests? in ")
 _FRAME = re.compile(r' ++File "([^"]++)", line')
 
@@ -60,7 +62,7 @@ def read_pytest(page: Page) -> None:
         _read_pytest_run(page, start, len(page.lines))
 
     for index, conftest in page.matches(_CONFTEST):
-        end = page.until(_CONFTEST_END, index + 1)
+        end = page.next_match(_CONFTEST_END, index + 1)
         page.add(PYTEST, conftest[1], NOT_RUN, page.lines[index:end])
         page.erase(index, end)
     if page.has(_INTERRUPTED):
@@ -93,7 +95,7 @@ def _scan_pytest_run(page: Page, start: int, end: int) -> tuple[_Sections, list[
             page.complete = False
         elif part in ("FAILURES", "ERRORS") and (title := _TITLE.match(line)):
             name = _PHASE.sub("", title[1]).removeprefix("[doctest] ")
-            sections[name].append(page.lines[index : page.until(_SECTION_END, index + 1, end - 1)])
+            sections[name].append(page.lines[index : page.next_match(_SECTION_END, index + 1, end - 1)])
             if title[1].startswith("ERROR collecting"):
                 page.complete = False
         elif part == "short test summary info" and (summary := _FAILED.match(line)):
@@ -103,7 +105,8 @@ def _scan_pytest_run(page: Page, start: int, end: int) -> tuple[_Sections, list[
 
 def _add_pytest_failure(page: Page, summary: re.Match[str], sections: _Sections) -> None:
     path, name = _split_pytest_id(summary[1])
-    if not (name or looks_like_file(path) or sections.get(path)):
+    names_a_test_or_file = name or looks_like_file(path) or sections.get(path)
+    if not names_a_test_or_file:
         return
     test, bracket, parameters = name.partition("[")
     title = test.replace("::", ".") + bracket + parameters
@@ -137,10 +140,10 @@ def read_unittest(page: Page) -> None:
     """Read `FAIL: test (module.Class.test)` under a rule of equals signs."""
     seen = set()
     for index, case in page.matches(_CASE):
-        if page.line(index - 1) != "=" * 70:
+        if page.line(index - 1) != _THICK_RULE:
             continue
-        end = page.until(_CASE_END, index + 1)
-        text = [line for line in page.lines[index:end] if line != "-" * 70]
+        end = page.next_match(_CASE_END, index + 1)
+        text = [line for line in page.lines[index:end] if line != _THIN_RULE]
         name, dotted = case.groups()
         if dotted.startswith("unittest.loader."):  # the module `name` could not be imported
             dotted = name
@@ -168,7 +171,7 @@ def _module_file(dotted: str, traceback: list[str]) -> str:
 def read_libtest(page: Page) -> None:
     """Read each target of `cargo test`, from `running 3 tests` to `test result:`."""
     for start, _ in page.matches(_RUNNING):
-        end = page.until(_RESULT, start + 1)
+        end = page.next_match(_RESULT, start + 1)
         prefix = ""
         if binary := _BINARY.match(page.line(start - 2)):
             prefix = f"{binary[1] or binary[2]} "
@@ -209,7 +212,7 @@ def read_go_test(page: Page) -> None:
     """Read each package of `go test`, up to the line that gives its result."""
     build_errors = {}
     for index, build in page.matches(_GO_BUILD):
-        build_errors[build[1]] = page.lines[index : page.until(_GO_BUILD_END, index + 1)]
+        build_errors[build[1]] = page.lines[index : page.next_match(_GO_BUILD_END, index + 1)]
 
     start = 0
     for end, result in page.matches(_GO_PACKAGE):
@@ -223,7 +226,7 @@ def read_go_test(page: Page) -> None:
             page.add(GO_TEST, "", f"{package} {NOT_RUN}", [*cause, page.lines[end]], once=True)
         if any(line.startswith(("panic: ", "fatal error: ")) for line in lines):  # this ends the package's run
             page.complete = False
-        page.erase(page.until(_GO_MARK, start, end), end)
+        page.erase(page.next_match(_GO_MARK, start, end), end)
         start = end + 1
 
 
@@ -246,6 +249,7 @@ def _read_go_package(page: Page, package: str, lines: list[str]) -> bool:
 
 
 def _first_path(pattern: re.Pattern[str], lines: list[str]) -> str:
+    """Return the path that the pattern captures in the first line that it matches, or an empty string."""
     for line in lines:
         if match := pattern.match(line):
             return match[1]

@@ -24,6 +24,8 @@ _NO_LINE = "-"  # in place of a neighbour past either end of the file
 
 
 class Fingerprint(Struct, frozen=True):
+    """The digests that `fingerprint` joins into one string."""
+
     line: str
     words: list[str]
     above: list[str]  # the nearest first
@@ -35,7 +37,10 @@ class Fingerprint(Struct, frozen=True):
         return cls(line, words.split(), above.split(), below.split())
 
     def is_distinctive(self, other: "Fingerprint") -> bool:
-        """Return whether a likeness to `other` means anything. One word, such as `except:`, needs the line above."""
+        """Return whether having the same words as `other` shows that it is the same line.
+
+        A line of one word, such as `except:`, is too common for that, unless the line above it is the same too.
+        """
         return len(self.words) > 1 or self.above[0] == other.above[0]
 
     def share_in(self, words: Sequence[str]) -> float:
@@ -91,7 +96,7 @@ class PresentFile:
 
     @cached_property
     def _numbers(self) -> list[int]:
-        """Return the line number at each position."""
+        """The line number at each position."""
         return [number for number, line in enumerate(self._lines, 1) if _has_word(line)]
 
     @cached_property
@@ -119,7 +124,8 @@ class PresentFile:
         old_place = range(start, end)
         if len(old_place) > _NEIGHBOURS:
             old_place = range(start, start + 1)
-        if start - 1 <= position <= old_place.stop:
+        is_at_or_beside_old_place = start - 1 <= position <= old_place.stop
+        if is_at_or_beside_old_place:
             return False
         if any(self._digests[at] == earlier.line for at in old_place):  # the finding has moved, and not the code
             return False

@@ -10,10 +10,11 @@ from .paths import looks_like_file
 # TAP
 _POINT = re.compile(r"(?P<indent> *+)(?:(?P<failed>not )?ok \d++(?: -)? ?|(?P<subtest># Subtest: ))(?P<name>.*)")
 _POINT_END = re.compile(r" *+(?:(?:not )?ok \d|# Subtest: |1\.\.\d)")
-_EXCUSED = re.compile(r"# (?:TODO|SKIP)", re.IGNORECASE)
+_TODO_OR_SKIP = re.compile(r"# (?:TODO|SKIP)", re.IGNORECASE)
 _TAP_TIME = re.compile(r" (?:# time=|in )[\d.]++m?s$")
 _FIELD = re.compile(r" ++(location|failureType|exitCode): '?([^':]*+)")
 _INTERNAL_FRAME = re.compile(r"[( ]node:")
+_MAX_SUITE_DEPTH = 8  # only the innermost suites are part of a test's id
 
 # node --test
 _SPEC_LIST = re.compile(r"✖ failing tests:$")
@@ -37,11 +38,12 @@ _BULLET_TOTALS = re.compile(r"Tests: ++(\d++) failed")
 _BAILED = re.compile(r"Test Suites: (?!.*skipped).* \d++ of \d++ total")
 
 # mocha
-_FAILING = re.compile(r"  (\d++) failing$")
+_FAILING = re.compile(r"  (\d{1,6}+)\d*+ failing$")  # six digits bound the work
 _NUMBERED = re.compile(r"  \d++\) (.+)")
 _NUMBERED_END = re.compile(r"  \d++\) |  \d++ (?:passing|failing)|> \S|npm (?:error|ERR!) ")
 _HOOK = re.compile(r'"(?:before|after) (?:all|each)" hook')
 _NOT_LOADED = re.compile(r" Exception during run: ")
+_LOAD_ERROR_LINES = 12
 _OWN_FRAME = re.compile(r" ++at (?!.*node_modules)(?:[^(]*+\()?(?:file://)?([^:]++):\d++:\d++\)?$")
 
 # A snippet of source, and the caret under its failing line.
@@ -61,10 +63,10 @@ def read_tap(page: Page) -> None:
             parents.pop()
         if point["subtest"]:
             parents.append((indent, name[:MAX_MESSAGE]))
-        if not point["failed"] or _EXCUSED.search(name):
+        if not point["failed"] or _TODO_OR_SKIP.search(name):
             continue
         end = _end_of_tap_point(page, index)
-        suites = [title for _, title in parents[-8:] if not title.startswith("/")]
+        suites = [title for _, title in parents[-_MAX_SUITE_DEPTH:] if not title.startswith("/")]
         _add_tap_failure(page, suites, name, _without_noise(page.lines[index:end]))
         page.erase(index + 1, end)
 
@@ -103,12 +105,12 @@ def read_spec(page: Page) -> None:
             continue
         path = case[1]
         name = _SPEC_TIME.sub("", title.removeprefix("✖ "))
-        end = page.until(_SPEC_END, index + 2)
+        end = page.next_match(_SPEC_END, index + 2)
         text = _without_noise(page.lines[index:end])
         page.erase(index, end)
         if any("did not finish before its parent" in line for line in text):
             page.complete = False
-        if _EXCUSED.search(name):
+        if _TODO_OR_SKIP.search(name):
             continue
         if name.endswith(page.relative(path)):  # the test stands for a whole file
             name = NOT_RUN
@@ -124,12 +126,13 @@ def read_breadcrumbs(page: Page) -> None:
         if line.startswith("⎯") and " Failed " in line:
             in_failed_suites = " Failed Suites " in line
         crumb = _CRUMB.match(line)
-        if not crumb or not (" > " in line or line.endswith(" ]")):
+        names_a_test_or_file = " > " in line or line.endswith(" ]")  # a file is given as `path [ path ]`
+        if not crumb or not names_a_test_or_file:
             continue
         titles.append(crumb[1])
         if _CRUMB.match(page.line(index + 1)):
             continue
-        end = page.until(_CRUMB_END, index + 1)
+        end = page.next_match(_CRUMB_END, index + 1)
         error = excerpt(_without_noise(page.lines[index + 1 : end]))
         failures += [_breadcrumb_failure(title, error, in_failed_suites) for title in titles]
         page.erase(index + 1 - len(titles), end)
@@ -171,7 +174,7 @@ def read_bullets(page: Page) -> None:
             if suite[1] != "FAIL" or not looks_like_file(path):
                 path = ""
         elif path and (bullet := _BULLET.match(line)):
-            end = page.until(_BULLET_END, index + 1)
+            end = page.next_match(_BULLET_END, index + 1)
             name = bullet[1]
             if name == "Test suite failed to run":
                 name = NOT_RUN
@@ -187,17 +190,17 @@ def read_bullets(page: Page) -> None:
 def read_mocha(page: Page) -> None:
     """Read `  2 failing`, then for each failure `  1) suite`, the rest of its title up to a colon, and its error."""
     for index, totals in page.matches(_FAILING):
-        start = page.until(_NUMBERED_END, index + 1)
-        for _ in range(int(totals[1][:6])):
+        start = page.next_match(_NUMBERED_END, index + 1)
+        for _ in range(int(totals[1])):
             heading = _NUMBERED.match(page.line(start))
             if not heading:
                 break
-            end = page.until(_NUMBERED_END, start + 1)
+            end = page.next_match(_NUMBERED_END, start + 1)
             _add_mocha_failure(page, heading[1], _without_noise(page.lines[start:end]))
             page.erase(start, end)
             start = end
     for index, _ in page.matches(_NOT_LOADED):
-        page.add(MOCHA, "", NOT_RUN, _without_noise(page.lines[index : index + 12]), once=True)
+        page.add(MOCHA, "", NOT_RUN, _without_noise(page.lines[index : index + _LOAD_ERROR_LINES]), once=True)
 
 
 def _add_mocha_failure(page: Page, suite: str, lines: list[str]) -> None:
@@ -218,7 +221,10 @@ def _add_mocha_failure(page: Page, suite: str, lines: list[str]) -> None:
 
 
 def _add_failures(page: Page, shape: str, failures: list[_Failure], reported_total: int) -> None:
-    """Record failures. A title is repeated for each error of one test, so repeats count only if the total says so."""
+    """Record failures, of which several may have one title.
+
+    Those are either tests with the same name, or several errors of one test. The runner's own total tells which.
+    """
     for path, name, text in failures:
         if len(failures) == reported_total:
             page.add(shape, path, name, text)

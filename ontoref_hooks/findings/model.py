@@ -7,7 +7,7 @@ from msgspec import Struct
 
 # A shape names the form of output that a finding was read from, and so stands for the tool that printed it. Shapes
 # are stored with a run's result: after one is renamed, stored findings no longer match it.
-COMPILED = "compiled"  # followed by the units that failed to build, where the output names them
+COMPILED = "compiled"  # a compiler's error; the units that failed to build are appended, if the output names them
 MATCH = "match"  # a line of source that a search printed, and not a complaint about one
 PYTEST = "pytest"
 PYTEST_TITLE = "pytest title"  # pytest without its summary of failures
@@ -68,8 +68,8 @@ class Reading(Struct):
     complete: bool  # False if the run may have stopped before it showed every finding
     command: str = ""
     output: str = ""
-    warnings: list[Finding] = []  # those that are not known to fail the check
-    mentions: list[Finding] = []  # unread lines that point at a file, when a reader found something too
+    warnings: list[Finding] = []  # those that are not known to fail the check, and so are not among the findings
+    mentions: list[Finding] = []  # of the shape MENTION; if no reader found anything, they are the findings instead
     cause: str = ""  # the line that stands for the failure, if there are no findings
     sources: dict[tuple[str, str], list[str]] = {}  # the lines of the files that findings name, by task and path
     nested: list[str] = []  # the folders of the worktrees inside this one
@@ -84,6 +84,7 @@ class Reading(Struct):
 
 
 def is_test(shape: str) -> bool:
+    """Return whether a finding of this shape is a failed test, and not a diagnostic."""
     return shape in _TEST_SHAPES
 
 

@@ -1,4 +1,8 @@
-"""A check's output while it is being read, and how it is split among the tasks of a runner such as turbo or pnpm."""
+"""A check's output while it is being read.
+
+The output is split into pages: one for each script that npm ran, and one for each task of a runner such as turbo or
+pnpm. The output of a single tool is a single page.
+"""
 
 import re
 from collections import defaultdict
@@ -65,7 +69,10 @@ def split_scripts(output: str) -> list[str]:
 
 
 class Page:
-    """Lines that the readers take in turn. A reader erases what it has understood, so that no later one misreads it."""
+    """The lines that one script or task printed, and the findings that have been read from them so far.
+
+    Each reader gets the page in turn. It erases the lines that it has understood, so that no later one misreads them.
+    """
 
     def __init__(self, lines: list[str], root: str, task: str = "") -> None:
         self.lines = lines
@@ -89,9 +96,10 @@ class Page:
                 yield index, match
 
     def has(self, pattern: re.Pattern[str]) -> bool:
+        """Return whether any line starts with the pattern."""
         return any(self.matches(pattern))
 
-    def until(self, pattern: re.Pattern[str], start: int, limit: int | None = None) -> int:
+    def next_match(self, pattern: re.Pattern[str], start: int, limit: int | None = None) -> int:
         """Return the index of the first line from `start` on that matches, or else `limit` or the page's end.
 
         Without a limit, the pattern must match the start of the caller's next block, or reading becomes quadratic.
@@ -107,6 +115,7 @@ class Page:
         self.lines[start:end] = [""] * len(self.lines[start:end])
 
     def relative(self, path: str) -> str:
+        """Return a printed path without the root, and without a leading `./`."""
         path = path.removeprefix("file://").removeprefix(self._root)
         while path.startswith("./"):
             path = path[2:]
@@ -121,10 +130,14 @@ class Page:
     def add(
         self, shape: str, path: str, message: str, text: Sequence[str], *, once: Hashable = None, line: int = 0
     ) -> None:
-        """Record a finding. If `once` is given, a later finding that is equal, `once` included, is dropped."""
+        """Record a finding.
+
+        With `once=True`, a later finding with the same shape, path and message is dropped. Any other value of `once`
+        has to be equal too, for the later finding to count as a repeat.
+        """
         path = self.relative(path)
         if _TEMPORARY.match(path):
-            return  # its name will differ in the next run
+            return  # A temporary file has another name in the next run, so its findings would always look new.
         message = message[:MAX_MESSAGE]
         if once is not None:
             if (shape, path, message, once) in self._seen:

@@ -53,12 +53,12 @@ class Pairing:
         for path in (*deleted, *added):
             self._moved_names.update(_WORD.findall(posixpath.splitext(path)[0]))
 
-        # From the closest likeness to the loosest.
-        self.gone = _without_partners(earlier, _message_and_code, Counter(map(_message_and_code, present)))
-        self.fresh = _without_partners(present, _message_and_code, Counter(map(_message_and_code, earlier)))
-        self._pair(_message, self._is_same_code)
+        # Each step pairs what the steps before it have left, and accepts a looser likeness.
+        self.gone = _without_partners(earlier, _exact_key, Counter(map(_exact_key, present)))
+        self.fresh = _without_partners(present, _exact_key, Counter(map(_exact_key, earlier)))
+        self._pair(_message_key, self._is_same_code)
         self._pair(self._gist_in_file, self._is_same_code)
-        self._pair(_line_and_unquoted_message, self._is_same_code)
+        self._pair(_line_key, self._is_same_code)
         self._pair(self._gist_anywhere, self._has_moved)
         self._pair_renamed_tests()
 
@@ -93,7 +93,7 @@ class Pairing:
         return True
 
     def _has_moved(self, earlier: Finding, present: Finding) -> bool:
-        """Code that is split off into another file takes its findings along, just as a moved file does."""
+        """Return whether the earlier finding has moved to another file, with its file or with a piece of its code."""
         if present.path in self._added:
             return True
         if _origin(earlier) == _origin(present):
@@ -114,7 +114,10 @@ class Pairing:
         self._pair(changed_test_file, self._was_renamed)
 
     def _was_renamed(self, earlier: Finding, present: Finding) -> bool:
-        """Return whether only the parameters differ, or the file no longer has the earlier name. A fixed test stays."""
+        """Return whether only the parameters differ, or the file no longer has the earlier name.
+
+        If the file still has that name, the earlier test was fixed and the present one is another.
+        """
         source = "\n".join(self._sources[present.task, present.path])
 
         def is_in_file(name: str) -> bool:
@@ -180,15 +183,15 @@ def _origin(finding: Finding) -> Hashable:
     return finding.shape, finding.task, finding.path
 
 
-def _message_and_code(finding: Finding) -> Hashable:
+def _exact_key(finding: Finding) -> Hashable:
     return _origin(finding), finding.message, finding.code
 
 
-def _message(finding: Finding) -> Hashable:
+def _message_key(finding: Finding) -> Hashable:
     return _origin(finding), finding.message
 
 
-def _line_and_unquoted_message(finding: Finding) -> Hashable:
+def _line_key(finding: Finding) -> Hashable:
     """Return a key for the same complaint about the same line, though a name or type in it is now spelled otherwise."""
     if not finding.code:
         return object()  # which equals no other key

@@ -31,7 +31,8 @@ def looks_like_file(text: str) -> bool:
         return False
     if _EXTENSION.search(text) or _BARE_NAME.fullmatch(text):
         return True
-    return "/" in text and " " not in text and text.rpartition("/")[2].lstrip("._")[:1].isalpha()
+    name_starts_with_a_letter = text.rpartition("/")[2].lstrip("._")[:1].isalpha()
+    return "/" in text and " " not in text and name_starts_with_a_letter
 
 
 def lies_in(finding_path: str, path: str) -> bool:
@@ -83,7 +84,7 @@ class SourceFiles:
         return bool(self._candidates(task, path))
 
     def lines(self, task: str, path: str) -> list[str]:
-        """Return the file's lines, or none if the path is ambiguous or the file is past the limits."""
+        """Return the file's lines, or an empty list if the path is ambiguous or the file is past the limits."""
         if (task, path) in self.contents:
             return self.contents[task, path]
         candidates = self._candidates(task, path)

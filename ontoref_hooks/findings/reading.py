@@ -33,14 +33,15 @@ _READERS = (
     diagnostics.read_numbered,
 )
 _MAX_TASK_DEPTH = 2  # task runners within task runners
-_STOPPED = re.compile(
+_MAX_SHAPE = 200  # characters
+_STOPPED_EARLY = re.compile(
     r"Traceback \(most recent|Bail out!|compilation terminated|Segmentation fault|Killed$"
     r"|.*?(?:too many errors|errors prevented further checking|Skipping most remaining errors|INTERNAL ERROR)"
-    # Or it went on, and printed only some of what it found.
+    # A tool that prints only some of what it found counts as stopped too.
     r"|.*?(?i:(?:diagnostic|error|issue|problem|finding|violation)s? (?:are |were )?(?:not shown|omitted|truncated)"
     r"|\d more (?:diagnostic|error|issue|problem|finding|violation)|(?:showing|printing) (?:only )?(?:the )?first \d)"
 )
-_WARNINGS_FAIL = re.compile(
+_WARNINGS_FAILED_IT = re.compile(
     r".*?(?:too many warnings|Max warnings exceeded|Some warnings were emitted|maximum number of warnings)"
 )
 _NO_ERRORS = re.compile(r"\b0 errors\b")
@@ -57,9 +58,10 @@ def read(output: str, root: str, command: str = "", folder: str = ".", *, shown_
     `root` is the absolute path of the tree that the check ran in, and `folder` is the check's folder, relative to it.
     `shown_root` is the path that the output gives for the root, if that is another.
     """
+    shown_root = shown_root or root
     pages = []
     for part in split_scripts(output):
-        pages += _read_page_and_tasks(Page(unread.lines_of(part), shown_root or root), shown_root or root)
+        pages += _read_page_and_tasks(Page(unread.lines_of(part), shown_root), shown_root)
     files = SourceFiles(root, folder)
     findings = [finding for page in pages for finding in page.findings]
     warnings = [warning for page in pages for warning in page.warnings]
@@ -67,7 +69,7 @@ def read(output: str, root: str, command: str = "", folder: str = ".", *, shown_
     complete = all(page.complete for page in pages)
 
     has_only_warnings = not findings and not mentions
-    if warnings and (fails_on_warnings(command) or (has_only_warnings and _no_other_cause(command, pages))):
+    if warnings and (fails_on_warnings(command) or (has_only_warnings and _has_no_other_cause(command, pages))):
         findings += warnings
         warnings = []
     if mentions and not findings:
@@ -75,14 +77,14 @@ def read(output: str, root: str, command: str = "", folder: str = ".", *, shown_
         complete = False
     cause = ""
     if not findings:
-        cause = unread.identity(unread.cause(unread.lines_of(output)))
+        cause = unread.stable_part(unread.cause(unread.lines_of(output)))
     return Reading(
-        findings=[_finish(finding, files) for finding in findings],
+        findings=[_with_source_and_task(finding, files) for finding in findings],
         complete=complete,
         command=command,
         output=output,
-        warnings=[_finish(warning, files) for warning in warnings],
-        mentions=[_finish(mention, files) for mention in mentions],
+        warnings=[_with_source_and_task(warning, files) for warning in warnings],
+        mentions=[_with_source_and_task(mention, files) for mention in mentions],
         cause=cause,
         sources=files.contents,
         nested=nested_worktrees(root, folder),
@@ -93,10 +95,10 @@ def _read_page_and_tasks(page: Page, root: str, depth: int = 0) -> list[Page]:
     """Read a page, and then each task among the lines that are left as a page of its own."""
     for reader in _READERS:
         reader(page)
-    if page.warnings and page.has(_WARNINGS_FAIL):
+    if page.warnings and page.has(_WARNINGS_FAILED_IT):
         page.findings += page.warnings
         page.warnings = []
-    if page.has(_STOPPED) or any(_ends_the_run(finding) for finding in page.findings):
+    if page.has(_STOPPED_EARLY) or any(_ends_the_run(finding) for finding in page.findings):
         page.complete = False
     _name_failed_units(page)
 
@@ -119,7 +121,7 @@ def _name_failed_units(page: Page) -> None:
     got differently far are not compared.
     """
     units = sorted({match[match.lastindex or 0] for _, match in page.matches(_FAILED_UNIT)})
-    shape = " ".join([COMPILED, *units])[:200]
+    shape = " ".join([COMPILED, *units])[:_MAX_SHAPE]
     for index, finding in enumerate(page.findings):
         if finding.shape == COMPILED:
             page.findings[index] = replace(finding, shape=shape)
@@ -134,7 +136,7 @@ def _read_mentions(pages: list[Page], files: SourceFiles) -> list[Finding]:
     return mentions
 
 
-def _no_other_cause(command: str, pages: list[Page]) -> bool:
+def _has_no_other_cause(command: str, pages: list[Page]) -> bool:
     """Return whether nothing but its warnings can have made the check fail."""
     if is_chain(command):  # a later command may have failed in silence
         return False
@@ -144,12 +146,12 @@ def _no_other_cause(command: str, pages: list[Page]) -> bool:
     return is_one_pass(command) or any(_NO_ERRORS.search(line) for line in unread_lines)
 
 
-def _finish(finding: Finding, files: SourceFiles) -> Finding:
+def _with_source_and_task(finding: Finding, files: SourceFiles) -> Finding:
     """Read the finding's file for the comparison, and add the fingerprint of its line and the name of its task."""
     if finding.line:
         finding = replace(finding, code=fingerprint(files.lines(finding.task, finding.path), finding.line))
     elif finding.path and is_test(finding.shape):
-        files.lines(finding.task, finding.path)  # it shows whether a test that no longer fails was renamed
+        files.lines(finding.task, finding.path)  # `pairing` needs the file to tell a renamed test from a fixed one
     if finding.task:
         finding = replace(finding, text=f"{finding.task}: {finding.text}")
     return finding

@@ -1,4 +1,8 @@
-"""Handles output that no reader knows: it finds the lines that complain, and those that point at a line of a file."""
+"""Handles the lines of output that none of the readers understands.
+
+Such a line becomes a finding, a *mention*, if it points at a line of one of the project's files. A line *complains* if
+it has a word such as `error` or `failed`, and is *informational* if it has one such as `warning` or `ok` first.
+"""
 
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -16,25 +20,26 @@ _POINTERS = (
     ),
     re.compile(r"\b(?i:line) (?P<line>\d{1,7}+),? (?:of|in) [\"'`]?" + _PATH),
 )
-_COMPLAINS = (
+_ERROR_WORDS = (
     r"(?<![\w./-])(?:errors?|fail(?:s|ed|ing|ures?)?|fatal|panic|not ok)(?![\w/-]|\.\w)|(?:error|exception):|[✖✗✘\xd7]"
 )
-_IS_CALM = (
+_INFORMATIONAL_WORDS = (
     r"(?<![\w./-])(?:warn|notes?|notice|info|hint|help|debug|trace|console\.\w++|deprecated|todo|skip(?:ped)?|pending"
     r"|ignored|pass(?:ed)?|ok|slow(?:est)?)\b|warnings?\b|(?-i:\bW:|\[W\])|[✓✔⚠]|\d\d:\d\d:\d\d(?!.*(?:error|fail))"
 )
-_LEVEL = re.compile(f"(?P<complains>{_COMPLAINS})|{_IS_CALM}", re.IGNORECASE)
-_COMPLAINT = re.compile(_COMPLAINS, re.IGNORECASE)
+_LEVEL = re.compile(f"(?P<complains>{_ERROR_WORDS})|{_INFORMATIONAL_WORDS}", re.IGNORECASE)
+_COMPLAINT = re.compile(_ERROR_WORDS, re.IGNORECASE)
 _PASSED = re.compile(r"\W*?(?:[✓✔√]|(?:ok|pass|passed)\b)|.*\b(?:ok|passed)(?: ++\[ *+\d++%\])?$", re.IGNORECASE)
-_NONE = re.compile(r"\b(?:0|no) (?:errors?|fail\w*+)|(?:errors?|fail\w*+): 0\b", re.IGNORECASE)
+_ZERO_FAILURES = re.compile(r"\b(?:0|no) (?:errors?|fail\w*+)|(?:errors?|fail\w*+): 0\b", re.IGNORECASE)
 # What make, a package manager or a task runner says of any command that fails.
-_RELAYED = re.compile(
+_COMMAND_FAILED = re.compile(
     r"g?make(?:\[\d+\])?: \*\*\*|npm (?:error|ERR!)|Failed(?::\s+\S+#.*)?$"
     r"|.*?(?:ELIFECYCLE|ERR_PNPM_RECURSIVE|pnpm recursive|exit(?:ed)?(?: with)? (?:code|status|\(\d)|run failed)"
 )
 _FRAME = re.compile(r"\s++(?:at|from) ")  # the innermost comes first
 _PYTHON_FRAME = re.compile(r'\s++File "')  # the outermost comes first
 _MAX_COMPLAINTS = 30
+_LINES_OF_A_COMPLAINT = 3
 _MAX_LINES_ABOVE = 11  # in which a mention's heading is looked for
 _MAX_LINES_BELOW = 5  # that are shown with a mention
 
@@ -51,10 +56,10 @@ def complains(line: str) -> bool:
     """Return whether the line reports an error or a failure. `0 errors` does not."""
     if not _COMPLAINT.search(line):
         return False
-    return _COMPLAINT.search(_NONE.sub("", line)) is not None and says_something(line)
+    return _COMPLAINT.search(_ZERO_FAILURES.sub("", line)) is not None and _may_explain_failure(line)
 
 
-def is_calm(text: str) -> bool:
+def is_informational(text: str) -> bool:
     """Return whether the first word that gives a level is one such as `warning` or `ok`."""
     level = _LEVEL.search(text)
     return level is not None and not level["complains"]
@@ -65,25 +70,26 @@ def has_passed(line: str) -> bool:
     return _PASSED.match(line) is not None
 
 
-def says_something(line: str) -> bool:
-    """Return whether the line may tell what went wrong. A pass does not, nor does make's word that a command failed."""
-    return bool(line.strip()) and not has_passed(line) and not _RELAYED.match(line)
+def _may_explain_failure(line: str) -> bool:
+    """Return False for a blank line, a passed test, and a task runner's report that a command has failed."""
+    return bool(line.strip()) and not has_passed(line) and not _COMMAND_FAILED.match(line)
 
 
 def cause(lines: Sequence[str]) -> str:
     """Return the line that best stands for a failure with no findings: the first complaint, or else the last line."""
-    telling = [line for line in lines if says_something(line)]
+    telling = [line for line in lines if _may_explain_failure(line)]
     if not telling:
         return ""
     return next(filter(complains, telling), telling[-1])
 
 
-def identity(line: str) -> str:
+def stable_part(line: str) -> str:
     """Return what stays the same of a line from one run to the next."""
     return without_numbers(line[:MAX_MESSAGE])
 
 
 def lines_of(output: str) -> list[str]:
+    """Split output into lines, each cut to the length that is read."""
     return [line[:MAX_LINE].rstrip() for line in output.split("\n")]
 
 
@@ -95,8 +101,8 @@ def complaints(lines: Sequence[str]) -> list[Finding]:
         if len(findings) == _MAX_COMPLAINTS:
             break
         if index >= end and complains(line):
-            end = index + 3
-            text = excerpt(list(filter(says_something, lines[index:end])))
+            end = index + _LINES_OF_A_COMPLAINT
+            text = excerpt(list(filter(_may_explain_failure, lines[index:end])))
             findings.append(Finding(MENTION, path="", message="", text=text))
     return findings
 
@@ -111,7 +117,7 @@ def read_mentions(page: Page, files: SourceFiles) -> list[Finding]:
         return []
 
     first_indexes: dict[tuple[str, int], int] = {}
-    for index in _outermost_frames(page.lines, _not_calm(page.lines, pointers)):
+    for index in _outermost_frames(page.lines, _without_informational(page.lines, pointers)):
         first_indexes.setdefault((pointers[index].path, pointers[index].line), index)
     starts = set(first_indexes.values())
     return [
@@ -131,16 +137,16 @@ def _find_pointer(page: Page, line: str, files: SourceFiles) -> _Pointer | None:
     return None
 
 
-def _not_calm(lines: Sequence[str], pointers: Mapping[int, _Pointer]) -> set[int]:
-    """Return the indexes of the pointers that are not calm. A line with no level has that of its heading."""
-    headings: list[tuple[float, bool]] = []  # how far each open heading is indented, and whether it is calm
+def _without_informational(lines: Sequence[str], pointers: Mapping[int, _Pointer]) -> set[int]:
+    """Return the indexes of the pointers that are not informational. A line with no level has that of its heading."""
+    headings: list[tuple[float, bool]] = []  # each open heading's indentation, and whether it is informational
     indexes = set()
     for index, line in enumerate(lines):
         if not line:
             continue
         depth: float = _indentation(line)
         if line.endswith(":"):  # the list under such a line need not be indented
-            depth -= 0.5
+            depth -= 0.5  # so that the next lines count as deeper
         while headings and headings[-1][0] >= depth:
             headings.pop()
 
@@ -149,11 +155,11 @@ def _not_calm(lines: Sequence[str], pointers: Mapping[int, _Pointer]) -> set[int
             text = pointers[index].rest
         is_frame = _FRAME.match(line) or _PYTHON_FRAME.match(line)  # its function's name is no level
         if not is_frame and (level := _LEVEL.search(text)):
-            calm = not level["complains"]
+            informational = not level["complains"]
         else:
-            calm = bool(headings) and headings[-1][1]
-        headings.append((depth, calm))
-        if index in pointers and not calm and not _RELAYED.match(line):
+            informational = bool(headings) and headings[-1][1]
+        headings.append((depth, informational))
+        if index in pointers and not informational and not _COMMAND_FAILED.match(line):
             indexes.add(index)
     return indexes
 

@@ -1,4 +1,4 @@
-"""From a run's output and the files on disk to a judgement: old code, unknown tools, and the surroundings."""
+"""From a run's output and the files on disk to a judgement: old code, unknown tools, and the environment."""
 
 import subprocess
 import sys
@@ -17,7 +17,7 @@ CODES = {Blame.NEW: "regression", Blame.OUTAGE: "cannot-run", Blame.FOREIGN: "fo
 
 
 def judge(earlier, reading, inputs):
-    """What the weightiest blame would be told as, and the failures that are new."""
+    """Return the notice code for the most serious blame, and the failures that are new."""
     failures = judging.blame(failed(reading), earlier, inputs)
     code = next(code for blame, code in CODES.items() if any(failure.blame is blame for failure in failures))
     return SimpleNamespace(code=code, new=[failure for failure in failures if failure.blame is Blame.NEW])
@@ -34,7 +34,7 @@ def failed(reading):
 
 
 def lint(root, files):
-    """A tool that has one complaint, of each line that ends in `!`. That mark is not saved."""
+    """Write the files, and read a linter's complaint about each line that ends in `!`. The `!` is not written."""
     write(root, {name: text.replace("!", "") for name, text in files.items()})
     lines = [(name, number, line) for name, text in files.items() for number, line in enumerate(text.split("\n"), 1)]
     output = "".join(f"{name}:{at}:1: E101 bad\n" for name, at, line in lines if line.endswith("!"))
@@ -44,7 +44,7 @@ def lint(root, files):
 LOAD = "def load(path)\n  try\n    open(path)\n  except!\n    pass\n"
 PAY = "def pay(sum)\n  try\n    send(sum)\n  except!\n    pass\n"
 SHIP = "def ship(box)\n  label(box)\n  post(box)\n"
-MENDED = LOAD.replace("except!", "except OSError")
+FIXED = LOAD.replace("except!", "except OSError")
 FILLER = "".join(f"    step_{n}()\n" for n in range(9))
 
 
@@ -56,8 +56,8 @@ FILLER = "".join(f"    step_{n}()\n" for n in range(9))
         (LOAD + SHIP, LOAD.replace("  except!\n", f"{FILLER}  except :!\n{FILLER}") + SHIP),
         (LOAD + SHIP, LOAD.replace("  ", "\t\t") + SHIP),
         (
-            SHIP + "x = total(a, b)!\n" + MENDED,
-            SHIP + "x = helper(a)\n" + MENDED + "def helper(a)\n return total(a, b)!",
+            SHIP + "x = total(a, b)!\n" + FIXED,
+            SHIP + "x = helper(a)\n" + FIXED + "def helper(a)\n return total(a, b)!",
         ),
         ("use a\nuse z!\nuse c\nuse b\n" + FILLER, "use a\nuse b\nuse c\n" + FILLER + "use z!\n"),
         (SHIP + "the end!", SHIP + "the end\n" + FILLER + "another last line!"),
@@ -72,15 +72,15 @@ def test_old_code_keeps_its_finding_within_a_file(tmp_path, before, after):
 @pytest.mark.parametrize(
     ("before", "after", "line"),
     [
-        (LOAD, MENDED + PAY, 9),
-        (LOAD, PAY + MENDED, 4),
+        (LOAD, FIXED + PAY, 9),
+        (LOAD, PAY + FIXED, 4),
         (LOAD, PAY + LOAD, 4),
         ("print(a)!\n" + SHIP + FILLER, SHIP + FILLER + "print(b)!\n", 13),
-        (SHIP + "if a == None!\n" + MENDED, SHIP + "if a is None\n" + MENDED + "if b == None!\n", 10),
+        (SHIP + "if a == None!\n" + FIXED, SHIP + "if a is None\n" + FIXED + "if b == None!\n", 10),
         ("def f()\n  return a == None!\n", "def f()\n  return a is None\n\ndef g()\n  go()\n  return b == None!\n", 6),
     ],
 )
-def test_the_like_of_an_old_finding_in_other_code_is_new(tmp_path, before, after, line):
+def test_the_same_message_about_other_code_is_new(tmp_path, before, after, line):
     earlier = failed(lint(tmp_path, {"a.py": before}))
     judgement = judge(earlier, lint(tmp_path, {"a.py": after}), JudgeInputs(own=["a.py"]))
     assert [int(found.message.split(":")[1]) for found in judgement.new] == [line]
@@ -91,7 +91,7 @@ def test_the_like_of_an_old_finding_in_other_code_is_new(tmp_path, before, after
     [
         ({"a.py": "", "b.py": SHIP + LOAD}, "inherited"),
         ({"a.py": LOAD, "b.py": SHIP + LOAD}, "regression"),
-        ({"a.py": MENDED, "b.py": SHIP + PAY}, "regression"),
+        ({"a.py": FIXED, "b.py": SHIP + PAY}, "regression"),
     ],
     ids=["moved", "copied", "other code"],
 )
@@ -107,15 +107,15 @@ def test_a_union_that_is_cut_short_elsewhere_is_the_same_finding(tmp_path):
     assert judge(failed(before), now, JudgeInputs(own=["b.ts"])).code == "inherited"
 
 
-def unknown(root, before, after):
+def judge_unknown_tool(root, before, after):
     write(root, dict.fromkeys(["old.js", "new.js", "other.js"], "one()\ntwo()\nthree()\n"))
     return judge(failed(read(before, str(root))), read(after, str(root)), JudgeInputs(own=["new.js"]))
 
 
-OLD_REDS = pytest.mark.parametrize("old", ["FAIL the totals differ\n", "BAD at old.js:2\n", "nope\n"])
+OLD_FAILURES = pytest.mark.parametrize("old", ["FAIL the totals differ\n", "BAD at old.js:2\n", "nope\n"])
 
 
-@OLD_REDS
+@OLD_FAILURES
 @pytest.mark.parametrize(
     "line",
     [
@@ -129,11 +129,11 @@ OLD_REDS = pytest.mark.parametrize("old", ["FAIL the totals differ\n", "BAD at o
     ],
 )
 def test_a_new_line_that_points_into_the_turns_file_blocks(tmp_path, old, line):
-    (found,) = unknown(tmp_path, old, f"{line}\n{old}").new
+    (found,) = judge_unknown_tool(tmp_path, old, f"{line}\n{old}").new
     assert "new.js" in found.message and old.strip() not in found.message
 
 
-@OLD_REDS
+@OLD_FAILURES
 @pytest.mark.parametrize(
     "line",
     [
@@ -150,27 +150,27 @@ def test_a_new_line_that_points_into_the_turns_file_blocks(tmp_path, old, line):
         "BAD at gone/new.js:3",
     ],
 )
-def test_any_other_new_line_does_not(tmp_path, old, line):
-    assert unknown(tmp_path, old, f"{line}\n{old}").code == "inherited"
+def test_any_other_new_line_does_not_block(tmp_path, old, line):
+    assert judge_unknown_tool(tmp_path, old, f"{line}\n{old}").code == "inherited"
 
 
-@OLD_REDS
-def test_nor_does_one_that_a_fix_may_have_uncovered(tmp_path, old):
-    assert unknown(tmp_path, old, "BAD at new.js:3\n").code == "inherited"
+@OLD_FAILURES
+def test_a_line_that_a_fix_may_have_uncovered_does_not_block(tmp_path, old):
+    assert judge_unknown_tool(tmp_path, old, "BAD at new.js:3\n").code == "inherited"
 
 
 @pytest.mark.parametrize(
     "trace", ["boom\n{}    at test (old.js:2:1)\n", 'Traceback\n  File "old.js", line 2\n    two()\n{}Error: boom\n']
 )
-def test_nor_does_a_new_frame_in_an_old_trace(tmp_path, trace):
+def test_a_new_frame_in_an_old_trace_does_not_block(tmp_path, trace):
     frame = '  File "new.js", line 1\n    one()\n' if "File" in trace else "    at helper (new.js:1:1)\n"
-    assert unknown(tmp_path, trace.format(""), trace.format(frame)).code == "inherited"
+    assert judge_unknown_tool(tmp_path, trace.format(""), trace.format(frame)).code == "inherited"
 
 
-def test_an_unknown_tool_is_heard_beside_a_known_one(tmp_path):
+def test_an_unknown_tools_error_counts_beside_a_known_tools(tmp_path):
     known = "old.js:1:1: E101 bad\n"
-    assert unknown(tmp_path, known, f"{known}ERROR at new.js:3\n").code == "regression"
-    assert unknown(tmp_path, known, f"{known}Included from new.js:3\n").code == "inherited"
+    assert judge_unknown_tool(tmp_path, known, f"{known}ERROR at new.js:3\n").code == "regression"
+    assert judge_unknown_tool(tmp_path, known, f"{known}Included from new.js:3\n").code == "inherited"
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_a_task_runners_prefix_is_no_part_of_a_finding(tmp_path, prefix):
     assert [(found.path, found.message) for found in read("\n".join(printed), "/r").findings] == [("a.js", "bad rule")]
 
 
-def test_a_task_that_the_runner_had_ended_before_it_spoke_is_not_new(tmp_path):
+def test_a_task_that_the_runner_had_ended_before_it_printed_is_not_new(tmp_path):
     api, web = (f"{name}:check: > tsc\n{name}:check: {name}.ts(1,1): error TS2304: no\n" for name in ("api", "web"))
     end = " ERROR  run failed: command  exited (2)\n"
     earlier, now = failed(read(api + end, "/r")), read(api + web + end, "/r")
@@ -209,8 +209,10 @@ def test_a_warning_is_a_finding_only_where_it_fails_the_check(command, rest, fai
 
 def test_warnings_that_fail_one_task_do_not_count_in_another():
     api, web = (f"{name}: {name}.js\n{name}:   1:1  warning  odd  rule\n" for name in ("api", "web"))
-    red = f"{api}api: ESLint found too many warnings\n"
-    assert judge(failed(read(red, "/r")), read(red + web, "/r"), JudgeInputs(own=["web.js"])).code == "inherited"
+    failing = f"{api}api: ESLint found too many warnings\n"
+    assert (
+        judge(failed(read(failing, "/r")), read(failing + web, "/r"), JudgeInputs(own=["web.js"])).code == "inherited"
+    )
 
 
 @pytest.mark.parametrize("cause", ["a.py:1:1: E1 the cause", "FAILED: the cause"])
@@ -235,13 +237,13 @@ def test_what_lies_in_a_nested_worktree_is_not_this_ones(project):
     assert judged(failed(read(theirs, str(project.root))), ours + theirs) == ("regression", ["app.py"])
 
 
-def ran(command, cwd):
+def run_failing(command, cwd):
     done = subprocess.run(command, shell=True, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode
     return [done.returncode], read(done.stdout, str(cwd), command)
 
 
-TWICE = "import socket\nheld = socket.create_server(('127.0.0.1', 0))\nsocket.create_server(held.getsockname())\n"
+BINDS_TWICE = "import socket\nheld = socket.create_server(('127.0.0.1', 0))\nsocket.create_server(held.getsockname())\n"
 
 
 @pytest.mark.parametrize(
@@ -260,7 +262,7 @@ TWICE = "import socket\nheld = socket.create_server(('127.0.0.1', 0))\nsocket.cr
         ("echo 'Error: parallel golangci-lint is running'; false", True),
         ("echo 'could not acquire the lock on .cache'; false", True),
         (f"{sys.executable} -c 'import absent'", False),
-        ("make red", False),
+        ("make failing", False),
         ("echo '    # the port is in use by then'; false", False),
         ("echo 'ok - survives connection refused'; false", False),
         ("echo 'expected \"address already in use\"'; false", False),
@@ -268,11 +270,11 @@ TWICE = "import socket\nheld = socket.create_server(('127.0.0.1', 0))\nsocket.cr
     ],
     ids=range(18),
 )
-def test_a_run_that_lacked_something_is_told_from_a_red(tmp_path, command, cannot_run):
-    targets = {"tool": "absent", "shell": "cd . && absent", "module": f"{sys.executable} -m absent", "red": "false"}
+def test_a_run_that_lacked_something_is_told_from_a_real_failure(tmp_path, command, cannot_run):
+    targets = {"tool": "absent", "shell": "cd . && absent", "module": f"{sys.executable} -m absent", "failing": "false"}
     makefile = "".join(f"{target}:\n\t{recipe}\n" for target, recipe in targets.items())
-    write(tmp_path, {"Makefile": makefile, "script.sh": "absent || exit 1\n", "twice.py": TWICE})
-    assert bool(results.find_obstacle(*ran(command, tmp_path))) is cannot_run
+    write(tmp_path, {"Makefile": makefile, "script.sh": "absent || exit 1\n", "twice.py": BINDS_TWICE})
+    assert bool(results.find_obstacle(*run_failing(command, tmp_path))) is cannot_run
 
 
 def test_a_test_that_fails_for_a_held_port_is_not_new():
@@ -291,16 +293,16 @@ def test_a_test_that_fails_for_a_held_port_is_not_new():
 @pytest.mark.parametrize(
     ("command", "output", "nothing"),
     [
-        ("pytest {files}", "no tests ran in 0.01s", True),
+        ("pytest {files}", "no tests run_failing in 0.01s", True),
         ("vitest run {files}", "No test files found, exiting with code 1", True),
         ("mocha {files}", 'Error: No test files found: "a.js"', True),
         ("eslint {files}", "a.js\n  0:0  warning  File ignored\n\n✖ 1 problem (0 errors, 1 warning)", True),
-        ("pytest", "no tests ran in 0.01s", False),
-        ("pytest {files} && lint", "no tests ran in 0.01s", False),
+        ("pytest", "no tests run_failing in 0.01s", False),
+        ("pytest {files} && lint", "no tests run_failing in 0.01s", False),
         ("suite {files}", "a.py: no tests found\nFAIL b.py", False),
         ("suite {files}", "", False),
         ("sh has_test.sh {files}", "ERROR: no test file found for a.py", False),
     ],
 )
-def test_files_with_nothing_to_check_are_no_red(command, output, nothing):
+def test_files_with_nothing_to_check_are_no_failure(command, output, nothing):
     assert results.had_nothing_to_check(read(output, "/r", command)) is nothing

@@ -93,5 +93,5 @@ def test_a_line_about_the_environment_is_an_outage(line):
 
 
 @pytest.mark.parametrize("line", APPLICATION_ERRORS)
-def test_an_applications_own_error_is_not(line):
+def test_an_applications_own_error_is_no_outage(line):
     assert outage_in([line]) == ""
