@@ -15,27 +15,26 @@ from ..base.errors import Problem
 from ..repo import worktree as worktrees
 from ..repo.worktree import Worktree
 from ..system.process import GIT_VARIABLES
-from . import environment, siblings, stamps, storage
+from . import environment, siblings, storage
 from .content import Content, ancestors
+from .ledger import Ledger, load_ledger, stamps_of_records
 from .mirror import Mirror
 from .relocation import Relocation
 from .repository import Repository
 from .rules import Treatment, is_cache
-from .stamps import Ledger
 from .storage import CopyError
 
-_NOTES = "cache"
 _LEVELS = 3  # The copy's path ends in this many names of the worktree's, so that "../../lib" has a place too.
 _NEARLY_FULL = 1 << 20  # With fewer bytes free, a run has probably failed to write.
 
 
 class PrivateCopy:
-    """Hold the lock from an update until the run that follows it has ended."""
+    """The copy of one worktree. A caller takes the lock, updates the copy, runs a check in it, and then unlocks it."""
 
     def __init__(self, worktree: Worktree) -> None:
         self._worktree = worktree
         self._ledger = Ledger()
-        self._seal: list[str] | None = None  # How the last update left the ledger and the stamps.
+        self._record_stamps: list[str] | None = None  # As the last update left them; None if it did not finish.
         self.lock_fd: int | None = None
 
     @cached_property
@@ -48,15 +47,6 @@ class PrivateCopy:
         names = self._worktree.root.strip("/").split("/")
         return os.path.join(self._home, "tree", *names[-_LEVELS:])
 
-    @property
-    def cache(self) -> str:
-        """A private folder for notes about the copy, which is deleted with it."""
-        folder = f"{self._home}/{_NOTES}"
-        with self._explaining_errors():
-            storage.furnish(self._home, self._worktree)
-            os.makedirs(folder, 0o700, exist_ok=True)
-        return folder
-
     def lock(self, deadline: clock.Deadline) -> None:
         """Wait until no other process uses the copy. Raises OutOfTime or CopyError."""
         if self.lock_fd is None:
@@ -64,7 +54,7 @@ class PrivateCopy:
                 self.lock_fd = storage.lock(self._home, self._worktree, deadline)
 
     def unlock(self) -> None:
-        """Close the descriptor. A process that has inherited it keeps the lock until it ends."""
+        """Close the lock's descriptor. A process that has inherited it keeps the lock until it ends."""
         if self.lock_fd is not None:
             os.close(self.lock_fd)
             self.lock_fd = None
@@ -75,12 +65,12 @@ class PrivateCopy:
         Each path in `replaced` holds the file at the given absolute path instead, or is absent for None.
         Raises CopyError, or OutOfTime after saving its progress.
         """
-        self._seal = None
+        self._record_stamps = None
         content = Content(self._worktree, replaced)
         with self._explaining_errors():
-            storage.furnish(self._home, self._worktree)
+            storage.prepare_home(self._home, self._worktree)
             os.utime(f"{self._home}/{storage.LOCK}")
-            self._ledger = self._load_ledger()
+            self._ledger = self._ledger_or_fresh_start()
             try:
                 Mirror(self._worktree, self._home, self.root, self._ledger, deadline).update(content)
                 self._update_repositories(content, deadline)
@@ -91,19 +81,22 @@ class PrivateCopy:
                 raise
             except (Problem, OSError):
                 # The next update starts afresh, and a disk that the copy has filled is free again.
-                storage.empty(self._home, keep=_NOTES)
+                storage.empty(self._home)
                 raise
             self._ledger.save(self._home)
-        self._seal = stamps.seal(self._home)
+        self._record_stamps = stamps_of_records(self._home)
 
     def is_intact(self) -> bool:
         """Return False if the copy was deleted or damaged since the last update, or its disk has filled up."""
-        if self._seal is None or self._seal != stamps.seal(self._home) or not os.path.exists(f"{self.root}/.git/HEAD"):
+        if self._record_stamps is None or self._record_stamps != stamps_of_records(self._home):
+            return False
+        if not os.path.exists(f"{self.root}/.git/HEAD"):
             return False
         try:
             if shutil.disk_usage(self.root).free < _NEARLY_FULL:
                 return False
-            return not Mirror(self._worktree, self._home, self.root, self._ledger, clock.Deadline()).has_lost_files()
+            mirror = Mirror(self._worktree, self._home, self.root, self._ledger, clock.Deadline())
+            return not mirror.has_lost_files()
         except (OSError, Problem, clock.OutOfTime):
             return False
 
@@ -111,7 +104,8 @@ class PrivateCopy:
         """Turn the worktree's paths in a command or a variable's value into the copy's."""
         moved = Relocation({self._worktree.root: self.root, self.root: self.root}).text(text)
         # A command that sets PYTHONPATH would otherwise let editable installs lead to the user's code again.
-        if re.fullmatch(r"[\w./@+-]+", environment.STARTUP):
+        needs_no_quoting = re.fullmatch(r"[\w./@+-]+", environment.STARTUP)
+        if needs_no_quoting:
             assignment = rf"(?<![^\s;&|(])PYTHONPATH=(?=[^\s;])(?!{re.escape(environment.STARTUP)})"
             moved = re.sub(assignment, f"PYTHONPATH={environment.STARTUP}:", moved)
         return moved
@@ -139,12 +133,6 @@ class PrivateCopy:
                     moved["PATH"] = environment.guard_uv(moved["PATH"], f"{self._home}/outputs/bin")
         return moved
 
-    def remove(self) -> None:
-        """Delete the copy and its caches. A lock that is held stays held."""
-        self._seal = None
-        with self._explaining_errors():
-            storage.empty(self._home)
-
     def _search_path(self, path: str) -> Iterator[str]:
         """Yield the folders of PATH, and the user's own for programs that were too large to copy."""
         for folder in path.split(os.pathsep):
@@ -154,6 +142,7 @@ class PrivateCopy:
                 yield self._worktree.path(inside)
 
     def _lacks_programs(self, folder: str) -> bool:
+        """Return whether the folder, or something in it other than a cache, was left out of the copy."""
         left_out = self._ledger.left_out
         if not left_out.isdisjoint([folder, *ancestors(folder)]):
             return True
@@ -163,32 +152,33 @@ class PrivateCopy:
     def _update_repositories(self, content: Content, deadline: clock.Deadline) -> None:
         known = self._ledger.repositories
         folders = {path for path, folder in self._ledger.folders.items() if folder.is_repository} | {""}
-        restored = [path for path in content.files if not os.path.lexists(self._worktree.path(path))]
+        restored = [path for path in content.replacements if not os.path.lexists(self._worktree.path(path))]
         for folder in folders:
             original = worktrees.at(self._worktree.path(folder))
             if original is None:
                 continue
             repository = Repository(original, os.path.normpath(f"{self.root}/{folder}"), deadline)
+            removed_here = _paths_in_repository(folder, folders, content.absent)
+            restored_here = _paths_in_repository(folder, folders, restored)
             try:
-                known[folder] = repository.update(
-                    known.pop(folder, []), _within(folder, folders, content.absent), _within(folder, folders, restored)
-                )
+                known[folder] = repository.update(known.pop(folder, []), removed_here, restored_here)
             except Problem:
                 if not folder:  # A repository inside the project may be a test's fixture, and broken on purpose.
                     raise
 
-    def _load_ledger(self) -> Ledger:
+    def _ledger_or_fresh_start(self) -> Ledger:
         """Return the ledger. If it or the copy is damaged, delete both and return an empty one."""
-        found = stamps.load(self._home)
+        found = load_ledger(self._home)
         if found and os.path.isdir(self.root) and os.path.realpath(self.root) == self.root:
             return found
-        storage.empty(self._home, keep=_NOTES)
+        storage.empty(self._home)
         os.makedirs(self.root)
         os.mkdir(f"{self._home}/outputs")
         return Ledger()
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
+        """Turn an error of the file system or of git into a CopyError that says what to do."""
         try:
             yield
         except CopyError:
@@ -204,7 +194,7 @@ class PrivateCopy:
             ) from error
 
 
-def _within(repository: str, repositories: set[str], paths: Iterable[str]) -> list[str]:
+def _paths_in_repository(repository: str, repositories: set[str], paths: Iterable[str]) -> list[str]:
     """Return those of `paths` that belong to the repository and to no submodule of it, relative to its top."""
     found = []
     for path in paths:

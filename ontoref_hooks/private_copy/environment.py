@@ -15,6 +15,7 @@ from . import rules
 from .content import ancestors
 from .relocation import Relocation
 
+# The folder of our `sitecustomize`, which is put first on PYTHONPATH.
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 
 # Otherwise these tools would install the copy into the dependency folders that it shares with the user.
@@ -27,6 +28,7 @@ _OUTPUT_VARIABLES = (
     *("MYPY_CACHE_DIR", "RUFF_CACHE_DIR", "COVERAGE_FILE"),
 )
 _CARGO_SETTINGS = {"target-dir": "CARGO_BUILD_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
+_CARGO_FOLDER_SETTING = re.compile(r"""^\s*(?:build\.)?(target-dir|build-dir)\s*=\s*["'](.*)""", re.MULTILINE)
 _INSTALL_COMMANDS = {
     "pnpm-lock.yaml": "pnpm install",
     "yarn.lock": "yarn install",
@@ -68,8 +70,8 @@ def guard_uv(search_path: str, folder: str) -> str:
 
 def for_copy(worktree: Worktree, root: str, outputs: str, env: Mapping[str, str]) -> dict[str, str]:
     """Return `env` for a check in the copy at `root`. What must not be shared is written under `outputs`."""
-    inward = Relocation({worktree.root: root, root: root})
-    moved = {name: _moved_value(value, inward) for name, value in env.items()}
+    to_copy = Relocation({worktree.root: root, root: root})
+    moved = {name: _moved_value(value, to_copy) for name, value in env.items()}
     for name in _OUTPUT_VARIABLES:
         value = moved.get(name, "")
         if value and not files.under(os.path.normpath(os.path.join(root, value)), root):
@@ -78,17 +80,18 @@ def for_copy(worktree: Worktree, root: str, outputs: str, env: Mapping[str, str]
         moved.setdefault(name, f"{outputs}/{name.lower()}")
     # golangci-lint keeps findings by content, and replays them with the paths of the tree that it first saw.
     moved["GOLANGCI_LINT_CACHE"] = f"{outputs}/golangci-lint"
-    return _with_startup(worktree, moved) | _NO_INSTALLS | {"ONTOREF_PRIVATE_COPY": root}
+    return _with_sitecustomize(worktree, moved) | _NO_INSTALLS | {"ONTOREF_PRIVATE_COPY": root}
 
 
-def _moved_value(value: str, inward: Relocation) -> str:
-    parts = inward.text(value).split(os.pathsep)
+def _moved_value(value: str, to_copy: Relocation) -> str:
+    """Return a variable's value with the worktree's paths turned into the copy's."""
+    parts = to_copy.text(value).split(os.pathsep)
     for number, part in enumerate(parts):
         # The project may be named by way of a symbolic link, as /tmp is one on macOS.
-        if part.startswith("/") and not inward.covers(part) and os.path.isdir(part):
+        if part.startswith("/") and not to_copy.covers(part) and os.path.isdir(part):
             real = os.path.realpath(part)
-            if inward.covers(real):
-                parts[number] = inward.path(real)
+            if to_copy.covers(real):
+                parts[number] = to_copy.path(real)
     return os.pathsep.join(parts)
 
 
@@ -99,14 +102,13 @@ def _shared_cargo_folders(worktree: Worktree, env: Mapping[str, str]) -> list[st
     for folder in (cargo_home, worktree.path(".cargo")):
         for file_name in ("config.toml", "config"):
             with suppress(OSError), open(f"{folder}/{file_name}", errors="replace") as file:
-                settings = re.findall(r"""^\s*(?:build\.)?(target-dir|build-dir)\s*=\s*["'](.*)""", file.read(), re.M)
-                for key, value in settings:
+                for key, value in _CARGO_FOLDER_SETTING.findall(file.read()):
                     if folder == cargo_home or value.startswith(("/", "..")):
                         names.append(_CARGO_SETTINGS[key])
     return names
 
 
-def _with_startup(worktree: Worktree, env: Mapping[str, str]) -> dict[str, str]:
+def _with_sitecustomize(worktree: Worktree, env: Mapping[str, str]) -> dict[str, str]:
     others = [folder for folder in env.get("PYTHONPATH", "").split(os.pathsep) if folder != STARTUP]
     if others == [""]:
         others = []
@@ -122,13 +124,13 @@ def linked_worktree_environment(worktree: Worktree, env: Mapping[str, str]) -> d
     """Return `env` for a check in the real tree, where a linked worktree may use the main checkout's dependencies."""
     if worktree.root == worktree.main:
         return dict(env)
-    helped = _with_startup(worktree, env)
-    helped.pop("ONTOREF_PRIVATE_COPY", None)
+    variables = _with_sitecustomize(worktree, env)
+    variables.pop("ONTOREF_PRIVATE_COPY", None)
     packages = f"{worktree.main}/node_modules"
     can_borrow = os.path.isdir(packages) and not os.path.isdir(worktree.path("node_modules"))
     if can_borrow and not _links_own_code(packages, worktree.main):
-        helped["NODE_PATH"] = os.pathsep.join(filter(None, [env.get("NODE_PATH"), packages]))
-    return helped
+        variables["NODE_PATH"] = os.pathsep.join(filter(None, [env.get("NODE_PATH"), packages]))
+    return variables
 
 
 def missing_dependencies(worktree: Worktree, folder: str) -> str:
@@ -150,9 +152,8 @@ def missing_dependencies(worktree: Worktree, folder: str) -> str:
         is_above = files.under(worktree.root, os.path.dirname(packages))
         if is_above and not _links_own_code(packages, worktree.main):
             return ""
-        return (
-            f"This worktree has no node_modules. Run `{_install_command(worktree, folders)}` in {worktree.path(place)}."
-        )
+        command = _install_command(worktree, folders)
+        return f"This worktree has no node_modules. Run `{command}` in {worktree.path(place)}."
     return ""
 
 

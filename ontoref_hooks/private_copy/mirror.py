@@ -17,12 +17,13 @@ from ..base import clock, files
 from ..repo.worktree import Worktree
 from . import rules, siblings, stamps, storage, writing
 from .content import Content, ancestors, is_dependency_folder
+from .ledger import COPY_STAMPS, ORIGIN_STAMPS, Folder, Ledger, Write
 from .rules import Rules, Treatment
-from .stamps import COPY_STAMPS, ORIGIN_STAMPS, Folder, Ledger, Stamps, Write
+from .stamps import Stamps
 from .storage import CopyError
 
-MOST_FILES = 500_000
-MOST_BYTES = 4 << 30
+MAX_FILES = 500_000
+MAX_BYTES = 4 << 30
 
 
 class Mirror:
@@ -39,18 +40,18 @@ class Mirror:
         self._copies = Stamps(root, f"{home}/{COPY_STAMPS}", ledger.copy_stamps)
         self._content = Content(worktree, {})
         self._touched_by_runs: set[str] = set()
-        self._entered: set[str] = set()  # The folders of the copy that this update may have written in.
+        self._written_folders: set[str] = set()  # The folders of the copy that this update may have written in.
 
     def update(self, content: Content) -> None:
         ledger = self._ledger
         self._content = content
-        departures = content.departures()
-        ledger.departures |= departures
+        replaced_paths = content.replaced_paths()
+        ledger.departures |= replaced_paths  # The last update's stay for now, since they have to be put back.
         if ledger.folders and not ledger.was_complete:
             # Looking for changes could take all of a short time, and the first copy would never be finished.
             self._do_pending_work()
         self._find_touched()
-        ledger.departures = departures
+        ledger.departures = replaced_paths
         self._do_pending_work()
         ledger.was_complete = True
 
@@ -59,7 +60,7 @@ class Mirror:
         self._reconsider_grown_folders()
         self._check_room()
         self._write_files()
-        self._stamp_entered_folders()
+        self._stamp_written_folders()
         self._origins.compact(self._deadline)
         self._copies.compact(self._deadline)
 
@@ -75,7 +76,7 @@ class Mirror:
 
     def _find_touched(self) -> None:
         ledger = self._ledger
-        by_user = {self._relative(key) for key in self._origins.touched(self._deadline)}
+        by_user = {self._path_of_key(key) for key in self._origins.touched(self._deadline)}
         by_runs = self._copies.touched(self._deadline)
         self._touched_by_runs = by_runs - by_user - ledger.departures
         touched = by_user | by_runs | ledger.departures
@@ -89,10 +90,12 @@ class Mirror:
             touched.add("")  # The main checkout may have new dependencies to lend.
         ledger.to_visit = sorted(touched.union(ledger.to_visit))
 
-    def _relative(self, key: str) -> str:
+    def _path_of_key(self, key: str) -> str:
+        """Return the path in the copy for a key of the origins' stamps."""
         return key.removeprefix(f"{self._worktree.main}/")
 
-    def _key(self, origin: str) -> str:
+    def _key_of_origin(self, origin: str) -> str:
+        """Return the key for an origin's stamp. It is relative, except for a file borrowed from the main checkout."""
         return origin.removeprefix(f"{self._worktree.root}/")
 
     def _in_copy(self, path: str) -> str:
@@ -117,7 +120,8 @@ class Mirror:
                 raise
 
     def _visit(self, path: str) -> None:
-        self._entered.add(os.path.dirname(path))
+        """Make one path right: delete it, link it, make it a folder, or list it among the files to write."""
+        self._written_folders.add(os.path.dirname(path))
         if not path:
             self._visit_folder("", Treatment.PROJECT, self._worktree.root)
             return
@@ -131,20 +135,21 @@ class Mirror:
         if path in self._content.needed and not is_folder:
             self._visit_folder(path, Treatment.PROJECT, "")
         elif status is None:
-            self._require_replacement(path)
+            self._raise_if_replacement(path)
             self._remove(path)
         else:
             self._apply(self._treatment(path, origin, status, parent), path, origin, status)
 
-    def _require_replacement(self, path: str) -> None:
-        if path in self._content.files:
+    def _raise_if_replacement(self, path: str) -> None:
+        if path in self._content.replacements:
             raise CopyError(f"The earlier content of {path} is missing", "Run the check again.")
 
     def _treatment(self, path: str, origin: str, status: os.stat_result, parent: Folder) -> Treatment:
-        if path in self._content.files:
+        if path in self._content.replacements:
             return Treatment.FILE
         known = self._ledger.folders.get(path)
-        if known and known.origin == origin and stat.S_ISDIR(status.st_mode) and _is_still(known):
+        is_same_folder = known is not None and known.origin == origin and stat.S_ISDIR(status.st_mode)
+        if known and is_same_folder and _keeps_its_treatment(known):
             return known.treatment
         treatment = self._rules.treatment(path, origin, status, parent.treatment)
         if path in self._content.needed and treatment in (Treatment.LINK, Treatment.LEAVE):
@@ -174,10 +179,11 @@ class Mirror:
         else:
             if path not in self._ledger.left_out:
                 self._remove(path)  # It may have been copied while it was small.
-            self._origins.note(self._key(origin), files.stamp_of(status))
+            self._origins.note(self._key_of_origin(origin), files.stamp_of(status))
         self._ledger.left_out.add(path)
 
     def _visit_folder(self, path: str, treatment: Treatment, origin: str) -> None:
+        """Create a folder, delete what does not belong in it, and queue the entries that have to be visited."""
         ledger = self._ledger
         in_copy = self._in_copy(path)
         before = ledger.folders.get(path)
@@ -185,7 +191,7 @@ class Mirror:
             self._forget(path)
         folder = Folder(treatment, origin)
         if status := _status_of_origin(origin):
-            folder.origin_stamp = stamps.settled_stamp(status)
+            folder.origin_stamp = stamps.reliable_stamp(status)
         folder.is_repository = bool(origin) and os.path.lexists(f"{origin}/.git")
         names = self._content.names(path, origin)
         folder.joined_names = "/".join(names)
@@ -194,18 +200,18 @@ class Mirror:
         present = set(os.listdir(in_copy))
         known = before.names if before else set()
         for name in (known | present) - names:
-            if name in known or not self._is_the_copys_own(folder, in_copy, name):
+            if name in known or not self._stays_between_runs(folder, in_copy, name):
                 self._remove(os.path.join(path, name))
         if before and not is_new and _has_same_entries(before, folder):
-            # A dependency folder may now come from another place.
-            names = names.difference(known.difference(rules.DEPENDENCY_FOLDERS))
+            # The known entries have stamps that show a change. Only a dependency folder may have a new origin unseen.
+            names -= known.difference(rules.DEPENDENCY_FOLDERS)
         for name in names:
             self._queue(os.path.join(path, name))
-        folder.copy_stamp = stamps.settled_stamp(os.lstat(in_copy))
-        self._entered.add(path)
+        folder.copy_stamp = stamps.reliable_stamp(os.lstat(in_copy))
+        self._written_folders.add(path)
         ledger.folders[path] = folder
 
-    def _is_the_copys_own(self, folder: Folder, in_copy: str, name: str) -> bool:
+    def _stays_between_runs(self, folder: Folder, in_copy: str, name: str) -> bool:
         """Return whether something that a run added is a cache, and so stays."""
         if name == ".git":
             return folder.is_repository
@@ -223,6 +229,7 @@ class Mirror:
         self._writer.delete(path)
 
     def _forget(self, path: str) -> None:
+        """Drop all that the ledger has on a path and on what lies under it. No file is deleted."""
         ledger = self._ledger
         ledger.to_write.pop(path, None)
         ledger.left_out.discard(path)
@@ -239,13 +246,17 @@ class Mirror:
         ledger = self._ledger
         if not ledger.was_complete:
             return
+        # A folder is limited both in bytes and in files, so each file also counts as its share of the bytes.
+        bytes_per_file = rules.LARGE_FOLDER // rules.LARGE_FOLDER_FILES
+        much_growth = rules.LARGE_FOLDER // 10
         growth: Counter[str] = Counter()
         for path, write in ledger.to_write.items():
             ignored = [each for each in ancestors(path) if ledger.folders[each].treatment is Treatment.IGNORED]
             if ignored:
-                growth[ignored[-1]] += write.size + rules.LARGE_FOLDER // rules.LARGE_FOLDER_FILES
+                outermost = ignored[-1]
+                growth[outermost] += write.size + bytes_per_file
         for folder, size in growth.items():
-            if size > rules.LARGE_FOLDER // 10 and not rules.is_small(ledger.folders[folder].origin):
+            if size > much_growth and not rules.is_small(ledger.folders[folder].origin):
                 self._remove(folder)
                 self._queue(folder)
         self._visit_queued()
@@ -255,10 +266,10 @@ class Mirror:
     def _check_room(self) -> None:
         writes = self._ledger.to_write
         size = sum(write.size for write in writes.values())
-        if len(writes) > MOST_FILES or size > MOST_BYTES:
+        if len(writes) > MAX_FILES or size > MAX_BYTES:
             raise CopyError(
                 "The worktree is too large for a private copy: "
-                f"the limit is {MOST_FILES:,} files and {MOST_BYTES >> 30} GB",
+                f"the limit is {MAX_FILES:,} files and {MAX_BYTES >> 30} GB",
                 "Have git ignore the large data that the checks do not need, or use a sparse checkout.",
             )
         if size >= shutil.disk_usage(self._root).free:
@@ -266,42 +277,42 @@ class Mirror:
 
     def _write_files(self) -> None:
         writes = self._ledger.to_write
-        for path in sorted(writes, key=lambda path: (path in self._content.files, writes[path].modified)):
+        for path in sorted(writes, key=lambda path: (path in self._content.replacements, writes[path].modified)):
             self._deadline.check()
             self._write(path, writes[path])
             writes.pop(path, None)
 
     def _write(self, path: str, write: Write) -> None:
-        self._entered.add(os.path.dirname(path))
+        self._written_folders.add(os.path.dirname(path))
         parent = self._ledger.folders[os.path.dirname(path)]
         origin = self._content.origin(path, parent.origin)
         status = writing.status_of(origin)
         if status is None or not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             # It has changed since it was visited, so the next update must visit it again.
-            self._require_replacement(path)
+            self._raise_if_replacement(path)
             self._remove(path)
             self._origins.note(path, stamps.UNSURE)
             return
-        seen = stamps.settled_stamp(status)
-        is_replaced = path in self._content.files
-        is_local = parent.treatment is not Treatment.PROJECT and not is_replaced
+        origin_stamp = stamps.reliable_stamp(status)
+        is_replaced = path in self._content.replacements
+        is_generated = parent.treatment is not Treatment.PROJECT and not is_replaced
         if stat.S_ISLNK(status.st_mode):
-            self._writer.copy_link(path, origin, is_local=is_local)
+            self._writer.copy_link(path, origin, is_generated=is_generated)
         elif is_replaced:
             self._writer.copy_replacement(path, origin, status)
         else:
-            self._writer.copy_file(path, origin, status, is_local=is_local, undoes_a_run=write.undoes_a_run)
+            self._writer.copy_file(path, origin, status, is_generated=is_generated, undoes_a_run=write.undoes_a_run)
         self._copies.note(path, stamps.stamp(self._in_copy(path)))
         if not is_replaced:
-            self._origins.note(self._key(origin), seen)
-        if siblings.is_manifest(path) and not is_local:
+            self._origins.note(self._key_of_origin(origin), origin_stamp)
+        if siblings.is_manifest(path) and not is_generated:
             self._ledger.siblings[path] = siblings.named_in(self._root, path)
 
-    def _stamp_entered_folders(self) -> None:
+    def _stamp_written_folders(self) -> None:
         """Take their stamps now that the writing is done, so that the next update need not list them again."""
-        for path in self._entered.intersection(self._ledger.folders):
-            self._ledger.folders[path].copy_stamp = stamps.settle(self._in_copy(path))
-        self._entered.clear()
+        for path in self._written_folders.intersection(self._ledger.folders):
+            self._ledger.folders[path].copy_stamp = stamps.stamp_after_writing(self._in_copy(path))
+        self._written_folders.clear()
 
 
 def _status_of_origin(origin: str) -> os.stat_result | None:
@@ -315,7 +326,7 @@ def _status_of_origin(origin: str) -> os.stat_result | None:
     return status
 
 
-def _is_still(folder: Folder) -> bool:
+def _keeps_its_treatment(folder: Folder) -> bool:
     """Return False for a folder that has since become an environment, a build folder or a worktree."""
     if folder.treatment in rules.DEPENDENCIES:
         return True

@@ -43,18 +43,19 @@ class Repository:
         self._deadline = deadline
 
     def update(self, known: list[str], removed: Collection[str], restored: Collection[str]) -> list[str]:
-        """Bring it up to date, and return the stamps to pass as `known` next time.
+        """Bring the git folder up to date, and return the stamps to pass as `known` next time.
 
-        The files that the copy lacks (`removed`), or that only the copy has (`restored`), are so in its index too,
-        because checks take their lists of files from `git ls-files`.
+        The files that the copy lacks (`removed`) are taken out of its index, and those that only the copy has
+        (`restored`) are added to it, because checks take their lists of files from `git ls-files`.
         """
         original = self._original
         refs = _refs_stamp(original.common, original.private)
         index = codec.digest(files.stamp(f"{original.private}/index"), sorted(removed), sorted(restored))
-        is_current = known[:2] == [refs, _refs_stamp(self._folder, self._folder)]
-        if not is_current:
+        known_refs, known_indexes = known[:2], known[2:]  # Each is a pair: the user's stamp, and the copy's.
+        refs_are_current = known_refs == [refs, _refs_stamp(self._folder, self._folder)]
+        if not refs_are_current:
             self._create()
-        if not is_current or known[2:] != [index, files.stamp(f"{self._folder}/index")]:
+        if not refs_are_current or known_indexes != [index, files.stamp(f"{self._folder}/index")]:
             self._copy_index(removed, restored)
         return [refs, _refs_stamp(self._folder, self._folder), index, files.stamp(f"{self._folder}/index")]
 
@@ -104,11 +105,11 @@ class Repository:
             with suppress(FileNotFoundError):
                 shutil.copyfile(path, f"{self._folder}/{os.path.basename(path)}")
         git = Git(self._root, self._deadline)
-        refused = (0, 1, 128)  # A path that git will not take, as in a sparse checkout, is no reason to have no copy.
+        accepted = (0, 1, 128)  # A path that git refuses, as in a sparse checkout, is no reason to have no copy.
         if removed:
-            git.ask("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed), fine=refused)
+            git.ask("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed), fine=accepted)
         if restored:
-            git.ask("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(restored), fine=refused)
+            git.ask("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(restored), fine=accepted)
 
     def _write(self, name: str, text: str) -> None:
         files.write(f"{self._folder}/{name}", os.fsencode(text), durably=False)

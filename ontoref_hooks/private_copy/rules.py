@@ -62,7 +62,7 @@ def is_build_folder(folder: str) -> bool:
 
 
 class Rules:
-    """Answers for one update. Git is asked what it ignores only when an answer depends on that."""
+    """Decides the treatments for one update. Git is asked what it ignores only when an answer depends on that."""
 
     def __init__(self, root: str, deadline: clock.Deadline) -> None:
         self._root = root
@@ -84,10 +84,10 @@ class Rules:
         if is_unwanted and (parent is Treatment.IGNORED or self.is_ignored(path)):
             return Treatment.LEAVE
         if is_folder:
-            return self._of_folder(path, origin, parent)
+            return self._treatment_of_folder(path, origin, parent)
         return Treatment.FILE
 
-    def _of_folder(self, path: str, origin: str, parent: Treatment) -> Treatment:
+    def _treatment_of_folder(self, path: str, origin: str, parent: Treatment) -> Treatment:
         name = os.path.basename(path)
         if is_venv(origin) and os.path.isdir(f"{origin}/bin"):
             return Treatment.VENV
@@ -109,6 +109,7 @@ class Rules:
         return Treatment.LEAVE
 
     def is_ignored(self, path: str) -> bool:
+        """Return whether git ignores a path that the worktree has."""
         repository = self._repository_of(os.path.dirname(path))
         if repository not in self._ignored:
             git = Git(f"{self._root}/{repository}", self._deadline)
@@ -141,7 +142,10 @@ class Rules:
 
 
 def _among_dependencies(name: str, origin: str, status: os.stat_result, parent: Treatment) -> Treatment:
-    """Packages are linked one by one, so that what a tool writes beside them stays in the copy."""
+    """Decide about an entry of node_modules or of a Python environment.
+
+    Packages are linked one by one, so that what a tool writes beside them stays in the copy.
+    """
     if is_cache(name):
         return Treatment.LEAVE
     if stat.S_ISLNK(status.st_mode):
@@ -192,7 +196,7 @@ def _is_linked_worktree(folder: str) -> bool:
 
 
 def is_small(folder: str) -> bool:
-    """Measure what would be copied of an ignored folder, and stop as soon as it is too much."""
+    """Return whether an ignored folder is small enough to copy. Measuring stops as soon as it is not."""
     size = count = 0
     waiting = [folder]
     while waiting:

@@ -1,7 +1,5 @@
 """Finding which files of a tree were touched since they were last seen, at the speed of `git status`.
 
-The `Ledger` carries that knowledge from one update of the copy to the next.
-
 Python compares the stamps of recently seen files itself. Once there are many, their stamps move into a file in
 the format of git's index, and `git diff-files` compares those. That index describes no content and belongs to no
 project, so neither the user's settings nor a check's git commands can hide a change from it.
@@ -14,11 +12,8 @@ import os
 import stat
 import struct
 
-from msgspec import Struct
-
-from ..base import clock, codec, files
+from ..base import clock, files
 from ..repo.git import Git
-from .rules import Treatment
 
 MANY = 1000  # Python compares this many stamps in about the time that it takes to start git.
 UNSURE = "unsure"  # This matches no file, so the file is looked at again.
@@ -29,11 +24,6 @@ _HEADER = struct.Struct(">4sII")
 _ENTRY = struct.Struct(">10I20sH")
 _SETTINGS = ("fsmonitor=", "trustctime=true", "checkStat=default", "fileMode=true", "symlinks=true", "ignoreCase=false")
 
-# These are names in the copy's home. A ledger of another format gets another name, and its copy is made anew.
-_LEDGER = "ledger-1.json"
-ORIGIN_STAMPS = "origin-stamps"
-COPY_STAMPS = "copy-stamps"
-
 
 def stamp(path: str) -> str:
     """Return text that changes whenever the file or link does, or "" if there is none."""
@@ -43,17 +33,17 @@ def stamp(path: str) -> str:
         return ""
 
 
-def settled_stamp(status: os.stat_result) -> str:
-    """Return the stamp of a status that was just read, unless a write right now might leave it the same."""
+def reliable_stamp(status: os.stat_result) -> str:
+    """Return the stamp of a status that was just read, or UNSURE if a write right now might leave it the same."""
     found = files.stamp_of(status)
     if files.settled(found, clock.now_ns()):
         return found
     return UNSURE
 
 
-def settle(folder: str) -> str:
-    """Return a stamp of one of the copy's folders that any later write in it will change."""
-    if settled_stamp(os.lstat(folder)) == UNSURE:
+def stamp_after_writing(folder: str) -> str:
+    """Return a reliable stamp for a folder of the copy that was just written in. This may set the folder's times."""
+    if reliable_stamp(os.lstat(folder)) == UNSURE:
         # The kernel's clock for files moves in coarse steps, so it will not come up with this exact time again.
         exactly_now = clock.now_ns() | 1
         os.utime(folder, ns=(exactly_now, exactly_now))
@@ -63,7 +53,10 @@ def settle(folder: str) -> str:
 
 
 class Stamps:
-    """The stamps of one tree's files. A path is relative to the tree, or absolute if the file lies elsewhere."""
+    """The stamps of one tree's files. A path is relative to the tree, or absolute if the file lies elsewhere.
+
+    The `recent` stamps belong to the ledger, and are changed in place. The older ones are in the index in `git_folder`.
+    """
 
     def __init__(self, tree: str, git_folder: str, recent: dict[str, str]) -> None:
         self._tree = tree
@@ -71,8 +64,8 @@ class Stamps:
         self._index = f"{git_folder}/index"
         self._recent = recent
 
-    def note(self, path: str, seen: str) -> None:
-        self._recent[path] = seen
+    def note(self, path: str, noted: str) -> None:
+        self._recent[path] = noted
 
     def forget(self, path: str) -> None:
         if self.has_index():
@@ -86,8 +79,8 @@ class Stamps:
     def touched(self, deadline: clock.Deadline) -> set[str]:
         """Return the paths that have changed or gone since they were noted."""
         found = set()
-        for path, seen in self._recent.items():
-            if seen != _FORGOTTEN and stamp(self._absolute(path)) != seen:
+        for path, noted in self._recent.items():
+            if noted != _FORGOTTEN and stamp(self._absolute(path)) != noted:
                 found.add(path)
         if self.has_index():
             found.update(path for path in self._ask_git(deadline) if path not in self._recent)
@@ -111,7 +104,7 @@ class Stamps:
             return
         # Git compares whole seconds, so it could miss a second write to a file that was written just now.
         old_enough = clock.now_ns() - 2 * files.SECOND_NS
-        movable = [path for path, seen in self._recent.items() if _can_move(path, seen, old_enough)]
+        movable = [path for path, noted in self._recent.items() if _can_move_to_index(path, noted, old_enough)]
         if len(movable) < MANY:
             return
         entries = self._read_index()
@@ -146,7 +139,8 @@ class Stamps:
             data = file.read()
         entries = {}
         start = _HEADER.size
-        for _ in range(_HEADER.unpack_from(data)[2]):
+        _, _, count = _HEADER.unpack_from(data)
+        for _ in range(count):
             name_start = start + _ENTRY.size
             name = data[name_start : data.index(b"\0", name_start)]
             end = start + _entry_size(name)
@@ -162,12 +156,12 @@ class Stamps:
         files.write(self._index, data + hashlib.sha1(data, usedforsecurity=False).digest(), durably=False)
 
 
-def _can_move(path: str, seen: str, old_enough: int) -> bool:
-    if seen == _FORGOTTEN:
+def _can_move_to_index(path: str, noted: str, old_enough: int) -> bool:
+    if noted == _FORGOTTEN:
         return True
-    if path.startswith("/") or seen in ("", UNSURE):
+    if path.startswith("/") or noted in ("", UNSURE):
         return False
-    modified = int(seen.split(":")[1])
+    modified = int(noted.split(":")[1])
     return modified < old_enough
 
 
@@ -177,6 +171,7 @@ def _entry_size(name: bytes) -> int:
 
 
 def _entry(name: bytes, status: os.stat_result) -> bytes:
+    """Return a file's entry in version 2 of the index format, as gitformat-index(5) describes it."""
     if stat.S_ISLNK(status.st_mode):
         mode = 0o120000
     elif status.st_mode & stat.S_IXUSR:
@@ -187,72 +182,3 @@ def _entry(name: bytes, status: os.stat_result) -> bytes:
     numbers = (*times, status.st_dev, status.st_ino, mode, status.st_uid, status.st_gid, status.st_size)
     fields = _ENTRY.pack(*(number & 0xFFFFFFFF for number in numbers), _EMPTY_BLOB, min(len(name), 0xFFF))
     return (fields + name).ljust(_entry_size(name), b"\0")
-
-
-# The record that one update of the copy leaves for the next
-
-
-class Folder(Struct):
-    """A folder of the copy, as it was when it was last visited."""
-
-    treatment: Treatment
-    origin: str  # The user's folder, or "" if only replaced files lie in it.
-    origin_stamp: str = ""
-    copy_stamp: str = ""
-    joined_names: str = ""  # One string loads many times faster than a list.
-    is_repository: bool = False
-
-    @property
-    def names(self) -> set[str]:
-        return set(filter(None, self.joined_names.split("/")))
-
-
-class Write(Struct):
-    """A file that is still to be written."""
-
-    modified: int
-    size: int
-    undoes_a_run: bool = False  # The user's file is as it was, and only the copy's was touched.
-
-
-class Ledger(Struct, kw_only=True):
-    """Its paths are relative to the root."""
-
-    folders: dict[str, Folder] = {}
-    left_out: set[str] = set()
-    departures: set[str] = set()  # Where the copy was made to differ from the worktree.
-    origin_stamps: dict[str, str] = {}
-    copy_stamps: dict[str, str] = {}
-    indexes: list[str] = []  # The stamps of the two files that hold the older stamps.
-    versions: dict[str, list[tuple[int, int]]] = {}  # See `Times`.
-    latest_time: int = 0
-    repositories: dict[str, list[str]] = {}  # See `Repository.update`.
-    siblings: dict[str, list[str]] = {}  # For each manifest, the dependencies outside the project that it names.
-    to_visit: list[str] = []  # A heap, so that a folder comes before what it holds.
-    to_write: dict[str, Write] = {}
-    was_complete: bool = False  # Until it is true, nothing has run in the copy, and so nothing was built there.
-
-    def save(self, home: str) -> None:
-        self.indexes = _stamps_of_indexes(home)
-        files.write(os.path.join(home, _LEDGER), codec.dumps(self).encode(), 0o600, durably=False)
-
-
-def load(home: str) -> Ledger | None:
-    """Return None if the ledger is missing or damaged, or does not belong with the stamps beside it."""
-    try:
-        with open(os.path.join(home, _LEDGER), "rb") as file:
-            ledger = codec.loads(file.read(), Ledger)
-    except (OSError, ValueError):
-        return None
-    if ledger.indexes != _stamps_of_indexes(home):
-        return None
-    return ledger
-
-
-def seal(home: str) -> list[str]:
-    """Return a value that changes if any of the records does."""
-    return [stamp(os.path.join(home, _LEDGER)), *_stamps_of_indexes(home)]
-
-
-def _stamps_of_indexes(home: str) -> list[str]:
-    return [stamp(f"{home}/{name}/index") for name in (ORIGIN_STAMPS, COPY_STAMPS)]

@@ -1,6 +1,6 @@
 """Where copies are kept, who may use one, and when one is deleted.
 
-Each worktree has a home folder, which holds its copy, the records about it, and a lock file.
+Each worktree has a folder of its own, called its *home* here, which holds its copy, the ledger and a lock file.
 """
 
 from __future__ import annotations
@@ -20,9 +20,10 @@ from ..repo import worktree as worktrees
 from ..repo.worktree import Worktree
 
 LOCK = "lock"  # Its modification time is when the copy was last used.
-OWNER = "owner"  # It holds the worktree's path.
+WORKTREE_FILE = "owner"  # It holds the worktree's path.
 KEPT_FOR = 7 * clock.DAY
 _LOCK_POLL_SECONDS = 0.01
+_REMOVAL_WAIT_SECONDS = 2.0  # for the lock of a copy that is in use
 _LAST_RESORT = "/tmp"
 
 
@@ -42,10 +43,10 @@ def make_home(worktree: Worktree) -> str:
     reasons = []
     for place in _places():
         try:
-            _check_suits(place, worktree)
+            _raise_if_unsuitable(place, worktree)
             _make_private(place)
             home = f"{place}/{_repository_key(worktree)}-{codec.digest(worktree.root)[:8]}"
-            furnish(home, worktree)
+            prepare_home(home, worktree)
         except OSError as error:
             reasons.append(f"{place}: {error.strerror or error}")
         else:
@@ -56,14 +57,14 @@ def make_home(worktree: Worktree) -> str:
     )
 
 
-def furnish(home: str, worktree: Worktree) -> None:
+def prepare_home(home: str, worktree: Worktree) -> None:
     """Create whatever is missing of a home folder. Raises OSError if it cannot be written."""
     _make_private(os.path.dirname(home))
     _make_private(home)
     # In a sandbox, only an attempt tells whether a folder can be written.
     os.close(os.open(f"{home}/{LOCK}", os.O_RDWR | os.O_CREAT, 0o600))
-    if _owner(home) != worktree.root:
-        files.write(f"{home}/{OWNER}", os.fsencode(worktree.root), 0o600, durably=False)
+    if _worktree_of(home) != worktree.root:
+        files.write(f"{home}/{WORKTREE_FILE}", os.fsencode(worktree.root), 0o600, durably=False)
 
 
 def _places() -> list[str]:
@@ -80,7 +81,7 @@ def _places() -> list[str]:
     return list(dict.fromkeys(places))
 
 
-def _check_suits(place: str, worktree: Worktree) -> None:
+def _raise_if_unsuitable(place: str, worktree: Worktree) -> None:
     if files.under(place, worktree.root) or files.under(place, worktree.main):
         raise OSError("it lies inside the project")
     # The copy's path replaces the project's in shell commands and in PATH, where it must need no further quoting.
@@ -109,9 +110,9 @@ def _repository_key(worktree: Worktree) -> str:
     return codec.digest(worktree.common)[:8]
 
 
-def _owner(home: str) -> str:
+def _worktree_of(home: str) -> str:
     try:
-        with open(f"{home}/{OWNER}", "rb") as file:
+        with open(f"{home}/{WORKTREE_FILE}", "rb") as file:
             return os.fsdecode(file.read())
     except OSError:
         return ""
@@ -134,7 +135,7 @@ def lock(home: str, worktree: Worktree, deadline: clock.Deadline) -> int:
     """Wait for the home's lock, and return the descriptor that holds it. Raises OutOfTime."""
     while True:
         with suppress(FileNotFoundError):  # The home is being deleted.
-            furnish(home, worktree)
+            prepare_home(home, worktree)
             descriptor = try_lock(home)
             if descriptor is not None:
                 return descriptor
@@ -155,11 +156,11 @@ def delete(path: str) -> None:
         os.rmdir(path)
 
 
-def empty(home: str, keep: str = "") -> None:
-    """Delete all that a home holds, except what its lock needs and the name `keep`."""
+def empty(home: str) -> None:
+    """Delete all that a home holds, except its lock file and the path of its worktree."""
     with suppress(FileNotFoundError):
         for name in sorted(os.listdir(home)):
-            if name not in (LOCK, OWNER, keep):
+            if name not in (LOCK, WORKTREE_FILE):
                 delete(f"{home}/{name}")
 
 
@@ -176,7 +177,7 @@ def remove_all(worktree: Worktree) -> None:
     for home in _homes():
         if os.path.basename(home).startswith(f"{_repository_key(worktree)}-"):
             with suppress(OSError):
-                _remove_unless_locked(home, patience=2.0)
+                _remove_unless_locked(home, _REMOVAL_WAIT_SECONDS)
 
 
 def _homes() -> Iterator[str]:
@@ -187,8 +188,8 @@ def _homes() -> Iterator[str]:
 
 
 def _is_unused(home: str) -> bool:
-    owner = _owner(home)
-    if owner and worktrees.at(owner) is None:
+    root = _worktree_of(home)
+    if root and worktrees.at(root) is None:
         return True
     try:
         last_used = os.stat(f"{home}/{LOCK}").st_mtime
@@ -197,8 +198,8 @@ def _is_unused(home: str) -> bool:
     return clock.now() - last_used > KEPT_FOR
 
 
-def _remove_unless_locked(home: str, patience: float = 0) -> None:
-    deadline = clock.Deadline(patience)
+def _remove_unless_locked(home: str, wait_seconds: float = 0) -> None:
+    deadline = clock.Deadline(wait_seconds)
     while (descriptor := try_lock(home)) is None:
         if not deadline.left():
             return

@@ -11,21 +11,24 @@ from typing import BinaryIO
 from ..base import clock, files
 from ..repo.worktree import Worktree
 from . import storage
+from .ledger import Ledger
 from .relocation import Relocation
 from .rules import Rules
-from .stamps import Ledger
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 20  # bytes
+_MAX_RELOCATED = 1 << 20  # bytes; paths are not replaced in a larger file
+_TIME_STEP_NS = 1000
 
 
 def status_of(path: str) -> os.stat_result | None:
+    """Return the status of a file or link, or None if it is missing or cannot be reached."""
     try:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return None
 
 
-class Times:
+class ModificationTimes:
     """Hands out modification times.
 
     Python's bytecode and mypy's cache take a file for unchanged if it has the same size and the same whole second.
@@ -37,12 +40,13 @@ class Times:
         self._used = ledger.versions
         this_second = int(clock.now())
         for path, versions in list(self._used.items()):
-            if max(versions)[0] < this_second:
+            latest_second = max(second for second, _ in versions)
+            if latest_second < this_second:  # No new version can repeat these any more.
                 del self._used[path]
 
     def now(self) -> int:
         """Return the present time, or just after the latest that a file was given, which may lie a little ahead."""
-        return max(self._ledger.latest_time + 1000, clock.now_ns())
+        return max(self._ledger.latest_time + _TIME_STEP_NS, clock.now_ns())
 
     def retire(self, path: str, version: os.stat_result) -> None:
         """Remember a version that is about to be overwritten or deleted."""
@@ -71,31 +75,33 @@ class Writer:
         self._root = root
         self._rules = rules
         self._ledger = ledger
-        self._times = Times(ledger)
+        self._times = ModificationTimes(ledger)
         self._written: dict[str, int] = {}  # The time that each of the user's files was given.
-        self._inward = Relocation({worktree.root: root, root: root})
+        self._to_copy = Relocation({worktree.root: root, root: root})
         # Dependencies that a linked worktree borrows were installed for the main checkout's code.
-        self._dependencies_inward = Relocation({worktree.main: root, worktree.root: root, root: root})
+        self._dependencies_to_copy = Relocation({worktree.main: root, worktree.root: root, root: root})
 
     def delete(self, path: str) -> None:
         if status := status_of(f"{self._root}/{path}"):
             self._times.retire(path, status)
             storage.delete(f"{self._root}/{path}")
 
-    def copy_link(self, path: str, origin: str, *, is_local: bool) -> None:
-        inward = self._dependencies_inward if is_local else self._inward
+    def copy_link(self, path: str, origin: str, *, is_generated: bool) -> None:
+        to_copy = self._dependencies_to_copy if is_generated else self._to_copy
         folder = self._worktree.path(os.path.dirname(path))
-        if is_local:
+        if is_generated:
             folder = os.path.dirname(origin)
-        target = inward.link_target(os.readlink(origin), path, folder)
+        target = to_copy.link_target(os.readlink(origin), path, folder)
         if not os.path.islink(f"{self._root}/{path}"):
             self.delete(path)
         put_link(f"{self._root}/{path}", target)
 
-    def copy_file(self, path: str, origin: str, status: os.stat_result, *, is_local: bool, undoes_a_run: bool) -> None:
-        """Copy one of the user's files. It `is_local` if it lies among dependencies or in an ignored folder."""
+    def copy_file(
+        self, path: str, origin: str, status: os.stat_result, *, is_generated: bool, undoes_a_run: bool
+    ) -> None:
+        """Copy one of the user's files. It `is_generated` if it lies among dependencies or in an ignored folder."""
         try:
-            source = self._open(path, origin, status, is_local)
+            source = self._open(path, origin, status, is_generated)
         except (FileNotFoundError, PermissionError):  # A check in the user's tree could not read it either.
             self.delete(path)
             return
@@ -103,37 +109,41 @@ class Writer:
             if self._is_current(path, source, _mode_of(status)):
                 return
             time_ns = self._times.now()
-            # If a run has rebuilt one of the user's outputs, that was out of date, and must look so when it is back.
+            # The first copy keeps the user's times, so that a build tool judges both trees alike. An output that a run
+            # has rebuilt keeps its time too: the user's was out of date, and must still look so when it is put back.
             if not self._ledger.was_complete or (undoes_a_run and self._rules.is_ignored(path)):
                 time_ns = min(time_ns, status.st_mtime_ns)
             self._written[path] = self._rewrite(path, source, _mode_of(status), time_ns)
 
     def copy_replacement(self, path: str, origin: str, status: os.stat_result) -> None:
         mode = _mode_of_replacement(_mode_of(status), self._worktree.path(path))
-        with self._open(path, origin, status, is_local=False) as source:
+        with self._open(path, origin, status, is_generated=False) as source:
             if not self._is_current(path, source, mode) or self._has_newer_outputs(path):
                 self._rewrite(path, source, mode, self._times.now())
 
     def _has_newer_outputs(self, path: str) -> bool:
-        """Return whether something that the user built from the present text would pass for built from this one."""
+        """Return whether this update has copied an ignored file that is not older than the replacement at `path`.
+
+        That may be an output built from the user's version, which `make` would take for built from the replacement.
+        """
         modified = os.lstat(f"{self._root}/{path}").st_mtime_ns
         return any(time_ns >= modified and self._rules.is_ignored(other) for other, time_ns in self._written.items())
 
-    def _open(self, path: str, origin: str, status: os.stat_result, is_local: bool) -> BinaryIO:
+    def _open(self, path: str, origin: str, status: os.stat_result, is_generated: bool) -> BinaryIO:
         """Open a file's bytes. In text that git does not keep, the project's path becomes the copy's."""
-        if status.st_size > _CHUNK:
+        if status.st_size > _MAX_RELOCATED:
             return open(origin, "rb")
         with open(origin, "rb", buffering=0) as file:
             data = file.readall()
-        inward = self._dependencies_inward if is_local else self._inward
-        names_project = inward.is_named_in(data) and b"\0" not in data
-        if names_project and (is_local or self._rules.is_ignored(path)):
-            data = os.fsencode(inward.text(os.fsdecode(data)))
+        to_copy = self._dependencies_to_copy if is_generated else self._to_copy
+        names_project = to_copy.is_named_in(data) and b"\0" not in data
+        if names_project and (is_generated or self._rules.is_ignored(path)):
+            data = os.fsencode(to_copy.text(os.fsdecode(data)))
         return io.BytesIO(data)
 
     def _is_current(self, path: str, source: BinaryIO, mode: int) -> bool:
         present = status_of(f"{self._root}/{path}")
-        return present is not None and _holds(f"{self._root}/{path}", present, source, mode)
+        return present is not None and _already_holds(f"{self._root}/{path}", present, source, mode)
 
     def _rewrite(self, path: str, source: BinaryIO, mode: int, time_ns: int) -> int:
         self.delete(path)
@@ -161,7 +171,7 @@ def put_folder(path: str) -> bool:
     return True
 
 
-def _holds(path: str, present: os.stat_result, source: BinaryIO, mode: int) -> bool:
+def _already_holds(path: str, present: os.stat_result, source: BinaryIO, mode: int) -> bool:
     """Return whether the file at `path` has this mode and the bytes of `source` already."""
     size = source.seek(0, os.SEEK_END)
     if present.st_mode != stat.S_IFREG | mode or present.st_size != size or present.st_nlink > 1:

@@ -19,8 +19,8 @@ def files_of(root):
     return contents(root, without=[".git"])
 
 
-def random_path(chance):
-    return "/".join(chance.choices(NAMES, k=chance.randint(1, 3)))
+def random_path(generator):
+    return "/".join(generator.choices(NAMES, k=generator.randint(1, 3)))
 
 
 def clear(root, path):
@@ -36,37 +36,37 @@ def clear(root, path):
     return file
 
 
-def change_at_random(root, chance):
+def change_at_random(root, generator):
     regular = sorted(path for path, content in files_of(root).items() if isinstance(content, tuple))
-    action = chance.choice(["create", "create", "overwrite", "chmod", "delete", "link"])
+    action = generator.choice(["create", "create", "overwrite", "chmod", "delete", "link"])
     if action == "overwrite" and regular:
-        (root / chance.choice(regular)).write_text(str(chance.randint(10, 99)))
+        (root / generator.choice(regular)).write_text(str(generator.randint(10, 99)))
     elif action == "chmod" and regular:
-        (root / chance.choice(regular)).chmod(0o755)
+        (root / generator.choice(regular)).chmod(0o755)
     elif action == "link":
-        clear(root, random_path(chance)).symlink_to(chance.choice(NAMES))
+        clear(root, random_path(generator)).symlink_to(generator.choice(NAMES))
     elif action == "delete":
-        clear(root, random_path(chance))
+        clear(root, random_path(generator))
     else:
-        clear(root, random_path(chance)).write_text(str(chance.randint(10, 99)))
+        clear(root, random_path(generator)).write_text(str(generator.randint(10, 99)))
 
 
 @pytest.mark.parametrize("stamps_in_git", [False, True])
 def test_it_follows_random_changes_by_the_user_and_by_runs(project, monkeypatch, stamps_in_git):
     if stamps_in_git:
         monkeypatch.setattr(stamps, "MANY", 1)
-    chance = random.Random(7)
+    generator = random.Random(7)
     project.write(".gitignore", "b\n")
     copy = project.update()
     for step in range(60):
         for _ in range(3):
-            change_at_random(chance.choice([project.root, copy]), chance)
+            change_at_random(generator.choice([project.root, copy]), generator)
         if stamps_in_git:
             for path, content in files_of(project.root).items():  # Only old files' stamps are handed to git.
                 if isinstance(content, tuple) and (project.root / path).stat().st_mtime > 1e9:
                     os.utime(project.root / path, (1000 + step, 1000 + step))
-        if chance.random() < 0.4:
-            path = random_path(chance)
+        if generator.random() < 0.4:
+            path = random_path(generator)
             model = project.scratch / f"model-{step}"
             shutil.copytree(project.root, model, symlinks=True, ignore=shutil.ignore_patterns(".git"))
             clear(model, path).write_text("earlier")
@@ -206,7 +206,7 @@ def test_a_tree_that_is_too_big_for_one_try_is_done_in_several(project):
 
 
 def test_a_tree_past_the_limit_is_refused_with_the_limit(project, monkeypatch):
-    monkeypatch.setattr(mirror, "MOST_FILES", 2)
+    monkeypatch.setattr(mirror, "MAX_FILES", 2)
     with pytest.raises(CopyError, match=r"too large.*2 files and 4 GB"):
         project.update()
 

@@ -21,7 +21,6 @@ def test_it_lies_in_the_cache_where_only_the_user_can_enter(project):
     copies = project.home / ".cache/ontoref-hooks/copies"
     assert copy.is_relative_to(copies) and copy.name == project.root.name
     assert copies.stat().st_mode & 0o777 == 0o700
-    assert Path(project.copy.cache).is_dir() and not Path(project.copy.cache).is_relative_to(copy)
 
 
 @pytest.mark.parametrize("cache", ["the project/cache", "the project/notes.md/../../home/.gitconfig", "it's"])
@@ -43,7 +42,7 @@ def test_a_process_that_inherits_the_lock_keeps_it_until_it_ends(project):
     project.copy.lock(clock.Deadline())
     other = PrivateCopy(project.worktree)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[project.copy.lock_fd]):
-        project.copy.remove()
+        storage.empty(storage.make_home(project.worktree))
         project.copy.unlock()
         with pytest.raises(clock.OutOfTime):
             other.lock(clock.Deadline(0.03))
@@ -58,7 +57,7 @@ def test_copies_go_when_unused_or_orphaned_unless_they_are_locked(project):
         project.use(project.scratch / name)
         copies[name] = project.update()
         if name in ("old", "locked"):
-            os.utime(Path(project.copy.cache).with_name("lock"), (0, clock.now() - 8 * clock.DAY))
+            os.utime(Path(storage.make_home(project.worktree), storage.LOCK), (0, clock.now() - 8 * clock.DAY))
     project.copy.lock(clock.Deadline())
     project.sh("git worktree remove ../gone", cwd=main)
     remove_unused()

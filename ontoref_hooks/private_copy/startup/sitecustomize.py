@@ -88,7 +88,7 @@ def _refuse_writes_to_the_project(event: str, arguments: "tuple[object, ...]") -
 def _is_the_users(path: str, follows_link: bool) -> bool:
     try:
         real = os.path.realpath(path if follows_link else os.path.dirname(path))
-    except (OSError, ValueError):  # The working folder is gone, or the path is none. The write will say so itself.
+    except (OSError, ValueError):  # The working folder is gone, or the path is invalid. The write fails by itself.
         return False
     if "/.git/" in real + "/":  # The hook keeps its own records there.
         return False
