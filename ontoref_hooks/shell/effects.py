@@ -1,4 +1,7 @@
-"""Says what one command does, once its wrappers are removed. A program that no table here knows is opaque."""
+"""Says what one command does, once its wrappers are removed.
+
+A program that no table here knows is *opaque*: it may write any file, or none.
+"""
 
 from msgspec.structs import replace
 
@@ -16,7 +19,7 @@ _READ_ONLY_BUILTINS = STATEFUL_BUILTINS | names("""
 _EVALUATING_BUILTINS = names(". source eval trap")
 BUILTINS = _READ_ONLY_BUILTINS | _EVALUATING_BUILTINS
 
-# None of these changes a file's content, which is why `mkdir` is among them.
+# None of these changes a file's content. `mkdir` and `rmdir` are among them, since an empty folder has no content.
 _READ_ONLY = _READ_ONLY_BUILTINS | names("""
     ag base64 basename bat bc cat cksum cmp column comm cut date df diff dirname du egrep env expand expr fgrep file
     fold free grep head hexdump hostname id join jq less ls lsof md5sum mkdir mktemp more nl nproc od paste pgrep
@@ -50,7 +53,7 @@ _WRITING_MODES = names("w wb wt w+ wb+ w+b a ab at a+ x xb r+ rb+ r+b")
 _LONGEST_CALL = 300
 
 GIT_GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
-_GIT_LEAVES_FILES = names("""
+_GIT_CHANGES_NO_FILES = names("""
     add blame branch cat-file check-attr check-ignore cherry config count-objects describe diff diff-files diff-index
     diff-tree fetch for-each-ref fsck gc grep hash-object help init log ls-files ls-remote ls-tree merge-base name-rev
     notes push range-diff reflog remote rev-list rev-parse shortlog show show-branch show-ref status symbolic-ref tag
@@ -61,7 +64,7 @@ _GIT_UPDATES_FILES = names("""
     stash submodule switch
 """)
 # Subcommands of git commands that otherwise change files.
-_GIT_VERBS_THAT_LEAVE_FILES = {
+_GIT_VERBS_THAT_CHANGE_NO_FILES = {
     "bisect": names("log view visualize terms"),
     "sparse-checkout": names("list"),
     "stash": names("list show drop clear create store"),
@@ -71,7 +74,7 @@ _GIT_VERBS_THAT_LEAVE_FILES = {
 _GIT_NEW_BRANCH = "-b -B -c -C --create --force-create"
 
 
-def of(argv: list[str], folder: str, stdin: str | None) -> Effect:
+def effect_of(argv: list[str], folder: str, stdin: str | None) -> Effect:
     """Return the effect of running `argv` in `folder`. `stdin` is its input, if that is known."""
     name, arguments = known_as(argv[0]), argv[1:]
     if name in _READ_ONLY:
@@ -87,7 +90,7 @@ def of(argv: list[str], folder: str, stdin: str | None) -> Effect:
     if name in _LANGUAGES:
         return _interpreter(name, arguments, stdin)
     if name in writers.KNOWN:
-        return writers.effect(name, arguments, folder, stdin)
+        return writers.effect_of(name, arguments, folder, stdin)
     return Effect(opaque=True)
 
 
@@ -128,7 +131,8 @@ def _interpreter(language: str, arguments: list[str], stdin: str | None) -> Effe
         return Effect(script=operands, writes=edited[1:], opaque=True)
     if _code_writes(language, "\n".join(inline_code) or stdin or ""):
         return Effect(writes=[*edited, ANYWHERE], opaque=True)
-    return Effect(writes=edited, opaque=not edited or ANYWHERE in edited)
+    edits_only_known_files = bool(edited) and ANYWHERE not in edited
+    return Effect(writes=edited, opaque=not edits_only_known_files)
 
 
 def _code_writes(language: str, code: str) -> bool:
@@ -184,12 +188,11 @@ def _git(arguments: list[str], folder: str) -> Effect:
 def _git_command(command: str, arguments: list[str], folder: str) -> Effect:
     options = Options(arguments, "--output -e --exclude")
     verb = next(iter(options.operands), "")
-    if command in _GIT_LEAVES_FILES or verb in _GIT_VERBS_THAT_LEAVE_FILES.get(command, ()):
+    if command in _GIT_CHANGES_NO_FILES or verb in _GIT_VERBS_THAT_CHANGE_NO_FILES.get(command, ()):
         return Effect(writes=options.values("--output"))
     if command in _GIT_UPDATES_FILES:
-        return Effect(
-            git_updates_files=_git_updates_files(command, options), opaque=_git_runs_commands(command, verb, options)
-        )
+        runs_commands = _git_runs_commands(command, verb, options)
+        return Effect(git_updates_files=_git_updates_files(command, options), opaque=runs_commands)
     if command == "apply":
         return _git_apply(options)
     if command not in ("mv", "rm", "clean"):
@@ -197,7 +200,7 @@ def _git_command(command: str, arguments: list[str], folder: str) -> Effect:
     if options.has("-n --dry-run --cached"):
         return Effect()
     if command == "mv":
-        return writers.effect("mv", arguments, folder, None)
+        return writers.effect_of("mv", arguments, folder, None)
     return Effect(writes=[_git_pathspec(word) for word in options.operands or ["."]])
 
 
@@ -227,4 +230,4 @@ def _git_apply(options: Options) -> Effect:
 def _git_pathspec(word: str) -> str:
     if word.startswith(":"):  # such as `:/` or `:!docs`
         return ANYWHERE
-    return writers.up_to_own_glob(word)
+    return writers.with_glob_as_unknown(word)

@@ -66,6 +66,7 @@ def _innermost(spellings: list[list[str]]) -> list[str]:
 
 
 def _starts_with(argv: list[str], pattern: list[str]) -> bool:
+    """Return whether a command starts with the pattern's words. Options between them are skipped, if they are known."""
     program = os.path.basename(argv[0])
     if not _glob_matches(os.path.basename(pattern[0]), program):
         return False

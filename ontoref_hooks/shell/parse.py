@@ -25,10 +25,11 @@ from .script import (
     LimitReached,
     ShellStatement,
 )
-from .words import LIVE, names, unknown
+from .words import EXPANDS, names, unknown
 
 _LANGUAGE = tree_sitter.Language(tree_sitter_bash.language())
 _CHUNK = 256  # bytes that the parser is given between two looks at the clock
+_MAX_LEADING_SPACE = 80  # bytes at the start of a node in which white space is looked for
 # The grammar's scanner can crash on a high code point, as in `{\U000f0000`. It is given dots in the same places.
 _TO_ASCII = bytes(range(128)) + b"." * 128
 
@@ -47,8 +48,8 @@ _FORMS = {
     **dict.fromkeys(names("while_statement c_style_for_statement"), Form.BRANCH),
 }
 _HEADER_FIELDS = names("name variable value initializer update")  # of a compound; they hold words, not commands
-_JOINTS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", "&": "&"}
-_SEPARATORS = _KEYWORDS | set(_JOINTS) | names("; ;; ;& ;;& ( ) (( )) $( <( >( ` in")
+_OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", "&": "&"}
+_SEPARATORS = _KEYWORDS | set(_OPERATORS) | names("; ;; ;& ;;& ( ) (( )) $( <( >( ` in")
 _REDIRECTIONS = names("< > >> >| &> &>> <& >& <<<")
 _IGNORED = names("comment file_descriptor heredoc_start heredoc_end << <<- >&- <&-")
 _NOT_WORDS = _SEPARATORS | _REDIRECTIONS | _IGNORED | set(_FORMS) | {"heredoc_body", "test_command"}
@@ -161,11 +162,15 @@ class _Translator:
             node = token[0]
             if previous_end is not None and "\n" in self._space_before(node, previous_end):
                 sequence.start_next()
-            if node.type in _IGNORED and self._text(previous_end or 0, node.end_byte).split()[:1] == ["-"]:
-                sequence.current.words.append("-")  # the grammar drops a lone dash before a redirection
+            if self._follows_a_dropped_dash(node, previous_end or 0):
+                sequence.current.words.append("-")
             self._add_token(sequence, token, depth)
             previous_end = token[-1].end_byte
         return [statement for statement in sequence.statements if not statement.is_empty]
+
+    def _follows_a_dropped_dash(self, node: Node, previous_end: int) -> bool:
+        """Return whether a lone dash stands before a redirection, as in `cat - 2>&1`. The grammar drops that dash."""
+        return node.type in _IGNORED and self._text(previous_end, node.end_byte).split()[:1] == ["-"]
 
     def _tokens(self, nodes: list[Node]) -> list[list[Node]]:
         """Group the nodes that the grammar separates, but that are one word to a shell."""
@@ -190,7 +195,7 @@ class _Translator:
             statement, delimiter = sequence.open_heredocs.pop()
             self._add_heredoc(statement, delimiter, self._source_of(node), depth)
         elif node.type in _SEPARATORS:
-            sequence.current.joint = _JOINTS.get(node.type, ";")
+            sequence.current.joint = _OPERATORS.get(node.type, ";")
             sequence.redirection = ""
             sequence.start_next()
         elif node.type in _REDIRECTIONS:
@@ -203,7 +208,7 @@ class _Translator:
     def _add_word(self, sequence: _Sequence, token: list[Node], depth: int) -> None:
         statement = sequence.current
         word = "".join(self._word(node, statement, depth) for node in token)
-        word = word.replace(LIVE + "{}", "{}")  # this is no brace expansion, and find and xargs look for it
+        word = word.replace(EXPANDS + "{}", "{}")  # this is no brace expansion, and find and xargs look for it
         is_keyword = len(token) == 1 and self._source_of(token[0]) in _KEYWORDS
         if sequence.redirection:
             statement.redirect(sequence.redirection, word)
@@ -294,7 +299,7 @@ class _Translator:
     def _space_before(self, node: Node, previous_end: int) -> str:
         """Return the white space before a node. The grammar may have put some of it inside the node."""
         outside = self._text(previous_end, node.start_byte).replace("\\\n", "")
-        start = self._text(node.start_byte, min(node.start_byte + 80, node.end_byte))
+        start = self._text(node.start_byte, min(node.start_byte + _MAX_LEADING_SPACE, node.end_byte))
         inside = start.removesuffix(start.lstrip(" \t\n"))
         return outside + inside
 

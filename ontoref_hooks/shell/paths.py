@@ -1,16 +1,21 @@
-"""Turns words into paths: it expands braces and globs against the real file system, and bounds what is unknown."""
+"""Turns words into paths, by expanding braces and globs against the real file system.
+
+A path that is only partly known stands for the folder that holds it.
+"""
 
 import os
 from fnmatch import fnmatchcase
 
 from .script import MAX_TEXT
-from .words import ANYWHERE, GAP, LIVE, cleaned, is_exact, locate, shown
+from .words import ANYWHERE, EXPANDS, UNKNOWN, cleaned, is_exact, locate, shown
 
 MAX_MATCHES = 256  # of one word; with more, the folder that holds them stands for them all
 MAX_GLOBS = 16  # in one command
 MAX_ENTRIES = 20_000  # that one glob may look at
 MAX_MENTIONS = 32
 
+_MAX_BRACE_STEPS = 4 * MAX_MATCHES
+_LONGEST_RANGE = 19  # characters, as in `1..3`
 _LONGEST_PATH = 4096
 _LONGEST_MENTION = 1024
 _TEMPORARY_SOURCES = ("$TMPDIR", "${TMPDIR", "$(mktemp", "`mktemp", "$XDG_RUNTIME_DIR", "$RUNNER_TEMP")
@@ -42,7 +47,7 @@ def _may_be_path(word: str) -> bool:
     return len(word) < _LONGEST_MENTION and not word.startswith(("-", "$", "/dev/")) and "://" not in word
 
 
-def written(word: str, folder: str) -> list[str]:
+def reached_by_write(word: str, folder: str) -> list[str]:
     """Return the absolute paths that a write to `word` reaches.
 
     For a path that is only partly known, such as `out/$name`, that is the folder which holds it, or else ANYWHERE.
@@ -52,17 +57,17 @@ def written(word: str, folder: str) -> list[str]:
         path = locate(match, folder)
         if is_exact(path):
             paths.append(path)
-        elif bound := _enclosing_folder(path):
-            paths.append(bound)
+        elif enclosing := _enclosing_folder(path):
+            paths.append(enclosing)
     return [path for path in paths if not path.startswith("/dev/")]
 
 
 def _enclosing_folder(path: str) -> str | None:
     """Return the known folder that holds a partly known path, ANYWHERE if there is none, and None for a temp file."""
-    known, _, source = path.partition(GAP)
+    known, _, source = path.partition(UNKNOWN)
     if not known and source.startswith(_TEMPORARY_SOURCES):
         return None
-    folder = os.path.dirname(known.partition(LIVE)[0])
+    folder = os.path.dirname(known.partition(EXPANDS)[0])
     if folder in ("", "/"):
         return ANYWHERE
     if folder in _TEMPORARY_FOLDERS or folder == os.environ.get("TMPDIR", "").rstrip("/"):
@@ -72,14 +77,14 @@ def _enclosing_folder(path: str) -> str | None:
 
 def expand_all(words: list[str], folder: str) -> list[str]:
     """Expand the braces and globs of each word, unless there are so many that it would take long."""
-    if sum(LIVE in word for word in words) > MAX_GLOBS:
+    if sum(EXPANDS in word for word in words) > MAX_GLOBS:
         return words
     return [match for word in words for match in _expand(word, folder)]
 
 
 def _expand(word: str, folder: str) -> list[str]:
     """Return the words that a shell would make of this one. If they are unknown or too many, return it as it is."""
-    if LIVE not in word or GAP in word or len(word) > _LONGEST_PATH:
+    if EXPANDS not in word or UNKNOWN in word or len(word) > _LONGEST_PATH:
         return [word]
     matches = []
     try:
@@ -95,11 +100,11 @@ def _expand(word: str, folder: str) -> list[str]:
 def _expand_braces(word: str) -> list[str]:
     done: list[str] = []
     stack = [word]
-    for _ in range(4 * MAX_MATCHES):
+    for _ in range(_MAX_BRACE_STEPS):
         if not stack:
             return list(dict.fromkeys(done))
         # The last opening brace has no other inside it, so it is expanded first.
-        before, brace, rest = stack.pop().rpartition(LIVE + "{")
+        before, brace, rest = stack.pop().rpartition(EXPANDS + "{")
         inside, closing, after = rest.partition("}")
         if not brace:
             done.append(rest)
@@ -119,7 +124,7 @@ def _brace_items(inside: str) -> list[str]:
     first, dots, last = inside.partition("..")
     if not dots:
         return []
-    is_numeric = first.isdecimal() and last.isdecimal() and len(inside) < 20
+    is_numeric = first.isdecimal() and last.isdecimal() and len(inside) <= _LONGEST_RANGE
     if not is_numeric or not 0 <= int(last) - int(first) < MAX_MATCHES:
         raise _CannotExpand
     numbers = [str(number) for number in range(int(first), int(last) + 1)]
@@ -130,14 +135,14 @@ def _brace_items(inside: str) -> list[str]:
 
 def _expand_glob(word: str, folder: str) -> list[str]:
     """Return the existing paths that a glob matches, as the shell would spell them."""
-    if not any(LIVE + wildcard in word for wildcard in "*?["):
+    if not any(EXPANDS + wildcard in word for wildcard in "*?["):
         return []
-    if GAP in folder and not word.startswith("/"):
+    if UNKNOWN in folder and not word.startswith("/"):
         raise _CannotExpand
     prefixes = [""]  # the matches of the parts so far, each with a slash at its end
     entries_seen = 0
     for part in word.split("/"):
-        if LIVE not in part:
+        if EXPANDS not in part:
             prefixes = [f"{prefix}{part}/" for prefix in prefixes]
             continue
         pattern = _fnmatch_pattern(part)
@@ -159,7 +164,7 @@ def _fnmatch_pattern(part: str) -> str:
     pattern = ""
     previous = ""
     for character in part:
-        if character in "*?[" and previous != LIVE:
+        if character in "*?[" and previous != EXPANDS:
             pattern += f"[{character}]"
         else:
             pattern += character

@@ -29,12 +29,24 @@ from .script import (
     Script,
     ShellStatement,
 )
-from .words import ANYWHERE, GAP, LIVE, Options, cleaned, is_assignment, is_exact, locate, shown, unknown, unquoted
+from .words import (
+    ANYWHERE,
+    EXPANDS,
+    UNKNOWN,
+    Options,
+    cleaned,
+    is_assignment,
+    is_exact,
+    locate,
+    shown,
+    unknown,
+    unquoted,
+)
 
 MAX_ROUNDS = 16  # of a loop that is followed once for each value
 _FIRST_PLACEHOLDER = 0xF0000  # the start of a range of private-use characters
 _CURRENT_FOLDER = ("$PWD", "${PWD}", "$(pwd)", "`pwd`")
-_ALL_ARGUMENTS = (unknown("$@"), unknown("${@}"), unknown(LIVE + "$@"), unknown(LIVE + "$*"))
+_ALL_ARGUMENTS = (unknown("$@"), unknown("${@}"), unknown(EXPANDS + "$@"), unknown(EXPANDS + "$*"))
 
 
 def read(text: str, cwd: str) -> Script:
@@ -70,7 +82,7 @@ class _Shell:
     """What a shell remembers from one command to the next: its folder, variables, arguments and functions."""
 
     def __init__(self, folder: str) -> None:
-        self.folder = folder  # a marked word, so that a folder that is only partly known still bounds a write
+        self.folder = folder  # a word with its marks, since the folder may be only partly known
         self.folder_stack: list[str] = []  # of pushd and popd
         self.variables = {"HOME": os.path.expanduser("~")}
         self.arguments: list[str] | None = None  # None if they are unknown
@@ -141,25 +153,26 @@ class _Shell:
                 expanded += self.arguments
                 continue
             value = self.fill(word)
-            is_unquoted_variable = word.startswith(GAP + LIVE) and word.count(GAP) == 2
-            if is_unquoted_variable and GAP not in value:
-                expanded += [unquoted(part.replace(LIVE, "")) for part in value.split()]
+            is_unquoted_variable = word.startswith(UNKNOWN + EXPANDS) and word.count(UNKNOWN) == 2
+            if is_unquoted_variable and UNKNOWN not in value:
+                expanded += [unquoted(part.replace(EXPANDS, "")) for part in value.split()]
             else:
                 expanded.append(value)
         return expanded
 
     def fill(self, word: str) -> str:
         """Fill in the known variables of one word."""
-        parts = _expand_tilde(word).split(GAP)
+        parts = _expand_tilde(word).split(UNKNOWN)
         size = len(word)
         for index in range(1, len(parts), 2):
-            parts[index] = self._value_of(parts[index].removeprefix(LIVE))
+            parts[index] = self._value_of(parts[index].removeprefix(EXPANDS))
             size += len(parts[index])
             if size > 2 * MAX_TEXT:
                 raise LimitReached(TOO_LONG)
         return "".join(parts)
 
     def _value_of(self, source: str) -> str:
+        """Return the value of an expansion such as `$name` or `$1`, or an unknown word."""
         if source in _CURRENT_FOLDER:
             return self.folder
         if not source.startswith("$"):
@@ -174,10 +187,10 @@ class _Shell:
 
 
 def _expand_tilde(word: str) -> str:
-    if not word.startswith(LIVE + "~"):
+    if not word.startswith(EXPANDS + "~"):
         return word
     user, slash, rest = word[1:].partition("/")
-    if GAP in user:
+    if UNKNOWN in user:
         return word
     return os.path.expanduser(user) + slash + rest
 
@@ -201,7 +214,8 @@ class _Reader:
         if self._depth > MAX_DEPTH:
             raise LimitReached(TOO_DEEP)
         previous_joint = ";"
-        printed = None
+        printed = None  # by the previous statement, if that can be told
+        # The parts of a pipeline and a background job run in subshells, so they get a copy of the shell.
         for statement in statements:
             if previous_joint == "|":
                 printed = self._follow_one(statement, shell.copy(), printed)
@@ -279,7 +293,7 @@ class _Reader:
             raise LimitReached(TOO_WIDE)
         layers, folder, wrapper_may_write = wrappers.unwrap(wrapped_argv, shell.folder)
         argv = layers[-1]
-        effect = effects.of(argv, folder, stdin)
+        effect = effects.effect_of(argv, folder, stdin)
         self.script.opaque |= wrapper_may_write
         self._record_effect(effect, folder)
         self._record_programs(layers, effect.script, folder)
@@ -303,17 +317,17 @@ class _Reader:
         self.script.git_updates_files |= effect.git_updates_files
         self.script.opaque |= effect.opaque
         own_folder = effect.folder or folder
-        self.script.entered += filter(is_exact, (folder, own_folder))
+        self.script.all_folders += filter(is_exact, (folder, own_folder))
         self._record_writes(effect.writes, own_folder)
 
     def _record_programs(self, layers: list[list[str]], interpreted: list[str], folder: str) -> None:
         programs = [argv[0] for argv in layers]
-        self.script.started += [shown(program) for program in programs if program not in effects.BUILTINS]
+        self.script.all_programs += [shown(program) for program in programs if program not in effects.BUILTINS]
         files = [program for program in programs if "/" in program or program.endswith(".py")]
         for file in files + interpreted[:1]:
             path = locate(file, folder)
             if is_exact(path):
-                self.script.executed.append(path)
+                self.script.all_scripts.append(path)
 
     def _record_command(self, layers: list[list[str]], effect: Effect, folder: str) -> None:
         spellings = [_shown_argv(argv) for argv in layers]
@@ -329,11 +343,11 @@ class _Reader:
     def _record_writes(self, words: list[str], folder: str) -> None:
         self._check_time()
         for word in words:
-            is_device_or_pipe = word.startswith(("/dev/", GAP + ">("))
+            is_device_or_pipe = word.startswith(("/dev/", UNKNOWN + ">("))
             if not word or is_device_or_pipe:
                 continue
             self._check_time()
-            for path in paths.written(word, folder):
+            for path in paths.reached_by_write(word, folder):
                 if path == ANYWHERE:
                     self.script.writes_anywhere = True
                 elif path not in self._written:
@@ -346,7 +360,7 @@ class _Reader:
 
     def _with_placeholders(self, code: str) -> str:
         """Prepare code for an inner shell. Each unknown part becomes one character, so that it is not read twice."""
-        parts = code.split(GAP)
+        parts = code.split(UNKNOWN)
         for index in range(1, len(parts), 2):
             if len(self._placeholders) >= MAX_COMMANDS:
                 raise LimitReached(TOO_MANY)

@@ -44,7 +44,7 @@ class ShellStatement(Struct):
     substitutions: list[list["ShellStatement"]] = []  # the commands in each $(...) of its words
     outputs: list[str] = []  # the files that its output is redirected to
     stdin: str | None = None  # the text of a heredoc or a here-string
-    joint: str = ";"  # the operator that follows it
+    joint: str = ";"  # the operator that follows it: ;, &&, ||, | or &
 
     @property
     def is_empty(self) -> bool:
@@ -94,18 +94,19 @@ class Script(Struct, kw_only=True):
     # Each command's argv with and without each wrapper, the outermost first. `sudo sh deploy.sh` has the spellings
     # `sudo sh deploy.sh`, `sh deploy.sh` and `deploy.sh`.
     spellings: list[list[list[str]]] = []
-    entered: list[str] = []  # see folders()
-    started: list[str] = []  # see programs()
-    executed: list[str] = []  # see scripts()
+    # These may hold repeats, which the methods below leave out.
+    all_folders: list[str] = []
+    all_programs: list[str] = []
+    all_scripts: list[str] = []
 
     def folders(self) -> list[str]:
         """Return the known folders that its commands run in, including those of `git -C`."""
-        return list(dict.fromkeys(self.entered))
+        return list(dict.fromkeys(self.all_folders))
 
     def programs(self) -> list[str]:
         """Return each program as it is written, with wrappers but without the shell's builtins and functions."""
-        return list(dict.fromkeys(self.started))
+        return list(dict.fromkeys(self.all_programs))
 
     def scripts(self) -> list[str]:
         """Return the absolute paths of the files that it executes, directly or through an interpreter."""
-        return list(dict.fromkeys(self.executed))
+        return list(dict.fromkeys(self.all_scripts))

@@ -2,8 +2,8 @@
 
 A word is a plain string, so that it can be sliced and joined. Two marks keep what its quotes would have told:
 
-- `LIVE` stands before an unquoted character that the shell expands. `*.py` has the mark, and `'*.py'` does not.
-- A pair of `GAP` encloses the source text of a part whose value is unknown, such as `$name`.
+- `EXPANDS` stands before an unquoted character that the shell expands. `*.py` has the mark, and `'*.py'` does not.
+- A pair of `UNKNOWN` marks encloses the source text of a part whose value is unknown, such as `$name`.
 """
 
 import os
@@ -11,12 +11,12 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 
-GAP = "\0"
-LIVE = "\1"
-ANYWHERE = GAP + GAP  # a word of which nothing is known, not even its source text
+UNKNOWN = "\0"
+EXPANDS = "\1"
+ANYWHERE = UNKNOWN + UNKNOWN  # a word of which nothing is known, not even its source text
 
-_MARK_EXPANDING = str.maketrans({character: LIVE + character for character in "*?[{~"})
-_LIVE_OR_UNSAFE = re.compile(rf"{LIVE}(?P<live>.)|[^\w@%+=:,./\]}}-]")
+_MARK_EXPANDING = str.maketrans({character: EXPANDS + character for character in "*?[{~"})
+_EXPANDING_OR_UNSAFE = re.compile(rf"{EXPANDS}(?P<expanding>.)|[^\w@%+=:,./\]}}-]")
 _FOLDER_VARIABLE = re.compile(r"\$\{?(PWD|HOME)\}?")
 
 _ANSI_C_ESCAPE = re.compile(r"\\x(?P<hex>[0-9a-fA-F]{2})|\\(?P<letter>.)")
@@ -33,7 +33,7 @@ def names(text: str) -> frozenset[str]:
 def cleaned(text: str) -> str:
     """Replace the characters that could pass for a mark, or that a file name cannot hold."""
     text = text.encode("utf-8", "surrogatepass").decode("utf-8", "replace")
-    return text.replace(GAP, "\ufffd").replace(LIVE, "\ufffd")
+    return text.replace(UNKNOWN, "\ufffd").replace(EXPANDS, "\ufffd")
 
 
 def unquoted(text: str) -> str:
@@ -43,12 +43,12 @@ def unquoted(text: str) -> str:
 
 def unknown(source: str) -> str:
     """Return the word for source text whose value is unknown."""
-    return GAP + source + GAP
+    return UNKNOWN + source + UNKNOWN
 
 
 def shown(word: str) -> str:
     """Return the word without its marks."""
-    return word.replace(GAP, "").replace(LIVE, "")
+    return word.replace(UNKNOWN, "").replace(EXPANDS, "")
 
 
 def is_assignment(word: str) -> bool:
@@ -58,28 +58,28 @@ def is_assignment(word: str) -> bool:
 
 def is_exact(word: str) -> bool:
     """Return whether the word is its own value, with nothing unknown and nothing to expand."""
-    return GAP not in word and LIVE not in word
+    return UNKNOWN not in word and EXPANDS not in word
 
 
 def is_known(word: str) -> bool:
     """Return whether the word's value depends on no command, and on no variable but $PWD and $HOME."""
-    unknown_parts = word.split(GAP)[1::2]
+    unknown_parts = word.split(UNKNOWN)[1::2]
     return all(_FOLDER_VARIABLE.fullmatch(shown(source)) for source in unknown_parts)
 
 
 def locate(word: str, folder: str) -> str:
     """Return the word as a path from `folder`. Either may hold marks."""
     path = word
-    if not word.startswith(("/", GAP)):  # a word that starts with an unknown part may be absolute
+    if not word.startswith(("/", UNKNOWN)):  # a word that starts with an unknown part may be absolute
         path = f"{folder}/{word}"
-    known, gap, rest = path.partition(GAP)
-    if not gap:
+    known, mark, rest = path.partition(UNKNOWN)
+    if not mark:
         return os.path.normpath("/" + path.lstrip("/"))
     parent, slash, start_of_name = known.rpartition("/")
     if not slash:
         return path
     parent = locate(parent + slash, "/").rstrip("/")
-    return f"{parent}/{start_of_name}{GAP}{rest}"
+    return f"{parent}/{start_of_name}{UNKNOWN}{rest}"
 
 
 def spelled(words: Iterable[str]) -> str:
@@ -94,11 +94,11 @@ def _spell_word(word: str) -> str:
     if is_exact(word):
         return shlex.quote(word)
     text = ""
-    for index, part in enumerate(word.split(GAP)):
+    for index, part in enumerate(word.split(UNKNOWN)):
         is_literal = index % 2 == 0
         if is_literal:
-            text += _LIVE_OR_UNSAFE.sub(_spell_character, part)
-        elif LIVE in part:
+            text += _EXPANDING_OR_UNSAFE.sub(_spell_character, part)
+        elif EXPANDS in part:
             text += shown(part)
         else:
             text += f'"{part}"'
@@ -106,7 +106,7 @@ def _spell_word(word: str) -> str:
 
 
 def _spell_character(match: re.Match[str]) -> str:
-    return match["live"] or shlex.quote(match[0])
+    return match["expanding"] or shlex.quote(match[0])
 
 
 def from_bare(source: str) -> str:
@@ -134,7 +134,7 @@ def from_ansi_c(source: str) -> str:
 
 def from_expansion(source: str) -> str:
     """Return the word for an unquoted expansion such as `$files`, whose value the shell splits at spaces."""
-    return unknown(LIVE + source)
+    return unknown(EXPANDS + source)
 
 
 def from_heredoc(text: str) -> tuple[str, list[str]]:

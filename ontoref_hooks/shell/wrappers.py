@@ -14,9 +14,9 @@ class Wrapper(Struct, kw_only=True):
     verbs: tuple[str, ...] = ()  # subcommands, of which one must come first
     valued: str = ""  # options that take a value
     chdir: str = ""  # options whose value is the folder to run in
-    inert: str = ""  # options with which it runs nothing
+    runs_nothing_with: str = ""  # options with which it runs nothing
     skips: int = 0  # how many operands stand before the command
-    installs: bool = False  # it may fetch a package, or write a lock file or a report, on the way
+    may_write: bool = False  # it may fetch a package, or write a lock file or a report, on the way
 
 
 PYTHON_VALUED = "-W -X --check-hash-based-pycs"
@@ -24,35 +24,37 @@ _UV_VALUED = """
     -p --python -w --with --with-editable --with-requirements --from --project --package --extra --group --no-group
     --only-group --env-file --index --index-url --default-index --extra-index-url --cache-dir --config-file --color
 """
-_NPX = Wrapper(valued="-p --package", installs=True)
-_RUN = Wrapper(verbs=("run",), valued="-p -P --project --spec --python", chdir="-C --directory", installs=True)
+_NPX = Wrapper(valued="-p --package", may_write=True)
+_RUN = Wrapper(verbs=("run",), valued="-p -P --project --spec --python", chdir="-C --directory", may_write=True)
 _WRAPPERS = {
     **dict.fromkeys(("builtin", "nohup", "setsid"), Wrapper()),
-    "command": Wrapper(inert="-v -V"),
+    "command": Wrapper(runs_nothing_with="-v -V"),
     "env": Wrapper(valued="-u --unset -S --split-string", chdir="-C --chdir"),
     "cross-env": Wrapper(),
     "dotenv": Wrapper(valued="-e -f -v --file"),
     "dotenvx": Wrapper(verbs=("run",), valued="-e -f --env --env-file"),
-    "coverage": Wrapper(verbs=("run",), valued="--include --omit --source --rcfile --data-file", installs=True),
-    **dict.fromkeys(("c8", "nyc"), Wrapper(valued="-r --reporter -x --exclude -n --include", installs=True)),
+    "coverage": Wrapper(verbs=("run",), valued="--include --omit --source --rcfile --data-file", may_write=True),
+    **dict.fromkeys(("c8", "nyc"), Wrapper(valued="-r --reporter -x --exclude -n --include", may_write=True)),
     "exec": Wrapper(valued="-a"),
-    "ionice": Wrapper(valued="-c -n", inert="-p"),
+    "ionice": Wrapper(valued="-c -n", runs_nothing_with="-p"),
     "nice": Wrapper(valued="-n --adjustment"),
     "stdbuf": Wrapper(valued="-i -o -e"),
     "doas": Wrapper(valued="-u"),
-    "sudo": Wrapper(valued="-u --user -g --group -h -p -C -R -T -U", chdir="-D --chdir", inert="-l --list -e"),
+    "sudo": Wrapper(
+        valued="-u --user -g --group -h -p -C -R -T -U", chdir="-D --chdir", runs_nothing_with="-l --list -e"
+    ),
     "time": Wrapper(valued="-f --format -o --output"),
     "timeout": Wrapper(valued="-k --kill-after -s --signal", skips=1),
     "xargs": Wrapper(valued="-a -d -E -I -i? -L -n -P -s --arg-file --delimiter --max-args --max-procs"),
-    "uv": Wrapper(verbs=("run",), valued=_UV_VALUED, chdir="--directory", installs=True),
-    "uvx": Wrapper(valued=_UV_VALUED, chdir="--directory", installs=True),
+    "uv": Wrapper(verbs=("run",), valued=_UV_VALUED, chdir="--directory", may_write=True),
+    "uvx": Wrapper(valued=_UV_VALUED, chdir="--directory", may_write=True),
     **dict.fromkeys(("poetry", "pipenv", "pipx", "pdm", "rye"), _RUN),
     **dict.fromkeys(("npx", "bunx"), _NPX),
-    "npm": Wrapper(verbs=("exec", "x"), valued="--package -w --workspace --prefix", installs=True),
-    "pnpm": Wrapper(verbs=("exec", "dlx"), valued="--package -F --filter", chdir="-C --dir", installs=True),
-    "yarn": Wrapper(verbs=("exec", "dlx"), valued="-p --package", chdir="--cwd", installs=True),
-    "bundle": Wrapper(verbs=("exec",), installs=True),
-    "python": Wrapper(valued=PYTHON_VALUED, inert="-c", installs=True),
+    "npm": Wrapper(verbs=("exec", "x"), valued="--package -w --workspace --prefix", may_write=True),
+    "pnpm": Wrapper(verbs=("exec", "dlx"), valued="--package -F --filter", chdir="-C --dir", may_write=True),
+    "yarn": Wrapper(verbs=("exec", "dlx"), valued="-p --package", chdir="--cwd", may_write=True),
+    "bundle": Wrapper(verbs=("exec",), may_write=True),
+    "python": Wrapper(valued=PYTHON_VALUED, runs_nothing_with="-c", may_write=True),
 }
 _TAKE_ASSIGNMENTS = ("env", "cross-env", "sudo", "time")  # as in `env A=1 make`
 
@@ -72,10 +74,10 @@ def unwrap(argv: list[str], folder: str) -> tuple[list[list[str]], str, bool]:
     """Remove a command's wrappers, one by one.
 
     Return the argv at each step, the outermost first; the folder that the real program runs in; and whether any of
-    the wrappers `installs`.
+    the wrappers may write files itself.
     """
     layers = [argv]
-    installs = False
+    may_write = False
     while (name := known_as(argv[0])) in _WRAPPERS:
         wrapper = _WRAPPERS[name]
         options = _own_options(name, argv[1:])
@@ -89,8 +91,8 @@ def unwrap(argv: list[str], folder: str) -> tuple[list[list[str]], str, bool]:
         for target in options.values(wrapper.chdir):
             folder = locate(target, folder)
         layers.append(argv)
-        installs |= wrapper.installs
-    return layers, folder, installs
+        may_write |= wrapper.may_write
+    return layers, folder, may_write
 
 
 def _own_options(name: str, arguments: list[str]) -> Options | None:
@@ -109,7 +111,7 @@ def _own_options(name: str, arguments: list[str]) -> Options | None:
     elif wrapper.verbs:
         return None
 
-    if options.has(f"{wrapper.inert} --help --version"):
+    if options.has(f"{wrapper.runs_nothing_with} --help --version"):
         return None
     if name == "python" and not options.has("-m"):
         return None
@@ -126,7 +128,7 @@ def _wrapped_command(name: str, options: Options) -> list[str]:
         return []
     if name == "xargs":
         return _with_xargs_input(argv, options)
-    if wrapper.installs and "/" not in argv[0]:
+    if wrapper.may_write and "/" not in argv[0]:
         program = argv[0].partition("@")[0] or argv[0]  # ruff@0.6 runs ruff
         return [program, *argv[1:]]
     return argv

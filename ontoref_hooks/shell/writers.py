@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from . import paths
 from .script import Effect
-from .words import ANYWHERE, GAP, LIVE, Options, locate, unknown
+from .words import ANYWHERE, EXPANDS, UNKNOWN, Options, locate, unknown
 
 
 class Editor(Struct, kw_only=True):
@@ -21,7 +21,7 @@ class Editor(Struct, kw_only=True):
 
 
 _HERE = (".",)
-_RUFF = """
+_RUFF_VALUED = """
     --config --select --ignore --extend-select --exclude --extend-exclude --line-length --target-version
     --output-format --stdin-filename --fixable --unfixable --cache-dir
 """
@@ -33,8 +33,10 @@ _EDITORS = {
 }
 # Formatters, and linters that can fix. When they do not, they are opaque: a setting or a plugin may still write.
 _FIXERS = {
-    "ruff format": Editor(valued=_RUFF, unless="--check --diff", default=_HERE),
-    "ruff check": Editor(valued=_RUFF, needs="--fix --fix-only --add-noqa", unless="--diff --no-fix", default=_HERE),
+    "ruff format": Editor(valued=_RUFF_VALUED, unless="--check --diff", default=_HERE),
+    "ruff check": Editor(
+        valued=_RUFF_VALUED, needs="--fix --fix-only --add-noqa", unless="--diff --no-fix", default=_HERE
+    ),
     "black": Editor(valued="-l -t -c --line-length --config --exclude --include", unless="--check --diff"),
     "isort": Editor(valued="-l --profile --settings-path", unless="-c --check --check-only --diff"),
     "prettier": Editor(valued="--config --ignore-path --parser --plugin --log-level", needs="-w --write"),
@@ -62,7 +64,7 @@ _BEFORE_SED_COMMAND = (";", "; ", "/", "/ ", "/g", "{", "$", *"0123456789")
 _MAX_FIND_ROOTS = 16  # a command that find executes is followed once for each root
 
 
-def effect(name: str, arguments: list[str], folder: str, stdin: str | None) -> Effect:
+def effect_of(name: str, arguments: list[str], folder: str, stdin: str | None) -> Effect:
     """Return the effect of one of the KNOWN programs."""
     if name in _OWN_SYNTAX:
         return _OWN_SYNTAX[name](arguments)
@@ -77,16 +79,16 @@ def effect(name: str, arguments: list[str], folder: str, stdin: str | None) -> E
     return _fixer(name, arguments)
 
 
-def up_to_own_glob(word: str) -> str:
-    """Handle a pattern that the program expands itself, such as `'src/*.ts'`, `**` or `./...`.
+def with_glob_as_unknown(word: str) -> str:
+    """Return a word with its end made unknown, from the first glob that the program expands and the shell does not.
 
-    The part before the pattern is kept, and the rest becomes unknown.
+    Examples are `'src/*.ts'`, `src/**` and Go's `./...`. A word with no such glob is returned as it is.
     """
     known, star, rest = word.replace("...", "*").partition("*")
-    shell_expands_it = known.endswith(LIVE) and not rest.startswith(LIVE + "*")
+    shell_expands_it = known.endswith(EXPANDS) and not rest.startswith(EXPANDS + "*")
     if not star or shell_expands_it:
         return word
-    known = known.removesuffix(LIVE) or "./"
+    known = known.removesuffix(EXPANDS) or "./"
     return known + ANYWHERE
 
 
@@ -108,7 +110,7 @@ def _fixer(name: str, arguments: list[str]) -> Effect:
         return Effect(opaque=True)
     arguments = [word for word in arguments if word != "--"]  # as in `cargo fmt -- --check`
     files = _edited(_FIXERS[name], arguments)
-    return Effect(writes=[up_to_own_glob(file) for file in files], opaque=not files)
+    return Effect(writes=[with_glob_as_unknown(file) for file in files], opaque=not files)
 
 
 def _apply_patch(patch: str) -> Effect:
@@ -157,7 +159,7 @@ def _copies_into_folder(name: str, options: Options, sources: list[str], target:
 
 
 def _path_in(folder: str, source: str) -> str:
-    if GAP in source:
+    if UNKNOWN in source:
         return f"{folder}/{ANYWHERE}"
     return f"{folder}/{os.path.basename(source.rstrip('/'))}"
 

@@ -165,7 +165,7 @@ def test_a_write_whose_place_cannot_be_told(tree, text):
     assert script.writes_anywhere and not script.writes
 
 
-def nature(script):
+def kinds_of_effect(script):
     facts = {
         "writes": script.writes or script.writes_anywhere,
         "git_updates_files": script.git_updates_files,
@@ -192,7 +192,7 @@ def nature(script):
     ],
 )
 def test_commands_that_change_no_content(tree, text):
-    assert nature(read(text, tree)) == set()
+    assert kinds_of_effect(read(text, tree)) == set()
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_commands_that_change_no_content(tree, text):
     ],
 )
 def test_opaque_commands_are_no_plain_writes(tree, text):
-    assert nature(read(text, tree)) == {"opaque"}
+    assert kinds_of_effect(read(text, tree)) == {"opaque"}
 
 
 @pytest.mark.parametrize(
@@ -240,11 +240,11 @@ def test_opaque_commands_are_no_plain_writes(tree, text):
         "submodule update",
     ],
 )
-def test_git_brings_content(tree, rest):
-    assert nature(read(f"git {rest}", tree)) == {"git_updates_files"}
+def test_git_updates_files(tree, rest):
+    assert kinds_of_effect(read(f"git {rest}", tree)) == {"git_updates_files"}
 
 
-def test_gh_brings_content_only_by_a_checkout(tree):
+def test_gh_updates_files_only_by_a_checkout(tree):
     assert read("gh pr checkout 7", tree).git_updates_files and not read("gh pr view 7", tree).git_updates_files
 
 

@@ -32,7 +32,7 @@ from ontoref_hooks.shell import matches, read
         ("make a && make b", "make b; make a"),
     ],
 )
-def test_an_act_matches(pattern, text):
+def test_a_command_matches(pattern, text):
     assert matches(read(text, "/repo"), pattern)
 
 
@@ -64,5 +64,5 @@ def test_an_act_matches(pattern, text):
         ("# ls", "ls"),
     ],
 )
-def test_what_only_comes_close_does_not(pattern, text):
+def test_what_only_comes_close_does_not_match(pattern, text):
     assert not matches(read(text, "/repo"), pattern)
