@@ -25,16 +25,16 @@ def main() -> None:
             from .commands.main import main
 
             main()
-    except ImportError as error:  # as after an upgrade of Python; a git hook lets a commit through on this status
+    except ImportError as error:  # This happens after an upgrade of Python, for example.
         print(f"ontoref-hook cannot be started: {error}. Install ontoref-hooks again.", file=sys.stderr)
-        sys.exit(127)
+        sys.exit(127)  # Our git hook lets a commit through on this status.
 
 
 def handle(arguments: list[str]) -> None:
     """Answer the hook event on stdin, and exit 0."""
-    sent = client.started()
+    sent_at = client.start_time()
     address = client.address()
-    if connection := client.hand_over(address, arguments, 0, sent):
+    if connection := client.hand_over(address, arguments, stdin=0, sent_at=sent_at):
         client.interrupt_on_signals(connection)
         reply = client.reply(connection)
     else:
@@ -44,12 +44,13 @@ def handle(arguments: list[str]) -> None:
 
         gc.freeze()
         gc.enable()
-        reply = server.answer_alone(address, arguments, sent)
+        reply = server.answer_in_this_process(address, arguments, sent_at)
     try:
         while reply:
             written = posix.write(1, reply)
             reply = reply[written:]
-    finally:  # whether or not the host still listens; taking the interpreter down in order would only add to the wait
+    finally:
+        # Exit 0 even if the host has closed the pipe. A normal shutdown of the interpreter would only add to the wait.
         posix._exit(0)
 
 

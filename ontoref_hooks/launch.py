@@ -1,4 +1,7 @@
-"""What `install` has a host run, as `python -ESP launch.py handle`: the console script, less the cost of `site`."""
+"""The script that `install` has a host run, as `python -ESP launch.py handle`.
+
+It does what the `ontoref-hook` command does, but starts sooner, because Python need not import `site`.
+"""
 
 import sys
 

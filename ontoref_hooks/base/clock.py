@@ -1,4 +1,7 @@
-"""Time: the wall clock, which file times share, and deadlines, which no jump of it can move."""
+"""The time of day, deadlines, and times as people read them.
+
+`now` is the clock that file times come from. Deadlines go by `ticks`, which does not jump when that clock is set.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ _interrupted_at = NEVER
 
 
 def stop_on_signals() -> None:
-    """Let a request to terminate make every deadline pass. Each wait then ends in order, and kills its children."""
+    """Make SIGTERM, SIGINT and SIGHUP end every deadline, so that each wait returns and kills its own children."""
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, _interrupt)
 
@@ -64,7 +67,7 @@ class Deadline:
 
 def span(seconds: float) -> str:
     """Return a duration as people read it: 40ms, 2.5s, 48s, 8m, 1.5h."""
-    if seconds < 0.9995:
+    if seconds < 0.9995:  # From here on, it would be rounded to 1000ms.
         return f"{seconds * 1000:.0f}ms"
     if seconds < 120:
         amount, unit = seconds, "s"

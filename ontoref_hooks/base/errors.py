@@ -1,4 +1,4 @@
-"""The one error that is told to people as it is, with no traceback."""
+"""The one error that is shown to people as a message, with no traceback."""
 
 from __future__ import annotations
 

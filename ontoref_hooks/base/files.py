@@ -1,4 +1,7 @@
-"""Small facts about files, and writing one so that a reader sees the old bytes or the new."""
+"""Small facts about files, and replacing a file in one step.
+
+A file's *stamp* is its change time, modification time, size and inode, joined by colons.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,10 @@ def unchanged(stamps: Mapping[str, str | None]) -> bool:
 
 
 def blur(time_ns: int) -> int:
-    """Return how much later than a file's time the write may have been. Some file systems keep whole seconds."""
+    """Return how many nanoseconds after a file's recorded time the write may really have happened.
+
+    A time with no fraction suggests a file system that keeps only whole seconds, or even only every second one.
+    """
     return TICK_NS if time_ns % SECOND_NS else 2 * SECOND_NS
 
 
@@ -70,18 +76,18 @@ def write(path: str, data: bytes, mode: int = 0o666, *, durably: bool = True) ->
     """Replace a file in one step. A symlink stays one, and an existing file keeps its permissions."""
     path = os.path.realpath(path)
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    draft = f"{os.path.dirname(path)}/.{os.urandom(6).hex()}.tmp"
+    temporary = f"{os.path.dirname(path)}/.{os.urandom(6).hex()}.tmp"
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             if os.path.exists(path):
-                os.chmod(draft, os.stat(path).st_mode & 0o7777)
+                os.chmod(temporary, os.stat(path).st_mode & 0o7777)
             file.write(data)
             if durably:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(draft, path)
+        os.replace(temporary, path)
     finally:
-        remove(draft)
+        remove(temporary)
 
 
 def remove(path: str) -> None:

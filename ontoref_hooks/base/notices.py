@@ -39,10 +39,14 @@ CODES = {
     "checked": "worktrees were checked",
 }
 MOST = 9_500  # characters in one text; hosts cut a longer one down to a preview
-_FEW = 3  # notices of one code that are given in full
+_MAX_IN_FULL = 3  # notices of one code that are given in full
+_MAX_NOTICE = 1500  # characters
+_MAX_SUBJECTS = 10  # that are named when notices are summed up
+_MAX_SUBJECTS_LENGTH = 900  # characters
 _SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL")
 _SECRET_WORDS = ("PASS", "PAT", "PWD")
 _SHORTEST_SECRET = 6  # masking "1" or "true" would only garble the output
+_SHORTEST_SECRET_LINE = 16  # a secret of several lines, such as a private key, is also masked line by line
 
 
 class Notice(Struct, kw_only=True):
@@ -52,10 +56,11 @@ class Notice(Struct, kw_only=True):
     subject: str  # the contract, order or file
     text: str
     to: Literal["user", "both", "agent"] = "user"
-    about: str | None = ""  # what must change for it to be given again in a session; None: give it every time
+    # A session gets the notice again only when this value has changed. With None, it gets the notice every time.
+    about: str | None = ""
 
     def __str__(self) -> str:
-        return f"[{self.code}] {one_line(self.text, 1500)}"
+        return f"[{self.code}] {one_line(self.text, _MAX_NOTICE)}"
 
 
 def render(notices: Iterable[Notice]) -> str:
@@ -64,15 +69,17 @@ def render(notices: Iterable[Notice]) -> str:
     lines: list[str] = []
     for code, summary in CODES.items():
         with_code = [notice for notice in distinct.values() if notice.code == code]
-        if len(with_code) <= _FEW or code == "stale-directive":  # each of those carries a text that must be read
+        # Each stale directive carries a text that must be read, so those are never summed up.
+        if len(with_code) <= _MAX_IN_FULL or code == "stale-directive":
             lines += map(str, with_code)
         else:
-            subjects = one_line(listing([notice.subject for notice in with_code], 10), 900)
+            subjects = listing([notice.subject for notice in with_code], _MAX_SUBJECTS)
+            subjects = one_line(subjects, _MAX_SUBJECTS_LENGTH)
             lines.append(f"[{code}] {len(with_code)} {summary}: {subjects}. See `ontoref-hook status`.")
-    return "\n".join(_fitted(lines))
+    return "\n".join(_cut_to_fit(lines))
 
 
-def _fitted(lines: Sequence[str]) -> list[str]:
+def _cut_to_fit(lines: Sequence[str]) -> list[str]:
     """Cut the longest lines until all fit in one text, so that each notice is at least named."""
     room = MOST
     share = MOST
@@ -84,17 +91,17 @@ def _fitted(lines: Sequence[str]) -> list[str]:
     return [cut(line, share) for line in lines]
 
 
-def listing(names: Sequence[str], most: int = 5) -> str:
+def listing(names: Sequence[str], limit: int = 5) -> str:
     """Return the first few names, and count the rest: "a, b and 3 more"."""
-    shown = ", ".join(names[:most])
-    if len(names) > most:
-        return f"{shown} and {len(names) - most} more"
+    shown = ", ".join(names[:limit])
+    if len(names) > limit:
+        return f"{shown} and {len(names) - limit} more"
     return shown
 
 
-def cut(text: str, most: int) -> str:
-    """Return a text of at most `most` characters, which ends in an ellipsis if it was cut."""
-    return text if len(text) <= most else text[: most - 1] + "…"
+def cut(text: str, limit: int) -> str:
+    """Return a text of at most `limit` characters, which ends in an ellipsis if it was cut."""
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def printable(text: str) -> str:
@@ -112,7 +119,7 @@ def masked(text: str) -> str:
             continue
         as_in_output = os.fsencode(value).decode(errors="replace")
         for form in (value, as_in_output):
-            long_lines = [line for line in form.splitlines() if len(line) >= 16]
+            long_lines = [line for line in form.splitlines() if len(line) >= _SHORTEST_SECRET_LINE]
             secrets |= {form, form.strip(), *long_lines}
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
@@ -135,12 +142,12 @@ def inert(text: str) -> str:
     return text
 
 
-def one_line(text: str, most: int) -> str:
-    """Return a text as one printable line of at most `most` characters, which cannot pass for a notice."""
-    return cut(inert(printable(text[: 2 * most])).replace("\n", "\\n"), most)
+def one_line(text: str, limit: int) -> str:
+    """Return a text as one printable line of at most `limit` characters, which cannot pass for a notice."""
+    return cut(inert(printable(text[: 2 * limit])).replace("\n", "\\n"), limit)
 
 
-def quoted(text: str, most: int = 300) -> str:
-    """Return somebody's words as data: on one line, cut to length, and between quotes that they cannot close."""
-    words = one_line(" ".join(masked(text)[: 4 * most].split()), most).replace("</", "<\\/")
+def quoted(text: str, limit: int = 300) -> str:
+    """Return untrusted text on one line, cut to length, and between quotes that nothing in it can close."""
+    words = one_line(" ".join(masked(text)[: 4 * limit].split()), limit).replace("</", "<\\/")
     return '"' + words.replace('"', "'") + '"'

@@ -1,4 +1,4 @@
-"""Every question that is put to git. None of them writes, needs a lock or uses the network."""
+"""Every question that is put to git. None of them changes the repository, needs a lock or uses the network."""
 
 from __future__ import annotations
 
@@ -16,12 +16,16 @@ ABSENT = "000000"  # the mode of a path that is not there
 SUBMODULE = "160000"
 OLDEST = (2, 20)  # the oldest git that has been tried
 _BATCH = 200  # paths on one command line
+_MAX_MOVES = 200  # entries of the reflog that are read
+_MAX_OUTPUT = 1 << 30  # bytes
 
 # Of git's variables only these are passed on: they say where its programs and its settings are.
 _KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_ATTR_NOSYSTEM", "GIT_LFS_")
-# A partial clone fetches any object that it is asked for and lacks. A git too old for the first obeys the second.
+# A partial clone fetches any object that it is asked for and lacks. The first variable forbids that. An older git does
+# not know it, so the second forbids every protocol.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
-# What no flag overrules. The first two reach the git that `status` starts in each submodule.
+# The user's values for these settings would change an answer, and no flag overrules them. The first two also reach the
+# git that `status` starts in each submodule.
 _SETTINGS = (
     "diff.ignoreSubmodules=none",
     "status.showUntrackedFiles=all",
@@ -72,15 +76,13 @@ def _batches(paths: Sequence[str]) -> list[Sequence[str]]:
 def _add_changed_entry(status: GitStatus, line: str) -> None:
     """Add one line of `git status --porcelain=v2` to a status: "1" starts an ordinary change, and "u" a conflict."""
     if line[0] == "u":
-        fields = line.split(" ", 10)
-        in_head = TreeEntry(mode=fields[4], blob=fields[8])
-        status.conflicts.append(fields[-1])
+        # A conflict has a mode and a blob for each of three stages. The second stage is HEAD's.
+        _, _, submodule_state, _, mode, _, _, _, blob, _, path = line.split(" ", 10)
+        status.conflicts.append(path)
     else:
-        fields = line.split(" ", 8)
-        in_head = TreeEntry(mode=fields[3], blob=fields[6])
-    path = fields[-1]
-    status.dirty[path] = in_head
-    if fields[2][0] == "S":
+        _, _, submodule_state, mode, _, _, blob, _, path = line.split(" ", 8)
+    status.dirty[path] = TreeEntry(mode=mode, blob=blob)
+    if submodule_state.startswith("S"):
         status.submodules.append(path)
 
 
@@ -98,7 +100,7 @@ class Git:
         for setting in _SETTINGS:
             argv += ["-c", setting]
         argv += args
-        done = process.run(argv, self.root, env, self.deadline, stdin, kept=1 << 30, marked=False)
+        done = process.run(argv, self.root, env, self.deadline, stdin, kept=_MAX_OUTPUT, marked=False)
         if done.status is None:
             raise clock.OutOfTime
         if done.status == 127:
@@ -151,9 +153,8 @@ class Git:
 
     def moves(self, since: str) -> list[tuple[str, str, str]]:
         """Return the moves of HEAD since it was at a commit, by its reflog: (action, from, to), newest first."""
-        rows = [
-            row.split(" ", 1) for row in self._ask_list("log", "-g", "-200", "--no-show-signature", "--format=%H %gs")
-        ]
+        log = self._ask_list("log", "-g", f"-{_MAX_MOVES}", "--no-show-signature", "--format=%H %gs")
+        rows = [row.split(" ", 1) for row in log]
         moves = []
         for (commit, subject), (previous, _) in zip(rows, [*rows[1:], (since, "")], strict=False):
             if commit == since:
@@ -208,10 +209,10 @@ class Git:
     def paths(self, *folders: str) -> list[str]:
         """Return every path that is tracked or not ignored, in submodules too; or only those in `folders`."""
         within = _literal_pathspecs(folders)
-        untracked = [
-            path for path in self._ask_list("ls-files", "-o", "--exclude-standard", *within) if path[-1] != "/"
-        ]
-        return sorted({*self._ask_list("ls-files", "--recurse-submodules", *within), *untracked})
+        tracked = self._ask_list("ls-files", "--recurse-submodules", *within)
+        untracked = self._ask_list("ls-files", "-o", "--exclude-standard", *within)
+        untracked_files = [path for path in untracked if not path.endswith("/")]  # A folder is another repository.
+        return sorted({*tracked, *untracked_files})
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Return those of the paths that git ignores."""

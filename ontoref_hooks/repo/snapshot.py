@@ -1,4 +1,4 @@
-"""The content of a worktree, held as its difference from one commit, so that its size is that of the work in hand.
+"""The content of a worktree, held as its difference from one commit, so that only changed files take room.
 
 That commit, the anchor, stays put while HEAD moves. Committing changes no content, and so changes no snapshot.
 """
@@ -21,9 +21,10 @@ from .worktree import TERMS, Worktree
 GONE = "gone"
 LARGE = 16 << 20  # bytes; a larger file is known by its size and time
 MANY = 1000  # untracked files, past which only those that matter are read
-_DRIFT = 1000  # paths between the anchor and HEAD, past which the anchor moves up
-_OWN_RECORDS = f"/{TERMS}/runs/"
-_EXTENT = ("info/sparse-checkout", "config.worktree", "modules")  # in the git folder
+_MAX_DRIFT = 1000  # paths between the anchor and HEAD, past which the anchor moves to HEAD
+_SHA256_DIGITS = 64
+_OWN_RECORDS = f"/{TERMS}/runs/"  # Changes to files in this folder are left out of a snapshot.
+_EXTENT_FILES = ("info/sparse-checkout", "config.worktree", "modules")  # in the git folder
 
 
 class Snapshot(Struct, kw_only=True):
@@ -42,20 +43,6 @@ class Snapshot(Struct, kw_only=True):
         """Return the paths whose content differs in another snapshot, which has the same anchor."""
         return sorted({path for path, _ in self.changes.items() ^ other.changes.items()})
 
-    def comings_and_goings(self, later: Snapshot) -> tuple[set[str], set[str]]:
-        """Return the paths that were added, and those that were deleted, between this snapshot and a later one."""
-        anchor_lacks = {*self.new, *later.new}
-
-        def exists(snapshot: Snapshot, path: str) -> bool:
-            if path in snapshot.changes:
-                return snapshot.changes[path] != GONE
-            return path not in anchor_lacks
-
-        paths = self.differences(later)
-        added = {path for path in paths if not exists(self, path)}
-        deleted = {path for path in paths if not exists(later, path)}
-        return added, deleted
-
 
 UntrackedFilter = Callable[[list[str]], list[str]]  # given many untracked paths, returns those that matter
 
@@ -63,7 +50,7 @@ UntrackedFilter = Callable[[list[str]], list[str]]  # given many untracked paths
 class Memo(Struct, kw_only=True):
     """What one reading of a worktree keeps, so that the next can do less."""
 
-    anchor: str | None = None  # the usual one
+    anchor: str | None = None  # for a reading that is given none
     ids: dict[str, list[str]] = {}  # for each path that was read from disk: its stamp and content id
     commits: dict[str, dict[str, list[str]]] = {}  # for each pair of commits: each path's two content ids
 
@@ -84,15 +71,16 @@ class SnapshotReader:
         self._untracked: list[str] = []
         self._conflicts: list[str] = []
 
-    def read(self, given: str | None) -> Snapshot:
-        """Return a snapshot against the given anchor, or else against the usual one. Raises OutOfTime."""
+    def read(self, given_anchor: str | None) -> Snapshot:
+        """Return a snapshot against the given anchor, or else against the memo's. Raises OutOfTime."""
         taken = clock.now_ns()
         try:
-            anchor, head = self._read_repository("", given, self._previous.anchor)
-        except BaseException:  # nothing is forgotten, so that a tree too big for one try gets done in several
+            anchor, head = self._read_repository("", given_anchor, self._previous.anchor)
+        except BaseException:
+            # The ids that were read are kept, so that a tree too big for one try gets done in several.
             self.memo = replace(self._previous, ids=self._previous.ids | self.memo.ids)
             raise
-        if given is None:
+        if given_anchor is None:
             self.memo.anchor = anchor
         differing = sorted(
             path for path, (then, now) in self._contents.items() if then != now and _OWN_RECORDS not in f"/{path}"
@@ -105,19 +93,19 @@ class SnapshotReader:
             new=[path for path in differing if self._contents[path][0] == GONE],
             untracked=self._untracked,
             conflicts=self._conflicts,
-            extent="".join(files.stamp(f"{self._git_folder}/{name}") for name in _EXTENT),
+            extent="".join(files.stamp(f"{self._git_folder}/{name}") for name in _EXTENT_FILES),
         )
 
-    def _read_repository(self, prefix: str, anchor: str | None, usual: str | None = None) -> tuple[str, str]:
+    def _read_repository(self, prefix: str, anchor: str | None, last_anchor: str | None = None) -> tuple[str, str]:
         """Read the worktree, or the submodule at `prefix`. Return the anchor that was used, and HEAD."""
         git = Git(f"{self._root}/{prefix}", self._deadline)
         status = git.status()
         if not prefix and len(status.untracked) > MANY:
             status.untracked = self._filter_untracked(status.untracked)
-        # Whoever runs Python writes these, so where a project forgets to ignore them they would be anybody's change.
+        # Any run of Python writes these. In a project that forgets to ignore them, they would count as somebody's edit.
         status.untracked = [path for path in status.untracked if not path.endswith(".pyc")]
         if anchor is None:
-            anchor = self._choose_anchor(git, usual, status.head)
+            anchor = self._choose_anchor(git, last_anchor, status.head)
         contents = self._contents_then_and_now(git, prefix, anchor, status)
         self._untracked += (prefix + path for path in status.untracked)
         self._conflicts += (prefix + path for path in status.conflicts)
@@ -155,13 +143,13 @@ class SnapshotReader:
             return False
         return True
 
-    def _choose_anchor(self, git: Git, usual: str | None, head: str) -> str:
-        """Return the usual anchor while HEAD is near it, and otherwise HEAD."""
-        if usual is None:
+    def _choose_anchor(self, git: Git, last_anchor: str | None, head: str) -> str:
+        """Keep the last anchor while HEAD is near it, and otherwise move it to HEAD."""
+        if last_anchor is None:
             return head
         try:
-            if len(self._between(git, usual, head)) <= _DRIFT:
-                return usual
+            if len(self._between(git, last_anchor, head)) <= _MAX_DRIFT:
+                return last_anchor
         except Problem:  # the commit has been pruned
             pass
         return head
@@ -202,7 +190,7 @@ class SnapshotReader:
         self._deadline.check()
         stamp = files.stamp_of(status)
         settled = files.settled(stamp, clock.now_ns())
-        found = _hash(file, status, sha256=len(head) == 64)
+        found = _hash(file, status, sha256=len(head) == _SHA256_DIGITS)
         if found is None:
             found = f"size-and-time:{status.st_size}:{status.st_mtime_ns}"
         if settled:

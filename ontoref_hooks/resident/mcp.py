@@ -1,6 +1,7 @@
-"""A stdio MCP server that lists no tool. A host keeps it running, and so reaches the resident with no new process.
+"""The plugin's MCP server, on stdio. A host keeps it running, and so reaches the resident with no new process.
 
-Each event is a call of a hidden tool. A thread hands it to the resident, whose child does the work.
+The server lists no tool, so the model sees none. Each event still arrives as a tool call, and a thread hands it to the
+resident.
 """
 
 import os
@@ -24,6 +25,8 @@ _NO_SUCH_METHOD = -32601
 
 
 class Server:
+    """Answers the JSON-RPC messages on stdin. `address` is the resident's socket."""
+
     def __init__(self, address: bytes) -> None:
         self._address = address
         self._interrupts: dict[object, Callable[[], None]] = {}  # by the id of each call under way
@@ -54,30 +57,30 @@ class Server:
                     id, error={"code": _NO_SUCH_METHOD, "message": f"{method} is not served with these parameters"}
                 )
 
-    def _call(self, id: object, arguments: dict[str, Any], sent: float) -> None:
+    def _call(self, id: object, arguments: dict[str, Any], sent_at: float) -> None:
         try:
             if prompt := claude.plugin_prompt(arguments):
                 session_notes.note_served_prompt(*prompt)
-            reply = self._ask(id, codec.dumps(claude.plugin_payload(arguments)).encode(), sent).decode()
+            reply = self._ask(id, codec.dumps(claude.plugin_payload(arguments)).encode(), sent_at).decode()
         except OSError as error:
             text = f"[internal-error] The plugin's server let an event through: {error}"
             reply = codec.dumps(hosts.named(claude.Claude.name).render("", Reply(to_user=text)))
         self._interrupts.pop(id, None)
         self._send(id, result={"content": [{"type": "text", "text": reply}]})
 
-    def _ask(self, id: object, event: bytes, sent: float) -> bytes:
+    def _ask(self, id: object, event: bytes, sent_at: float) -> bytes:
         """Return the hook's reply to an event: from the resident if there is one, and else from a new process."""
         reading, writing = os.pipe()
         with open(writing, "wb", buffering=0) as stdin:
-            connection = client.hand_over(self._address, _ARGUMENTS, reading, sent)
+            connection = client.hand_over(self._address, _ARGUMENTS, reading, sent_at)
             os.close(reading)
             if connection:
                 self._interrupts[id] = lambda: client.interrupt(connection)
-                with suppress(BrokenPipeError):  # the reply says why
+                with suppress(BrokenPipeError):  # The child has ended, and `client.reply` reports that.
                     stdin.write(event)
         if connection:
             return client.reply(connection)
-        argv = [*process.OURSELVES, "handle", *_ARGUMENTS]  # which starts a resident, if it may
+        argv = [*process.OURSELVES, "handle", *_ARGUMENTS]  # It also starts a resident for the next event.
         with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as executable:
             self._interrupts[id] = executable.terminate
             if not (reply := executable.communicate(event)[0]):

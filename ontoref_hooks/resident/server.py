@@ -27,10 +27,11 @@ from ..system import process
 from ..terms.model import RUNNERS
 from . import client
 
-IDLE = 600.0  # seconds without an event, after which it ends
-_POLL = 1.0  # seconds between checks that its socket is still there
+IDLE_SECONDS = 600.0  # without an event, after which the resident ends
+_POLL_SECONDS = 1.0  # between checks that its socket is still there
 _REHEARSALS = 10  # after these the interpreter has specialised the code, so that no child has to
 _LONGEST_ADDRESS = 100  # bytes; some systems take no longer path for a socket
+_CREDENTIALS = struct.Struct("iII")  # a peer's process, user and group
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 # Apple's SQLite can crash in a forked child if the parent has used it, and importing `sqlite3` already initialises
 # it. So on macOS each child is a new interpreter, which is started ahead of its event.
@@ -57,13 +58,13 @@ class _LoadedCode:
             return False
 
 
-def answer_alone(address: bytes, arguments: list[str], sent: float) -> bytes:
+def answer_in_this_process(address: bytes, arguments: list[str], sent_at: float) -> bytes:
     """Answer an event in this process, after starting a resident for the events to come."""
     clock.stop_on_signals()
     if address:
         with suppress(OSError):
             _start(address)
-    return dispatch.answer(arguments, sent)
+    return dispatch.answer(arguments, sent_at)
 
 
 def _start(address: bytes) -> None:
@@ -91,7 +92,7 @@ def _environment() -> dict[str, str]:
 
 
 def serve(address: bytes) -> None:
-    """Keep a child ready until no event has come for IDLE seconds, the socket is removed, or the code has changed."""
+    """Keep a child ready until no event has come for IDLE_SECONDS, the socket is removed, or the code has changed."""
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the children
     if _CAN_FORK:
@@ -102,10 +103,10 @@ def serve(address: bytes) -> None:
         files.remove(path)
         listener.bind(address)
         listener.listen(128)
-        our_socket = files.stamp(path)
+        socket_stamp = files.stamp(path)
         while True:
             with _new_child(listener, code) as child:
-                if not _wait_until_taken(child, path, our_socket):
+                if not _wait_until_taken(child, path, socket_stamp):
                     return
 
 
@@ -131,26 +132,26 @@ def _new_child(listener: socket.socket, code: _LoadedCode) -> socket.socket:
             os.posix_spawn(sys.executable, command, _environment())
         elif os.fork() == 0:
             ours.close()
-            _child(listener, theirs, code)
+            _run_child(listener, theirs, code)
     return ours
 
 
-def _wait_until_taken(child: socket.socket, path: str, our_socket: str) -> bool:
+def _wait_until_taken(child: socket.socket, path: str, socket_stamp: str) -> bool:
     """Wait until the child has taken an event. Return False if the resident should end instead."""
-    idle_at = time.time() + IDLE
-    while not select.select([child], [], [], _POLL)[0]:
-        if files.stamp(path) != our_socket or time.time() > idle_at:
+    idle_at = time.time() + IDLE_SECONDS
+    while not select.select([child], [], [], _POLL_SECONDS)[0]:
+        if files.stamp(path) != socket_stamp or time.time() > idle_at:
             return False
     return child.recv(1) == client.TAKEN
 
 
-def _child(listener: socket.socket, resident: socket.socket, code: _LoadedCode) -> NoReturn:
+def _run_child(listener: socket.socket, resident: socket.socket, code: _LoadedCode) -> NoReturn:
     """Wait for one event, answer it, and exit. If the code has changed, the client is left to answer it."""
     try:
-        os.dup2(1, 2)  # lets go of the resident's lock
+        os.dup2(1, 2)  # Stderr is the resident's lock, which a child must not keep.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         clock.stop_on_signals()
-        rehearsal.play()
+        rehearsal.play()  # While it has nothing to do, the child makes its own copies of the pages that it will write.
         os.environb.clear()
         readable, _, _ = select.select([listener, resident], [], [])
         if resident not in readable:  # it sends nothing, so it is readable only once it has ended
@@ -168,8 +169,9 @@ def _answer(connection: socket.socket, resident: socket.socket) -> None:
         resident.send(client.TAKEN)
     if not _is_own_user(connection):
         return
-    length, (stdin, folder), _, _ = socket.recv_fds(connection, 4, 2)
-    arguments, environment, umask, sent = marshal.loads(connection.recv(int.from_bytes(length), socket.MSG_WAITALL))
+    length, (stdin, folder), _, _ = socket.recv_fds(connection, bufsize=4, maxfds=2)
+    request = connection.recv(int.from_bytes(length), socket.MSG_WAITALL)
+    arguments, environment, umask, sent_at = marshal.loads(request)
     os.dup2(stdin, 0)
     os.fchdir(folder)
     os.close(stdin)
@@ -177,19 +179,20 @@ def _answer(connection: socket.socket, resident: socket.socket) -> None:
     os.umask(umask)
     os.environb.update(environment)
     connection.sendall(client.TAKEN)
-    _interrupt_at_end_of(connection)
-    connection.sendall(dispatch.answer(arguments, sent))
+    _interrupt_on_hangup(connection)
+    connection.sendall(dispatch.answer(arguments, sent_at))
 
 
 def _is_own_user(connection: socket.socket) -> bool:
     """Return whether the client runs as this user. Where the system does not say, the private folder is the guard."""
     if not hasattr(socket, "SO_PEERCRED"):
         return True
-    _, uid, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    _, uid, _ = _CREDENTIALS.unpack(credentials)
     return bool(uid == os.geteuid())
 
 
-def _interrupt_at_end_of(connection: socket.socket) -> None:
+def _interrupt_on_hangup(connection: socket.socket) -> None:
     """Raise SIGTERM here when the client hangs up. It sends nothing more, so only that makes the socket readable."""
 
     def check(*_: object) -> None:
@@ -205,6 +208,6 @@ def _interrupt_at_end_of(connection: socket.socket) -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "--child":
         listener_fd, resident_fd = map(int, sys.argv[2:])
-        _child(socket.socket(fileno=listener_fd), socket.socket(fileno=resident_fd), _LoadedCode())
+        _run_child(socket.socket(fileno=listener_fd), socket.socket(fileno=resident_fd), _LoadedCode())
     else:
         serve(os.fsencode(sys.argv[1]))

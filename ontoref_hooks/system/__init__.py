@@ -1,1 +1,1 @@
-"""Child processes: starting them, hearing them, and ending all that they start."""
+"""Starting child processes, reading their output, and ending them with all that they have started."""

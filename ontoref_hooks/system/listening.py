@@ -1,4 +1,4 @@
-"""Hearing of changes to the files that git does not ignore.
+"""Watching for changes to the files that git does not ignore.
 
 An event is only a hint to look at the tree, so one that is lost costs time and never a result.
 """
@@ -12,9 +12,9 @@ import watchfiles
 from ..base import clock
 from ..base.errors import Problem
 
-_TICK = 0.1  # seconds between two questions to the system
-_QUIET = 0.15  # seconds without a change, for files to count as settled
-_RESTLESS = 2.0  # seconds, after which files that keep changing are waited for no longer
+_POLL_SECONDS = 0.1  # between two looks at the events
+_QUIET_SECONDS = 0.15  # without a change, for files to count as settled
+_MAX_SETTLING_SECONDS = 2.0  # after this, files that keep changing are not waited for
 
 Events = Generator[set[tuple[watchfiles.Change, str]], None, None]
 
@@ -31,7 +31,7 @@ class FileWatcher:
         self._batches: Events | None = None
 
     def follow(self, paths: Iterable[str]) -> None:
-        """Listen to the folders that hold these paths, one by one: a recursive watch would take in node_modules."""
+        """Watch the folders that hold these paths, one by one: a recursive watch would take in node_modules."""
         folders = {""}
         for path in paths:
             while (path := posixpath.dirname(path)) not in folders:
@@ -44,21 +44,21 @@ class FileWatcher:
 
     def heard(self) -> bool:
         """Return whether something has changed since the last call. It does not wait."""
-        named = self._drain() - self._ignored
-        if named & self._folders:  # a folder that was deleted and made again has lost its watch
+        changed = self._drain() - self._ignored
+        if changed & self._folders:  # a folder that was deleted and made again has lost its watch
             self._batches = None
-        if named:
-            self._ignored |= self._find_ignored(named - {""})
-        return bool(named - self._ignored)
+        if changed:
+            self._ignored |= self._find_ignored(changed - {""})
+        return bool(changed - self._ignored)
 
     def wait(self, deadline: clock.Deadline) -> bool:
         """Wait for a moment, and after a change until the files have settled. Return whether there was one."""
-        time.sleep(min(_TICK, deadline.left()))
+        time.sleep(min(_POLL_SECONDS, deadline.left()))
         if not self.heard():
             return False
-        restless = clock.Deadline(_RESTLESS)
-        while restless.left():
-            time.sleep(_QUIET)
+        settling = clock.Deadline(_MAX_SETTLING_SECONDS)
+        while settling.left():
+            time.sleep(_QUIET_SECONDS)
             if not self.heard():
                 break
         return True
@@ -76,6 +76,7 @@ class FileWatcher:
         return {path[len(self._root) + 1 :].rstrip("/") for _, path in events} - {".git"}
 
     def _watch(self) -> Events:
+        """Start watching. The waits are all one millisecond, so that asking for the next events never blocks."""
         folders = [f"{self._root}/{folder}" for folder in self._folders]
         return watchfiles.watch(
             *filter(str.isprintable, folders),  # it takes only UTF-8

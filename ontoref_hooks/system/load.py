@@ -1,4 +1,4 @@
-"""Low priority, and whether the machine has anything left for work that has it."""
+"""Running work at low priority, and telling whether the machine has processor time or power to spare for it."""
 
 import os
 import sys

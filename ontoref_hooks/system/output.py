@@ -1,6 +1,7 @@
-"""What a child process prints: heard in bounded memory, and then made fit to read.
+"""Reading a child process's output in bounded memory, and turning it into text.
 
-It is decoded, shown as a terminal would have left it, and has its secrets masked.
+A `Stream` keeps the first and the last bytes that come through a pipe. `text_of` decodes them, applies the control
+characters as a terminal would, and masks secrets. `excerpt` cuts the text down to a given length.
 """
 
 from __future__ import annotations
@@ -16,17 +17,21 @@ from ..base.notices import masked
 
 CHUNK = 1 << 16  # what a pipe holds
 KEPT = 1 << 20  # bytes of a check's output, at its head and again at its tail
+_MAX_FINAL_READS = 32  # These take more than the largest pipe holds. A daemon might otherwise be read for ever.
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
 _LINE_START = re.compile(r"\x1b\[[01]?G")
 _LINE_WIPE = re.compile(r"\x1b\[2K|(?<=\r)\x1b\[0?[JK]")
-_UP = re.compile(r"\x1b\[(\d{0,4})[AF]")
+_CURSOR_UP = re.compile(r"\x1b\[(\d{0,4})[AF]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARGIN = 4096  # characters dropped beside a cut that falls in the only line
-# Findings are read in the turn's time, at worst 2 µs a character or 20 µs a line.
+_ROOM_FOR_ELLIPSIS = 8  # characters
+
+# Reading the findings counts against the turn's budget, and takes at worst 2 µs a character or 20 µs a line.
 _CHARACTERS_A_SECOND = 200_000
-_LEAST = 20_000  # characters that are read even after the deadline
-_MOST_LINES = 50_000
+_MIN_CHARACTERS = 20_000  # characters that are read even after the deadline
+_MAX_LINES = 50_000
+_MAX_CHARACTERS = 4 * KEPT
 
 
 class Stream:
@@ -63,7 +68,7 @@ class Stream:
 
         A daemon may still hold the other end. It is given a reader of its own, so that it does not die of SIGPIPE.
         """
-        for _ in range(32):  # more than the largest pipe holds; the daemon may write for ever
+        for _ in range(_MAX_FINAL_READS):
             if not self.read():
                 break
         if not self.pipe.closed:
@@ -79,39 +84,66 @@ class Stream:
 def text_of(streams: Sequence[Stream], seconds: float) -> tuple[str, bool]:
     """Return as much of a run's output as can be searched for findings in time, and whether that is all of it."""
     text = "\n".join(_text_of_stream(stream) for stream in streams)
-    readable_in_time = _LEAST + seconds * _CHARACTERS_A_SECOND
-    within_line_limit = len(text) * _MOST_LINES / (text.count("\n") + 1)
-    most = min(4 * KEPT, readable_in_time, within_line_limit)
-    is_whole = len(text) <= most and not any(stream.dropped for stream in streams)
-    return excerpt(text, int(most)), is_whole
+    readable_in_time = _MIN_CHARACTERS + seconds * _CHARACTERS_A_SECOND
+    within_line_limit = len(text) * _MAX_LINES / (text.count("\n") + 1)
+    limit = min(_MAX_CHARACTERS, readable_in_time, within_line_limit)
+    is_whole = len(text) <= limit and not any(stream.dropped for stream in streams)
+    return excerpt(text, int(limit)), is_whole
+
+
+def excerpt(text: str, limit: int) -> str:
+    """Cut a text down to its head, where compilers say what matters, and its tail, where test runners do."""
+    if len(text) <= limit:
+        return text
+    head = text[: limit // 3]
+    tail = text[-(limit * 2 // 3 - _ROOM_FOR_ELLIPSIS) :]
+    # Drop the lines that were cut in two, unless there is no other.
+    head = head.rpartition("\n")[0] or head
+    tail = tail.partition("\n")[2] or tail
+    return f"{head}\n…\n{tail}"
 
 
 def _text_of_stream(stream: Stream) -> str:
     if not stream.dropped:
-        return _clean(stream.head + stream.tail)
-    head = _clean(stream.head)
-    tail = _clean(stream.tail)
+        return _readable(stream.head + stream.tail)
+    head = _readable(stream.head)
+    tail = _readable(stream.tail)
     # Half of a line could be read as a finding of its own, or hold half of a secret.
     head = head.rpartition("\n")[0] or head[:-_MARGIN]
     tail = tail.partition("\n")[2] or tail[_MARGIN:]
     return f"{head}\n… about {stream.dropped:,} bytes left out …\n{tail}"
 
 
-def _clean(data: bytearray) -> str:
-    """Return output as a terminal would have left it, without escapes and with secrets masked."""
-    text = masked(data.decode(errors="replace"))
+def _readable(data: bytearray) -> str:
+    """Return output as a terminal would have left it, with secrets masked."""
+    # Secrets are masked twice, because applying the control characters can both split one and join one.
+    return masked(_as_on_a_terminal(masked(data.decode(errors="replace"))))
+
+
+def _as_on_a_terminal(text: str) -> str:
+    """Drop the text that was overwritten, such as a progress bar's, and then all escapes and control characters."""
     text = _LINE_START.sub("\r", text)
-    text = _LINE_WIPE.sub("\r\0", text)
-    first, *rest = _UP.split(text)
-    lines = first.split("\n")
-    for count, more in zip(rest[::2], rest[1::2], strict=True):  # a program goes up to draw those lines anew
-        lines[-1 - int(count or 1) :] = more.split("\n")
-    text = _ESCAPES.sub("", "\n".join(lines))
+    text = _LINE_WIPE.sub("\r\0", text)  # The NUL overwrites the line, and goes with the other control characters.
+    text = _ESCAPES.sub("", _without_redrawn_lines(text))
     if "\b" in text:
         text = "\n".join(map(_without_backspaces, text.split("\n")))
-    if "\r" in text:  # what was written last stands; after a wipe that is the NUL, which goes with the controls
-        text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-    return masked(_CONTROLS.sub("", text))
+    if "\r" in text:
+        text = "\n".join(map(_after_last_carriage_return, text.split("\n")))
+    return _CONTROLS.sub("", text)
+
+
+def _without_redrawn_lines(text: str) -> str:
+    """Drop the lines that the cursor went up over, since a program does that to draw them anew."""
+    first, *rest = _CURSOR_UP.split(text)
+    lines = first.split("\n")
+    for count, redrawn in zip(rest[::2], rest[1::2], strict=True):
+        lines_up = int(count or 1)
+        lines[-1 - lines_up :] = redrawn.split("\n")
+    return "\n".join(lines)
+
+
+def _after_last_carriage_return(line: str) -> str:
+    return line.rstrip("\r").rpartition("\r")[2]
 
 
 def _without_backspaces(line: str) -> str:
@@ -125,15 +157,3 @@ def _without_backspaces(line: str) -> str:
         else:
             kept.append(character)
     return "".join(kept)
-
-
-def excerpt(text: str, most: int) -> str:
-    """Cut a text down to its head, where compilers say what matters, and its tail, where test runners do."""
-    if len(text) <= most:
-        return text
-    head = text[: most // 3]
-    tail = text[-(most * 2 // 3 - 8) :]
-    # Drop the lines that were cut in two, unless there is no other.
-    head = head.rpartition("\n")[0] or head
-    tail = tail.partition("\n")[2] or tail
-    return f"{head}\n…\n{tail}"

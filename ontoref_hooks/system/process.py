@@ -1,4 +1,4 @@
-"""Child processes: started in a session of their own, heard through pipes, and never waited for past a deadline."""
+"""Child processes: started in a session of their own, read through pipes, and never waited for past a deadline."""
 
 from __future__ import annotations
 
@@ -19,11 +19,16 @@ from ..base import clock, notices
 from . import load, orphans
 from .output import CHUNK, KEPT, Stream
 
+# The command that runs ontoref-hook.
 OURSELVES = (sys.executable, "-ESP", os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py"))
 
-_SHORTEST_NAP = 0.0001  # seconds between two looks at a child, as is the next
-_LONGEST_NAP = 0.02
-_STARTING = threading.Lock()  # a mark is passed on through a limit of the whole process
+_MIN_POLL_SECONDS = 0.0001  # between two looks for a child's exit status
+_MAX_POLL_SECONDS = 0.02
+# A mark is passed on through a resource limit, which all threads share. So children are started one at a time.
+_START_LOCK = threading.Lock()
+_MAX_COMPLAINT = 400  # characters
+_DESCRIPTORS_PER_CHILD = 3
+_SPARE_DESCRIPTORS = 32  # for importing modules, keeping state and killing children
 
 # Git sets these for its own hooks. Passed on, they would aim a check's git commands at the wrong repository.
 GIT_VARIABLES = frozenset(
@@ -66,33 +71,33 @@ class ChildProcess:
         env = dict(env)  # the mark is added to it
         self.status: int | None = None  # stays None if it is killed
         self.started = self.ended = clock.ticks()
-        marking = self.mark.passed_on(env) if self.mark else nullcontext()
-        output, its_output = os.pipe()
+        marking = self.mark.inherited_by_children(env) if self.mark else nullcontext()
+        read_end, write_end = os.pipe()
         try:
-            with _STARTING, marking:
+            with _START_LOCK, marking:
                 self._process = subprocess.Popen(
                     argv,
                     bufsize=0,
                     cwd=cwd,
                     env=env,
                     stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
-                    stdout=its_output,
+                    stdout=write_end,
                     stderr=subprocess.PIPE if separate_stderr else subprocess.STDOUT,
                     start_new_session=True,
                     # A check holds its own pipe open, so that it can print and tear down when the hook is gone.
-                    pass_fds=[output] if self.mark else [],
+                    pass_fds=[read_end] if self.mark else [],
                 )
         except BaseException:
-            os.close(output)
+            os.close(read_end)
             if self.mark:
                 self.mark.retire()
             raise
         finally:
-            os.close(its_output)
+            os.close(write_end)
         self.pid = self._process.pid
-        self._silent_since: float | None = None
+        self._pipes_closed_at: float | None = None
         load.pass_on_niceness(self.pid)
-        pipes = (os.fdopen(output, "rb", buffering=0), self._process.stderr)
+        pipes = (os.fdopen(read_end, "rb", buffering=0), self._process.stderr)
         self.streams = [Stream(pipe, kept) for pipe in pipes if pipe]
         self._stdin = self._process.stdin
         self._input = memoryview(stdin)  # what is still to be written
@@ -100,7 +105,7 @@ class ChildProcess:
             os.set_blocking(self._stdin.fileno(), False)
 
     def serve(self) -> bool:
-        """Move what can be moved through the pipes, and tell whether the program has ended."""
+        """Write input and read output without waiting, and return whether the program has ended."""
         self._write_input()
         for stream in self.streams:
             stream.read()
@@ -134,9 +139,9 @@ class ChildProcess:
     def seconds_to_next_look(self) -> float:
         """Return how soon to look for the exit status. It mostly follows the closing of the pipes within moments."""
         if not all(stream.pipe.closed for stream in self.streams):
-            return _LONGEST_NAP
-        self._silent_since = self._silent_since or clock.ticks()
-        return max(_SHORTEST_NAP, (clock.ticks() - self._silent_since) / 2)
+            return _MAX_POLL_SECONDS
+        self._pipes_closed_at = self._pipes_closed_at or clock.ticks()
+        return max(_MIN_POLL_SECONDS, (clock.ticks() - self._pipes_closed_at) / 2)
 
     def signal(self, number: int) -> None:
         """Send a signal to the program's group. Its id is not reused until the program has been waited for."""
@@ -156,29 +161,30 @@ class ChildProcess:
 
 
 def wait(children: Collection[ChildProcess], deadline: clock.Deadline) -> list[ChildProcess]:
-    """Sleep until some of the children end, and return those. Return none if the deadline comes first.
+    """Sleep until some of the children end, and return those. Return an empty list if the deadline comes first.
 
-    Any thread may call this, so it cannot rely on SIGCHLD. It wakes when a pipe has something to say, and looks for an
-    exit status at growing intervals.
+    Any thread may call this, so it cannot rely on SIGCHLD. It wakes when a pipe is ready, and looks for an exit
+    status at growing intervals.
     """
     while True:
         ended = [child for child in children if child.serve()]
         if ended or not deadline.left():
             return ended
-        nap = min([deadline.left(), _LONGEST_NAP, *(child.seconds_to_next_look() for child in children)])
+        timeout = min([deadline.left(), _MAX_POLL_SECONDS, *(child.seconds_to_next_look() for child in children)])
         with selectors.PollSelector() as pipes:
             for child in children:
                 child.register(pipes)
             if pipes.get_map():
-                pipes.select(nap)
+                pipes.select(timeout)
             else:
-                time.sleep(nap)
+                time.sleep(timeout)
 
 
 def kill(children: Collection[ChildProcess]) -> None:
     """End those of the children that still run, and all of their descendants."""
     running = [child for child in children if child.status is None]
-    for child in running:  # stopped, a group can neither fork nor compete for the CPU, and can still be traced
+    # The groups are stopped first. They then cannot fork or take processor time, and their children can still be found.
+    for child in running:
         child.ended = clock.ticks()
         child.signal(signal.SIGSTOP)
     orphans.end([child.mark.name for child in running if child.mark])
@@ -198,7 +204,7 @@ class ProcessOutcome(Struct, kw_only=True):
     def complaint(self) -> str:
         """The start of stderr on one line and with secrets masked, or else the exit status."""
         words = notices.masked(self.err.decode(errors="replace")).split()
-        return " ".join(words)[:400] or f"exit status {self.status}"
+        return " ".join(words)[:_MAX_COMPLAINT] or f"exit status {self.status}"
 
 
 def _outcome_of(child: ChildProcess) -> ProcessOutcome:
@@ -250,8 +256,10 @@ def run_each(
                     running[ChildProcess(argv, cwd, env, separate_stderr=True)] = index
                 except OSError as error:
                     results[index] = _not_started(error)
-            oldest = min((child.started for child in running), default=-limit)
-            ended = wait(running, deadline.within(oldest + limit - clock.ticks()))
+            if not running:  # None of the remaining commands could be started.
+                break
+            next_timeout = min(child.started for child in running) + limit
+            ended = wait(running, deadline.within(next_timeout - clock.ticks()))
             late = [child for child in running if child.status is None and clock.ticks() - child.started >= limit]
             kill(late)
             for child in (*ended, *late):
@@ -275,5 +283,5 @@ def most_at_once(wanted: int) -> int:
     allowed = os.sysconf("SC_OPEN_MAX")
     if allowed < 0:  # there is no limit
         return wanted
-    # A child takes up to three descriptors, and some must be left to import modules, keep state and kill.
-    return max(1, min(wanted, (allowed - 32) // 3))
+    room = (allowed - _SPARE_DESCRIPTORS) // _DESCRIPTORS_PER_CHILD
+    return max(1, min(wanted, room))

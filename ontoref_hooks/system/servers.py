@@ -39,10 +39,14 @@ _ANY_STATE = 0xFFFFFFFF
 _SHOW_NAME_AND_PEER = 0x5
 _NAME_ATTRIBUTE = 0
 _PEER_ATTRIBUTE = 2
+_ATTRIBUTE_HEADER = struct.Struct("=HH")  # its length and its kind
+_LOCAL_PORT = slice(4, 6)  # in an inet_diag_msg
+_INODE = slice(4, 8)  # in a unix_diag_msg
+_FIRST_ATTRIBUTE = 16  # the size of a unix_diag_msg
 
 
 class ServerWatch:
-    """Create one just before a run. `server` is then the first shared server that the run is seen to use."""
+    """Watches one run, and must be created just before it. `server` is the first shared server that it uses, or ""."""
 
     def __init__(self) -> None:
         self.server = ""
@@ -55,7 +59,7 @@ class ServerWatch:
         """Look at the connections of a process and its descendants."""
         if self.server:
             return
-        processes = _family(pid)
+        processes = _process_and_descendants(pid)
         descriptors = [_socket_inodes(process.pid) for process in processes]
         if sys.platform == "linux" and not any(descriptors):
             return
@@ -68,14 +72,12 @@ class ServerWatch:
                 self._own_ports.add(connection.laddr[1])
         for connection in connections:
             remote: object = connection.raddr
-            if isinstance(remote, str):
+            if isinstance(remote, str):  # It is a Unix socket.
                 self.note(remote)
-            elif (
-                connection.raddr
-                and connection.type == socket.SOCK_STREAM
-                and connection.laddr[1] not in self._own_ports
-            ):
-                self._note_port(*connection.raddr)
+            elif connection.raddr and connection.type == socket.SOCK_STREAM:
+                is_incoming = connection.laddr[1] in self._own_ports
+                if not is_incoming:
+                    self._note_port(*connection.raddr)
         for path in _peer_paths(set().union(*descriptors)):
             self.note(path)
 
@@ -143,7 +145,7 @@ def _is_proxy(host: str, port: int) -> bool:
     return False
 
 
-def _family(pid: int) -> list[psutil.Process]:
+def _process_and_descendants(pid: int) -> list[psutil.Process]:
     try:
         process = psutil.Process(pid)
         return [process, *process.children(recursive=True)]
@@ -157,7 +159,7 @@ def _listening_ports() -> set[int] | None:
         ports: set[int] = set()
         for family in (socket.AF_INET, socket.AF_INET6):
             request = struct.pack("=BBxxI48x", family, socket.IPPROTO_TCP, _LISTENING)
-            ports.update(int.from_bytes(answer[4:6], "big") for answer in _ask_kernel(request))
+            ports.update(int.from_bytes(answer[_LOCAL_PORT], "big") for answer in _ask_kernel(request))
         return ports
     # This is slower, and macOS allows it to root alone.
     with suppress(psutil.Error, OSError):
@@ -168,6 +170,7 @@ def _listening_ports() -> set[int] | None:
 
 
 def _listening_sockets() -> set[str] | None:
+    """Return the paths of the Unix sockets that something listens on, or None if the system does not tell."""
     with suppress(OSError):
         return {path for _, path, _ in _unix_sockets(_LISTENING) if path.startswith("/")}
     return None
@@ -200,14 +203,14 @@ def _unix_sockets(states: int) -> Iterator[tuple[int, str, int]]:
     request = struct.pack("=BxxxIII8x", socket.AF_UNIX, states, 0, _SHOW_NAME_AND_PEER)
     for answer in _ask_kernel(request):
         attributes = {}
-        start = 16
+        start = _FIRST_ATTRIBUTE
         while start < len(answer):
-            length, kind = struct.unpack_from("=HH", answer, start)
-            attributes[kind] = answer[start + 4 : start + length]
+            length, kind = _ATTRIBUTE_HEADER.unpack_from(answer, start)
+            attributes[kind] = answer[start + _ATTRIBUTE_HEADER.size : start + length]
             start += _aligned(length)
         path = os.fsdecode(attributes.get(_NAME_ATTRIBUTE, b"").rstrip(b"\0"))
         peer = int.from_bytes(attributes.get(_PEER_ATTRIBUTE, b""), sys.byteorder)
-        yield int.from_bytes(answer[4:8], sys.byteorder), path, peer
+        yield int.from_bytes(answer[_INODE], sys.byteorder), path, peer
 
 
 def _ask_kernel(request: bytes) -> Iterator[bytes]:

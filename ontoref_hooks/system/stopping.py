@@ -1,8 +1,8 @@
 """Stopping a run without harm: it is asked to stop, and is given the time to tear down what it has set up.
 
-The hook cannot wait for that, so a run that takes more than a moment is left to a *minder*. That is a process of its
-own, which kills the run after a minute, or past a cap on memory. While it lives, it holds the lock of a file in the
-state folder. Whoever must not run beside the stopping run waits for that lock.
+The hook cannot wait for that, so it leaves a run that takes more than a moment to a *supervisor*. That is a separate
+process, which kills the run after a minute, or when its memory grows too much. While the supervisor lives, it holds the
+lock of a file in the state folder. Whoever must not run beside the stopping run waits for that lock.
 """
 
 import fcntl
@@ -24,10 +24,12 @@ from . import orphans
 
 GRACE = 60.0  # seconds that a run gets for its teardown
 MEMORY_GROWTH = 2 << 30  # bytes that it may take on meanwhile
-_GLANCE = 0.02
-_MEMORY_GLANCE = 0.5
-_UNWANTED = "unwanted"  # a file in a scratch folder, which the minder is then to delete
-_MINDER = f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import mind; mind(sys.argv[2])"
+_POLL_SECONDS = 0.02
+_MEMORY_POLL_SECONDS = 0.5
+_DELETE_MARKER = "unwanted"  # A scratch folder that holds this file is deleted by the supervisor.
+_SUPERVISOR_CODE = (
+    f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import supervise; supervise(sys.argv[2])"
+)
 
 
 class RunNote(Struct, kw_only=True):
@@ -35,8 +37,8 @@ class RunNote(Struct, kw_only=True):
 
     pid: int
     mark: str
-    folder: str = ""  # the request's, if the process is a test runner
-    scratch: str = ""
+    folder: str = ""  # for a test runner: the folder in which it watches for the file `stop`
+    scratch: str = ""  # its temporary folder, which must not be deleted while it runs
     worktree: str = ""
     claims: list[str] = []  # the name of its check, and of the locks that it holds
 
@@ -57,17 +59,18 @@ def ask(note: RunNote) -> None:
 
 
 def leave_to_minder(note: RunNote, state_folder: str, also_held: Sequence[int] = ()) -> None:
-    """Start a minder for a process that has been asked to stop. It keeps the descriptors `also_held` open too."""
+    """Start a supervisor for a process that has been asked to stop. It keeps the descriptors `also_held` open too."""
     entry = _register(note, state_folder)
     package_home = str(Path(__file__).parents[2])
-    argv = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-EP", "-c", _MINDER, package_home, codec.dumps(note)]
+    supervisor = [sys.executable, "-EP", "-c", _SUPERVISOR_CODE, package_home, codec.dumps(note)]
+    argv = ["/bin/sh", "-c", '"$@" &', "sh", *supervisor]  # The shell exits at once, so it is not our descendant.
     held = list(also_held) if entry is None else [entry, *also_held]
     nowhere = subprocess.DEVNULL
     try:
         subprocess.run(
             argv, cwd="/", stdin=nowhere, stdout=nowhere, stderr=nowhere, pass_fds=held, start_new_session=True
         )
-    except OSError:  # with nobody to mind it, it could run for ever
+    except OSError:  # Without a supervisor, the process could run for ever.
         orphans.end([note.mark])
     finally:
         if entry is not None:
@@ -107,19 +110,19 @@ def stopping_runs(state_folder: str) -> list[RunNote]:
     return found
 
 
-def wait_for(state_folder: str, concerns: Callable[[RunNote], bool], deadline: clock.Deadline) -> bool:
-    """Wait until no stopping run is of concern, and tell whether that came about in time."""
-    while any(map(concerns, stopping_runs(state_folder))):
+def wait_for(state_folder: str, is_in_the_way: Callable[[RunNote], bool], deadline: clock.Deadline) -> bool:
+    """Wait until none of the stopping runs is in the way. Return False if the deadline comes first."""
+    while any(map(is_in_the_way, stopping_runs(state_folder))):
         if not deadline.left():
             return False
-        time.sleep(_GLANCE)
+        time.sleep(_POLL_SECONDS)
     return True
 
 
 def remove_scratch(scratch: str, state_folder: str) -> None:
-    """Delete a scratch folder, or have the minder of a run that still uses it do so."""
+    """Delete a scratch folder, or have the supervisor of a run that still uses it do so."""
     with suppress(OSError):
-        Path(scratch, _UNWANTED).touch()
+        Path(scratch, _DELETE_MARKER).touch()
     if not any(note.scratch == scratch for note in stopping_runs(state_folder)):
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -127,9 +130,9 @@ def remove_scratch(scratch: str, state_folder: str) -> None:
 def take_charge(state_folder: str) -> None:
     """Stop what killed hooks have left running. Test runners get their teardown, and the rest is killed."""
 
-    def stop_gently(written: bytes) -> bool:
+    def stop_gently(encoded_note: bytes) -> bool:
         try:
-            note = codec.loads(written, RunNote)
+            note = codec.loads(encoded_note, RunNote)
         except ValueError:
             return False
         if not is_listening(note):
@@ -139,25 +142,25 @@ def take_charge(state_folder: str) -> None:
         remove_scratch(note.scratch, state_folder)
         return True
 
-    orphans.take_charge(state_folder, stop_gently)
+    orphans.end_orphaned_runs(state_folder, stop_gently)
 
 
-def mind(written: str) -> None:
-    """Be the minder of a run: wait for its end, and then kill whatever is left of it."""
-    note = codec.loads(written, RunNote)
-    processes = orphans.bearers([note.mark])
+def supervise(encoded_note: str) -> None:
+    """Wait for a run to end, and then kill whatever is left of it. This is the supervisor's main function."""
+    note = codec.loads(encoded_note, RunNote)
+    processes = orphans.marked_processes([note.mark])
     leader = next((process for process in processes if process.pid == note.pid), None)
     deadline = clock.Deadline(GRACE)
     memory_cap = _memory_of(processes) + MEMORY_GROWTH
-    next_measurement = clock.Deadline(_MEMORY_GLANCE)
+    next_measurement = clock.Deadline(_MEMORY_POLL_SECONDS)
     while leader and _is_alive(leader) and deadline.left():
-        time.sleep(_GLANCE)
+        time.sleep(_POLL_SECONDS)
         if not next_measurement.left():
-            next_measurement = clock.Deadline(_MEMORY_GLANCE)
-            if _memory_of(orphans.bearers([note.mark])) > memory_cap:
+            next_measurement = clock.Deadline(_MEMORY_POLL_SECONDS)
+            if _memory_of(orphans.marked_processes([note.mark])) > memory_cap:
                 break
     orphans.end([note.mark])
-    if note.scratch and os.path.exists(f"{note.scratch}/{_UNWANTED}"):
+    if note.scratch and os.path.exists(f"{note.scratch}/{_DELETE_MARKER}"):
         shutil.rmtree(note.scratch, ignore_errors=True)
 
 

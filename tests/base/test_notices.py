@@ -61,12 +61,12 @@ def test_the_manual_has_each_code():
 
 
 @pytest.fixture
-def already_red(project):
+def already_failing(project):
     project.write("src/lib.py", "BUG\n")
     project.gate()
 
 
-def test_a_notice_is_given_once_a_session_and_recorded_each_time(already_red, project, agent):
+def test_a_notice_is_given_once_a_session_and_recorded_each_time(already_failing, project, agent):
     assert "[inherited] job/no-bug" in agent.turn("src/app.py", "one\n").to_user
     assert agent.turn("src/lib.py", "\n\nBUG\n").silent
     assert "[inherited]" in Session(project, "another").turn("src/app.py", "two\n").to_user
@@ -76,20 +76,20 @@ def test_a_notice_is_given_once_a_session_and_recorded_each_time(already_red, pr
     assert not agent.heard.strip()
 
 
-def test_a_failure_with_other_findings_is_told_again(already_red, project, agent):
+def test_a_failure_with_other_findings_is_told_again(already_failing, project, agent):
     agent.turn("src/app.py", "one\n")
     project.write("src/lib.py", "BUG\nanother BUG\n")
     assert "[inherited]" in agent.turn("src/app.py", "two\n").to_user
 
 
 @pytest.mark.parametrize(("source", "again"), [("compact", True), ("resume", False)])
-def test_compaction_starts_the_count_afresh(already_red, agent, source, again):
+def test_compaction_starts_the_count_afresh(already_failing, agent, source, again):
     agent.turn("src/app.py", "one\n")
     agent.send("SessionStart", source=source)
     assert ("[inherited]" in agent.turn("src/app.py", "two\n").to_user) == again
 
 
-def test_a_regression_that_was_left_is_told_at_each_turn_that_pays_it(project, agent):
+def test_a_regression_that_was_left_is_reported_at_each_turn_that_runs_its_check(project, agent):
     project.gate(max_blocks=0)
     agent.turn("src/app.py", "BUG\n")
     for content in ("one\n", "two\n"):

@@ -151,7 +151,7 @@ def test_an_upgrade_is_never_answered_by_old_code(project, agent, runtime):
 
 
 def test_it_ends_when_it_has_been_idle(runtime):
-    code = f"from ontoref_hooks.resident import server\nserver.IDLE = 0.1\nserver.serve(b'{runtime}/socket')"
+    code = f"from ontoref_hooks.resident import server\nserver.IDLE_SECONDS = 0.1\nserver.serve(b'{runtime}/socket')"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60).returncode == 0
 
 
