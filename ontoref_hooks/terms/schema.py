@@ -111,10 +111,13 @@ VALIDITY: dict[str, Reader] = {
 }
 _HOMES = {
     **dict.fromkeys(VALIDITY, "under [validity]"),
-    **dict.fromkeys(("run", "pay_at", "inputs", "timeout", "cost", "on_fail", "select"), "under a SOW's [[contracts]]"),
+    **dict.fromkeys(
+        ("run", "pay_at", "inputs", "timeout", "cost", "on_fail", "cache", "lock", "select"),
+        "under [[contracts]], in a file in .ontoref/sows/",
+    ),
     **dict.fromkeys(("id", "title", "supersedes", "amends", "commands"), "above the first [table]"),
-    "scope": "in a SOW, above the first [table]",
-    "text": "in a directive, above the first [table]",
+    "scope": "above the first [table], in a file in .ontoref/sows/",
+    "text": "above the first [table], in a file in .ontoref/directives/",
     **dict.fromkeys(SETTINGS, "in hooks.toml"),
 }
 
