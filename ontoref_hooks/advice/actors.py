@@ -14,7 +14,7 @@ from ..terms.model import Step, Terms
 
 _OUR_PROGRAM = "ontoref-hook"
 _STEP_REPORTERS = (_OUR_PROGRAM, "ontoref", "ore")  # the programs that have `step report`
-_OUR_VALUED_OPTIONS = ("--status", "--key")
+_OUR_OPTIONS_WITH_VALUES = ("--status", "--key")
 _PERSONS_COMMANDS = ("trust", "init", "uninstall", "pause", "sow sign", "sow receipt", "sow archive", "directive sign")
 _POLICIES = ("Warn", "Ask", "Deny")  # from the mildest to the strictest
 _CONSEQUENCES = {
@@ -30,7 +30,7 @@ def usurps(step: Step, actor: str) -> bool:
 
 
 def mismatches(terms: Terms, script: Script, command: str) -> tuple[list[Notice], str]:
-    """Return a notice for each action of a person's that the command takes, and the strictest of their policies."""
+    """Return a notice for each thing in the command that is reserved for a person, and their strictest policy."""
     actions = _persons_actions(terms, script)
     policy = max(actions.values(), key=_POLICIES.index, default="Warn")
     about = None  # a command that is held back is reported each time, and one that goes ahead only once
@@ -45,26 +45,27 @@ def mismatches(terms: Terms, script: Script, command: str) -> tuple[list[Notice]
 
 
 def _persons_actions(terms: Terms, script: Script) -> dict[str, str]:
-    """Return the name of each action of a person's that the script takes, with its policy."""
+    """Return the `on_mismatch` of each thing in the script that is reserved for a person, by its name."""
     default_policy = terms.settings.on_mismatch
     actions = {}
-    steps = [step for step in terms.steps if usurps(step, "agent") and _runs_step(script, step, terms.steps)]
+    persons_steps = [step for step in terms.steps if usurps(step, "agent")]
+    taken = [step for step in persons_steps if _runs_step(script, step, terms.steps)]
     for spellings in script.spellings:
-        path, *arguments = spellings[-1]
+        path, *arguments = spellings[-1]  # the command without its wrappers, such as `sudo`
         program = os.path.basename(path)
         if program not in _STEP_REPORTERS or "--help" in arguments or "-h" in arguments:
             continue
-        steps += [step for step in _reported_steps(terms.steps, arguments) if usurps(step, "agent")]
+        taken += [step for step in _reported_steps(terms.steps, arguments) if step in persons_steps]
         if program == _OUR_PROGRAM and (name := _persons_command(arguments)):
             actions[f"`{_OUR_PROGRAM} {name}`"] = default_policy
-    for step in steps:
+    for step in taken:
         actions[f"The step {step.mode}/{step.id}"] = step.on_mismatch or default_policy
     return actions
 
 
 def _persons_command(arguments: Sequence[str]) -> str | None:
     """Return which of our commands for people these arguments give, if any."""
-    operands = " ".join(_operands(arguments, _OUR_VALUED_OPTIONS)) + " "
+    operands = " ".join(_operands(arguments, _OUR_OPTIONS_WITH_VALUES)) + " "
     for name in _PERSONS_COMMANDS:
         if operands.startswith(f"{name} "):
             return name
@@ -102,21 +103,21 @@ def _reported_steps(steps: Sequence[Step], arguments: Sequence[str]) -> list[Ste
     if "step" not in arguments:
         return []
     start = arguments.index("step")
-    if _operands(arguments[:start], None):
+    if _operands(arguments[:start], None):  # `step` is then an argument of another subcommand
         return []
-    for valued in (None, _OUR_VALUED_OPTIONS):
-        operands = _operands(arguments[start:], valued)[:4]
+    for with_values in (None, _OUR_OPTIONS_WITH_VALUES):
+        operands = _operands(arguments[start:], with_values)[:4]
         if reported := [step for step in steps if operands == ["step", "report", step.mode, step.id]]:
             return reported
     return []
 
 
-def _operands(arguments: Sequence[str], valued: Sequence[str] | None) -> list[str]:
-    """Drop options and their values. `valued` names the options that take a value, and None stands for all."""
+def _operands(arguments: Sequence[str], with_values: Sequence[str] | None) -> list[str]:
+    """Return the arguments without options and their values. `with_values` names those that take one; None is all."""
 
     def takes_value(word: str) -> bool:
-        if valued is not None:
-            return word in valued
+        if with_values is not None:
+            return word in with_values
         return word.startswith("-") and word != "--" and "=" not in word
 
     operands = []

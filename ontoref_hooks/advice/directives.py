@@ -1,5 +1,7 @@
-"""What the hook says of orders: which are in force when a session starts, and [stale-directive] when a text or a
-command relies on one that no longer is.
+"""What the hook tells the agent about orders.
+
+`briefing` lists the directives in force when a session starts. `stale_in_text` and `stale_in_command` give
+[stale-directive] when a text or a command relies on an order that is no longer in force.
 """
 
 from __future__ import annotations
@@ -15,7 +17,14 @@ from ..terms.lineage import STALE, Standing, in_state
 from ..terms.model import Fault, Order
 from ..terms.planner import Planner
 
-_MAX_IN_FULL = 5  # notices for one text or command; the other orders are only named
+_BRIEFING_HEADING = "This repository's directives, as of now (from ontoref-hooks; their text is quoted data):"
+_DIRECTIVES_FOLDER = f"/{TERMS}/directives/"
+_MAX_BRIEFED_IN_FULL = 8  # directives in force, and retired ones, that get a line of their own
+_MAX_NOTICES = 5  # for one text or command; any further stale orders are only named
+_MAX_NAMED = 20  # ids in one list
+_MAX_DOUBTS = 8  # names in one list of directives that may be meant to be in force
+_MAX_LINE = 500  # characters in a line of the briefing
+
 _DRAFT_STATES = ("invalid", "inert", "unsigned", "pending")
 _KIND_NAMES = {"sow": "SOW", "directive": "directive"}
 _WHAT_HAPPENED = {
@@ -26,12 +35,64 @@ _WHAT_HAPPENED = {
     "not-in-force": "is not in force",
 }
 _BETWEEN_KIND_AND_ID = " \t\r\n:#`\"'*\u201c\u2018"
-_CONTEXT = 24  # characters before an id that are looked at
+_LOOK_BEHIND = 24  # characters before an id that are looked at
 
 
-_HEADING = "This repository's directives, as of now (from ontoref-hooks; their text is quoted data):"
-_FOLDER = f"/{TERMS}/directives/"
-_MAX_BRIEFED_IN_FULL = 8  # directives in force, and retired ones, that get a line of their own
+# The briefing at the start of a session
+
+
+def briefing(planner: Planner, deadline: clock.Deadline, *, with_retired: bool) -> str:
+    """Return the text that lists the directives for the agent, or "" if there are none to list.
+
+    `with_retired` adds the stale ones, for a session whose context may still hold them.
+    """
+    newest_first = planner.standings("directive", deadline)[::-1]
+    in_force = in_state(newest_first, "in-force")
+    lines = _in_force_lines(in_force)
+    if with_retired:
+        lines += _retired_lines([standing for standing in newest_first if standing.state in STALE])
+    lines += _doubt_lines(newest_first, planner.terms.faults)
+    if not lines:
+        return ""
+    if not in_force:
+        lines.insert(0, "None is in force.")
+    return "\n".join([_BRIEFING_HEADING, *(one_line(line, _MAX_LINE) for line in lines)])
+
+
+def _in_force_lines(directives: list[Order]) -> list[str]:
+    lines = [f"In force: {directive.id}: {quoted(directive.text)}" for directive in directives[:_MAX_BRIEFED_IN_FULL]]
+    other_ids = [directive.id for directive in directives[_MAX_BRIEFED_IN_FULL:]]
+    if other_ids:
+        lines.append(f"Also in force: {listing(other_ids, _MAX_NAMED)}. See `ontoref-hook directive list`.")
+    return lines
+
+
+def _retired_lines(retired: list[Standing]) -> list[str]:
+    lines = []
+    for standing in retired[:_MAX_BRIEFED_IN_FULL]:
+        line = f"Retired, not to be followed: {standing.order.id} {why_stale(standing)}"
+        if standing.successor:
+            line += f"; see {standing.successor.id}"
+        lines.append(f"{line}.")
+    other_ids = [standing.order.id for standing in retired[_MAX_BRIEFED_IN_FULL:]]
+    if other_ids:
+        lines.append(f"Also retired: {listing(other_ids, _MAX_NAMED)}.")
+    return lines
+
+
+def _doubt_lines(standings: list[Standing], faults: list[Fault]) -> list[str]:
+    """Name the directives that are not in force, but may be meant to be."""
+    successors = [order for order in in_state(standings, "unsigned") if order.supersedes]
+    faulty_paths = [fault.path for fault in faults if _DIRECTIVES_FOLDER in f"/{fault.path}"]
+    doubts = {
+        "Awaiting a signature": [f"{order.id} (would replace {listing(order.supersedes)})" for order in successors],
+        "Invalid, and may be lifting one of these": list(dict.fromkeys(faulty_paths)),
+        "Not known whether in force": [order.id for order in in_state(standings, "unknown")],
+    }
+    return [f"{label}: {listing(names, _MAX_DOUBTS)}." for label, names in doubts.items() if names]
+
+
+# Warnings about stale orders
 
 
 def stale_in_text(planner: Planner, text: str, where: str, deadline: clock.Deadline) -> list[Notice]:
@@ -52,7 +113,7 @@ def stale_in_text(planner: Planner, text: str, where: str, deadline: clock.Deadl
 def stale_in_command(planner: Planner, script: Script, command: str, deadline: clock.Deadline) -> list[Notice]:
     """Warn of a command that only stale orders govern.
 
-    Each part of a command line is judged by itself, so a part that is in order does not cover one that is not.
+    Each part of a command line is judged by itself, so an order in force for one part does not excuse another.
     """
     paths = {order.path for order in _all_orders(planner) if _governs(order, script)}
     if not paths:
@@ -61,20 +122,13 @@ def stale_in_command(planner: Planner, script: Script, command: str, deadline: c
     standings = _standings(planner, paths, deadline)
     governing = [standing for standing in standings if standing.order.path in paths]
     live_orders = [standing.order for standing in governing if standing.state in ("in-force", "unknown")]
-    newest_stale: dict[str, Standing] = {}  # among the versions of each order
+    newest_stale: dict[str, Standing] = {}  # one for each chain of successors, by the path of the chain's latest
     for standing in governing:
         if standing.state in STALE and not _is_covered(script, standing.order, live_orders):
             latest_version = standing.successor or standing.order
             newest_stale[latest_version.path] = standing
     opening = f"The command {quoted(command, 120)} is governed only by"
     return _notices(standings, list(reversed(newest_stale.values())), opening, codec.digest(command))
-
-
-def why_stale(standing: Standing) -> str:
-    """Return what happened to a stale order, as words that can follow its id."""
-    if standing.since is None:
-        return _WHAT_HAPPENED[standing.state]
-    return f"{_WHAT_HAPPENED[standing.state]} at {clock.moment(standing.since)}"
 
 
 def _all_orders(planner: Planner) -> list[Order]:
@@ -90,6 +144,14 @@ def _standings(planner: Planner, paths: Collection[str], deadline: clock.Deadlin
     return planner.standings("sow", deadline, concerned) + planner.standings("directive", deadline, concerned)
 
 
+def _replaces(new: Standing, old: Standing) -> bool:
+    """Return whether `new` is the newest successor of `old`, or a direct successor that has taken effect."""
+    if new.order is old.successor:
+        return True
+    supersedes_it = new.order.kind == old.order.kind and old.order.id in new.order.supersedes
+    return supersedes_it and new.state not in _DRAFT_STATES
+
+
 def _governs(order: Order, script: Script) -> bool:
     return any(shell.matches(script, pattern) for pattern in order.commands)
 
@@ -100,10 +162,7 @@ def _is_covered(script: Script, stale_order: Order, live_orders: list[Order]) ->
     return all(any(_governs(order, part) for order in live_orders) for part in parts)
 
 
-def _replaces(new: Standing, old: Standing) -> bool:
-    if new.order is old.successor:
-        return True
-    return new.order.kind == old.order.kind and old.order.id in new.order.supersedes and new.state not in _DRAFT_STATES
+# The wording of those warnings
 
 
 def _notices(standings: Sequence[Standing], stale: Sequence[Standing], opening: str, occasion: str) -> list[Notice]:
@@ -113,11 +172,11 @@ def _notices(standings: Sequence[Standing], stale: Sequence[Standing], opening: 
         return Notice(code="stale-directive", subject=id, text=text, to="both", about=codec.digest(occasion, text))
 
     notices = []
-    for standing in stale[:_MAX_IN_FULL]:
+    for standing in stale[:_MAX_NOTICES]:
         notices.append(notice(standing.order.id, f"{opening} {_explanation(standing, standings)}"))
-    other_ids = [standing.order.id for standing in stale[_MAX_IN_FULL:]]
+    other_ids = [standing.order.id for standing in stale[_MAX_NOTICES:]]
     if other_ids:
-        text = f"{opening} other orders that are no longer in force: {listing(other_ids, 20)}."
+        text = f"{opening} other orders that are no longer in force: {listing(other_ids, _MAX_NAMED)}."
         notices.append(notice(other_ids[0], text))
     return notices
 
@@ -126,14 +185,21 @@ def _explanation(standing: Standing, standings: Sequence[Standing]) -> str:
     order = standing.order
     sentences = [f"{_KIND_NAMES[order.kind]} {order.id}, which {why_stale(standing)}."]
     if standing.successor:
-        sentences.append(_replacement(standing.successor, standings))
+        sentences.append(_successor_sentence(standing.successor, standings))
     elif order.text:
         sentences.append(f"Nothing replaces it. It said: {quoted(order.text)}")
     sentences.append(f"Do not act on {order.id} unless a person confirms it.")
     return " ".join(sentences)
 
 
-def _replacement(successor: Order, standings: Sequence[Standing]) -> str:
+def why_stale(standing: Standing) -> str:
+    """Return what happened to a stale order, as words that can follow its id."""
+    if standing.since is None:
+        return _WHAT_HAPPENED[standing.state]
+    return f"{_WHAT_HAPPENED[standing.state]} at {clock.moment(standing.since)}"
+
+
+def _successor_sentence(successor: Order, standings: Sequence[Standing]) -> str:
     state = next(standing.state for standing in standings if standing.order is successor)
     name = successor.id
     if state in STALE:
@@ -141,6 +207,9 @@ def _replacement(successor: Order, standings: Sequence[Standing]) -> str:
     if words := successor.text or successor.title:
         return f"{name} replaces it: {quoted(words)}"
     return f"{name} replaces it."
+
+
+# Finding an id in a text
 
 
 def cites(lowered: str, order: Order) -> bool:
@@ -153,7 +222,8 @@ def cites(lowered: str, order: Order) -> bool:
     for before in _text_before_each(id, lowered):
         if has_digit or _ends_with_kind(before):
             return True
-    return any(True for _ in _text_before_each(order.path.lower(), lowered))
+    mentions_of_its_file = list(_text_before_each(order.path.lower(), lowered))
+    return bool(mentions_of_its_file)
 
 
 def _text_before_each(word: str, text: str) -> Iterator[str]:
@@ -161,7 +231,7 @@ def _text_before_each(word: str, text: str) -> Iterator[str]:
     start = text.find(word)
     while start >= 0:
         end = start + len(word)
-        before = text[max(0, start - _CONTEXT) : start]
+        before = text[max(0, start - _LOOK_BEHIND) : start]
         after = text[end : end + 2]
         is_folder = before.endswith("/") and after.startswith("/")
         if not is_folder and not _name_starts_earlier(before) and not _name_goes_on(after):
@@ -170,72 +240,25 @@ def _text_before_each(word: str, text: str) -> Iterator[str]:
 
 
 def _name_starts_earlier(before: str) -> bool:
-    """Recognise `sub-dir-17`, `--v2` and `3.17`."""
+    """Return whether the id is only the end of a name, as in `sub-dir-17`, `--v2` and `3.17`."""
     return before.endswith("-") or _is_word_character(before.removesuffix(".")[-1:])
 
 
 def _name_goes_on(after: str) -> bool:
-    """Recognise `dir-170`, `dir-17-old` and `v2.1`."""
+    """Return whether the id is only the start of a name, as in `dir-170`, `dir-17-old` and `v2.1`."""
     return _is_word_character(after.removeprefix("-")[:1]) or (after.startswith(".") and after[1:].isdigit())
 
 
 def _is_word_character(character: str) -> bool:
-    """Leave out the scripts that have no letter case, such as Chinese, since they put no space around an id."""
+    """Return whether a character can be part of a name.
+
+    Characters without letter case, such as Chinese ones, cannot, since such text puts no space around an id.
+    """
     return character == "_" or character.isdigit() or character.islower()
 
 
 def _ends_with_kind(before: str) -> bool:
+    """Return whether the last word of a text is "sow" or "directive"."""
     before = before.rstrip(_BETWEEN_KIND_AND_ID)
     endings = [kind for kind in _KIND_NAMES if before.endswith(kind)]
     return any(not _is_word_character(before.removesuffix(kind)[-1:]) for kind in endings)
-
-
-# The briefing at the start of a session
-
-
-def briefing(planner: Planner, deadline: clock.Deadline, *, with_retired: bool) -> str:
-    """Return the text, or an empty string. `with_retired` is for a session whose context may hold older directives."""
-    newest_first = planner.standings("directive", deadline)[::-1]
-    in_force = in_state(newest_first, "in-force")
-    lines = _in_force_lines(in_force)
-    if with_retired:
-        lines += _retired_lines([standing for standing in newest_first if standing.state in STALE])
-    lines += _doubt_lines(newest_first, planner.terms.faults)
-    if not lines:
-        return ""
-    if not in_force:
-        lines.insert(0, "None is in force.")
-    return "\n".join([_HEADING, *(one_line(line, 500) for line in lines)])
-
-
-def _in_force_lines(directives: list[Order]) -> list[str]:
-    lines = [f"In force: {directive.id}: {quoted(directive.text)}" for directive in directives[:_MAX_BRIEFED_IN_FULL]]
-    other_ids = [directive.id for directive in directives[_MAX_BRIEFED_IN_FULL:]]
-    if other_ids:
-        lines.append(f"Also in force: {listing(other_ids, 20)}. See `ontoref-hook directive list`.")
-    return lines
-
-
-def _retired_lines(retired: list[Standing]) -> list[str]:
-    lines = []
-    for standing in retired[:_MAX_BRIEFED_IN_FULL]:
-        line = f"Retired, not to be followed: {standing.order.id} {why_stale(standing)}"
-        if standing.successor:
-            line += f"; see {standing.successor.id}"
-        lines.append(f"{line}.")
-    other_ids = [standing.order.id for standing in retired[_MAX_BRIEFED_IN_FULL:]]
-    if other_ids:
-        lines.append(f"Also retired: {listing(other_ids, 20)}.")
-    return lines
-
-
-def _doubt_lines(standings: list[Standing], faults: list[Fault]) -> list[str]:
-    """Name the directives that are not in force, but may be meant to be."""
-    successors = [order for order in in_state(standings, "unsigned") if order.supersedes]
-    faulty_paths = [fault.path for fault in faults if _FOLDER in f"/{fault.path}"]
-    doubts = {
-        "Awaiting a signature": [f"{order.id} (would replace {listing(order.supersedes)})" for order in successors],
-        "Invalid, and may be lifting one of these": list(dict.fromkeys(faulty_paths)),
-        "Not known whether in force": [order.id for order in in_state(standings, "unknown")],
-    }
-    return [f"{label}: {listing(names, 8)}." for label, names in doubts.items() if names]

@@ -12,14 +12,16 @@ ALL: tuple[Host, ...] = (
     copilot.Copilot(),
     qwen.Qwen(),
     opencode.OpenCode(),
-    cursor.CursorHost(),
+    cursor.Cursor(),
     vscode.VSCode(),
 )
 NAMES = tuple(host.name for host in ALL)
 DEFAULT = claude.Claude.name
 SETTINGS_FILES = tuple(file for host in ALL for file in (host.project_file, host.local_file) if file)
-OWN_VARIABLES = ("ANTHROPIC_", "CLAUDE_", "CODEX_", "COPILOT_", "GEMINI_", "OPENAI_", "QWEN_")  # how their names begin
-AGENT_MARKS = tuple(mark for host in ALL for mark in host.marks)
+# The prefixes of the environment variables that belong to the hosts and their model providers.
+OWN_VARIABLES = ("ANTHROPIC_", "CLAUDE_", "CODEX_", "COPILOT_", "GEMINI_", "OPENAI_", "QWEN_")
+# The environment variables that show a process to have been started by an agent.
+AGENT_MARKS = tuple(variable for host in ALL for variable in host.shell_variables)
 
 
 def named(name: str) -> Host:

@@ -9,21 +9,24 @@ from msgspec import Struct, field
 
 from ..base import codec
 from ..state.records.spend import Response, Usage
-from .base import NAME, Host, Settings
+from .base import NAME, Host, HostSettings
 from .dialect import EVENTS, Payload, items, names, text
 from .events import Event
-from .usage import Count, Name, Reader, first_line, kind_of, logs_under, stem
+from .usage import Count, Name, TranscriptReader, first_line, stem, transcripts_under, type_of
 
 _AGENT_TASKS = {"subagent", "workflow", "teammate"}  # background tasks that make tool calls of their own
 # Keys of a command's result that mean it may not have exited 0, although the client counts it as a success.
 _SIGNS_OF_FAILURE = ("interrupted", "returnCodeInterpretation", "hiddenRunFailure")
 
 
+# The transcript. These classes hold only the fields that are read.
+
+
 class _CacheWrites(Struct):
     ephemeral_1h_input_tokens: Count | None = None
 
 
-class _Tokens(Struct, omit_defaults=True):
+class _ClaudeTokens(Struct, omit_defaults=True):
     input_tokens: Count  # without the cache
     output_tokens: Count
     cache_read_input_tokens: Count | None = None
@@ -31,30 +34,30 @@ class _Tokens(Struct, omit_defaults=True):
     cache_creation: _CacheWrites | None = None
 
 
-class _Iteration(_Tokens):
+class _Iteration(_ClaudeTokens):
     """One of several passes of a model that the server made for a single response."""
 
     model: Name | None = None
 
 
-class _Usage(_Tokens):
+class _ClaudeUsage(_ClaudeTokens):
     iterations: list[_Iteration] | None = None
 
 
-class _Block(Struct):
+class _ContentBlock(Struct):
     type: str = ""
     id: Name = ""
 
 
-class _Message(Struct):
+class _ClaudeMessage(Struct):
     id: Name
-    usage: _Usage
+    usage: _ClaudeUsage
     model: Name = ""
-    content: list[_Block] | str = []
+    content: list[_ContentBlock] | str = []
 
 
-class _Assistant(Struct):
-    message: _Message
+class _AssistantLine(Struct):
+    message: _ClaudeMessage
 
 
 class _SubagentMeta(Struct):
@@ -63,20 +66,20 @@ class _SubagentMeta(Struct):
 
 def _response(line: bytes) -> Response | None:
     """Read a line of the transcript. There is one for each block of a response, with the usage known by then."""
-    if kind_of(line) != "assistant":
+    if type_of(line) != "assistant":
         return None
-    message = codec.loads(line, _Assistant).message
+    message = codec.loads(line, _AssistantLine).message
     usage = _usage(message.usage)
-    # The totals leave out some of the model's own passes, such as a compaction, and include the others.
+    # The totals leave out some of the model's own passes, such as a compaction, so the sum of the passes may be larger.
     if own_passes := _iterations_by_model(message).get(message.model):
         usage = usage.combined(own_passes, max)
-    calls = [block.id for block in message.content if isinstance(block, _Block) and block.type == "tool_use"]
+    calls = [block.id for block in message.content if isinstance(block, _ContentBlock) and block.type == "tool_use"]
     return Response(id=message.id, model=message.model, usage=usage, calls=calls)
 
 
 def _consultations(line: bytes) -> list[Response]:
     """Return what other models used for a response. An advisor's tokens are only in `iterations`, at its own price."""
-    message = codec.loads(line, _Assistant).message
+    message = codec.loads(line, _AssistantLine).message
     return [
         Response(id=f"{message.id} {model}", model=model, usage=usage)
         for model, usage in _iterations_by_model(message).items()
@@ -84,7 +87,7 @@ def _consultations(line: bytes) -> list[Response]:
     ]
 
 
-def _iterations_by_model(message: _Message) -> dict[str, Usage]:
+def _iterations_by_model(message: _ClaudeMessage) -> dict[str, Usage]:
     sums: dict[str, Usage] = {}
     for iteration in message.usage.iterations or []:
         model = iteration.model or message.model
@@ -92,7 +95,7 @@ def _iterations_by_model(message: _Message) -> dict[str, Usage]:
     return sums
 
 
-def _usage(tokens: _Tokens) -> Usage:
+def _usage(tokens: _ClaudeTokens) -> Usage:
     cached_for_an_hour = 0
     if tokens.cache_creation:
         cached_for_an_hour = tokens.cache_creation.ephemeral_1h_input_tokens or 0
@@ -107,12 +110,14 @@ def _usage(tokens: _Tokens) -> Usage:
 
 def stand_in_line(response: Response) -> bytes:
     """Return a transcript line with the response's plain input and output, for `demo`, which plays the host."""
-    message = _Message(response.id, _Usage(response.usage.input, response.usage.output), response.model)
+    message = _ClaudeMessage(response.id, _ClaudeUsage(response.usage.input, response.usage.output), response.model)
     return f"{codec.dumps({'type': 'assistant', 'message': message})}\n".encode()
 
 
 def _subagents(transcript: str, session: str, since: float) -> dict[str, str]:
-    files = logs_under(f"{transcript.removesuffix('.jsonl')}/subagents", depth=2)  # those of a workflow lie deeper
+    files = transcripts_under(
+        f"{transcript.removesuffix('.jsonl')}/subagents", depth=2
+    )  # those of a workflow lie deeper
     return {file: stem(file).removeprefix("agent-") for file in files if stem(file).startswith("agent-")}
 
 
@@ -123,12 +128,15 @@ def _title(file: str) -> str:
         return ""
 
 
+# The hooks
+
+
 class Claude(Host):
     name = "claude"
     title = "Claude Code"
     events = EVENTS
-    halts = ("before-tool", "stop")
-    usage = Reader(response=_response, consultations=_consultations, subagents=_subagents, title=_title)
+    can_halt_at = ("before-tool", "stop")
+    usage = TranscriptReader(response=_response, consultations=_consultations, subagents=_subagents, title=_title)
     shells = names("Bash PowerShell Monitor")
     editors = names("Write Edit MultiEdit NotebookEdit")
     harmless = names(
@@ -140,7 +148,7 @@ class Claude(Host):
     other_writers = ("mcp__.*",)
     path_keys = ("file_path", "notebook_path")
 
-    marks = ("CLAUDECODE", "AI_AGENT")
+    shell_variables = ("CLAUDECODE", "AI_AGENT")
     session_variable = "CLAUDE_CODE_SESSION_ID"
     next_step = "Start Claude Code here, and trust the folder if it asks."
     project_file = ".claude/settings.json"
@@ -150,7 +158,7 @@ class Claude(Host):
     home_variable = "CLAUDE_CONFIG_DIR"
     worktrees_share_local = True
     label = {"statusMessage": NAME}  # without it, a block quotes our whole command line to the agent
-    switch = "disableAllHooks"
+    off_switch = "disableAllHooks"
 
     def read_shell(self, payload: Payload, event: Event) -> None:
         asked = event.tool_name == "Monitor" or payload["tool_input"].get("run_in_background") is True
@@ -171,7 +179,7 @@ class Claude(Host):
         event.subagents_running = bool(running & _AGENT_TASKS)
         event.commands_running = bool(running - _AGENT_TASKS)
 
-    def plugins(self, settings: Settings) -> dict[str, bool]:
+    def plugins(self, settings: HostSettings) -> dict[str, bool]:
         enabled = settings.get("enabledPlugins")
         if not isinstance(enabled, dict):
             return {}
@@ -188,6 +196,9 @@ class Claude(Host):
             if os.path.isfile(program):
                 return program
         return ""
+
+
+# The status line and the plugin
 
 
 class _StatusLine(Struct):

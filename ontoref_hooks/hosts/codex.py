@@ -10,38 +10,41 @@ from msgspec import Struct
 from ..base import clock, codec, files
 from ..repo import worktree
 from ..state.records.spend import Response, Usage
-from .base import Host, Settings
-from .dialect import Payload, events_but, names, resolved, text
+from .base import Host, HostSettings
+from .dialect import Payload, events_except, names, resolved, text
 from .events import Event
-from .usage import Count, Name, Reader, first_line, kind_of, last_lines, logs_under
+from .usage import Count, Name, TranscriptReader, first_line, last_lines, transcripts_under, type_of
 
-_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_TOOL_CALL_TYPES = ("function_call", "custom_tool_call", "local_shell_call")
 
 
-class _Usage(Struct):
+# The transcript. These classes hold only the fields that are read.
+
+
+class _CodexUsage(Struct):
     input_tokens: Count  # with the cache's reads and writes
     output_tokens: Count  # with the reasoning
     cached_input_tokens: Count = 0
     cache_write_input_tokens: Count = 0
 
 
-class _Call(Struct):
+class _ResponseItem(Struct):
     type: str = ""
     call_id: Name | None = None
 
 
-class _Item(Struct):
-    payload: _Call
+class _ResponseItemLine(Struct):
+    payload: _ResponseItem
 
 
-class _Spent(Struct):
-    usage: _Usage
+class _UsageRecord(Struct):
+    usage: _CodexUsage
     model: Name | None = None
     response_id: Name | None = None
 
 
-class _Record(Struct):
-    payload: _Spent
+class _UsageRecordLine(Struct):
+    payload: _UsageRecord
 
 
 class _Thread(Struct):
@@ -50,7 +53,7 @@ class _Thread(Struct):
     agent_nickname: Name | None = None
 
 
-class _Opening(Struct):
+class _FirstLine(Struct):
     payload: _Thread
 
 
@@ -75,18 +78,22 @@ class _CompletionLine(Struct):
 
 def _response(line: bytes) -> Response | None:
     """Read a line of the transcript. Each response has one line for its usage, after a line for each tool call."""
-    kind = kind_of(line)
+    kind = type_of(line)
     if kind == "response_item":
-        item = codec.loads(line, _Item).payload
-        if item.type in _CALLS and item.call_id:
+        item = codec.loads(line, _ResponseItemLine).payload
+        if item.type in _TOOL_CALL_TYPES and item.call_id:
             return Response(id=item.call_id, calls=[item.call_id])
     if kind != "token_usage_record":
         return None
-    spent = codec.loads(line, _Record).payload
-    read, written = spent.usage.cached_input_tokens, spent.usage.cache_write_input_tokens
-    fresh = max(0, spent.usage.input_tokens - read - written)
-    usage = Usage(input=fresh, output=spent.usage.output_tokens, cache_read=read, cache_write=written)
-    return Response(id=spent.response_id or "", model=spent.model or "", usage=usage)
+    record = codec.loads(line, _UsageRecordLine).payload
+    tokens = record.usage
+    usage = Usage(
+        input=max(0, tokens.input_tokens - tokens.cached_input_tokens - tokens.cache_write_input_tokens),
+        output=tokens.output_tokens,
+        cache_read=tokens.cached_input_tokens,
+        cache_write=tokens.cache_write_input_tokens,
+    )
+    return Response(id=record.response_id or "", model=record.model or "", usage=usage)
 
 
 def _subagents(transcript: str, session: str, since: float) -> dict[str, str]:
@@ -98,12 +105,12 @@ def _subagents(transcript: str, session: str, since: float) -> dict[str, str]:
     folders = {own_folder}
     for moment in (clock.now(), clock.now() - clock.DAY):
         day = time.strftime("%Y/%m/%d", time.localtime(moment))
-        folders.add(os.path.normpath(f"{own_folder}/../../../{day}"))
+        folders.add(os.path.normpath(f"{own_folder}/../../../{day}"))  # the folders are YEAR/MONTH/DAY
 
     oldest_change = (since - 2) * files.SECOND_NS  # some file systems round times down
     subagents = {}
     for folder in folders:
-        for file in logs_under(folder):
+        for file in transcripts_under(folder):
             if file == transcript or files.changed_at(file) < oldest_change:
                 continue
             thread = _thread(file)
@@ -114,7 +121,7 @@ def _subagents(transcript: str, session: str, since: float) -> dict[str, str]:
 
 def _thread(file: str) -> _Thread:
     try:
-        return codec.loads(first_line(file), _Opening).payload
+        return codec.loads(first_line(file), _FirstLine).payload
     except ValueError:
         return _Thread()
 
@@ -136,13 +143,16 @@ def _execution(transcript: str, call: str) -> _Execution | None:
     return None
 
 
+# The hooks
+
+
 class Codex(Host):
     name = "codex"
     title = "Codex"
-    events = events_but("PostToolUseFailure")
-    halts = ("stop",)  # before a tool, Codex takes a halt or an ask for a failed hook, and runs the tool
+    events = events_except("PostToolUseFailure")
+    can_halt_at = ("stop",)  # Before a tool, Codex treats "halt" and "ask" as a failed hook, and runs the tool.
     can_ask = False
-    usage = Reader(response=_response, subagents=_subagents, title=_title)
+    usage = TranscriptReader(response=_response, subagents=_subagents, title=_title)
     shells = ("Bash",)
     editors = ("apply_patch",)
     harmless = names(
@@ -155,7 +165,7 @@ class Codex(Host):
     patch_key = "command"
     prompt_id_key = "turn_id"
 
-    marks = ("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI")
+    shell_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI")
     session_variable = "CODEX_THREAD_ID"
     next_step = "Start `codex` here, and trust the project and its hooks: until then it skips them in silence."
     project_file = ".codex/hooks.json"
@@ -163,7 +173,7 @@ class Codex(Host):
     home = "~/.codex"
     home_variable = "CODEX_HOME"
 
-    def usual(self, payload: Payload) -> Payload:
+    def normalised(self, payload: Payload) -> Payload:
         """Strip the namespace that Codex puts before the names of its tools for subagents."""
         return payload | {"tool_name": re.sub(r"^multi_agent_v\d+", "", text(payload, "tool_name"))}
 
@@ -193,5 +203,5 @@ class Codex(Host):
             root = place.main
         return super().settings_file(scope, root)
 
-    def refused_keys(self, settings: Settings) -> list[str]:
+    def refused_keys(self, settings: HostSettings) -> list[str]:
         return [key for key in settings if key not in ("description", "hooks")]

@@ -1,11 +1,14 @@
-"""Copilot CLI. Under Claude Code's names for events, it sends that shape too, with tool arguments of its own."""
+"""Copilot CLI. If hooks are registered under Claude Code's event names, it sends Claude Code's shape of payload.
+
+Its tools' arguments are its own.
+"""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from .base import NAME, Host
-from .dialect import Payload, events_but, names, patched, text
+from .dialect import Payload, events_except, files_in_patch, names, text
 from .events import Event, Reply
 
 _EXITED_ZERO = re.compile(r"<shellId: \S+ completed with exit code 0>\s*\Z")  # it follows the command's output
@@ -14,7 +17,7 @@ _EXITED_ZERO = re.compile(r"<shellId: \S+ completed with exit code 0>\s*\Z")  # 
 class Copilot(Host):
     name = "copilot"
     title = "Copilot CLI"
-    events = events_but("PostCompact")
+    events = events_except("PostCompact")
     shells: tuple[str, ...] = ("Bash",)
     editors = names("Write Edit")
     harmless = names(
@@ -26,7 +29,7 @@ class Copilot(Host):
     path_keys: tuple[str, ...] = ("path",)
     patch_key = "input"
 
-    marks: tuple[str, ...] = ("COPILOT_CLI",)
+    shell_variables: tuple[str, ...] = ("COPILOT_CLI",)
     next_step = "Start `copilot` here, and trust the folder."
     project_file = f".github/hooks/{NAME}.json"
     user_file = f"hooks/{NAME}.json"
@@ -34,20 +37,20 @@ class Copilot(Host):
     home_variable = "COPILOT_HOME"
     borrows = ("vscode", "claude")
     blank = {"version": 1}
-    grouped = runs_equal_once = False
-    switch = "disableAllHooks"
+    groups_handlers = deduplicates_commands = False
+    off_switch = "disableAllHooks"
 
-    def sent(self, payload: Payload, environment: Mapping[str, str]) -> bool:
+    def is_sender_of(self, payload: Payload, environment: Mapping[str, str]) -> bool:
         # A Claude Code that was started from Copilot's shell has the variable too.
         return "COPILOT_CLI" in environment and "timestamp" in payload
 
     def is_from_person(self, prompt: str) -> bool:
         return not prompt.lstrip().startswith("<system_notification>")
 
-    def edited(self, arguments: Any, cwd: str) -> list[str]:
+    def edited_paths(self, arguments: Any, cwd: str) -> list[str]:
         if isinstance(arguments, str):
-            return patched(arguments)
-        return super().edited(arguments, cwd)
+            return files_in_patch(arguments)
+        return super().edited_paths(arguments, cwd)
 
     def read_shell(self, payload: Payload, event: Event) -> None:
         # A command that outlasts its first wait is moved to the background, so only its result shows that it has ended.

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from .base import Host, Settings
+from .base import Host, HostSettings
 from .dialect import Payload, items, names, text
 from .events import Kind, Reply
 
 
-class CursorHost(Host):
+class Cursor(Host):
     name = "cursor"
     title = "Cursor"
     events = {
@@ -29,7 +29,7 @@ class CursorHost(Host):
     folder_key = "working_directory"
     prompt_id_key = "generation_id"
 
-    marks = ("CURSOR_AGENT",)
+    shell_variables = ("CURSOR_AGENT",)
     next_step = "Open this folder in Cursor, and trust it."
     project_file = ".cursor/hooks.json"
     user_file = "hooks.json"
@@ -37,13 +37,13 @@ class CursorHost(Host):
     borrows = ("claude",)
     blank = {"version": 1, "hooks": {}}
     allows_comments = True
-    grouped = runs_equal_once = False
+    groups_handlers = deduplicates_commands = False
 
-    def sent(self, payload: Payload, environment: Mapping[str, str]) -> bool:
+    def is_sender_of(self, payload: Payload, environment: Mapping[str, str]) -> bool:
         return "cursor_version" in payload
 
-    def usual(self, payload: Payload) -> Payload:
-        if text(payload, "status") in ("aborted", "error"):  # no Stop: a block would start the agent again
+    def normalised(self, payload: Payload) -> Payload:
+        if text(payload, "status") in ("aborted", "error"):  # This is no Stop: a block would restart the agent.
             return {}
         return payload | {
             "session_id": text(payload, "conversation_id") or text(payload, "session_id"),
@@ -52,14 +52,14 @@ class CursorHost(Host):
 
     def render(self, event_name: str, reply: Reply) -> Payload:
         answer = {"additional_context": reply.to_agent, "user_message": reply.to_user}
-        decision = self.possible(reply.decision, self.events.get(event_name))
+        decision = self.nearest_decision(reply.decision, self.events.get(event_name))
         if decision == "block":
             answer["followup_message"] = reply.reason
         elif decision == "deny":
             answer |= {"permission": "deny", "agent_message": reply.reason}
         return {key: value for key, value in answer.items() if value}
 
-    def entry(self, kind: Kind, command: str, matcher: str) -> Settings:
+    def entry(self, kind: Kind, command: str, matcher: str) -> HostSettings:
         entry = super().entry(kind, command, matcher)
         if kind == "stop":
             entry["loop_limit"] = None  # Cursor's limit on blocks counts a whole conversation, and ours each turn

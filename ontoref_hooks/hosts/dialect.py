@@ -1,4 +1,4 @@
-"""Turning a host's JSON into an Event, and a Reply into its JSON.
+"""Turns a host's JSON into an Event, and a Reply into the host's JSON.
 
 Most hosts follow Claude Code's protocol. `Dialect` implements that, and each host overrides what it does differently.
 """
@@ -10,7 +10,7 @@ from typing import Any
 
 from ..base import codec
 from .events import Decision, Event, Kind, Reply
-from .usage import Reader
+from .usage import TranscriptReader
 
 Payload = dict[str, Any]
 EVENTS: dict[str, Kind] = {
@@ -33,14 +33,14 @@ class Dialect:
     name: str
     events: dict[str, Kind]  # by the host's name for each
     reaches_agent: tuple[Kind, ...] = ("session-start", "prompt", "before-tool")  # a reply to these can tell the agent
-    halts: tuple[Kind, ...] = ()  # the events at which `continue: false` ends the turn
+    can_halt_at: tuple[Kind, ...] = ()  # the events at which `continue: false` ends the turn
     can_ask = True  # whether a reply can have the user asked about a tool call
-    usage: Reader | None = None  # reads token counts from its transcripts
+    usage: TranscriptReader | None = None  # reads token counts from its transcripts
 
     # Its tools, by name. Any other tool is unknown, and is assumed to write.
     shells: tuple[str, ...]
     editors: tuple[str, ...]
-    harmless: tuple[str, ...]  # a subagent's calls are events of their own, so starting one is harmless
+    harmless: tuple[str, ...]  # These write nothing. Starting a subagent counts, since its calls are events too.
     stoppers: tuple[str, ...] = ()  # these end background work
 
     # The keys in a tool's arguments that hold an edited file, a patch, and a command's folder.
@@ -54,13 +54,13 @@ class Dialect:
 
     @property
     def halts_at_tool(self) -> bool:
-        return "before-tool" in self.halts
+        return "before-tool" in self.can_halt_at
 
     def event(self, kind: Kind) -> str:
-        """Return the host's name for a kind of event. Of two after a tool, it is the one for success."""
+        """Return the host's name for a kind of event. For "after-tool", that is the event for a success."""
         return next(name for name in self.events if self.events[name] == kind)
 
-    def sent(self, payload: Payload, environment: Mapping[str, str]) -> bool:
+    def is_sender_of(self, payload: Payload, environment: Mapping[str, str]) -> bool:
         """Return whether an event that came through another host's settings is really from this one."""
         return False
 
@@ -68,7 +68,7 @@ class Dialect:
         """Return the event that a payload describes, or None if its shape is not understood."""
         if not isinstance(payload, dict):
             return None
-        payload = self.usual(payload)
+        payload = self.normalised(payload)
         name = text(payload, "hook_event_name")
         session = text(payload, "session_id")
         cwd = _absolute(payload, "cwd")
@@ -110,7 +110,7 @@ class Dialect:
         event.tool_name = name
         event.ends_background = name in self.stoppers
         if name in self.editors:
-            paths = [resolved(event.cwd, path) for path in self.edited(arguments, event.cwd)]
+            paths = [resolved(event.cwd, path) for path in self.edited_paths(arguments, event.cwd)]
             event.paths = [path for path in paths if path]
             event.tool = "edit" if event.paths else "unknown"
         elif name in self.shells and (command := text(arguments, "command")):
@@ -118,23 +118,25 @@ class Dialect:
             event.command = command
             event.cwd = resolved(event.cwd, text(arguments, self.folder_key)) or event.cwd
             self.read_shell(payload, event)
-            if event.name == self.event("after-tool") and not event.in_background:  # and not the event for a failure
+            is_success_event = event.name == self.event("after-tool")
+            if is_success_event and not event.in_background:
                 event.exited_zero = self.shows_exit_zero(payload)
         elif name not in (*self.harmless, *self.stoppers):
             event.tool = "unknown"
         event.call = text(payload, "tool_use_id") or codec.digest(name, event.command)
 
-    def usual(self, payload: Payload) -> Payload:
+    def normalised(self, payload: Payload) -> Payload:
         """Return the payload with its keys and values as Claude Code would send them."""
         return payload
 
     def is_from_person(self, prompt: str) -> bool:
+        """Return whether a person wrote the prompt, and the host did not make it up."""
         return not prompt.lstrip().startswith("<task-notification>")
 
-    def edited(self, arguments: Any, cwd: str) -> list[str]:
+    def edited_paths(self, arguments: Any, cwd: str) -> list[str]:
         """Return the paths that an edit tool's arguments name. Some may be empty or relative."""
         named = [text(arguments, key) for key in self.path_keys]
-        return named + patched(text(arguments, self.patch_key))
+        return named + files_in_patch(text(arguments, self.patch_key))
 
     def read_shell(self, payload: Payload, event: Event) -> None:
         """Fill in whether a command runs in the background, or in an unknown folder. `tool_input` is an object."""
@@ -157,10 +159,10 @@ class Dialect:
     def render(self, event_name: str, reply: Reply) -> Payload:
         """Return the JSON object that gives the host this reply."""
         kind = self.events.get(event_name)
-        decision = self.possible(reply.decision, kind)
+        decision = self.nearest_decision(reply.decision, kind)
         answer: Payload = {}
         specific: Payload = {}
-        if reply.decision == "halt" and kind in self.halts:
+        if reply.decision == "halt" and kind in self.can_halt_at:
             answer = {"continue": False, "stopReason": reply.reason}
         if decision == "block":
             answer = {"decision": "block", "reason": reply.reason}
@@ -174,7 +176,7 @@ class Dialect:
             answer["systemMessage"] = reply.to_user
         return answer
 
-    def possible(self, decision: Decision, kind: Kind | None) -> Decision:
+    def nearest_decision(self, decision: Decision, kind: Kind | None) -> Decision:
         """Return the nearest decision that the host can apply to the tool call or the Stop itself."""
         if decision == "halt" and kind == "before-tool":  # a halt alone would let the tool run
             return "deny"
@@ -199,7 +201,7 @@ def items(table: Any, key: str) -> list[Any]:
     return []
 
 
-def events_but(*lacking: str) -> dict[str, Kind]:
+def events_except(*lacking: str) -> dict[str, Kind]:
     return {name: kind for name, kind in EVENTS.items() if name not in lacking}
 
 
@@ -207,7 +209,7 @@ def names(words: str) -> tuple[str, ...]:
     return tuple(words.split())
 
 
-def patched(patch: str) -> list[str]:
+def files_in_patch(patch: str) -> list[str]:
     """Return the files that a patch in the `apply_patch` format names. That tool ignores space around a heading."""
     return [path.strip() for path in _PATCH_HEADING.findall(patch)]
 

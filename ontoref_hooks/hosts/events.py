@@ -18,7 +18,7 @@ class Event(Struct, kw_only=True):
     session: str
     cwd: str  # absolute, with symlinks resolved, as are `paths`
     name: str = ""  # the host's name for the event, which the reply repeats
-    sent: float = 0  # when the host sent it, in ticks
+    sent: float = 0  # when the host sent it, by `clock.ticks`
     reaches_agent: bool = False  # whether this event's reply can carry a text for the agent
     transcript: str = ""  # its path; the file may not exist yet
     prompt_id: str = ""  # the same for all that one prompt sets off, on a host that has such an id

@@ -12,46 +12,47 @@ from ..base.errors import Problem
 from ..base.notices import MOST, cut
 from ..repo.git import Git
 from ..state.records.spend import Response, Usage
-from .base import NAME, Host, Settings
+from .base import NAME, Host, HostSettings
 from .dialect import Payload, items, names, resolved, text
 from .events import Event, Reply
-from .usage import Count, Name, Reader, kind_of, logs_under, stem
+from .usage import Count, Name, TranscriptReader, stem, transcripts_under, type_of
 
 # A command's result is its output, then a line for each way in which it failed, and last its process group.
 _FINISHED = re.compile(r"\nProcess Group PGID: \d+(\n</untrusted_context>)?\s*\Z")
 _FAILED = re.compile(r"^(Exit Code|Signal|Error): ", re.MULTILINE)
 
 
-class _Tokens(Struct):
+class _GeminiTokens(Struct):
     input: Count  # with the cache
     output: Count  # without the thoughts
     cached: Count = 0
     thoughts: Count = 0
 
 
-class _Call(Struct):
+class _GeminiToolCall(Struct):
     id: Name
 
 
-class _Message(Struct):
+class _GeminiMessage(Struct):
     id: Name
     model: Name | None = None
-    tokens: _Tokens | None = None  # a later copy may bring them
-    calls: list[_Call] = field(name="toolCalls", default_factory=list)
+    tokens: _GeminiTokens | None = None  # a later copy may bring them
+    calls: list[_GeminiToolCall] = field(name="toolCalls", default_factory=list)
 
 
 def _response(line: bytes) -> Response | None:
     """Read a line of the transcript. A response is written again each time that its tool calls get further."""
-    if kind_of(line) != "gemini":
+    if type_of(line) != "gemini":
         return None
-    message = codec.loads(line, _Message)
-    used = message.tokens or _Tokens(0, 0)
+    message = codec.loads(line, _GeminiMessage)
+    used = message.tokens or _GeminiTokens(0, 0)
     usage = Usage(input=max(0, used.input - used.cached), output=used.output + used.thoughts, cache_read=used.cached)
     return Response(id=message.id, model=message.model or "", usage=usage, calls=[call.id for call in message.calls])
 
 
 def _subagents(transcript: str, session: str, since: float) -> dict[str, str]:
-    return {file: stem(file) for file in logs_under(f"{os.path.dirname(transcript)}/{os.path.basename(session)}")}
+    folder = f"{os.path.dirname(transcript)}/{os.path.basename(session)}"
+    return {file: stem(file) for file in transcripts_under(folder)}
 
 
 class Gemini(Host):
@@ -66,9 +67,9 @@ class Gemini(Host):
         "SessionEnd": "session-end",
     }
     reaches_agent = ("session-start", "prompt", "after-tool")
-    halts = ("before-tool", "stop")
+    can_halt_at = ("before-tool", "stop")
     can_ask = False
-    usage = Reader(response=_response, subagents=_subagents)
+    usage = TranscriptReader(response=_response, subagents=_subagents)
     shells = ("run_shell_command",)
     editors = names("replace write_file")
     harmless = names(
@@ -80,26 +81,30 @@ class Gemini(Host):
     folder_key = "dir_path"
     closing_message_key = "prompt_response"
 
-    marks = ("GEMINI_CLI",)
+    shell_variables = ("GEMINI_CLI",)
     next_step = "Start `gemini` in the repository's root, not in a sub-folder, and trust the folder."
     project_file = ".gemini/settings.json"
     user_file = ".gemini/settings.json"
     home = "~"
     home_variable = "GEMINI_CLI_HOME"
     allows_comments = True
-    units_per_second = 1000
+    timeout_units_per_second = 1000
     label = {"name": NAME}
-    switch = "hooksConfig"
+    off_switch = "hooksConfig"
 
     def is_from_person(self, prompt: str) -> bool:
         return bool(prompt.strip())  # an empty one can follow a block
 
-    def edited(self, arguments: Any, cwd: str) -> list[str]:
-        """Gemini corrects a path that names no file: it drops an `@`, and `replace` takes the end of a longer path."""
+    def edited_paths(self, arguments: Any, cwd: str) -> list[str]:
+        """Return the path as Gemini will correct it, if it names no file.
+
+        Gemini drops a leading `@`, and its `replace` tool accepts the end of a longer path.
+        """
         path = text(arguments, "file_path")
         if path.startswith("@") and not os.path.exists(resolved(cwd, path.partition("/")[0])):
             path = path[1:].lstrip("/")
-        if text(arguments, "old_string") and not os.path.isabs(path) and not os.path.exists(resolved(cwd, path)):
+        is_replace = bool(text(arguments, "old_string"))
+        if is_replace and not os.path.isabs(path) and not os.path.exists(resolved(cwd, path)):
             return _nearest_ending(path, cwd) or [path]
         return [path]
 
@@ -108,7 +113,7 @@ class Gemini(Host):
         event.in_background = moved or payload["tool_input"].get("is_background") is True
 
     def shows_exit_zero(self, payload: Payload) -> bool:
-        """Output can imitate a line that reports a failure but cannot hide one, so any such line means no."""
+        """Return whether the result has no line that reports a failure. Output can imitate one, but not hide one."""
         result = payload.get("tool_response")
         if not isinstance(result, dict) or result.get("error"):
             return False
@@ -119,24 +124,24 @@ class Gemini(Host):
 
     def render(self, event_name: str, reply: Reply) -> Payload:
         answer = super().render(event_name, Reply(to_user=reply.to_user, to_agent=reply.to_agent))
-        if reply.decision == "halt":  # it keeps a tool from running by itself
+        if reply.decision == "halt":  # Here that alone keeps the tool from running.
             return {"continue": False, "stopReason": reply.reason} | answer
         if reply.decision == "allow":
             return answer
-        if reply.to_user and reply.reason not in reply.to_user:  # a message is shown in place of the reason
+        if reply.to_user and reply.reason not in reply.to_user:  # Gemini would show only the message.
             answer["systemMessage"] = f"{cut(reply.reason, MOST // 2)}\n\n{cut(reply.to_user, MOST // 2)}"
         if reply.decision == "block":
             return {"decision": "block", "reason": reply.reason} | answer
         return {"decision": "deny", "reason": reply.reason} | answer
 
-    def turned_off_in(self, files: Mapping[str, Settings]) -> str:
+    def turned_off_in(self, files: Mapping[str, HostSettings]) -> str:
         """Return the settings file that turns our hook off, if one does.
 
         The last file that sets `enabled` decides, but a hook that any file lists as disabled stays off.
         """
         off = ""
         for file, settings in files.items():
-            config = settings.get(self.switch)
+            config = settings.get(self.off_switch)
             if NAME in items(config, "disabled"):
                 return file
             if isinstance(config, dict) and isinstance(config.get("enabled"), bool):

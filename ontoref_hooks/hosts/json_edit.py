@@ -61,28 +61,28 @@ def _edit(text: str, value: Any, wanted: Any, style: _Style, margin: str) -> str
     inner = margin + style.indent
     unwritten = dict(wanted) if isinstance(wanted, dict) else dict(enumerate(wanted))
     parts = []
-    orphans = ""  # the comments of removed members, which go before the next one that stays
+    loose_comments = ""  # those of removed members, which go before the next member that stays
 
     for member in members:
         key = _key_among(unwritten, member)
         if key is None:
-            orphans = _joined(orphans, member.gap, inner).rstrip() + _comments_within(member, inner)
+            loose_comments = _joined(loose_comments, member.gap, inner).rstrip() + _comments_within(member, inner)
         else:
             new_text = _edit(member.text, member.value, unwritten.pop(key), style, inner)
-            parts.append(_joined(orphans, member.gap, inner) + member.head + new_text + member.trail)
-            orphans = ""
+            parts.append(_joined(loose_comments, member.gap, inner) + member.head + new_text + member.trail)
+            loose_comments = ""
 
     if unwritten:
         # A comment after the last member stays beside it, and only the space after that closes the bracket.
-        orphans = _joined(orphans, closing, inner).rstrip()
+        loose_comments = _joined(loose_comments, closing, inner).rstrip()
         was_empty = not members and not closing.strip()
         closing = margin if was_empty else closing.removeprefix(closing.rstrip())
     for key, item in unwritten.items():
         head = f"{json.dumps(key)}: " if isinstance(key, str) else ""
-        parts.append(orphans + inner + head + _spell(item, style, inner))
-        orphans = ""
+        parts.append(loose_comments + inner + head + _spell(item, style, inner))
+        loose_comments = ""
 
-    inside = ",".join(parts) + _joined(orphans, closing, margin)
+    inside = ",".join(parts) + _joined(loose_comments, closing, margin)
     if not inside.strip():
         inside = ""
     return text[0] + inside + text[-1]

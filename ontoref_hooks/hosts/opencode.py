@@ -1,11 +1,11 @@
-"""OpenCode. It has plugins and no hooks, so `install` writes opencode.js with a table of hooks put in."""
+"""OpenCode. It has plugins and no hooks, so `install` writes a plugin: opencode.js, with our commands filled in."""
 
 import re
 from pathlib import Path
 
 from ..base import codec
-from .base import NAME, Host, Settings
-from .dialect import Payload, events_but, names
+from .base import NAME, Host, HostSettings
+from .dialect import Payload, events_except, names
 
 _TABLE = re.compile(r"^const settings = (\{\}|\{.*?^\})", re.MULTILINE | re.DOTALL)
 
@@ -13,7 +13,7 @@ _TABLE = re.compile(r"^const settings = (\{\}|\{.*?^\})", re.MULTILINE | re.DOTA
 class OpenCode(Host):
     name = "opencode"
     title = "OpenCode"
-    events = events_but("PostToolUseFailure", "PostCompact", "SessionEnd")
+    events = events_except("PostToolUseFailure", "PostCompact", "SessionEnd")
     reaches_agent = ("session-start", "prompt", "after-tool")
     can_ask = False
     shells = ("bash",)
@@ -24,14 +24,14 @@ class OpenCode(Host):
     patch_key = "patchText"
     folder_key = "workdir"
 
-    marks = ("OPENCODE",)
+    shell_variables = ("OPENCODE",)
     next_step = "Start `opencode` here."
     project_file = f".opencode/plugins/{NAME}.js"
     user_file = f"opencode/plugins/{NAME}.js"
     home = "~/.config"
     home_variable = "XDG_CONFIG_HOME"
     blank = {"version": 1}
-    grouped = runs_equal_once = False
+    groups_handlers = deduplicates_commands = False
 
     def shows_exit_zero(self, payload: Payload) -> bool:
         return payload.get("exit_code") == 0
@@ -41,6 +41,6 @@ class OpenCode(Host):
             return table[1]
         return text
 
-    def rewritten(self, text: str, settings: Settings) -> str:
+    def text_with(self, text: str, settings: HostSettings) -> str:
         plugin = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
         return _TABLE.sub(lambda _: f"const settings = {codec.indented(settings)}", plugin)

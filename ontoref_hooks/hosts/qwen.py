@@ -27,7 +27,7 @@ class Qwen(Host):
     path_keys = ("file_path", "notebook_path")
     folder_key = "directory"
 
-    marks = ("QWEN_CODE",)
+    shell_variables = ("QWEN_CODE",)
     next_step = "Start `qwen` in the repository's root, not in a sub-folder."
     project_file = ".qwen/settings.json"
     user_file = "settings.json"
@@ -35,7 +35,7 @@ class Qwen(Host):
     home_variable = "QWEN_HOME"
     allows_comments = True
     label = {"name": NAME}
-    switch = "disableAllHooks"
+    off_switch = "disableAllHooks"
 
     def is_from_person(self, prompt: str) -> bool:
         """Tell whether a person wrote the prompt. An empty prompt follows each tool.

@@ -1,4 +1,4 @@
-"""Making payloads and reading replies as a host would, for `demo`, `doctor` and the resident's rehearsal."""
+"""Makes payloads and reads replies as a host would, for `demo`, `doctor` and the resident's rehearsal."""
 
 from .base import Host
 from .dialect import Payload, text

@@ -12,12 +12,13 @@ from msgspec import Meta, Struct, ValidationError
 from ..base import codec
 from ..state.records.spend import Response
 
-Count = Annotated[int, Meta(ge=0, le=10**9)]  # of one response; anything else in its place is not a count of tokens
+Count = Annotated[int, Meta(ge=0, le=10**9)]  # tokens in one response; a value outside this range is no such count
 Name = Annotated[str, Meta(max_length=500)]
 _TAIL_BYTES = 4 << 20
+_MAX_FIRST_LINE = 1 << 20  # bytes
 
 
-class Reader(Struct, kw_only=True):
+class TranscriptReader(Struct, kw_only=True):
     """The functions that read one host's transcripts."""
 
     # Returns the response that a line describes, or None for a line about something else. It raises ValidationError
@@ -33,19 +34,19 @@ class Reader(Struct, kw_only=True):
     title: Callable[[str], str] = lambda file: ""
 
 
-class _Line(Struct):
+class _TypedLine(Struct):
     type: object = None
 
 
-def kind_of(line: bytes) -> object:
+def type_of(line: bytes) -> object:
     """Return a line's `type`, without building the rest of it. Raise ValueError if it is no JSON object."""
     try:
-        return codec.loads(line, _Line).type
+        return codec.loads(line, _TypedLine).type
     except ValidationError as error:
         raise ValueError(error) from None
 
 
-def logs_under(folder: str, depth: int = 0) -> Iterator[str]:
+def transcripts_under(folder: str, depth: int = 0) -> Iterator[str]:
     """Yield the JSON-lines files in a folder, and in its sub-folders down to `depth`."""
     for at, folders, names in os.walk(folder):
         if at.count("/") >= folder.count("/") + depth:
@@ -61,7 +62,7 @@ def first_line(path: str) -> bytes:
     """Return a file's first line, or nothing if it cannot be read."""
     try:
         with _open(path) as file:
-            return file.readline(1 << 20)
+            return file.readline(_MAX_FIRST_LINE)
     except OSError:
         return b""
 

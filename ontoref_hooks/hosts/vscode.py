@@ -1,6 +1,7 @@
 """The agent in VS Code, from its documentation: it has not been run.
 
-It reads the same files as Copilot CLI, and can have that do its work, so it takes the tools and replies of both.
+It reads the same files as Copilot CLI, and can hand its work to that. So this class knows the tools of both, and gives
+replies that both understand.
 """
 
 from collections.abc import Mapping
@@ -8,16 +9,16 @@ from typing import Any
 
 from .base import NAME
 from .copilot import Copilot
-from .dialect import Payload, events_but, items, names, text
+from .dialect import Payload, events_except, items, names, text
 from .events import Event, Reply
 
 
 class VSCode(Copilot):
     name = "vscode"
     title = "VS Code"
-    events = events_but("PostToolUseFailure", "PostCompact", "SessionEnd")
+    events = events_except("PostToolUseFailure", "PostCompact", "SessionEnd")
     reaches_agent = ("session-start", "before-tool", "after-tool")
-    halts = ("before-tool", "stop")
+    can_halt_at = ("before-tool", "stop")
     shells = (*Copilot.shells, "run_in_terminal")
     editors = Copilot.editors + names(
         "apply_patch create_file edit_notebook_file insert_edit_into_file multi_replace_string_in_file "
@@ -30,23 +31,23 @@ class VSCode(Copilot):
     stoppers = (*Copilot.stoppers, "kill_terminal")
     path_keys = (*Copilot.path_keys, "filePath")
 
-    marks = ()
+    shell_variables = ()
     next_step = "Open this folder in VS Code, trust it, and check that agent hooks are enabled."
     project_file = f".github/hooks/{NAME}-vscode.json"
     user_file = f"hooks/{NAME}-vscode.json"
     home_variable = ""
     borrows = ("copilot", "claude")
 
-    def sent(self, payload: Payload, environment: Mapping[str, str]) -> bool:
+    def is_sender_of(self, payload: Payload, environment: Mapping[str, str]) -> bool:
         return "timestamp" in payload and "permission_mode" not in payload and "COPILOT_CLI" not in environment
 
-    def usual(self, payload: Payload) -> Payload:
+    def normalised(self, payload: Payload) -> Payload:
         """Return the payload with the usual names, since the documentation has spelt two keys in both ways."""
         return {"hook_event_name": payload.get("hookEventName"), "session_id": payload.get("sessionId")} | payload
 
-    def edited(self, arguments: Any, cwd: str) -> list[str]:
+    def edited_paths(self, arguments: Any, cwd: str) -> list[str]:
         several = (text(replacement, "filePath") for replacement in items(arguments, "replacements"))
-        return [*super().edited(arguments, cwd), *several]
+        return [*super().edited_paths(arguments, cwd), *several]
 
     def read_shell(self, payload: Payload, event: Event) -> None:
         super().read_shell(payload, event)

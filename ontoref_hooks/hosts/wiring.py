@@ -11,7 +11,7 @@ from ..base.notices import listing
 from ..repo import worktree
 from ..repo.worktree import Worktree
 from . import ALL, named, settings
-from .base import Host, Settings
+from .base import Host, HostSettings
 from .settings import PROGRAM, Handler
 
 
@@ -21,7 +21,7 @@ class SettingsFile(Struct, kw_only=True):
     file: str
     scope: str
     elsewhere: str  # the worktree in which `install` writes it, if that is another
-    settings: Settings
+    settings: HostSettings
     handlers: list[Handler]
 
     @property
@@ -55,7 +55,7 @@ class Wiring(Struct, kw_only=True):
     def obstacles(self) -> Iterator[Problem]:
         """Yield whatever keeps the host from running the hook at all."""
         if file := self.host.turned_off_in({source.file: source.settings for source in self.sources}):
-            yield Problem(f"{file} turns the hook off", f"Change `{self.host.switch}` there.")
+            yield Problem(f"{file} turns the hook off", f"Change `{self.host.off_switch}` there.")
         for source in self.ours:
             if keys := self.host.refused_keys(source.settings):
                 yield Problem(f"{self.host.title} ignores all of {source.file}", f"Remove its key {listing(keys)}.")
@@ -63,7 +63,7 @@ class Wiring(Struct, kw_only=True):
     def doubled(self) -> Problem | None:
         """Return the problem if two files each make the host run the hook."""
         commands = [handler.command for handler in self.handlers(self.host.event("stop"))]
-        if self.host.runs_equal_once:
+        if self.host.deduplicates_commands:
             commands = list(set(commands))
         if len(commands) < 2 or len(self.ours) < 2:
             return None
@@ -83,9 +83,10 @@ class Wiring(Struct, kw_only=True):
         return command
 
 
-def read(host: Host, place: Worktree | None) -> Wiring:
+def read(host: Host, tree: Worktree | None) -> Wiring:
+    """Read the files that the host reads in a worktree. With no worktree, read only the user's own."""
     wiring = Wiring(host=host, sources=[], unreadable=[])
-    for file, (scope, elsewhere) in _files(host, place).items():
+    for file, (scope, elsewhere) in _files(host, tree).items():
         try:
             found = settings.read(host, file)
         except Problem as problem:
@@ -99,23 +100,23 @@ def read(host: Host, place: Worktree | None) -> Wiring:
     return wiring
 
 
-def _files(host: Host, place: Worktree | None) -> dict[str, tuple[str, str]]:
+def _files(host: Host, tree: Worktree | None) -> dict[str, tuple[str, str]]:
     """Return each file that the host reads, with its scope and the root of any other worktree that holds it."""
     found = {host.settings_file("user", ""): ("user", "")}
-    if place:
+    if tree:
         if host.local_file:
-            found.setdefault(host.settings_file("project", place.root), ("project", ""))
-        if host.worktrees_share_local and place.main != place.root:
-            found.setdefault(host.settings_file("local", place.main), ("local", place.main))
-        if os.path.isdir(host.folder(place.root)):
-            found.setdefault(host.settings_file("local", place.root), ("local", ""))
+            found.setdefault(host.settings_file("project", tree.root), ("project", ""))
+        if host.worktrees_share_local and tree.main != tree.root:
+            found.setdefault(host.settings_file("local", tree.main), ("local", tree.main))
+        if os.path.isdir(host.folder(tree.root)):
+            found.setdefault(host.settings_file("local", tree.root), ("local", ""))
     return found
 
 
-def _first_working(names: Sequence[str], place: Worktree | None) -> Wiring | None:
+def _first_working(names: Sequence[str], tree: Worktree | None) -> Wiring | None:
     """Return the wiring of the first of these hosts whose settings would run the hook."""
     for name in names:
-        wiring = read(named(name), place)
+        wiring = read(named(name), tree)
         if wiring.ours and not any(wiring.obstacles()):
             return wiring
     return None
@@ -128,19 +129,20 @@ def sender(name: str, payload: object) -> Host | None:
     """
     if not isinstance(payload, dict):
         return named(name)
-    borrower = next((host for host in ALL if name in host.borrows and host.sent(payload, os.environ)), None)
+    borrower = next((host for host in ALL if name in host.borrows and host.is_sender_of(payload, os.environ)), None)
     if borrower is None:
         return named(name)
     event = borrower.parse(payload)
-    closer = (borrower.name, *borrower.borrows[: borrower.borrows.index(name)])
-    if event and _first_working(closer, worktree.holding(event.cwd)):
+    position = borrower.borrows.index(name)
+    closer_hosts = (borrower.name, *borrower.borrows[:position])
+    if event and _first_working(closer_hosts, worktree.holding(event.cwd)):
         return None
     return borrower
 
 
-def unmetered(host: Host, place: Worktree) -> Problem | None:
+def unmetered(host: Host, tree: Worktree) -> Problem | None:
     """Return the problem if some tools' calls do not reach the hook, so that a limit on spend cannot stop them."""
-    wiring = _first_working((host.name, *host.borrows), place) or read(host, place)
+    wiring = _first_working((host.name, *host.borrows), tree) or read(host, tree)
     before_tool = wiring.handlers(wiring.host.event("before-tool"))
     if not host.matcher() or any(handler.takes_every_tool for handler in before_tool):
         return None

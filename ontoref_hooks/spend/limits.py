@@ -12,15 +12,15 @@ from . import totals
 from .totals import Total
 
 NEAR = 0.8  # the share of a limit from which an agent is warned
-RETRIES = 5  # responses that may try a tool again after the first denial; the last of them ends the turn
-_MAX_DENIALS = 50  # this many end it too, for when no transcript tells one response from the next
+RETRIES = 5  # After the first denial, the turn is ended when this many more responses have tried a tool.
+_MAX_DENIALS = 50  # It is ended after this many denied calls too, since not every host shows its responses.
 
 _WIND_UP = "Wind up: start nothing new, and report what is done and what is left."
 _NO_TOOLS = "No further tool call will run, but for ending background work."
 _REPORT = "End the turn now, with a closing report of what is done and what is left."
 _ENDED = "The turn is being ended, since tools were still being called."
 
-Level = Literal["under", "near", "over"]
+Closeness = Literal["under", "near", "over"]
 
 
 class Allowance(Struct, kw_only=True):
@@ -35,12 +35,13 @@ class Allowance(Struct, kw_only=True):
     denials: Denials | None = None  # those of the event's agent, this one included
 
 
-def level(total: Total, limits: Limits) -> Level:
+def level(total: Total, limits: Limits) -> Closeness:
     """Return how close the total is to its nearest limit. Unpriced tokens are left out: they can only add dollars."""
     highest_share = 0.0
     for used, limit in ((total.tokens, limits.tokens), (total.priced, limits.usd), (total.calls, limits.calls)):
         if limit:
-            highest_share = max(highest_share, round(used / limit, 9))
+            share = round(used / limit, 9)  # so that a rounding error cannot put it past the limit
+            highest_share = max(highest_share, share)
     if highest_share > 1:
         return "over"
     if highest_share >= NEAR:
@@ -48,21 +49,23 @@ def level(total: Total, limits: Limits) -> Level:
     return "under"
 
 
-def rule(meter: Meter, event: Event, settings: Settings, trouble: str) -> Allowance:
-    """Apply the limits to an event. `trouble` is why the transcript could not be read, if it could not."""
+def rule(meter: Meter, event: Event, settings: Settings, read_problem: str) -> Allowance:
+    """Apply the limits to an event. `read_problem` says why the transcript could not be read, or is empty."""
     limits = settings.spend
     total = totals.total(meter.shares, settings.prices, meter.calls)
-    reached = level(total, limits)
-    allowance = Allowance(denying=reached == "over" and limits.on_over == "Stop" and meter.renewable)
-    notices = _gaps_in_the_count(total, limits, trouble)
+    closeness = level(total, limits)
+    # A denial is lifted when the next turn begins, so none is made if that could not be recognised.
+    may_deny = limits.on_over == "Stop" and meter.renewable
+    allowance = Allowance(denying=closeness == "over" and may_deny)
+    notices = _gaps_in_the_count(total, limits, read_problem)
 
-    if reached != "under":
+    if closeness != "under":
         used = totals.summary(total, limits) + _most_expensive_subagent(meter, settings)
         if allowance.denying and event.kind == "before-tool" and not event.ends_background:
             _deny(allowance, _count_denial(meter, event.subagent), used)
         elif event.reaches_agent:
-            notices[f"{reached} {event.subagent}"] = _notice_for_agent(reached, used, allowance.denying)
-        if reached == "over":
+            notices[f"{closeness} {event.subagent}"] = _notice_for_agent(closeness, used, allowance.denying)
+        if closeness == "over":
             notices["user"] = _notice_for_user(used, allowance.denying)
 
     allowance.told = [key for key in notices if key not in meter.told]
@@ -71,6 +74,7 @@ def rule(meter: Meter, event: Event, settings: Settings, trouble: str) -> Allowa
 
 
 def _deny(allowance: Allowance, denials: Denials, used: str) -> None:
+    """Make the allowance deny this tool call, or end the turn if the agent keeps trying."""
     allowance.denials = denials
     if denials.responses > RETRIES or denials.calls >= _MAX_DENIALS:
         allowance.decision = "halt"
@@ -95,8 +99,8 @@ def _count_denial(meter: Meter, agent: str) -> Denials:
     return denials
 
 
-def _notice_for_agent(reached: Level, used: str, denying: bool) -> Notice:
-    if reached == "near":
+def _notice_for_agent(closeness: Closeness, used: str, denying: bool) -> Notice:
+    if closeness == "near":
         text = f"This turn is near its limit: it has used {used}. {_WIND_UP}"
         return Notice(code="spend", subject="the turn", text=text, to="agent", about=None)
     if denying:
@@ -126,11 +130,11 @@ def _most_expensive_subagent(meter: Meter, settings: Settings) -> str:
     return f"; the most expensive subagent, {name}, used {totals.summary(total)}"
 
 
-def _gaps_in_the_count(total: Total, limits: Limits, trouble: str) -> dict[str, Notice]:
+def _gaps_in_the_count(total: Total, limits: Limits, read_problem: str) -> dict[str, Notice]:
     """Return a notice, under its key, for each reason why a limit may not hold."""
     notices = {}
-    if trouble and (limits.tokens or limits.usd):
-        text = f"Tokens and dollars are not being counted in full, so their limits may not hold: {trouble}."
+    if read_problem and (limits.tokens or limits.usd):
+        text = f"Tokens and dollars are not being counted in full, so their limits may not hold: {read_problem}."
         notices["unmetered"] = Notice(code="unmetered", subject="the transcript", text=text)
     if limits.usd:
         for model, kinds in total.unpriced.items():

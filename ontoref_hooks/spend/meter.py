@@ -1,4 +1,8 @@
-"""Counts what a session spends, from one prompt of a person to the next."""
+"""Counts what a session spends, from one prompt of a person to the next.
+
+At each event, `follow` picks the turn's meter, `discover` finds the transcripts of new subagents, and `read_on` counts
+what the host has added to each transcript. A cursor for each file keeps the work proportional to what is new.
+"""
 
 import operator
 import os
@@ -12,8 +16,8 @@ from msgspec.structs import replace
 
 from ..base import clock, codec
 from ..hosts.events import Event
-from ..hosts.usage import Reader
-from ..state.records.spend import MAIN, Cursor, Meter, Response, Share
+from ..hosts.usage import TranscriptReader
+from ..state.records.spend import MAIN, Meter, Response, Share, TranscriptCursor
 
 _MAX_COUNTED_IDS = 1000
 _MAX_PROMPT_IDS = 200
@@ -22,21 +26,25 @@ _MAX_EARLIER_TURNS = 5
 _EVENTS_OF_A_TURN = ("before-tool", "after-tool", "stop")
 
 LONGEST_LINE = 16 << 20  # a longer one holds a tool's output or an image, and is skipped
-_MARKED_BYTES = 512  # before a cursor; their checksum shows whether the file is still the same one
+_CHECKSUM_BYTES = 512  # before a cursor; their checksum shows whether the file is still the same one
 
 
-def follow(meter: Meter | None, event: Event, reader: Reader | None, worktree: str, now: float) -> Meter:
+# Which turn an event belongs to
+
+
+def follow(meter: Meter | None, event: Event, reader: TranscriptReader | None, worktree: str, now: float) -> Meter:
     """Return the meter of the event's turn: the given one, or a new one. No line of a transcript is read."""
     is_persons_prompt = event.kind == "prompt" and event.from_person
     # A prompt reaches only the repositories that the session is known to work in, so one can be missed.
     has_unknown_prompt = meter and event.prompt_id and not event.subagent and event.prompt_id not in meter.prompts
-    if meter is None or is_persons_prompt or (has_unknown_prompt and event.kind in _EVENTS_OF_A_TURN):
+    has_missed_a_prompt = has_unknown_prompt and event.kind in _EVENTS_OF_A_TURN
+    if meter is None or is_persons_prompt or has_missed_a_prompt:
         meter = _begin_turn(meter, event, reader, worktree, now, at_prompt=is_persons_prompt)
     elif has_unknown_prompt and event.kind == "prompt":  # a notification, which goes on with the same turn
         persons, notifications = meter.prompts[:1], meter.prompts[1:]
         meter.prompts = [*persons, *notifications[-_MAX_PROMPT_IDS:], event.prompt_id]
 
-    # One event may concern two worktrees, which share the meter.
+    # An event that concerns two worktrees comes here twice, and its call must be counted once.
     call = f"{event.call} {event.sent}"
     if event.kind == "before-tool" and call != meter.last_call:
         meter.heard_calls += 1
@@ -46,21 +54,8 @@ def follow(meter: Meter | None, event: Event, reader: Reader | None, worktree: s
     return meter
 
 
-def _note_transcript(meter: Meter, subagent: str, path: str) -> None:
-    """Follow the transcript that an event names. A subagent's event may name the main one, or its own."""
-    if not subagent or MAIN not in meter.cursors:
-        _follow_file(meter, MAIN, path)
-    elif all(cursor.path != path for cursor in meter.cursors.values()):
-        meter.cursors.setdefault(subagent, Cursor(path=path))
-
-
-def _follow_file(meter: Meter, agent: str, path: str) -> None:
-    cursor = meter.cursors.setdefault(agent, Cursor(path=path))
-    cursor.path = path
-
-
 def _begin_turn(
-    last: Meter | None, event: Event, reader: Reader | None, worktree: str, now: float, *, at_prompt: bool
+    last: Meter | None, event: Event, reader: TranscriptReader | None, worktree: str, now: float, *, at_prompt: bool
 ) -> Meter:
     """Return a new meter. Unless it begins `at_prompt`, the turn's start has yet to be found in each transcript."""
     meter = Meter(session=event.session, host=event.host, worktree=worktree, began=now)
@@ -76,37 +71,33 @@ def _begin_turn(
         since = now if at_prompt else 0
         paths |= _transcripts(reader, event.transcript, event.session, since)
     for agent, path in paths.items():
-        old = old_cursors.get(agent, Cursor(path=path))
+        old = old_cursors.get(agent, TranscriptCursor(path=path))
         if at_prompt:
-            meter.cursors[agent] = at_end(path, old)
+            meter.cursors[agent] = _cursor_at_end(path, old)
         else:
-            meter.cursors[agent] = Cursor(path=path, offset=old.offset, mark=old.mark, placed=False)
+            meter.cursors[agent] = TranscriptCursor(path=path, offset=old.offset, mark=old.mark, placed=False)
 
     if last:
-        meter.earlier = [*last.earlier, _ended(last, meter.cursors)][-_MAX_EARLIER_TURNS:]
+        meter.earlier = [*last.earlier, _ended_turn(last, meter.cursors)][-_MAX_EARLIER_TURNS:]
     if MAIN in old_cursors:  # a host may write its last response again, as when a tool call is cancelled
         meter.cursors[MAIN].latest = old_cursors[MAIN].latest
     return meter
 
 
-def _ended(last: Meter, next_starts: Mapping[str, Cursor]) -> Meter:
+def _ended_turn(last: Meter, next_starts: Mapping[str, TranscriptCursor]) -> Meter:
     """Return the last turn's meter, with only the cursors that have lines left to read before the next turn starts."""
     cursors = {}
     for agent, start in next_starts.items():
-        cursor = last.cursors.get(agent, Cursor(path=start.path))
+        cursor = last.cursors.get(agent, TranscriptCursor(path=start.path))
         if start.placed and cursor.offset != start.offset:
             cursors[agent] = replace(cursor, end=start.offset)
     return replace(last, earlier=[], cursors=cursors)
 
 
-def _transcripts(reader: Reader, main: str, session: str, since: float) -> dict[str, str]:
-    """Return the path of each agent's transcript."""
-    paths = {agent: path for path, agent in reader.subagents(main, session, since).items()}
-    paths[MAIN] = main
-    return paths
+# Which transcripts the turn has
 
 
-def discover(meter: Meter, reader: Reader) -> None:
+def discover(meter: Meter, reader: TranscriptReader) -> None:
     """Follow the subagents that have started since the last look."""
     if MAIN not in meter.cursors:
         return
@@ -116,15 +107,39 @@ def discover(meter: Meter, reader: Reader) -> None:
             _follow_file(meter, agent, path)
 
 
-def read_on(meter: Meter, reader: Reader | None, deadline: clock.Deadline, *, at_rest: bool) -> str:
+def _transcripts(reader: TranscriptReader, main: str, session: str, since: float) -> dict[str, str]:
+    """Return the path of each agent's transcript."""
+    paths = {agent: path for path, agent in reader.subagents(main, session, since).items()}
+    paths[MAIN] = main
+    return paths
+
+
+def _note_transcript(meter: Meter, subagent: str, path: str) -> None:
+    """Follow the transcript that an event names. A subagent's event may name the main one, or its own."""
+    if not subagent or MAIN not in meter.cursors:
+        _follow_file(meter, MAIN, path)
+    elif all(cursor.path != path for cursor in meter.cursors.values()):
+        meter.cursors.setdefault(subagent, TranscriptCursor(path=path))
+
+
+def _follow_file(meter: Meter, agent: str, path: str) -> None:
+    cursor = meter.cursors.setdefault(agent, TranscriptCursor(path=path))
+    cursor.path = path
+
+
+# Counting the responses in them
+
+
+def read_on(meter: Meter, reader: TranscriptReader | None, deadline: clock.Deadline, *, at_rest: bool) -> str:
     """Count what is new in the transcripts. Return why the count falls short, or an empty string.
 
-    Unless the agent is `at_rest`, its last response may be unwritten, and that response's calls not yet made.
+    The agent is `at_rest` when it has stopped. Until then, the host may not have written its last response, and the
+    tool calls of the last one that is written may not have been made.
     """
-    trouble = "the host names no transcript that this version can read"
+    problem = "the host names no transcript that this version can read"
     if reader and meter.cursors:
-        troubles = [_read_agent(meter, agent, reader, deadline, at_rest) for agent in meter.cursors]
-        trouble = next(filter(None, troubles), "")
+        problems = [_read_agent(meter, agent, reader, deadline, at_rest) for agent in meter.cursors]
+        problem = next(filter(None, problems), "")
 
     calls_made = sum(share.calls for share in meter.shares)
     if not at_rest:
@@ -132,14 +147,15 @@ def read_on(meter: Meter, reader: Reader | None, deadline: clock.Deadline, *, at
             if cursor.latest and cursor.responses:
                 calls_made -= len(cursor.latest.calls)
     meter.calls = max(meter.calls, meter.heard_calls, calls_made)
-    return trouble
+    return problem
 
 
-def _read_agent(meter: Meter, agent: str, reader: Reader, deadline: clock.Deadline, at_rest: bool) -> str:
+def _read_agent(meter: Meter, agent: str, reader: TranscriptReader, deadline: clock.Deadline, at_rest: bool) -> str:
+    """Count what is new in one agent's transcript. Return what went wrong, or an empty string."""
     cursor = meter.cursors[agent]
     lines = _ParsedLines(reader, meter.prompts)
     try:
-        for line in new_lines(cursor, meter.prompts, deadline):
+        for line in _new_lines(cursor, meter.prompts, deadline):
             lines.add(line)
     except OSError as error:
         if agent == MAIN:
@@ -148,7 +164,7 @@ def _read_agent(meter: Meter, agent: str, reader: Reader, deadline: clock.Deadli
     finally:
         if lines.responses:
             title = "" if agent == MAIN else reader.title(cursor.path)
-            count(meter, agent, title, lines.responses)
+            _count(meter, agent, title, lines.responses)
 
     cursor.strange_lines += lines.unrecognised + lines.not_json
     has_no_response = agent == MAIN and not cursor.responses
@@ -161,7 +177,7 @@ def _read_agent(meter: Meter, agent: str, reader: Reader, deadline: clock.Deadli
 class _ParsedLines:
     """The responses among some lines of a transcript, and how many of the other lines could not be understood."""
 
-    def __init__(self, reader: Reader, prompt_ids: list[str]) -> None:
+    def __init__(self, reader: TranscriptReader, prompt_ids: list[str]) -> None:
         self._reader = reader
         self._prompt_ids = [id.encode(errors="replace") for id in prompt_ids]
         self.responses: list[Response] = []
@@ -183,10 +199,10 @@ class _ParsedLines:
                 self.unrecognised += 1
 
 
-def count(meter: Meter, agent: str, title: str, responses: Iterable[Response]) -> None:
-    """Add to the meter what these lines tell beyond the earlier ones.
+def _count(meter: Meter, agent: str, title: str, responses: Iterable[Response]) -> None:
+    """Add these responses to the meter, less what earlier lines have already counted of them.
 
-    A response may be spread over several lines with one id. Of two figures for it, the larger is the later.
+    A response may be spread over several lines with one id. Its figures only grow, so the largest count.
     """
     cursor = meter.cursors[agent]
     counted = dict.fromkeys(meter.counted)  # an ordered set
@@ -228,22 +244,22 @@ def _share_of(meter: Meter, agent: str, title: str, model: str) -> Share:
     return share
 
 
-# Reading a file that a host is writing, and may replace. The work grows only with what is new.
+# Reading a file that the host is still writing, and may replace
 
 
-def at_end(path: str, known: Cursor | None) -> Cursor:
+def _cursor_at_end(path: str, known: TranscriptCursor | None) -> TranscriptCursor:
     """Return a cursor for what is written from now on. A file that does not exist yet is read from its start."""
     try:
         size = _size(path)
         if known and size == known.offset:
-            return Cursor(path=path, offset=known.offset, mark=known.mark)
+            return TranscriptCursor(path=path, offset=known.offset, mark=known.mark)
         with open(path, "rb") as file:
-            return Cursor(path=path, offset=size, mark=_mark(file, size))
+            return TranscriptCursor(path=path, offset=size, mark=_checksum(file, size))
     except OSError:
-        return Cursor(path=path)
+        return TranscriptCursor(path=path)
 
 
-def new_lines(cursor: Cursor, prompts: Sequence[str], deadline: clock.Deadline) -> Iterator[bytes]:
+def _new_lines(cursor: TranscriptCursor, prompts: Sequence[str], deadline: clock.Deadline) -> Iterator[bytes]:
     """Yield the whole lines after the cursor, and move it along. `prompts` are the turn's ids. Raises OSError."""
     if _size(cursor.path) == cursor.offset and cursor.placed:
         return
@@ -256,13 +272,16 @@ def new_lines(cursor: Cursor, prompts: Sequence[str], deadline: clock.Deadline) 
             cursor.offset = end
             if line.strip():
                 yield line
-        cursor.mark = _mark(file, cursor.offset)
+        cursor.mark = _checksum(file, cursor.offset)
 
 
-def _where_to_start(file: BinaryIO, cursor: Cursor, prompts: Sequence[str], deadline: clock.Deadline) -> int:
-    """Return the offset to read from. In doubt it is the end, since counting an earlier turn could stop this one."""
+def _where_to_start(file: BinaryIO, cursor: TranscriptCursor, prompts: Sequence[str], deadline: clock.Deadline) -> int:
+    """Return the offset to read from, in a file that the host may have replaced.
+
+    In doubt it is the end of the file, since counting an earlier turn's tokens could stop this turn wrongly.
+    """
     size = file.seek(0, os.SEEK_END)
-    is_same_file = cursor.offset <= size and _mark(file, cursor.offset) == cursor.mark
+    is_same_file = cursor.offset <= size and _checksum(file, cursor.offset) == cursor.mark
     if not is_same_file:
         found = None
         if cursor.latest:
@@ -293,7 +312,10 @@ def _find(file: BinaryIO, offset: int, ids: Sequence[str], deadline: clock.Deadl
 
 
 def _lines(file: BinaryIO, offset: int, deadline: clock.Deadline) -> Iterator[tuple[bytes, int]]:
-    """Yield each line with the offset after it. A piece of a line is yielded empty, and a half-written one is not."""
+    """Yield each line with the offset after it, up to a last line that is only half written.
+
+    A line that is too long, or that began before `offset`, is yielded as empty bytes, so that the caller moves past it.
+    """
     at_line_start = _bytes_before(file, offset)[-1:] in (b"", b"\n")
     file.seek(offset)
     while deadline.left():
@@ -309,12 +331,12 @@ def _lines(file: BinaryIO, offset: int, deadline: clock.Deadline) -> Iterator[tu
         at_line_start = ends_line
 
 
-def _mark(file: BinaryIO, offset: int) -> int:
+def _checksum(file: BinaryIO, offset: int) -> int:
     return zlib.crc32(_bytes_before(file, offset))
 
 
 def _bytes_before(file: BinaryIO, offset: int) -> bytes:
-    length = min(offset, _MARKED_BYTES)
+    length = min(offset, _CHECKSUM_BYTES)
     return os.pread(file.fileno(), length, offset - length)
 
 

@@ -129,7 +129,8 @@ def figures(total: Total, limits: Limits | None = None, between: str = " of ") -
             cost = f"at least {cost}"
         parts.append(cost)
     calls = with_limit("{:,}".format, total.calls, limits.calls)
-    if (limits.calls or total.calls) == 1:
+    last_number = limits.calls or total.calls
+    if last_number == 1:
         return [*parts, f"{calls} tool call"]
     return [*parts, f"{calls} tool calls"]
 
@@ -139,6 +140,7 @@ def summary(total: Total, limits: Limits | None = None) -> str:
 
 
 def subagent(id: str, title: str) -> str:
+    """Return the name by which a message calls a subagent."""
     if title:
         return f"{title} ({id})"
     return id

@@ -7,17 +7,19 @@ from typing import Literal
 from ..base import clock
 from .records.turns import Charges
 
-_WATCHING_SHARE = 0.1  # of the budget, for snapshots around commands; after that, change times have to do
-_LEAST_TO_LOOK = 0.2
-_LEAST_TO_FINISH = 0.2
-_WHEN_INTERRUPTED = 0.7  # hosts follow SIGTERM with SIGKILL after 1.5 s
+_WATCHING_SHARE = 0.1  # of the budget, for snapshots around commands; after that, the files' times are used
+_LEAST_FOR_GIT = 0.2  # seconds, even when the budget is used up
+_LEAST_TO_FINISH = 0.2  # seconds that are kept back to stop the checks and reply
+_FINISHING_SHARE = 0.01  # of the budget, if that is more
+_LONGEST_LOOK_SHARE = 0.1  # of the budget: the most that is kept back for one snapshot
+_GRACE_AFTER_SIGNAL = 0.7  # seconds; hosts follow SIGTERM with SIGKILL after 1.5 s
 
 
 class Budget:
     """The time that a turn may keep the agent waiting, as seen from one of its events. Times are in seconds."""
 
     def __init__(self, charges: Charges, arrived: float) -> None:
-        """`arrived` is when the event arrived, in ticks."""
+        """`arrived` is when the event arrived, by `clock.ticks`."""
         self.total = charges.budget
         self._charges = charges
         self._arrived = arrived
@@ -48,11 +50,12 @@ class Budget:
 
     def for_checks(self) -> clock.Deadline:
         """Return the deadline for checks, which leaves time to stop them and to take one more snapshot."""
-        return clock.Deadline(self.left() - self._charges.look_cost - max(_LEAST_TO_FINISH, self.total / 100))
+        to_finish = max(_LEAST_TO_FINISH, self.total * _FINISHING_SHARE)
+        return clock.Deadline(self.left() - self._charges.look_cost - to_finish)
 
     def for_git(self) -> clock.Deadline:
         """Return the deadline for git. It gets a moment even past the budget, or no change could be named."""
-        return clock.Deadline(max(_LEAST_TO_LOOK, self.left()), grace=_WHEN_INTERRUPTED)
+        return clock.Deadline(max(_LEAST_FOR_GIT, self.left()), grace=_GRACE_AFTER_SIGNAL)
 
     @contextmanager
     def spending(self, on: Literal["watching", "a look"]) -> Iterator[None]:
@@ -65,7 +68,7 @@ class Budget:
             if on == "watching":
                 self._charges.on_watching += took
             else:
-                self._charges.look_cost = min(took, self.total / 10)
+                self._charges.look_cost = min(took, self.total * _LONGEST_LOOK_SHARE)
 
     def charge(self, *, busy: bool) -> None:
         """Charge this event's time so far. It is `busy` if it ran a check, a probe or a planner."""

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-ROOM = 12_000_000  # bytes, past which the oldest entries go
+ROOM = 12_000_000  # bytes; past this, the oldest entries are deleted
 
 
 class Entry(Struct, kw_only=True, omit_defaults=True):
@@ -46,8 +46,8 @@ class TurnEntry(Entry, kw_only=True):
     repaired: list[str] = []
     silenced: list[str] = []  # passing again, but beside a change that weakens the check
     unconfirmed: list[str] = []  # passing again, with changes to the tests that there was no time to try
-    changed_tests: int = 0  # whose expectations it changed
-    untested: int = 0  # changed functions that no test enters
+    changed_tests: int = 0  # the number of tests whose expectations it changed
+    untested: int = 0  # the number of changed functions that no test enters
     session: str = ""
 
 
@@ -60,13 +60,13 @@ class BlockEntry(Entry, kw_only=True):
 
 
 class NoticeEntry(Entry, kw_only=True):
-    """A notice came up."""
+    """A notice was raised."""
 
     kind = "notice"
     code: str
     subject: str
     text: str
-    repeat: bool  # the session had been told, so it was not given
+    repeat: bool  # the session had been given it before, so it was not shown
 
 
 class TrustEntry(Entry, kw_only=True):

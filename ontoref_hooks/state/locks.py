@@ -1,10 +1,13 @@
-"""Locks between the processes of one repository. The end of a process frees its own."""
+"""Locks between the processes of one repository. A process's locks are released when it ends."""
 
 import fcntl
 import os
 import time
 
 from ..base import clock, codec
+
+_POLL_INTERVAL = 0.003  # seconds
+_SHARED_WAIT = 0.1  # seconds
 
 
 class Locks:
@@ -20,13 +23,13 @@ class Locks:
 
         Any number of processes can hold a lock `together`.
         """
-        if together and not deadline:  # only `held_elsewhere` can be in the way, and for an instant
-            deadline = clock.Deadline(0.1)
+        if together and not deadline:  # Another process's `held_elsewhere` may hold the lock for an instant.
+            deadline = clock.Deadline(_SHARED_WAIT)
         kind = fcntl.LOCK_SH if together else fcntl.LOCK_EX
         while not self._set(name, kind | fcntl.LOCK_NB):
             if not deadline or not deadline.left():
                 return False
-            time.sleep(0.003)
+            time.sleep(_POLL_INTERVAL)
         return True
 
     def release(self, name: str) -> None:
@@ -49,12 +52,15 @@ class Locks:
         """Lock or unlock a name's byte. Return False only if another process is in the way."""
         try:
             fd = self._open()
-            if self._is_read_only and how & fcntl.LOCK_EX:  # it can still wait for a holder, and hold one together
+            if self._is_read_only and how & fcntl.LOCK_EX:
+                # A read-only file allows only a shared lock. That still waits for an exclusive holder.
                 how = fcntl.LOCK_SH | fcntl.LOCK_NB
-            fcntl.lockf(fd, how, 1, int(codec.digest(name)[:12], 16))
+            offset = int(codec.digest(name)[:12], 16)
+            fcntl.lockf(fd, how, 1, offset)
         except (BlockingIOError, PermissionError):
-            return self._fd is None  # the refusal is another holder's only once the file is open
-        except OSError:  # where there is no such file nothing is shared, and the commit will say so
+            # If the file is open, this error means that another process holds the lock. If not, nobody is in the way.
+            return self._fd is None
+        except OSError:  # With no lock file there is no state to protect, and the commit will report that.
             pass
         return True
 

@@ -1,4 +1,4 @@
-"""Texts that are too long for a reply, kept for their owner's eyes in a folder of bounded size."""
+"""Log files for texts that are too long for a reply. Only the user can read them, and their total size is limited."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 from ..base import codec, files
 
 ROOM = 8_000_000  # bytes
-_BLOCK = 4096  # the least that a file takes
+_BLOCK = 4096  # bytes; the least that a file takes on disk
 
 
 class Logs:
@@ -18,15 +18,15 @@ class Logs:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._own: dict[str, int] = {}  # sizes by path
-        self._older: dict[str, int] | None = None  # the same, newest first
+        self._own: dict[str, int] = {}  # the sizes of this event's logs, by path
+        self._older: dict[str, int] | None = None  # those of the other logs, newest first
 
     def keep(self, text: str) -> str:
         """Write a log and return its path, or "" if it could not be kept. The same text has the same path."""
         path = f"{self._folder}/{codec.digest(text)[:16]}.log"
         if path in self._own:
             return path
-        share = (ROOM - sum(self._own.values())) // 2
+        share = (ROOM - sum(self._own.values())) // 2  # The other half is left for this event's later logs.
         if share < _BLOCK:
             return ""
         data = _head_and_tail(text.encode(errors="replace"), share)
@@ -51,10 +51,11 @@ class Logs:
             excess -= freed
 
 
-def _head_and_tail(data: bytes, most: int) -> bytes:
-    if len(data) <= most:
+def _head_and_tail(data: bytes, max_bytes: int) -> bytes:
+    if len(data) <= max_bytes:
         return data
-    return (data[: most // 2] + b"\n...\n" + data[-most // 2 :]).decode(errors="ignore").encode()
+    both_ends = data[: max_bytes // 2] + b"\n...\n" + data[-max_bytes // 2 :]
+    return both_ends.decode(errors="ignore").encode()  # This drops a character that was cut in two.
 
 
 def _sizes(folder: str) -> dict[str, int]:

@@ -5,7 +5,6 @@ import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
-from sqlite3 import Connection
 from typing import Any
 
 from ..base.clock import DAY
@@ -13,12 +12,15 @@ from ..repo import worktree
 from . import ledger, tables
 
 FORMAT = 3
+# In SQL, `shelf` is the name of a `tables.Table`, and `place` is the name of a worktree, or empty for a shared table.
 _TABLES = (
     "CREATE TABLE docs (shelf TEXT, place BLOB, key BLOB, at REAL, doc TEXT, UNIQUE (shelf, place, key))",
     "CREATE TABLE ledger (id INTEGER PRIMARY KEY, place BLOB, at REAL, kind TEXT, doc TEXT)",
 )
 
 _OVERHEAD = 40  # bytes of a row's time and pointers
+_KEEP_REMOVED_WORKTREES = 7 * DAY
+_KEEP_FILES = 90 * DAY
 
 
 def format_of(db: sqlite3.Connection) -> int:
@@ -52,8 +54,11 @@ def _create_tables(db: sqlite3.Connection) -> None:
         db.execute(table)
 
 
+# Migrations
+
+
 def _convert(db: sqlite3.Connection, table: str, convert: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-    """Rewrite each document of a table. A damaged one is left as it is, and is told of when it is read."""
+    """Rewrite each document of a table. A damaged one is left as it is, and is reported when it is read."""
     for row, doc in db.execute("SELECT rowid, doc FROM docs WHERE shelf = ?", (table,)).fetchall():
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             db.execute("UPDATE docs SET doc = ? WHERE rowid = ?", (json.dumps(convert(json.loads(doc))), row))
@@ -62,14 +67,16 @@ def _convert(db: sqlite3.Connection, table: str, convert: Callable[[dict[str, An
 def _from_1_to_2(db: sqlite3.Connection, common: str) -> None:
     """Format 1 has a checksum in each row, and names a worktree by its folder, which may be renamed."""
 
-    def place(root: bytes) -> bytes:
+    def name_of_worktree(root: bytes) -> bytes:
         found = worktree.at(root.decode(errors="surrogatepass")) if root else None
-        return os.fsencode(found.name) if found and found.common == common else root
+        if found and found.common == common:
+            return os.fsencode(found.name)
+        return root
 
     db.execute("ALTER TABLE docs RENAME TO docs_1")
     db.execute("ALTER TABLE ledger RENAME TO ledger_1")
     _create_tables(db)
-    db.create_function("renamed", 1, place, deterministic=True)
+    db.create_function("renamed", 1, name_of_worktree, deterministic=True)
     db.execute("REPLACE INTO docs SELECT shelf, renamed(place), key, at, doc FROM docs_1 ORDER BY rowid")
     db.execute("INSERT INTO ledger SELECT id, renamed(place), at, kind, doc FROM ledger_1")
     db.execute("DELETE FROM docs WHERE shelf IN ('sources', 'names')")  # caches with a key of another kind
@@ -118,7 +125,7 @@ def _pending_from_2(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _result_from_2(old: dict[str, Any]) -> dict[str, Any]:
-    """Findings that were stored with three parts came from readers that knew fewer tools, and may lack some."""
+    """Pad the findings that have three parts to five. Older readers found those, so the list may be incomplete."""
     findings = old.get("findings", [])
     if any(len(key) == 3 for key in findings):
         return old | {"findings": [[*key, "", ""][:5] for key in findings], "complete": False}
@@ -129,7 +136,10 @@ def _turn_from_2(old: dict[str, Any]) -> dict[str, Any]:
     return old | {"planned_paths": old.get("tries", {}).get("paths", [])}
 
 
-def prune(db: Connection, common: str, now: float) -> None:
+# Pruning
+
+
+def prune(db: sqlite3.Connection, common: str, now: float) -> None:
     """Delete what is too old or has no room, and the documents of worktrees that were removed and long unused."""
     for table in tables.ALL:
         db.execute("DELETE FROM docs WHERE shelf = ? AND at < ?", (table.name, now - table.age))
@@ -138,7 +148,7 @@ def prune(db: Connection, common: str, now: float) -> None:
             _keep_newest(db, "docs", f"shelf = '{table.name}'", size, table.room)
     _keep_newest(db, "ledger", "1", "LENGTH(place) + LENGTH(doc)", ledger.ROOM)
     idle = "SELECT CAST(place AS BLOB) FROM docs WHERE LENGTH(place) GROUP BY place HAVING MAX(at) < ?"
-    for (place,) in db.execute(idle, (now - 7 * DAY,)).fetchall():
+    for (place,) in db.execute(idle, (now - _KEEP_REMOVED_WORKTREES,)).fetchall():
         if not os.path.isdir(os.path.join(common, os.fsdecode(place))):  # git has forgotten that worktree
             db.execute("DELETE FROM docs WHERE place = ?", (place,))
 
@@ -147,11 +157,11 @@ def prune_files(folder: str, now: float) -> None:
     """Delete the files in a folder that nothing has written for 90 days."""
     with suppress(OSError):
         for entry in os.scandir(folder):
-            if now - entry.stat().st_mtime > 90 * DAY:
+            if now - entry.stat().st_mtime > _KEEP_FILES:
                 os.unlink(entry.path)
 
 
-def _keep_newest(db: Connection, table: str, rows: str, size: str, room: int) -> None:
+def _keep_newest(db: sqlite3.Connection, table: str, rows: str, size: str, room: int) -> None:
     """Delete the oldest of the rows that match `rows` until the rest about fit in `room` bytes.
 
     `rows` and `size` are SQL expressions. The newest row stays, whatever its size.

@@ -1,6 +1,7 @@
-"""Results that `ontoref-hook check` could not store, as in an agent's sandbox, on their way to the Stop.
+"""Passes results from `ontoref-hook check` to the Stop when `check` cannot write the state.
 
-Such a sandbox makes `.git` read-only, and leaves the temporary folder open. So they wait in a private folder there.
+An agent's sandbox may make `.git` read-only and leave the temporary folder writable. The results then wait in a private
+folder there, until the Stop collects them.
 """
 
 import os
@@ -20,7 +21,9 @@ _MOST_ROWS = 5000
 
 def leave(store: Store) -> None:
     """Write out the results that wait for a commit. If that fails, the Stop runs their checks again."""
-    rows = [(name, key, text) for name, table in _TABLES.items() for key, text in store.waiting(table).items()]
+    rows: list[tuple[str, str, str]] = []
+    for name, table in _TABLES.items():
+        rows += [(name, key, text) for key, text in store.waiting(table).items()]
     file = _file(store)
     with suppress(OSError):
         file.parent.mkdir(mode=0o700, exist_ok=True)

@@ -25,10 +25,11 @@ from .tables import Table
 T = TypeVar("T")
 E = TypeVar("E", bound=ledger.Entry)
 
-_PRUNE_AFTER = 500  # pages of 4 KiB by which the file has grown since it was last pruned
+_PRUNE_AFTER = 500  # pages by which the file may grow before it is pruned again
+_PAGE_BYTES = 4096
 _LOG_PAGES = 200  # in the write-ahead log, which each event reads through as it opens the file
-_BUSY_S = 2.0
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")  # any other error may be a mistake of ours, and costs the user nothing
+_BUSY_S = 2.0  # seconds that a write waits for another process's
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")  # Any other error may be our own bug, so the state is kept.
 _ADDRESS = "shelf = ? AND place = ? AND key = ?"
 
 
@@ -61,10 +62,10 @@ class Store:
         return store
 
     def close(self) -> None:
-        """Close the database, and leave its log as it is.
+        """Close the database without a checkpoint of its write-ahead log.
 
-        The last connection to close would move the log into the file, and so wait for the disk at every event. One
-        that can only read does not, so such a one is made the last.
+        The last connection to close makes a checkpoint, which would wait for the disk at every event. A read-only
+        connection makes none, so one is opened here, to be the last.
         """
         try:
             if not self.in_memory:
@@ -106,7 +107,7 @@ class Store:
         sql = "SELECT CAST(doc AS BLOB) FROM docs WHERE shelf = ? AND place != ? AND key = ?"
         found = []
         for (doc,) in self._query(sql, *self._address(table, key)):
-            with suppress(ValueError):  # its own worktree tells of the damage
+            with suppress(ValueError):  # The worktree that owns it will report the damage.
                 found.append(codec.loads(doc or b"", table.holds))
         return found
 
@@ -128,7 +129,7 @@ class Store:
         self._entries.append((clock.now(), entry.kind, codec.dumps(entry)))
 
     def entries(self, kind: type[E], most: int = -1) -> list[E]:
-        """Return this worktree's latest ledger entries of one kind, oldest first, without any damaged ones."""
+        """Return this worktree's `most` latest ledger entries of one kind, oldest first. Damaged ones are left out."""
         sql = "SELECT at, CAST(doc AS BLOB) FROM ledger WHERE place = ? AND kind = ? ORDER BY id DESC LIMIT ?"
         found = []
         for at, doc in reversed(self._query(sql, self._place, kind.kind, most)):
@@ -192,7 +193,7 @@ class Store:
         try:
             doc = None if text is None else codec.loads(text, table.holds)
         except ValueError as error:
-            if not table.room:
+            if not table.room:  # Its documents cannot be made again, so the user has to hear of the loss.
                 self._query(f"DELETE FROM docs WHERE {_ADDRESS}", *self._address(table, key))
                 what = f"a damaged `{table.name}` record in {self.file} was dropped ({error})"
                 raise StateError(what, "`ontoref-hook doctor` says if anything is left to do.") from None
@@ -206,7 +207,7 @@ class Store:
         if abs(now - last["at"]) > clock.DAY or abs(self._pages() - last["pages"]) > _PRUNE_AFTER:
             schema.prune(self._db, self.worktree.common, now)
             schema.prune_files(f"{self.folder}/reach", now)
-            if self._pages() > _PRUNE_AFTER:  # the room is needed
+            if self._pages() > _PRUNE_AFTER:  # The state has grown large again, so the damaged copy has to go.
                 files.remove(f"{self.file}.corrupt")
             self.put(tables.PRUNED, "", {"at": now, "pages": self._pages()})
 
@@ -233,7 +234,7 @@ class Store:
         if self._db.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
-            self._db.execute(f"PRAGMA journal_size_limit = {_LOG_PAGES * 4096}")
+            self._db.execute(f"PRAGMA journal_size_limit = {_LOG_PAGES * _PAGE_BYTES}")
 
     def _read_format(self) -> int:
         try:
@@ -263,7 +264,7 @@ class Store:
         self.discard()
         try:
             self._db.close()
-            if os.path.samestat(os.stat(self.file), self._opened):  # or else another hook has been quicker
+            if os.path.samestat(os.stat(self.file), self._opened):  # Otherwise another hook has set it aside.
                 for companion in ("journal", "wal", "shm"):
                     files.remove(f"{self.file}-{companion}")
                 os.replace(self.file, f"{self.file}.corrupt")

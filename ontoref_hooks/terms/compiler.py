@@ -20,6 +20,7 @@ from .model import Contract, Kind, Order, Settings, Step, Terms
 FOLDERS: dict[Kind, str] = {"sow": "sows", "directive": "directives"}
 SETTINGS = f"{TERMS}/hooks.toml"
 _UPSTREAM_MODES = [f"{TERMS}/reflection/modes", "reflection/modes"]
+_GIT_SECONDS = 10  # for asking git which paths it ignores
 
 
 def place(level: str, *parts: str) -> str:
@@ -56,7 +57,7 @@ def read_settings(sources: TermsReader) -> Settings:
 
 
 class Compiler:
-    """Reads the orders and modes once. The settings are read before it, since they say how much time there is."""
+    """One compilation of the orders and modes. The caller reads the settings first, since they set the deadline."""
 
     def __init__(self, store: Store, sources: TermsReader, deadline: clock.Deadline, nickel_limit: float) -> None:
         self.store = store
@@ -64,20 +65,20 @@ class Compiler:
         self.deadline = deadline
         self.nickel_limit = nickel_limit
         self.complete = True  # False if a tool was missing or time ran out
-        self.expires: float | None = None  # when the same files may give other terms
+        self.expires: float | None = None  # when a signer's key becomes valid or lapses, which changes the terms
         self.evaluated: dict[str, Evaluation] = {}  # the Nickel files, by path
 
     def compile(self, settings: Settings) -> Terms:
         levels = self._levels(settings)
-        blanks = [blank for level in levels for blank in self._blank_orders(level)]
-        own_modes = self._mode_files(levels, [f"{TERMS}/modes"], ours=True)
-        upstream_modes = self._mode_files(levels, _UPSTREAM_MODES, ours=False)
-        self._evaluate_nickel([blank.path for blank in blanks], own_modes + upstream_modes, settings.slots)
+        stubs = [stub for level in levels for stub in self._order_stubs(level)]
+        own_modes = self._mode_files(levels, [f"{TERMS}/modes"], report_near_misses=True)
+        upstream_modes = self._mode_files(levels, _UPSTREAM_MODES, report_near_misses=False)
+        self._evaluate_nickel([stub.path for stub in stubs], own_modes + upstream_modes, settings.slots)
 
         signers = {level: allowed_signers(self.sources, level) for level in levels}
         all_signers = [listed for listed in signers.values() if listed]
         self.expires = signatures.next_change(b"\n".join(all_signers), clock.now())
-        orders = [self._order(blank, signers[blank.level]) for blank in blanks]
+        orders = [self._order(stub, signers[stub.level]) for stub in stubs]
         sows = self._relate(orders, "sow")
         directives = self._relate(orders, "directive")
         self._mark_ignored([contract for sow in sows for contract in sow.contracts])
@@ -105,7 +106,7 @@ class Compiler:
                 self.sources.fault(place(level, SETTINGS), "is not read; settings are taken from the repository's root")
         return levels
 
-    def _blank_orders(self, level: str) -> list[Order]:
+    def _order_stubs(self, level: str) -> list[Order]:
         """Return an order for each file of a level, which holds only what the file's path says."""
         orders = []
         for kind, name in FOLDERS.items():
@@ -115,17 +116,17 @@ class Compiler:
                 orders.append(Order(kind=kind, id=_stem(path), path=path, level=level, archived=archived))
         return orders
 
-    def _mode_files(self, levels: list[str], folders: list[str], *, ours: bool) -> list[str]:
+    def _mode_files(self, levels: list[str], folders: list[str], *, report_near_misses: bool) -> list[str]:
         paths: list[str] = []
         for level in levels:
             for folder in folders:
-                paths += self.sources.listing(place(level, folder), ours=ours)
+                paths += self.sources.listing(place(level, folder), report_near_misses=report_near_misses)
         return paths
 
     def _evaluate_nickel(self, orders: list[str], modes: list[str], jobs: int) -> None:
-        programs = {path: path in modes for path in orders + modes if documents.suffix(path) == ".ncl"}
+        nickel_files = [path for path in orders + modes if documents.suffix(path) == ".ncl"]
         evaluator = nickel.Evaluator(self.store, self.sources, self.nickel_limit, self.deadline)
-        self.evaluated = evaluator.evaluate(programs, jobs)
+        self.evaluated = evaluator.evaluate(nickel_files, modes, jobs)
         if not all(evaluation.final for evaluation in self.evaluated.values()):
             self.complete = False
 
@@ -139,11 +140,12 @@ class Compiler:
             raise ValueError(evaluation.error)
         return documents.parse(evaluation.json.encode(), ".json")
 
-    def _order(self, blank: Order, signers: bytes | None) -> Order:
+    def _order(self, stub: Order, signers: bytes | None) -> Order:
+        """Read one order's file, with its signature and its receipt."""
         try:
-            order, causes = schema.order(self._document(blank.path), blank)
+            order, causes = schema.order(self._document(stub.path), stub)
         except ValueError as error:
-            order, causes = replace(blank, invalid=True), [str(error)]
+            order, causes = replace(stub, invalid=True), [str(error)]
         self.sources.fault(order.path, *causes)
         if order.invalid:
             return order
@@ -172,7 +174,7 @@ class Compiler:
             return None
 
     def _check_required_signature(self, order: Order, signers: bytes) -> None:
-        """Set the order's fields that say who has signed it. It is `unsigned` unless its signature is flawless."""
+        """Set the order's fields that say who has signed it. Any flaw in its signature leaves it `unsigned`."""
         order.unsigned = True
         order.authorized = False
         verification = self._verify(order.path, signers, order.issuer)
@@ -228,7 +230,7 @@ class Compiler:
         if not paths:
             return
         self.sources.watch(".gitignore")
-        ignored = Git(self.store.worktree.root, clock.Deadline(10)).ignored(paths)
+        ignored = Git(self.store.worktree.root, clock.Deadline(_GIT_SECONDS)).ignored(paths)
         for contract in contracts:
             contract.ignored = [path for path in _named_paths(contract) if path in ignored]
 

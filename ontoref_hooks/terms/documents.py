@@ -1,6 +1,6 @@
-"""Reads and parses the terms' files, and notes the stamps that will show when one of them has changed.
+"""Reads and parses the terms' files, and records their stamps (see `files.stamp`) to show later whether they changed.
 
-A file that cannot be read raises ValueError, with a cause that can follow the file's name.
+A file that cannot be read raises ValueError. Its message is worded to follow the file's name: "is not UTF-8".
 """
 
 from __future__ import annotations
@@ -18,10 +18,10 @@ from ..base.notices import masked
 from ..repo.worktree import Worktree
 from .model import Fault
 
-LARGEST = 1 << 20
-DEEPEST = 64
+_MAX_BYTES = 1 << 20
+_MAX_DEPTH = 64
 SUFFIXES = (".toml", ".json", ".ncl")
-_TOO_DEEP = f"is nested deeper than the limit of {DEEPEST} levels"
+_TOO_DEEP = f"is nested deeper than the limit of {_MAX_DEPTH} levels"
 _MAX_DOTS = 20_000
 # A string that is not closed ends with its line or with the file, so that no text is scanned twice.
 _STRING_OR_COMMENT = re.compile(
@@ -45,10 +45,10 @@ def read(file: str) -> bytes:
         raise ValueError("is not a regular file, or is a link to nothing")
     try:
         with open(file, "rb") as opened:
-            data = opened.read(LARGEST + 1)
+            data = opened.read(_MAX_BYTES + 1)
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None
-    if len(data) > LARGEST:
+    if len(data) > _MAX_BYTES:
         raise ValueError("is over the limit of 1 MiB for a terms file")
     return data
 
@@ -79,17 +79,17 @@ def parse(data: bytes, suffix: str) -> object:
 
 
 def _parse_toml(text: str) -> object:
-    _check_keys(text)
+    _refuse_expensive_toml(text)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        cause, _, place = str(error).rpartition(" (at ")  # Python 3.14 is the first to give these apart
+        cause, _, place = str(error).rpartition(" (at ")  # Before Python 3.14, only the text has the place.
         line_and_column = [int(number) for number in re.findall("[0-9]+", place)]
         raise ValueError(f"is not valid TOML: {cause} {_where(text, *line_and_column)}") from None
 
 
 def _parse_json(text: str) -> object:
-    """Use the standard library, since orjson would silently keep the last of two equal keys."""
+    """Parse JSON with the standard library, since orjson would silently keep the last of two equal keys."""
     try:
         return json.loads(text, object_pairs_hook=_without_repeated_keys)
     except json.JSONDecodeError as error:
@@ -114,10 +114,10 @@ def _where(text: str, line: int = 0, column: int = 0) -> str:
     return f"(at line {line}, column {column}: {masked(rest)[:20]!r})"
 
 
-def _check_keys(text: str) -> None:
+def _refuse_expensive_toml(text: str) -> None:
     """Refuse TOML that is expensive to parse. tomllib's time and memory grow with the square of a key's parts."""
     bare = _STRING_OR_COMMENT.sub("", text)
-    if any(key.count(".") > DEEPEST for key in _KEY_OR_VALUE.findall(bare)):
+    if any(key.count(".") > _MAX_DEPTH for key in _KEY_OR_VALUE.findall(bare)):
         raise ValueError(_TOO_DEEP)
     if bare.count(".") > _MAX_DOTS:
         raise ValueError(f"is over the limit of {_MAX_DOTS:,} dots in keys and numbers")
@@ -127,7 +127,7 @@ def _check_keys(text: str) -> None:
 
 def _check_depth(document: object) -> None:
     values = [document]
-    for _ in range(DEEPEST + 1):
+    for _ in range(_MAX_DEPTH + 1):
         containers = [value for value in values if isinstance(value, dict | list)]
         if not containers:
             return
@@ -164,7 +164,7 @@ class TermsReader:
         self.faults += (Fault(path=path, cause=str(cause)) for cause in causes[:_MAX_CAUSES])
 
     def watch(self, path: str) -> bool:
-        """Note that the terms depend on a path, and return whether it exists."""
+        """Record that the terms depend on a path, and return whether it exists."""
         file = os.path.join(self.worktree.root, path)
         stamp = self.stamps.setdefault(file, files.stamp(file))
         return bool(stamp) or os.path.lexists(file)
@@ -179,7 +179,7 @@ class TermsReader:
 
     def optional(self, path: str) -> bytes | None:
         """Return a file's bytes, or None if it is missing. One that cannot be read is a fault, and counts as empty."""
-        # While a file is not there, its folder's stamp will show it coming, and many files share a folder.
+        # The folder's stamp changes when the file is created, and one stamp serves all the files that are missing.
         self.watch(os.path.dirname(path))
         if not os.path.lexists(self.worktree.path(path)):
             return None
@@ -189,8 +189,8 @@ class TermsReader:
             self.fault(path, error)
             return self._bytes.setdefault(self.worktree.path(path), b"")
 
-    def listing(self, folder: str, *, ours: bool = True) -> Iterator[str]:
-        """Yield the terms files in a folder, at any depth. If it is `ours`, a near miss such as .yaml is a fault."""
+    def listing(self, folder: str, *, report_near_misses: bool = True) -> Iterator[str]:
+        """Yield the terms files in a folder, at any depth. A near miss is a file with a suffix such as .yaml."""
         if not self.watch(folder):
             return
         try:
@@ -205,8 +205,8 @@ class TermsReader:
             # Only the archive may be a link to a folder, so that no link leads round in a circle.
             is_the_archive = entry.name == "archive" and "archive" not in folder.split("/")
             if entry.is_dir(follow_symlinks=is_the_archive):
-                yield from self.listing(path, ours=ours)
+                yield from self.listing(path, report_near_misses=report_near_misses)
             elif suffix(path) in SUFFIXES:
                 yield path
-            elif ours and path.lower().endswith(_NEAR_MISSES):
+            elif report_near_misses and path.lower().endswith(_NEAR_MISSES):
                 self.fault(path, "is not read, since terms end in .toml, .json or .ncl")

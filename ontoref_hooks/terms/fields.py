@@ -1,7 +1,7 @@
 """Readers for the values of a terms file, as people write them.
 
 A reader takes a parsed value and returns it in the form that the program uses. If the value is wrong, it raises
-ValueError with a cause that can follow the key's name in a message.
+ValueError with a message that is worded to follow the key's name: "must not be empty".
 """
 
 import datetime as dt
@@ -17,7 +17,10 @@ Reader = Callable[[Any], Any]
 
 FORMAT = 1
 _SECONDS_IN = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
-_MAX_SECONDS = 1e9  # added to the present time, this is still a date
+_MAX_SHOWN = 60  # characters of a key or a value that a message quotes
+_MAX_LABEL = 120  # characters
+_MAX_CAUSES = 3  # in the message for one table
+_MAX_SECONDS = 1e9  # small enough that the present time plus this is still a valid date
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 _MAX_NUMBER = 10**15
 _DIGITS = r"(?:[1-9][0-9]{0,2}(?:[, _][0-9]{3})+|[0-9]+)"  # with or without separators between the thousands
@@ -33,8 +36,8 @@ def _shown(value: object) -> str:
     if isinstance(value, list):
         return "a list"
     if isinstance(value, str):
-        return f'"{value[:60]}"'
-    return str(value).lower()[:60]
+        return f'"{value[:_MAX_SHOWN]}"'
+    return str(value).lower()[:_MAX_SHOWN]
 
 
 def _wrong(value: object, wanted: str) -> ValueError:
@@ -51,12 +54,12 @@ def nearest(word: str, known: Collection[str]) -> str:
 
 
 def table(
-    value: object, readers: Mapping[str, Reader], *, strict: bool = True, elsewhere: Mapping[str, str] = {}
+    value: object, readers: Mapping[str, Reader], *, strict: bool = True, belongs: Mapping[str, str] = {}
 ) -> tuple[dict[str, Any], list[str]]:
     """Read a table. Return the keys that could be read, and a cause for each that could not.
 
-    A null is the same as a key that is left out. An unknown key is an error if `strict`; `elsewhere` says where the
-    keys of the file's other tables belong.
+    A null is the same as a key that is left out. An unknown key is an error if `strict`; For the message,
+    `belongs` says where the keys of other tables belong.
     """
     if not isinstance(value, dict):
         return {}, [str(_wrong(value, "a table of keys"))]
@@ -64,7 +67,7 @@ def table(
     for key, item in value.items():
         if key not in readers:
             if strict:
-                causes.append(f"unknown key `{key[:60]}`{_hint(key, readers, elsewhere)}")
+                causes.append(f"unknown key `{key[:_MAX_SHOWN]}`{_hint(key, readers, belongs)}")
         elif item is not None:
             try:
                 values[key] = readers[key](item)
@@ -73,9 +76,9 @@ def table(
     return values, causes
 
 
-def _hint(key: str, known: Collection[str], elsewhere: Mapping[str, str]) -> str:
-    if key in elsewhere:
-        return f"; it belongs {elsewhere[key]}"
+def _hint(key: str, known: Collection[str], belongs: Mapping[str, str]) -> str:
+    if key in belongs:
+        return f"; it belongs {belongs[key]}"
     if suggestion := nearest(key, known):
         return suggestion
     listed = ", ".join(name for name in known if name != "$schema")
@@ -83,14 +86,14 @@ def _hint(key: str, known: Collection[str], elsewhere: Mapping[str, str]) -> str
 
 
 def whole_table(
-    value: object, readers: Mapping[str, Reader], *required: str, strict: bool = True, elsewhere: Mapping[str, str] = {}
+    value: object, readers: Mapping[str, Reader], *required: str, strict: bool = True, belongs: Mapping[str, str] = {}
 ) -> dict[str, Any]:
     """Read a table as `table` does, but raise ValueError if any key is wrong, or a required one is missing."""
-    values, causes = table(value, readers, strict=strict, elsewhere=elsewhere)
+    values, causes = table(value, readers, strict=strict, belongs=belongs)
     if not causes:
         causes = [f"`{key}` is missing" for key in required if key not in values]
     if causes:
-        raise ValueError("; ".join(causes[:3]))
+        raise ValueError("; ".join(causes[:_MAX_CAUSES]))
     return values
 
 
@@ -149,8 +152,8 @@ def text(value: object) -> str:
 def label(value: object) -> str:
     """Read a short name, such as the id of a contract or a step."""
     name = text(value).strip()
-    if not name.isprintable() or len(name) > 120:
-        raise ValueError(f"{_shown(value)} must be one line of at most 120 printable characters")
+    if not name.isprintable() or len(name) > _MAX_LABEL:
+        raise ValueError(f"{_shown(value)} must be one line of at most {_MAX_LABEL} printable characters")
     return name
 
 
@@ -163,6 +166,7 @@ def identifier(value: object) -> str:
 
 
 def folder(value: object) -> str:
+    """Read the path of a folder inside the repository."""
     path = posixpath.normpath(text(value).strip())
     if path.startswith("/") or ".." in path.split("/"):
         raise _wrong(value, "a folder inside the repository, relative to its root")
@@ -179,8 +183,11 @@ def count(least: int) -> Reader:
     """Return a reader for a whole number from `least` up."""
 
     def read(value: object) -> int:
-        if isinstance(value, bool) or not isinstance(value, int | float) or value % 1 or value < least:
-            raise _wrong(value, f"a whole number from {least} up, without quotes")
+        wrong = _wrong(value, f"a whole number from {least} up, without quotes")
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            raise wrong
+        if value % 1 or value < least:
+            raise wrong
         return int(value)
 
     return read
@@ -195,12 +202,14 @@ def quantity(value: object) -> int:
     elif match := re.fullmatch(_QUANTITY, value.strip().lower()):
         number = _decimal(match[1])
         multiple = _MULTIPLES[match[2]]
-    if number is None or number * multiple < 1 or (number * multiple) % 1:
+    amount = (number or 0) * multiple
+    if amount < 1 or amount % 1:
         raise _wrong(value, 'a whole number from 1 up, such as 300, 500_000, "500k" or "1.5M"')
-    return int(number * multiple)
+    return int(amount)
 
 
 def dollars(value: object) -> float:
+    """Read an amount such as 2.50 or "$2.50"."""
     number = None
     if not isinstance(value, str):
         number = _decimal(value)

@@ -1,6 +1,7 @@
-"""How orders relate to each other, and which are in force. All of this is pure.
+"""Which orders are in force, and how they supersede and amend each other. These functions are pure.
 
-Shared ids, cycles, rank and what amendments inherit show only in all the orders together.
+`relate` runs once, when the terms are compiled. It works out what shows only in all the orders together: shared ids,
+cycles, rank, and what an amendment inherits. `standings` then gives each order's state at a given time.
 """
 
 from __future__ import annotations
@@ -19,11 +20,16 @@ from .model import Contract, Fault, Order
 _ById = dict[str, list[Order]]
 _Links = dict[str, set[str]]  # for each id, the ids that it supersedes or amends
 
+_MAX_NAMESAKES = 4  # files with one id that a message names
+
 STALE = ("superseded", "expired", "closed", "archived", "not-in-force")
 
 
+# When the terms are compiled
+
+
 def relate(orders: list[Order]) -> tuple[list[Order], list[Fault]]:
-    """Finish orders of one kind, and return them sorted by rank, with their faults. They may come in any order."""
+    """Rank the orders of one kind, and give each what it inherits. Return them from oldest to newest, with faults."""
     orders = sorted(orders, key=lambda order: order.path)
     by_id: _ById = {}
     for order in orders:
@@ -44,67 +50,7 @@ def relate(orders: list[Order]) -> tuple[list[Order], list[Fault]]:
 
     recency = _recency(by_id, links, cyclic)
     orders.sort(key=lambda order: (recency[order.id], _natural_order(order.id)))
-    finished_by_id: dict[str, Order] = {}
-    finished = []
-    for rank, order in enumerate(orders):
-        bases = [finished_by_id[base] for base in order.amends if base in finished_by_id]
-        ranked = replace(order, rank=rank, invalid=order.id in invalid_ids)
-        finished.append(_inherit(ranked, bases))
-        finished_by_id[order.id] = finished[-1]
-    return finished, faults
-
-
-def _conflicts(order: Order, by_id: _ById, links: _Links, cyclic: set[str]) -> list[str]:
-    """Return the causes for which other orders make this one invalid."""
-    namesakes = [other for other in by_id[order.id][:4] if other is not order]
-    causes = [f"shares the id `{order.id}` with {other.path}" for other in namesakes]
-    if order.id in cyclic:
-        causes.append(f"is in a cycle of relations with {', '.join(sorted(links[order.id] & cyclic))}")
-    return causes
-
-
-def _missing_targets(order: Order, by_id: _ById) -> list[str]:
-    if order.archived:
-        return []
-    causes = []
-    for relation, targets in (("supersedes", order.supersedes), ("amends", order.amends)):
-        for target in targets:
-            if target not in by_id:
-                hint = fields.nearest(target, by_id.keys() - {order.id})
-                causes.append(f"{relation} `{target}`, which names no {order.kind}{hint}")
-    return causes
-
-
-def _recency(by_id: _ById, links: _Links, cyclic: set[str]) -> dict[str, tuple[float, int]]:
-    """Return for each id the latest start of it or of any order behind it, and the length of the chain behind it."""
-    acyclic: _Links = links | {id: set() for id in cyclic}
-    recency: dict[str, tuple[float, int]] = {}
-    for id in TopologicalSorter(acyclic).static_order():
-        latest_start = max(order.start or 0 for order in by_id[id])
-        chain_length = 0
-        for target in acyclic[id]:
-            target_start, target_length = recency[target]
-            latest_start = max(latest_start, target_start)
-            chain_length = max(chain_length, target_length + 1)
-        recency[id] = latest_start, chain_length
-    return recency
-
-
-def _natural_order(id: str) -> tuple[str, str]:
-    """Return a key that sorts v9 before v10."""
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), id), id
-
-
-def _inherit(order: Order, bases: list[Order]) -> Order:
-    """Give an order what it takes from the orders that it amends, and bind its contracts to its scope."""
-    # A waiver lets an amendment add to its base unsigned. It does not let one retire anything.
-    if bases and not order.supersedes and all(base.waives_signatures and not base.unsigned for base in bases):
-        order = replace(order, unsigned=False, waives_signatures=True)
-    if order.kind == "directive":
-        return order
-    scope_of_bases = [pattern for base in bases for pattern in base.scope]
-    scope = order.scope or scope_of_bases or patterns.everything(order.level)
-    return replace(order, scope=scope, contracts=[schema.bind(contract, scope) for contract in order.contracts])
+    return _ranked(orders, invalid_ids), faults
 
 
 def _in_cycles(links: _Links) -> set[str]:
@@ -128,7 +74,76 @@ def _in_cycles(links: _Links) -> set[str]:
                 node_of[id] = merged_node
 
 
-# The state of each order at a given time. The caller has run the probes.
+def _conflicts(order: Order, by_id: _ById, links: _Links, cyclic: set[str]) -> list[str]:
+    """Return the causes for which other orders make this one invalid."""
+    namesakes = [other for other in by_id[order.id][:_MAX_NAMESAKES] if other is not order]
+    causes = [f"shares the id `{order.id}` with {other.path}" for other in namesakes]
+    if order.id in cyclic:
+        causes.append(f"is in a cycle of relations with {', '.join(sorted(links[order.id] & cyclic))}")
+    return causes
+
+
+def _missing_targets(order: Order, by_id: _ById) -> list[str]:
+    if order.archived:
+        return []
+    causes = []
+    for relation, targets in (("supersedes", order.supersedes), ("amends", order.amends)):
+        for target in targets:
+            if target not in by_id:
+                hint = fields.nearest(target, by_id.keys() - {order.id})
+                causes.append(f"{relation} `{target}`, which names no {order.kind}{hint}")
+    return causes
+
+
+def _recency(by_id: _ById, links: _Links, cyclic: set[str]) -> dict[str, tuple[float, int]]:
+    """Return a key for each id, which sorts an order after all that it supersedes or amends, however indirectly.
+
+    The key is the latest start among the order and those others, and then the length of its longest chain of them.
+    """
+    acyclic: _Links = links | {id: set() for id in cyclic}
+    recency: dict[str, tuple[float, int]] = {}
+    for id in TopologicalSorter(acyclic).static_order():
+        latest_start = max(order.start or 0 for order in by_id[id])
+        chain_length = 0
+        for target in acyclic[id]:
+            target_start, target_length = recency[target]
+            latest_start = max(latest_start, target_start)
+            chain_length = max(chain_length, target_length + 1)
+        recency[id] = latest_start, chain_length
+    return recency
+
+
+def _natural_order(id: str) -> tuple[str, str]:
+    """Return a key that sorts v9 before v10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), id), id
+
+
+def _ranked(oldest_first: list[Order], invalid_ids: set[str]) -> list[Order]:
+    """Return the orders with their ranks, and with what each inherits from the earlier ones."""
+    finished_by_id: dict[str, Order] = {}
+    finished = []
+    for rank, order in enumerate(oldest_first):
+        bases = [finished_by_id[base] for base in order.amends if base in finished_by_id]
+        ranked = replace(order, rank=rank, invalid=order.id in invalid_ids)
+        finished.append(_inherit(ranked, bases))
+        finished_by_id[order.id] = finished[-1]
+    return finished
+
+
+def _inherit(order: Order, bases: list[Order]) -> Order:
+    """Give an order what it takes from the orders that it amends, and bind its contracts to its scope."""
+    # A waiver lets an amendment add to its base unsigned. It does not let one retire anything.
+    bases_waive_signatures = bool(bases) and all(base.waives_signatures and not base.unsigned for base in bases)
+    if bases_waive_signatures and not order.supersedes:
+        order = replace(order, unsigned=False, waives_signatures=True)
+    if order.kind == "directive":
+        return order
+    scope_of_bases = [pattern for base in bases for pattern in base.scope]
+    scope = order.scope or scope_of_bases or patterns.everything(order.level)
+    return replace(order, scope=scope, contracts=[schema.bind(contract, scope) for contract in order.contracts])
+
+
+# The state of each order at a given time
 
 
 class Standing(Struct, kw_only=True):
@@ -157,7 +172,7 @@ def standings(orders: Sequence[Order], now: float, probes: Mapping[str, bool | N
             since = first_successor[order.id].start
             standing = Standing(order=order, state="superseded", successor=newest_successor[order.id], since=since)
         else:
-            state = _state_by_terms(order, now) or _state_by_value(order, probes, in_force)
+            state = _state_before_probing(order, now) or _state_after_probing(order, probes, in_force)
             since = {"closed": order.closed, "expired": order.end}.get(state)
             standing = Standing(order=order, state=state, since=since)
         if standing.state == "in-force":
@@ -203,7 +218,7 @@ def _superseded_by(orders: Sequence[Order], successors: Iterable[Order]) -> dict
     return reached
 
 
-def _state_by_terms(order: Order, now: float) -> str | None:
+def _state_before_probing(order: Order, now: float) -> str | None:
     """Return the state of an order that is out of force whatever its probe says, or else None."""
     if order.closed is not None:
         return "closed"
@@ -220,7 +235,7 @@ def _state_by_terms(order: Order, now: float) -> str | None:
     return None
 
 
-def _state_by_value(order: Order, probes: Mapping[str, bool | None], in_force: set[str]) -> str:
+def _state_after_probing(order: Order, probes: Mapping[str, bool | None], in_force: set[str]) -> str:
     """Return the state that `in_force` or the probe gives. An amendment also needs its bases to be in force."""
     value: bool | None = order.in_force
     if order.probe:

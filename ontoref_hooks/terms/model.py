@@ -19,8 +19,8 @@ Pattern = tuple[bool, str, Literal["all", "path", "name", "suffix", "regex"], st
 
 MOMENTS = ("Turn", "Commit", "Receipt", "Refute")
 RUNNERS = ("pytest", "unittest", "vitest", "jest", "go", "cargo", "name")  # the values of `select`
-FILES = "{files}"
-TESTS = "{tests}"
+FILES = "{files}"  # in a command, it stands for the changed files
+TESTS = "{tests}"  # in a command with `select = "name"`, it stands for the chosen test files
 
 
 class Limits(Struct, kw_only=True):
@@ -88,7 +88,7 @@ class Contract(Struct, kw_only=True):
     inputs: list[Pattern] = []
     scripts: list[str] = []  # the repository's files that its command executes
     programs: list[str] = []  # the programs that its command starts
-    ignored: list[str] = []  # the scripts and inputs that git ignores, and so no snapshot holds
+    ignored: list[str] = []  # its scripts and inputs that git ignores; no snapshot holds these
     timeout: float | None = None
     cost: float | None = None
     on_fail: str = "Block"
@@ -112,7 +112,7 @@ class Order(Struct, kw_only=True):
     kind: Kind
     id: str
     path: str
-    level: str = "."
+    level: str = "."  # the folder whose .ontoref/ holds it
     sha256: str = ""
     states_id: bool = False  # its file gives the id, instead of being named after it
     invalid: bool = False
@@ -125,15 +125,15 @@ class Order(Struct, kw_only=True):
     contracts: list[Contract] = []
     supersedes: list[str] = []
     amends: list[str] = []
-    rank: int = 0  # higher than that of all it supersedes or amends; otherwise, the later its date the higher
+    rank: int = 0  # its position from oldest to newest; it always comes after what it supersedes or amends
 
     declares_validity: bool = False  # False for a draft
     in_force: bool = True
     probe: str = ""
     probe_scripts: list[str] = []
     on_unknown: str = ""
-    start: float | None = None
-    end: float | None = None
+    start: float | None = None  # effective_from
+    end: float | None = None  # effective_until
     closed: float | None = None  # the time of its receipt
 
     unsigned: bool = False  # it needs a signature that it does not have
@@ -141,7 +141,7 @@ class Order(Struct, kw_only=True):
     authentic: bool | None = None  # whether its signature matches its bytes; None if it has none
     authorized: bool | None = None  # whether allowed_signers lists its signer; None if there is no such file
     signer: str = ""
-    key: str = ""  # the fingerprint of an allowed signer who has signed all that it says
+    key: str = ""  # the fingerprint of its allowed signer; empty if it imports files, which are not signed
 
 
 class Step(Struct, kw_only=True):
@@ -168,7 +168,7 @@ class Terms(Struct, kw_only=True):
     """Everything that a repository's terms files say."""
 
     settings: Settings
-    sows: list[Order] = []  # by rank, as are directives
+    sows: list[Order] = []  # sorted by rank, as are the directives
     directives: list[Order] = []
     steps: list[Step] = []
     faults: list[Fault] = []

@@ -7,8 +7,9 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..base import clock, codec, files
@@ -22,6 +23,7 @@ from .documents import TermsReader
 _IMPORT = re.compile(r'\bimport(?:\s|#[^\n]*\n)*"((?:[^"\\]|\\.)*)"')
 _MISSING = "is Nickel, which needs an evaluator: install py-nickel (the extra `nickel`), or put `nickel` on PATH"
 _IMPORT_PATH = "NICKEL_IMPORT_PATH"
+_MAX_ERROR = 400  # characters of Nickel's message that are shown
 _DID_NOT_START = (126, 127)  # exit statuses
 _PY_NICKEL = """
 import os, sys, nickel
@@ -39,6 +41,12 @@ only ["format", "id", "on_mismatch", "steps"] (%s)
 """
 
 
+class _FileToEvaluate(Struct):
+    path: str
+    key: str  # under which its result is stored
+    has_imports: bool
+
+
 class Evaluator:
     """Evaluates the Nickel files of one compilation. `limit` is the seconds for each file."""
 
@@ -48,16 +56,17 @@ class Evaluator:
         self.limit = limit
         self.deadline = deadline
 
-    def evaluate(self, programs: Mapping[str, bool], jobs: int) -> dict[str, Evaluation]:
-        """Return the evaluation of each path. `programs` says of each whether it is a mode.
+    def evaluate(self, paths: Sequence[str], modes: Collection[str], jobs: int) -> dict[str, Evaluation]:
+        """Return the evaluation of each path. Of a path that is in `modes`, only the keys of a mode are evaluated.
 
         A stored result is used while the file and its imports are unchanged. A file that was cut off runs again only
         when there is more time for it.
         """
         evaluations: dict[str, Evaluation] = {}
-        to_run: list[tuple[str, str, bool]] = []  # the path, the key to store under, and whether it has imports
+        to_run: list[_FileToEvaluate] = []
         commands = []
-        for path, is_mode in programs.items():
+        for path in paths:
+            is_mode = path in modes
             file = self.store.worktree.path(path)
             hashes = self._hash_with_imports(file)
             folders = _import_folders(file)
@@ -66,16 +75,17 @@ class Evaluator:
             if stored and (stored.cut_at is None or stored.cut_at >= self.limit):
                 evaluations[path] = stored
             elif argv := _command(file, is_mode):
-                to_run.append((path, key, len(hashes) > 1))
+                to_run.append(_FileToEvaluate(path, key, has_imports=len(hashes) > 1))
                 commands.append((argv, "/", process.environment() | {_IMPORT_PATH: ":".join(folders)}))
             else:
                 evaluations[path] = Evaluation(error=_MISSING, final=False)
 
         runs = process.run_each(commands, self.limit, self.deadline, jobs)
-        for (path, key, has_imports), done in zip(to_run, runs, strict=True):
-            evaluations[path] = replace(self._outcome(done), imports=has_imports)
-            if evaluations[path].final:
-                self.store.put(tables.NICKEL, key, evaluations[path])
+        for evaluated, done in zip(to_run, runs, strict=True):
+            evaluation = replace(self._outcome(done), imports=evaluated.has_imports)
+            evaluations[evaluated.path] = evaluation
+            if evaluation.final:
+                self.store.put(tables.NICKEL, evaluated.key, evaluation)
         return evaluations
 
     def _outcome(self, done: process.ProcessOutcome | None) -> Evaluation:
@@ -86,14 +96,14 @@ class Evaluator:
             return Evaluation(error=f"Nickel did not finish within {clock.span(self.limit)}", cut_at=self.limit)
         if done.status:
             report = _in_one_line(done.err).replace(f"{self.store.worktree.root}/", "")
-            message = report[:400] or done.complaint
+            message = report[:_MAX_ERROR] or done.complaint
             return Evaluation(error=f"Nickel says: {message}", final=done.status not in _DID_NOT_START)
         if len(done.out) >= KEPT:
             return Evaluation(error="evaluates to more than the limit of 1 MiB for a terms file")
         return Evaluation(json=done.out.decode(errors="replace"))
 
     def _hash_with_imports(self, file: str) -> dict[str, str]:
-        """Return the file and each that it may import, however indirectly, with a text that changes when it does."""
+        """Return, by path, a hash of the file and of each file that it may import, however indirectly."""
         hashes: dict[str, str] = {}
         stack = [file]
         while stack:
@@ -133,8 +143,8 @@ def _command(file: str, is_mode: bool) -> list[str]:
 def _import_folders(file: str) -> list[str]:
     """Return where else a file's imports are looked for, besides its own folder.
 
-    Archiving changes no byte of a file, so an archived file also looks where it lay before. Likewise, a file that
-    stays looks in the archive, where a file that it imports may have gone.
+    Archiving moves a file without changing its imports. So those of an archived file are also looked for in the folder
+    that it came from, and those of any other file in the archive.
     """
     folder = os.path.dirname(file)
     counterpart = re.sub(r"(/\.ontoref/\w+)/archive(?=/|$)", r"\1", folder)

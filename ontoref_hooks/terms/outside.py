@@ -1,4 +1,4 @@
-"""Asks the program that the setting `planner` names which contracts are due. Its answer stands in for the terms."""
+"""Asks the program that the setting `planner` names which contracts are due. Its answer replaces that of the SOWs."""
 
 from __future__ import annotations
 
@@ -33,10 +33,10 @@ def ask(argv: Sequence[str], root: str, env: Mapping[str, str], request: PlanReq
         done = process.run([*argv, "--at", moment], root, env, deadline.within(_MAX_SECONDS), paths, _MAX_ANSWER_BYTES)
         plans.append(_plan_from(done, argv, moment, request))
 
-    due = {due.contract.name: due for plan in plans for due in plan.due}
+    due_by_name = {due.contract.name: due for plan in plans for due in plan.due}
     return Plan(
-        due=list(due.values()),
-        not_due=[(sow, id, why) for sow, id, why in plans[0].not_due if f"{sow}/{id}" not in due],
+        due=list(due_by_name.values()),
+        not_due=[(sow, id, why) for sow, id, why in plans[0].not_due if f"{sow}/{id}" not in due_by_name],
         notices=[notice for plan in plans for notice in plan.notices],
         stops=[notice for plan in plans for notice in plan.stops],
         failed=any(plan.failed for plan in plans),
@@ -100,6 +100,6 @@ def _read_due(entry: object, moment: str, request: PlanRequest) -> Due:
     contract = schema.bind(contract, patterns.everything("."))
     paths = values.get("paths", request.paths.making_due(contract))
     due = Due(contract=contract, paths=[path for path in paths if path in request.paths])
-    if values.get("action") in ("skip", "stop"):  # the other actions are forecasts, which are ours to make
+    if values.get("action") in ("skip", "stop"):  # The hook decides by itself what is cached or deferred.
         due.action = values["action"]
     return due

@@ -21,7 +21,7 @@ _PLAIN_PATH = re.compile(rf"[^{_WILD}]*[^{_WILD}/ ]")  # src/app.py
 _WHOLE_FOLDER = re.compile(rf"((?:[^{_WILD}/]+/)*)(?:\*\*)?")  # src/ or src/**
 _BY_SUFFIX = re.compile(rf"((?:[^{_WILD}/]+/)*)\*\*/\*([^{_WILD}/ ]+)")  # src/**/*.py
 _LEADING_FOLDERS = re.compile(rf"(?:[^{_WILD}/]+/)*")
-# What people write out of other habits. Each would be a valid pattern that quietly matches nothing.
+# Habits from other tools, with advice for each. Each would be a valid pattern that silently matches nothing.
 _MISTAKES = {
     r"(^|/)\.\.(/|$)": "cannot climb with `..`; start with // to go from the repository's root",
     r"\w\\[\w*]": "has a backslash, which escapes; separate folders with /",
@@ -30,7 +30,7 @@ _MISTAKES = {
     r"\[:\w+:\]": "has a named class, which is not supported; give a range such as [a-z]",
 }
 
-_LAST_CHARACTER = "\U0010ffff"
+_LAST_CHARACTER = "\U0010ffff"  # a prefix followed by this sorts after the paths that start with the prefix
 
 
 def everything(level: str) -> list[Pattern]:
@@ -90,6 +90,7 @@ def _compile(text: str, level: str) -> Pattern:
 
 
 def _cheapest_test(include: bool, base: str, body: str) -> Pattern:
+    """Return the pattern with the fastest test that means the same as `body`. `base` is the folder it applies in."""
     is_anchored = "/" in body.rstrip("/")
     body = re.sub(r"^\.?/+", "", body)
     body = re.sub(r"(^|/)\*\*/$", r"\1*/", body)  # to git, a last **/ is any folder, and no file
@@ -130,12 +131,13 @@ def _path_regex(pattern: str) -> str:
             end = r"(?:/|\Z)"
         runs[-1] += f"(?>{_name_regex(name)}{end})"
     regex = runs[0] + "".join(f"(?>(?:[^/]++/)*?{run})" for run in runs[1:])
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error"):  # `re` only warns of some malformed classes, such as [[a]
         re.compile(regex)
     return regex
 
 
 def _name_regex(glob: str) -> str:
+    """Return a regular expression for one name in a path."""
     pieces = [""]  # the text between one * and the next
     for token in _TOKEN.findall(glob):
         if token == "*":
@@ -184,7 +186,7 @@ def _matching(paths: Sequence[str], prefix_length: int, test: str, argument: str
 
 
 class Paths:
-    """A set of paths that says which of them concern a contract. Contracts with the same patterns share the work."""
+    """A set of paths that says which of them concern a contract. It matches each set of patterns only once."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._set = dict.fromkeys(paths)  # a dict keeps their order, and they mostly come sorted

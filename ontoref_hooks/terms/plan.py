@@ -16,7 +16,8 @@ from .patterns import Paths
 
 # `skip` and `stop` are what a SOW's `on_unknown` asks for when its probe gives no answer.
 Action = Literal["run", "untrusted", "skip", "stop"]
-# An order and its amendments have one slot for each contract id: the order's id, and the contract's.
+# An amendment's contract replaces an earlier one that fills the same slot. A slot is two ids: that of the SOW at the
+# start of the chain of amendments, and that of the contract.
 _Slot = tuple[str, str]
 
 
@@ -29,7 +30,7 @@ class Due(Struct, kw_only=True):
 
 
 class Plan(Struct, kw_only=True):
-    """The answer to a Request."""
+    """The answer to a PlanRequest."""
 
     due: list[Due] = []
     not_due: list[tuple[str, str, str]] = []  # the SOW, the contract, and why
@@ -64,7 +65,7 @@ class PlanRequest(Struct, kw_only=True):
 
 
 def as_if_in_force(draft: Order) -> Order:
-    """Return a draft as if it were in force. It keeps its probe, and whatever has ended it for good."""
+    """Return a draft as if it were in force. Its probe, a receipt or the archive still count."""
     return replace(draft, declares_validity=True, in_force=True, start=None, end=None, unsigned=False, amends=[])
 
 
@@ -109,7 +110,7 @@ def make(
         sow = standing.order
         if sow.id not in wanted:
             continue
-        # The silence of an untrusted probe decides nothing, so `on_unknown` does not apply to it.
+        # An untrusted probe has not been run, so `on_unknown` does not apply to it.
         is_undecided = standing.state == "unknown" and approves(trust.of_probe(sow))
         for contract in sow.contracts:
             if standing.state != "in-force" and not is_undecided:
@@ -158,7 +159,7 @@ def untrusted(command: trust.ApprovedCommand) -> Notice:
 def _roots(sows: Iterable[Order]) -> dict[str, set[str]]:
     """Return, for each amendment, the orders at the start of its chains of `amends`."""
     roots: dict[str, set[str]] = {}
-    for sow in sows:
+    for sow in sows:  # They are sorted by rank, so a base comes before its amendments.
         if sow.amends:
             roots[sow.id] = {root for base in sow.amends for root in roots.get(base, [base])}
     return roots

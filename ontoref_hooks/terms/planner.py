@@ -14,9 +14,11 @@ from . import lineage, outside, plan, trust
 from .model import Kind, Order, Terms
 from .plan import Plan, PlanRequest
 
-HOOK_PROBE_LIMIT = 2.0
+HOOK_PROBE_LIMIT = 2.0  # seconds for one probe
 COMMAND_PROBE_LIMIT = 10.0
-ASKING = "ONTOREF_HOOK_ASKING"  # set for an outside planner, which may itself be built on `dry-run`
+_PROBES_AT_ONCE = 8  # or more, if the setting `jobs` is higher
+# This variable is set for an outside planner. If it calls `dry-run`, that must not ask the planner in turn.
+_INSIDE_PLANNER = "ONTOREF_HOOK_ASKING"
 
 
 class Planner:
@@ -67,7 +69,7 @@ class Planner:
             self.readings.pop(order.path, None)
 
     def standings(
-        self, kind: Kind, deadline: clock.Deadline, concerned: Callable[[Order], object] = bool
+        self, kind: Kind, deadline: clock.Deadline, concerned: Callable[[Order], object] = lambda order: True
     ) -> list[lineage.Standing]:
         """Return the state of each order, after probing those that are `concerned`, which by default is all."""
         orders = self.terms.orders(kind)
@@ -78,7 +80,7 @@ class Planner:
     def plan(self, request: PlanRequest, deadline: clock.Deadline) -> Plan:
         """Return what is due, by the outside planner if there is one, and otherwise by the terms."""
         settings = self.terms.settings
-        if settings.planner and not request.by_terms and ASKING not in os.environ:
+        if settings.planner and not request.by_terms and _INSIDE_PLANNER not in os.environ:
             result = self._ask_outside(request, deadline)
         else:
             result = self._plan_by_terms(request, deadline)
@@ -90,7 +92,7 @@ class Planner:
         return self.trust.approves(trust.of_probe(order))
 
     def stops(self, order: Order) -> bool:
-        """Return whether an order of unknown validity stops the work. An untrusted probe's silence never does."""
+        """Return whether an order of unknown validity stops the work. It never does if its probe is untrusted."""
         return order.on_unknown == "Stop" and self.may_probe(order)
 
     def unknown_notice(self, order: Order) -> Notice:
@@ -147,14 +149,18 @@ class Planner:
         return None
 
     def _needing_a_probe(self, orders: Sequence[Order], concerned: Callable[[Order], object]) -> list[Order]:
-        """Return the orders that are in force if their probe says so, and are concerned or amended by one that is."""
+        """Return the orders whose probes have to be run.
+
+        Such an order is in force if its probe says so, and is either `concerned` or the base of an amendment that is.
+        """
         if not any(order.probe for order in orders):
             return []
         candidates = lineage.in_state(lineage.at_best(orders, self.now), "in-force")
         bases: set[str] = set()
         needed = []
         for order in reversed(candidates):  # so that an amendment comes before its base
-            if (order.probe or order.amends) and (order.id in bases or concerned(order)):
+            may_depend_on_a_probe = order.probe or order.amends
+            if may_depend_on_a_probe and (order.id in bases or concerned(order)):
                 bases.update(order.amends)
                 needed.append(order)
         return [order for order in needed if order.probe]
@@ -168,7 +174,8 @@ class Planner:
         commands = [
             (["/bin/sh", "-c", probe], self.worktree.path(level), self.environment(level)) for probe, level in probes
         ]
-        runs = process.run_each(commands, self.probe_limit, deadline, max(8, self.terms.settings.slots))
+        at_once = max(_PROBES_AT_ONCE, self.terms.settings.slots)
+        runs = process.run_each(commands, self.probe_limit, deadline, at_once)
         run_of = dict(zip(probes, runs, strict=True))
         for order in orders:
             self.readings[order.path] = _reading(run_of[order.probe, order.level])
@@ -178,7 +185,7 @@ class Planner:
         if not self.trust.approves(command):
             return Plan(notices=[plan.untrusted(command)], failed=True)
         self.asked = True
-        env = self.environment(".") | {ASKING: "1"}
+        env = self.environment(".") | {_INSIDE_PLANNER: "1"}
         return outside.ask(self.terms.settings.planner, self.worktree.root, env, request, deadline)
 
 

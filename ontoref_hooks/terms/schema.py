@@ -1,4 +1,4 @@
-"""Says which keys each kind of terms file may have, and makes settings, orders and steps of a parsed file."""
+"""The keys that each kind of terms file may have, and the functions that turn a parsed file into the model's types."""
 
 import math
 import os
@@ -16,7 +16,7 @@ from .fields import Reader
 from .model import FILES, MOMENTS, RUNNERS, TESTS, Contract, Kind, Limits, Order, Pattern, Price, Settings, Step
 
 LONGEST_BUDGET = 540  # seconds; the hosts are told to wait ten minutes
-_FAKE_ROOT = "/<root>"  # commands are read as if the repository were here, so that no file on disk sways the result
+_FAKE_ROOT = "/<root>"  # Commands are read as if the repository were here, so that no real file affects the result.
 _POLICY = fields.one_of("Warn", "Ask", "Deny")
 _IN_ANY_FILE: dict[str, Reader] = {"format": fields.version, "meta": fields.anything, "$schema": fields.anything}
 
@@ -26,7 +26,7 @@ def _check_format(document: object) -> None:
     fields.whole_table(document, {"format": fields.version}, strict=False)
 
 
-def _only(values: dict[str, Any], *keys: str) -> dict[str, Any]:
+def _pick(values: dict[str, Any], *keys: str) -> dict[str, Any]:
     return {key: values[key] for key in keys if key in values}
 
 
@@ -50,7 +50,7 @@ PRICE: dict[str, Reader] = dict.fromkeys(Price.__struct_fields__, fields.dollars
 
 
 def _limits(value: object) -> Limits:
-    return Limits(**fields.whole_table(value, LIMITS, elsewhere=_SETTINGS_HOMES))
+    return Limits(**fields.whole_table(value, LIMITS, belongs=_WHERE_SETTINGS_BELONG))
 
 
 def _prices(value: object) -> dict[str, Price]:
@@ -58,7 +58,8 @@ def _prices(value: object) -> dict[str, Price]:
     if isinstance(value, dict):
         models = list(value)
     for model in models:
-        if not model.strip() or "*" in model[:-1] or model in PRICE:
+        is_price_key = model in PRICE  # as in `[prices] input = 3`, which leaves the model out
+        if not model.strip() or "*" in model[:-1] or is_price_key:
             raise ValueError(f'`{model[:60]}` names no model; write [prices."MODEL"], with a * at the end if at all')
     return fields.whole_table(value, dict.fromkeys(models, _price))
 
@@ -66,7 +67,7 @@ def _prices(value: object) -> dict[str, Price]:
 def _price(value: object) -> Price:
     if isinstance(value, dict) and any(isinstance(item, dict) for item in value.values()):
         raise ValueError('a name with a dot in it needs quotes, as in [prices."model-1.5"]')
-    values = fields.whole_table(value, PRICE, "input", "output", elsewhere=_SETTINGS_HOMES)
+    values = fields.whole_table(value, PRICE, "input", "output", belongs=_WHERE_SETTINGS_BELONG)
     values.setdefault("cache_write_1h", values.get("cache_write"))
     return Price(**values)
 
@@ -86,7 +87,7 @@ SETTINGS: dict[str, Reader] = {
     "prices": _prices,
 }
 # In TOML, a line that is added at the end of a file lands in its last table. The error says where the key belongs.
-_SETTINGS_HOMES = {
+_WHERE_SETTINGS_BELONG = {
     **dict.fromkeys(SETTINGS, "above the first [table]"),
     **dict.fromkeys(LIMITS, "under [spend]"),
     **dict.fromkeys(PRICE, 'under [prices."MODEL"]'),
@@ -96,8 +97,8 @@ _SETTINGS_HOMES = {
 def settings(document: object) -> tuple[Settings, list[str]]:
     """Return the settings that could be read, and a cause for each key that could not."""
     _check_format(document)
-    values, causes = fields.table(document, SETTINGS | _IN_ANY_FILE, elsewhere=_SETTINGS_HOMES)
-    return Settings(**_only(values, *SETTINGS), valid=not causes), causes
+    values, causes = fields.table(document, SETTINGS | _IN_ANY_FILE, belongs=_WHERE_SETTINGS_BELONG)
+    return Settings(**_pick(values, *SETTINGS), valid=not causes), causes
 
 
 # SOWs and directives
@@ -109,7 +110,7 @@ VALIDITY: dict[str, Reader] = {
     "effective_from": fields.instant,
     "effective_until": partial(fields.instant, end_of_day=True),
 }
-_HOMES = {
+_WHERE_ORDER_KEYS_BELONG = {
     **dict.fromkeys(VALIDITY, "under [validity]"),
     **dict.fromkeys(
         ("run", "pay_at", "inputs", "timeout", "cost", "on_fail", "cache", "lock", "select"),
@@ -122,29 +123,29 @@ _HOMES = {
 }
 
 
-def order(document: object, blank: Order) -> tuple[Order, list[str]]:
-    """Fill in `blank`, which holds what the file's path says. Return the order, and the causes if it is invalid.
+def order(document: object, stub: Order) -> tuple[Order, list[str]]:
+    """Fill in `stub`, which holds only what the file's path says. Return the order, and the causes if it is invalid.
 
-    An invalid order keeps its id and its relations.
+    An invalid order keeps its id, and what it supersedes and amends.
     """
     _check_format(document)
-    values, causes = fields.table(document, order_keys(blank.kind, blank.level), elsewhere=_HOMES)
+    values, causes = fields.table(document, order_keys(stub.kind, stub.level), belongs=_WHERE_ORDER_KEYS_BELONG)
     if not causes:
-        causes = _contradictions(values, blank)
-    result = replace(blank, states_id="id" in values, **_only(values, "id", "supersedes", "amends"))
+        causes = _contradictions(values, stub)
+    result = replace(stub, states_id="id" in values, **_pick(values, "id", "supersedes", "amends"))
     if causes:
         return replace(result, invalid=True), causes
 
-    contracts = [contract(item, blank.level, sow=result.id, source=blank.path) for item in values.get("contracts", ())]
+    contracts = [contract(item, stub.level, sow=result.id, source=stub.path) for item in values.get("contracts", ())]
     result = replace(
         result,
-        **_only(values, "title", "commands", "scope", "text", "issuer"),
+        **_pick(values, "title", "commands", "scope", "text", "issuer"),
         **values.get("validity", {}),
         waives_signatures=not values.get("amendments_need_signature", True),
         contracts=contracts,
     )
     if result.probe:
-        result.probe_scripts = _in_repository(_read_command(result.probe, blank.level).scripts())
+        result.probe_scripts = _in_repository(_read_command(result.probe, stub.level).scripts())
     return result, []
 
 
@@ -167,7 +168,7 @@ def order_keys(kind: Kind, level: str) -> dict[str, Reader]:
 
 def _validity(value: object) -> dict[str, Any]:
     """Read [validity], and return it as fields of an Order."""
-    values = fields.whole_table(value, VALIDITY, elsewhere=_HOMES)
+    values = fields.whole_table(value, VALIDITY, belongs=_WHERE_ORDER_KEYS_BELONG)
     if not values:
         return {}
     if "probe" in values and "in_force" in values:
@@ -177,7 +178,7 @@ def _validity(value: object) -> dict[str, Any]:
     if values.get("effective_until", math.inf) <= values.get("effective_from", -math.inf):
         raise ValueError("`effective_until` is not after `effective_from`")
     return {
-        **_only(values, "in_force", "probe", "on_unknown"),
+        **_pick(values, "in_force", "probe", "on_unknown"),
         "start": values.get("effective_from"),
         "end": values.get("effective_until"),
         "declares_validity": True,
@@ -193,22 +194,22 @@ def _patterns(level: str, *, may_be_empty: bool = False) -> Reader:
     return read
 
 
-def _contradictions(values: dict[str, Any], blank: Order) -> list[str]:
-    """Return what is wrong with an order whose keys are each right."""
+def _contradictions(values: dict[str, Any], stub: Order) -> list[str]:
+    """Return the mistakes that show only when an order's keys are taken together."""
     contract_ids = Counter(item["id"] for item in values.get("contracts", ()))
     causes = [f"two contracts have the id `{id}`" for id, times in contract_ids.items() if times > 1]
     if "id" not in values:
         try:
-            fields.identifier(blank.id)
+            fields.identifier(stub.id)
         except ValueError as error:
             causes.append(f"the file's name cannot be its id: {error}")
-    if blank.kind == "directive" and "text" not in values:
+    if stub.kind == "directive" and "text" not in values:
         causes.append("`text` is missing")
     superseded = set(values.get("supersedes", ()))
     for id in sorted(superseded.intersection(values.get("amends", ()))):
         causes.append(f"both supersedes and amends `{id}`; a successor ends it, and an amendment needs it in force")
     is_switched_off = values.get("validity", {}).get("in_force") is False
-    if superseded and is_switched_off and not blank.archived:
+    if superseded and is_switched_off and not stub.archived:
         causes.append(
             "`supersedes` with `in_force = false` could be a draft or a finished order. "
             "For a draft, leave out [validity]; for a finished order, move the file to archive/"
@@ -242,7 +243,7 @@ def _contract_table(value: object, level: str) -> dict[str, Any]:
         "ahead": fields.flag,
         "meta": fields.anything,
     }
-    values = fields.whole_table(value, keys, "id", "run", elsewhere=_HOMES)
+    values = fields.whole_table(value, keys, "id", "run", belongs=_WHERE_ORDER_KEYS_BELONG)
     if "select" in values:  # without that key, {tests} is text like any other
         _check_select(values["select"], values["run"])
         values |= fields.whole_table(values, {"run": partial(_command, placeholder=TESTS)}, strict=False)
@@ -288,7 +289,10 @@ def _is_inside_quotes(placeholder: str, command: str) -> bool:
 
 
 def contract(values: dict[str, Any], level: str, **identity: str) -> Contract:
-    """Make a contract of the values of its table. Its `scopes` lack the SOW's until `bind` adds that."""
+    """Return the contract for a table that has been read. `bind` adds the SOW's scope to it later.
+
+    `identity` holds the fields that do not come from the table, such as `sow` and `source`.
+    """
     script = _read_command(values["run"], level)
     plain_values = {key: value for key, value in values.items() if key not in ("scope", "meta")}
     plain_values.update(identity)

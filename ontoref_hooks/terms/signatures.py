@@ -24,6 +24,7 @@ from ..system import process
 _NAMESPACE = ("-n", "ontoref")
 _KEY = re.compile(rb"^[ \t]*[^#\s].*?[ \t](AAAA(?:[a-z0-9+/]{4})*(?:[a-z0-9+/]{2}[a-z0-9+/=]=)?)(?!\S)", re.M | re.I)
 _DATE_OPTION = re.compile(rb'valid-(after|before)="?(\d{8,14})(z|utc)?', re.I)
+_NOT_FOUND = 127  # the exit status for a program that could not be started
 _NO_SSH_KEYGEN = ("ssh-keygen is not on PATH", "Install OpenSSH's client.")
 
 
@@ -43,14 +44,14 @@ def next_change(allowed_signers: bytes, now: float) -> float | None:
         # A certificate's dates lie inside the signature, so it is verified again each hour.
         times.append((now // clock.HOUR + 1) * clock.HOUR)
     for option, digits, utc in _DATE_OPTION.findall(allowed_signers):
-        for seconds in _readings_of_date(digits.decode(), is_utc=bool(utc)):
+        for seconds in _possible_times(digits.decode(), is_utc=bool(utc)):
             if option.lower() == b"before":  # the key is still valid during that second
                 seconds += 1
             times.append(seconds)
     return min((seconds for seconds in times if seconds > now), default=None)
 
 
-def _readings_of_date(digits: str, *, is_utc: bool) -> list[float]:
+def _possible_times(digits: str, *, is_utc: bool) -> list[float]:
     """Return the times that ssh-keygen may take a date for. Some versions ignore summer time in a local one."""
     try:
         date = time.strptime(digits.ljust(14, "0"), "%Y%m%d%H%M%S")
@@ -69,7 +70,10 @@ def _without_bom_or_crlf(text: bytes) -> bytes:
 def verify(
     store: Store, data: bytes, signature: bytes, signers: bytes, issuer: str, deadline: clock.Deadline
 ) -> Verification:
-    """Verify a signature, or recall the answer for the same bytes. Raises Problem or OutOfTime if there is none."""
+    """Verify a signature, or return the stored result for the same bytes.
+
+    Raises Problem if ssh-keygen is missing, and OutOfTime if it does not answer by the deadline.
+    """
     hashes = [hashlib.sha256(part).hexdigest() for part in (data, signature, signers)]
     key = codec.digest(issuer, next_change(signers, clock.now()), *hashes)
     if stored := store.get(tables.SIGNATURE, key):
@@ -83,13 +87,15 @@ def verify(
 
 
 def _verify_in(folder: str, data: bytes, issuer: str, deadline: clock.Deadline) -> Verification:
+    """Verify `data` against the files `signature` and `signers` in the folder."""
+
     def keygen(*arguments: str) -> str:
         """Return what ssh-keygen printed, or an empty string if it refused."""
         argv = ["ssh-keygen", "-Y", *arguments, "-s", "signature"]
         done = process.run(argv, folder, process.environment(), deadline, data)
         if done.status is None:
             raise clock.OutOfTime
-        if done.status == 127:
+        if done.status == _NOT_FOUND:
             raise Problem(*_NO_SSH_KEYGEN)
         if done.status:
             return ""
@@ -111,7 +117,8 @@ def sign(data: bytes, key: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as opened:
         file = Path(folder, "terms")
         file.write_bytes(data)
-        # Unless its input is a terminal, it asks a graphical helper wherever DISPLAY is set, and there may be none.
+        # If DISPLAY is set and its input is no terminal, ssh-keygen asks for the passphrase through a graphical
+        # helper, which may not be installed. So it is given the terminal.
         try:
             terminal = opened.enter_context(open(os.ctermid(), "rb")).fileno()
         except OSError:

@@ -14,7 +14,7 @@ from .model import Contract, Order, Settings, Terms
 
 
 class ApprovedCommand(Struct, kw_only=True):
-    """Something that the hook would run. It is approved by its role, folder and text, whoever holds it."""
+    """Something that needs approval. An approval covers its role, folder and text, in whichever file they stand."""
 
     role: str  # contract, probe, planner or path
     folder: str = "."
@@ -72,7 +72,8 @@ class Trust:
         return self._given.signers
 
     def approves(self, command: ApprovedCommand) -> bool:
-        if self._assumed or (command.key and command.key in self.signers):
+        has_trusted_signer = bool(command.key) and command.key in self.signers
+        if self._assumed or has_trusted_signer:
             return True
         return self.given and bool(self._store.get(tables.APPROVED, command.digest))
 

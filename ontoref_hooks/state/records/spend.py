@@ -14,7 +14,7 @@ MAIN = ""  # in place of a subagent's id: the agent that the person talks to
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """Each token is in just one of these."""
+    """Counts of tokens, by kind. Each token is counted under just one kind."""
 
     input: int = 0
     output: int = 0
@@ -27,7 +27,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
     @property
     def tokens(self) -> int:
-        """What a limit counts: all but the cache's reads, which repeat the conversation with every response."""
+        """The tokens that a limit counts. Cache reads are left out, since they repeat with every response."""
         return self.input + self.output + self.cache_write + self.cache_write_1h
 
     def combined(self, other: "Usage", how: Callable[[int, int], int]) -> "Usage":
@@ -35,7 +35,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
 
 class Response(Struct, kw_only=True, omit_defaults=True):
-    """What a line of a transcript tells of a model's response. Other lines with its id repeat that, or tell more."""
+    """A model's response, as one line of a transcript gives it. Later lines with its id may repeat or extend it."""
 
     id: str
     model: str = ""
@@ -49,30 +49,30 @@ class Share(Struct, kw_only=True, omit_defaults=True):
     agent: str = MAIN
     title: str = ""  # of a subagent: its kind, or its name
     model: str = ""
-    repairing: bool = False  # between a block and the next Stop
+    repairing: bool = False  # it was used between a block and the next Stop
     usage: Usage = Usage()
     calls: int = 0
 
 
-class Cursor(Struct, kw_only=True, omit_defaults=True):
+class TranscriptCursor(Struct, kw_only=True, omit_defaults=True):
     """How far one agent's transcript has been read."""
 
     path: str
     offset: int = 0
     mark: int = 0  # a checksum of the bytes before the offset, which tells whether this is still the same file
-    placed: bool = True  # False: the turn starts somewhere after the offset
+    placed: bool = True  # False: the turn's start has yet to be found, somewhere after the offset
     end: int | None = None  # where the next turn starts
-    latest: Response | None = None  # of which more lines may follow
-    responses: int = 0  # in this turn
-    strange_lines: int = 0  # neither a prompt nor a response
+    latest: Response | None = None  # the last response, of which more lines may follow
+    responses: int = 0  # the number in this turn
+    strange_lines: int = 0  # the number of lines that were neither a prompt nor a response
 
 
 class Denials(Struct, kw_only=True):
-    """Of one agent's tool calls."""
+    """How often one agent's tool calls have been denied."""
 
     calls: int = 0
-    responses: int = 0  # those that asked for them
-    at_response: int = -1
+    responses: int = 0  # the number of responses that asked for those calls
+    at_response: int = -1  # the number of the last such response
 
 
 class Meter(Struct, kw_only=True, omit_defaults=True):
@@ -80,25 +80,25 @@ class Meter(Struct, kw_only=True, omit_defaults=True):
 
     session: str
     host: str
-    worktree: str  # the name of the one in which it began
+    worktree: str  # the name of the worktree in which the turn began
     began: float
     renewable: bool = True  # False: no prompt was seen, and the host's events do not tell one turn from the next
-    prompts: list[str] = []  # the id of the person's, then those of the notifications since
-    cursors: dict[str, Cursor] = {}  # by agent
+    prompts: list[str] = []  # the id of the person's prompt, then those of the notifications since
+    cursors: dict[str, TranscriptCursor] = {}  # by agent
     counted: list[str] = []  # digests of the latest responses' ids, so that a copy of one is not counted again
     shares: list[Share] = []
-    heard_calls: int = 0  # that came as events
-    last_call: str = ""
-    calls: int = 0  # the more of those and of the ones in the transcripts
-    repairing: bool = False
-    told: list[str] = []
+    heard_calls: int = 0  # the tool calls that reached the hook as events
+    last_call: str = ""  # identifies the last of those, so that it is counted once
+    calls: int = 0  # the larger of `heard_calls` and the count in the transcripts
+    repairing: bool = False  # a Stop was blocked, and the next has not come
+    told: list[str] = []  # the keys of the notices that this turn has been given
     denials: dict[str, Denials] = {}  # by agent
     recorded: str = ""  # a digest of its latest entry in the ledger
-    earlier: list["Meter"] = []  # of turns whose last lines are still to be read, since a prompt reads nothing
+    earlier: list["Meter"] = []  # earlier turns whose last lines are unread, since a prompt reads no transcript
 
 
 class Spent(ledger.Entry, kw_only=True):
-    """A turn's spend so far. A later entry with the same session and beginning stands in its place."""
+    """A turn's spend so far. A later entry with the same `session` and `began` replaces it."""
 
     kind = "spend"
     session: str
