@@ -58,7 +58,7 @@ def table(
 ) -> tuple[dict[str, Any], list[str]]:
     """Read a table. Return the keys that could be read, and a cause for each that could not.
 
-    A null is the same as a key that is left out. An unknown key is an error if `strict`; For the message,
+    A null is the same as a key that is left out. An unknown key is an error if `strict`. For the message,
     `belongs` says where the keys of other tables belong.
     """
     if not isinstance(value, dict):

@@ -110,12 +110,10 @@ VALIDITY: dict[str, Reader] = {
     "effective_from": fields.instant,
     "effective_until": partial(fields.instant, end_of_day=True),
 }
+_ONLY_IN_CONTRACTS = ("run", "pay_at", "inputs", "timeout", "cost", "on_fail", "cache", "lock", "select")
 _WHERE_ORDER_KEYS_BELONG = {
     **dict.fromkeys(VALIDITY, "under [validity]"),
-    **dict.fromkeys(
-        ("run", "pay_at", "inputs", "timeout", "cost", "on_fail", "cache", "lock", "select"),
-        "under [[contracts]], in a file in .ontoref/sows/",
-    ),
+    **dict.fromkeys(_ONLY_IN_CONTRACTS, "under [[contracts]], in a file in .ontoref/sows/"),
     **dict.fromkeys(("id", "title", "supersedes", "amends", "commands"), "above the first [table]"),
     "scope": "above the first [table], in a file in .ontoref/sows/",
     "text": "above the first [table], in a file in .ontoref/directives/",
