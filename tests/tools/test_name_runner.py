@@ -3,6 +3,9 @@
 import pytest
 from compiled_projects import Project, failures, statuses
 
+from ontoref_hooks import suites
+from ontoref_hooks.suites.model import Earlier, Edit
+
 ODD = "test/$(touch x) price_test.sh"
 LIST, CAMEL = "test/user-list.test.sh", "test/UserListTest.sh"
 FILES = {
@@ -23,11 +26,20 @@ def shop(tmp_path):
 
 @pytest.mark.parametrize(
     ("changed", "reached"),
-    [("lib/user_list.sh", ALL - {ODD}), (ODD, {ODD}), ("lib/other.sh", ALL), ("test/fixtures/user_list.csv", ALL)],
+    [("lib/user_list.sh", ALL), (ODD, {ODD}), ("lib/other.sh", ALL), ("test/fixtures/user_list.csv", ALL)],
 )
-def test_a_change_reaches_the_tests_named_like_it_or_else_all(shop, changed, reached):
+def test_a_test_file_reaches_itself_and_any_other_file_reaches_all(shop, changed, reached):
     assert statuses(shop.search(changed)) == dict.fromkeys(reached, "passed")
     assert not (shop.root / "x").exists()
+
+
+def test_a_test_that_is_named_after_another_file_runs_after_the_namesakes(shop):
+    cart = "test/cart.test.sh"
+    shop.write(cart, ". lib/user_list.sh; [ -z $guests ]\n")
+    shop.write("lib/user_list.sh", "users=2 guests=1\n")
+    targets = suites.choose(shop.runner, shop.suite, [Edit("lib/user_list.sh", Earlier.UNKNOWN)]).targets
+    assert list(failures(shop.launch(targets))) == [cart]
+    assert set(targets[:2]) == {LIST, CAMEL}
 
 
 def test_the_file_that_failed_is_picked_out_of_its_batch(shop):

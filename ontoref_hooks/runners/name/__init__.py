@@ -16,7 +16,7 @@ _TEST_FOLDER = re.compile(r"(^|/)(tests?|specs?|__tests__|t)/")
 _SUPPORT = re.compile(
     r"(^|/)(fixtures|testdata|support|__snapshots__)/|(^|/)(test|spec)_helper\.|\.(json|ya?ml|toml|txt|md|snap)$"
 )
-_UNNAMED_ODDS = 0.05
+_OTHER_NAME_ODDS = 0.05  # for a test file that is not named after any changed file
 
 
 class NameRunner(Runner):
@@ -28,23 +28,22 @@ class NameRunner(Runner):
         return marked or [file for file in files if _TEST_FOLDER.search(file)]
 
     def reached(self, suite: Suite, edits: Sequence[Edit], record: Record) -> list[Candidate]:
-        """Return the changed test files and those named like a changed file. Any other change reaches them all."""
+        """Return the changed test files, or all test files if anything else has changed.
+
+        A name does not show what a test uses, so it serves only to put the tests named after a changed file first.
+        """
         tests = self.test_files(suite)
-        by_subject: dict[str, list[str]] = {}
+        known_tests = set(tests)
+        changed_tests = {edit.path for edit in edits if edit.path in known_tests}
+        changed_subjects = {_subject(edit.path) for edit in edits if edit.path not in known_tests}
+        reaches_all = any(edit.is_input or edit.path not in known_tests for edit in edits)
+        candidates = []
         for test in tests:
-            by_subject.setdefault(_subject(test), []).append(test)
-        odds: dict[str, float] = {}
-        reaches_all = False
-        for edit in edits:
-            namesakes = by_subject.get(_subject(edit.path), [])
-            if edit.path in namesakes:
-                namesakes = [edit.path]
-            odds |= dict.fromkeys(namesakes, 1.0)
-            if edit.is_input or _SUPPORT.search(edit.path) or not namesakes:
-                reaches_all = True
-        if reaches_all:
-            return [Candidate(test, odds.get(test, _UNNAMED_ODDS)) for test in tests]
-        return [Candidate(test, 1.0) for test in odds]
+            if test in changed_tests or _subject(test) in changed_subjects:
+                candidates.append(Candidate(test, 1.0))
+            elif reaches_all:
+                candidates.append(Candidate(test, _OTHER_NAME_ODDS))
+        return candidates
 
     def definition(self, test: str) -> str:
         return test
