@@ -20,12 +20,17 @@ from msgspec import Struct
 from ..suites.model import Cause, Request, Status, Suite, covers, file_of
 
 STOPPED = 130  # the exit status of a driver that was asked to stop
-BATCH_SECONDS = 2.0
+NOT_STARTED = (126, 127)  # the shell's statuses for a program that cannot be run, or is not found
+BATCH_SECONDS = 2.0  # how long a batch of tests should take
 _MOST_IN_A_BATCH = 400  # so that the names fit in one argument
-_GROWTH = 4
+_GROWTH = 4  # a batch has at most this many times the tests of the one before
+_TEST_TIME_PER_SET_UP = 4  # so that set-ups take no more than a fifth of the time
+_REQUEST_FILE = "request.json"
 _POLL_SECONDS = 0.02
+_LONGEST_QUOTE = 300  # characters
 
-# Python sets LC_CTYPE where the locale is "C", and the tests would inherit that. So the shell passes on what it was.
+# The program that starts a driver. Python sets LC_CTYPE where the locale is "C", and the tests would inherit that. So
+# the first argument is the value from before Python started, and this program puts it back.
 _STARTER = """
 import os, runpy, sys
 os.environ.pop("LC_CTYPE", None)
@@ -36,8 +41,8 @@ runpy.run_module({module!r}, run_name="__main__")
 """
 
 
-class Orders(Struct, frozen=True, kw_only=True):
-    """The part of a suite and a request that a driver needs."""
+class DriverRequest(Struct, frozen=True, kw_only=True):
+    """The part of a suite and a request that a driver needs. `suites/model` explains the fields."""
 
     root: str
     run: str
@@ -48,11 +53,12 @@ class Orders(Struct, frozen=True, kw_only=True):
     as_written: bool
 
 
-def write_orders(suite: Suite, request: Request, test_files: list[str]) -> None:
+def write_request(suite: Suite, request: Request, test_files: list[str]) -> None:
+    """Write the request into its folder, where the driver's `Channel` reads it."""
     targets = None
     if request.targets is not None:
         targets = list(request.targets)
-    orders = Orders(
+    driver_request = DriverRequest(
         root=str(suite.root),
         run=suite.run,
         test_files=test_files,
@@ -61,7 +67,7 @@ def write_orders(suite: Suite, request: Request, test_files: list[str]) -> None:
         changed=list(request.changed),
         as_written=request.as_written,
     )
-    (request.folder / "orders").write_bytes(msgspec.json.encode(orders))
+    (request.folder / _REQUEST_FILE).write_bytes(msgspec.json.encode(driver_request))
 
 
 def argv_of(module: str, folder: Path) -> list[str]:
@@ -71,11 +77,15 @@ def argv_of(module: str, folder: Path) -> list[str]:
 
 
 def direct_argv_of(module: str, folder: Path) -> list[str]:
-    """Return the same for a driver's own use, without the shell, which drops variables with a `-` in their name."""
+    """Return a command like that of `argv_of`, with which a driver starts another module.
+
+    It does without the shell, which would drop variables that have a `-` in their name.
+    """
     return [sys.executable, "-I", "-c", _starter_of(module), locale_argument(), str(folder)]
 
 
 def locale_argument() -> str:
+    """Return LC_CTYPE as an argument: "=VALUE" if it is set, and "" if it is not."""
     if "LC_CTYPE" in os.environ:
         return f"={os.environ['LC_CTYPE']}"
     return ""
@@ -86,11 +96,11 @@ def _starter_of(module: str) -> str:
 
 
 class Channel:
-    """A driver's side of a request's folder: it reads the orders, writes events, and sees a request to stop."""
+    """A driver's side of a request's folder: it reads the request, writes events, and notices a stop."""
 
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
-        self.orders = msgspec.json.decode((self.folder / "orders").read_bytes(), type=Orders)
+        self.request = msgspec.json.decode((self.folder / _REQUEST_FILE).read_bytes(), type=DriverRequest)
         self._events = os.open(self.folder / "events", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._interrupted = False
         signal.signal(signal.SIGINT, self._note_interrupt)
@@ -99,34 +109,43 @@ class Channel:
         self._interrupted = True
 
     def stopping(self) -> bool:
+        """Tell whether the hook has asked the driver to stop, or has gone and removed the folder."""
         return self._interrupted or (self.folder / "stop").exists() or not self.folder.exists()
 
-    def tell(self, event: str, **fields: object) -> None:
+    def emit(self, event: str, **fields: object) -> None:
+        """Append one of the events of `suites/events`."""
         os.write(self._events, msgspec.json.encode({"event": event, **fields}) + b"\n")
 
-    def result(
+    def emit_result(
         self, test: str, status: Status, seconds: float = 0.0, message: str = "", cause: Cause = Cause.OTHER
     ) -> None:
-        self.tell("result", id=test, status=status, seconds=seconds, message=message, cause=cause)
+        self.emit("result", id=test, status=status, seconds=seconds, message=message, cause=cause)
 
-    def leave_note(self, name: str, value: object) -> str:
-        """Write JSON for a process that the runner will start, and return its path, which is this driver's alone."""
+    def write_json(self, name: str, value: object) -> str:
+        """Write a JSON file for a process that the runner will start, and return its path.
+
+        The name includes this process's id, since the user's command may start several drivers.
+        """
         note = self.folder / f"{name}-{os.getpid()}"
         note.write_bytes(msgspec.json.encode(value))
         return str(note)
 
     def fail_file(self, file: str, message: str, cause: Cause = Cause.OTHER) -> None:
-        self.result(file, Status.FAILED, message=message, cause=cause)
-        self.tell("finished", id=file)
+        """Report that a file failed as a whole, as when it does not compile, and that none of its tests will run."""
+        self.emit_result(file, Status.FAILED, message=message, cause=cause)
+        self.emit("finished", id=file)
 
     @contextmanager
     def attached(self) -> Iterator[None]:
-        """Listen for a request to stop, and write the first and last events. After a fault, there is no last one."""
+        """Write `attached` and listen for a request to stop, and write `ended` when the block is over.
+
+        If the block raises an exception, `ended` is not written, and the hook takes the run to have crashed.
+        """
         listening = self.folder / "listening"
         listening.touch()
-        self.tell("attached")
+        self.emit("attached")
         yield
-        self.tell("ended")
+        self.emit("ended")
         if not self.stopping():
             listening.unlink(missing_ok=True)  # what follows in the user's command can only be stopped by a signal
 
@@ -134,36 +153,39 @@ class Channel:
         """Return what the driver exits with, given the runner's own status."""
         if self.stopping():
             return STOPPED
-        if not self.orders.as_written:
+        if not self.request.as_written:
             return 0
         if status < 0:
             return 128 - status  # a signal, as a shell reports it
         return status
 
     def relative(self, path: str) -> str:
-        return os.path.relpath(os.path.realpath(path), self.orders.root)
+        """Return a path as it appears in a test's id: from the suite's root."""
+        return os.path.relpath(os.path.realpath(path), self.request.root)
 
     @cached_property
     def _targets_by_file(self) -> dict[str, list[str]]:
         by_file: dict[str, list[str]] = {}
-        for target in self.orders.targets or ():
+        for target in self.request.targets or ():
             by_file.setdefault(file_of(target), []).append(target)
         return by_file
 
     def files_asked_for(self, files: Sequence[str]) -> list[str]:
         """Return those of the command's test files that hold a target, in the order in which to run them."""
-        if self.orders.targets is None:
+        if self.request.targets is None:
             return list(files)
         known = set(files)
         return [file for file in self._targets_by_file if file in known]
 
     def targets_in(self, file: str) -> list[str]:
-        if self.orders.targets is None:
+        """Return the targets that lie in a file. In a run of all tests, that is the file itself."""
+        if self.request.targets is None:
             return [file]
         return self._targets_by_file.get(file, [])
 
     def is_asked_for(self, test: str) -> bool:
-        if test in self.orders.skip:
+        """Tell whether a target covers a test, and the request does not skip it."""
+        if test in self.request.skip:
             return False
         return any(covers(target, test) for target in self.targets_in(file_of(test)))
 
@@ -216,6 +238,8 @@ class Child:
 
 
 class _Lines:
+    """Cuts a stream of bytes into lines, and hands each to a reader."""
+
     def __init__(self, reader: Callable[[str], object]) -> None:
         self._reader = reader
         self._rest = b""
@@ -240,7 +264,7 @@ def _read_once(selector: selectors.BaseSelector, seconds: float) -> None:
 
 
 def show(text: str, descriptor: int = 1) -> None:
-    """Pass output on. Nobody may be reading any more, which must not cut a teardown short."""
+    """Print output of the tests. A closed pipe is ignored, since that error must not cut a teardown short."""
     data = text.encode(errors="replace")
     with suppress(OSError):
         while data:
@@ -249,6 +273,11 @@ def show(text: str, descriptor: int = 1) -> None:
 
 def show_error(text: str) -> None:
     show(text, 2)
+
+
+def last_words(output: str, length: int = _LONGEST_QUOTE) -> str:
+    """Return the end of some output as one line, for the message of a `problem`."""
+    return " ".join(output.split())[-length:]
 
 
 class Batches:
@@ -266,8 +295,10 @@ class Batches:
     def put_back(self, tests: Sequence[str]) -> None:
         self.waiting[:0] = tests
 
-    def learn(self, seconds: float, set_up_seconds: float = 0.0) -> None:
-        """Size the next batch by the last one. Where each batch costs a set-up, that is kept to a fifth of the time."""
-        aim = max(BATCH_SECONDS, 4 * set_up_seconds)
-        growth = min(_GROWTH, aim / max(seconds - set_up_seconds, 0.001))
-        self._size = min(max(int(self._size * growth), self._smallest), _MOST_IN_A_BATCH)
+    def resize(self, seconds: float, set_up_seconds: float = 0.0) -> None:
+        """Size the next batch by how long the last one took, and how much of that was its set-up."""
+        wanted_seconds = max(BATCH_SECONDS, _TEST_TIME_PER_SET_UP * set_up_seconds)
+        seconds_in_tests = max(seconds - set_up_seconds, 0.001)
+        growth = min(_GROWTH, wanted_seconds / seconds_in_tests)
+        size = max(int(self._size * growth), self._smallest)
+        self._size = min(size, _MOST_IN_A_BATCH)

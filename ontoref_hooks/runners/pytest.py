@@ -11,7 +11,7 @@ from .python import commands
 from .python.reach import PythonRunner
 
 # The options whose value could be taken for a path of tests.
-_VALUED = {
+_OPTIONS_WITH_A_VALUE = {
     "-c",
     "-k",
     "-m",
@@ -44,7 +44,7 @@ class Pytest(PythonRunner):
         return commands.cleanup(self, suite)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
-        call = commands.invocation(suite, _runner_words, "python -m pytest")
+        call = commands.invocation(suite, _runner_words, fallback="python -m pytest")
 
         def names_tests(word: str) -> bool:
             path = file_of(word)
@@ -52,7 +52,7 @@ class Pytest(PythonRunner):
                 return True
             return "*" in path or path.endswith(_TEST_FILE_ENDINGS) or (call.folder / path).is_dir()
 
-        options = call.options(_VALUED, names_tests)
+        options = call.options(_OPTIONS_WITH_A_VALUE, names_tests)
         if any(option.startswith("--cov") for option in options):
             options.append("--no-cov")  # A few tests would not meet a threshold that is meant for all.
         ids = [call.path(suite, file_of(test)) + test.removeprefix(file_of(test)) for test in tests]
@@ -64,7 +64,10 @@ class Pytest(PythonRunner):
 
 
 def _runner_words(argv: Sequence[str]) -> int:
-    return int(posixpath.basename(argv[0]) in ("pytest", "py.test"))
+    """Return how many of a command's first words start pytest, or 0 if it is another program."""
+    if posixpath.basename(argv[0]) in ("pytest", "py.test"):
+        return 1
+    return 0
 
 
 RUNNER = Pytest()

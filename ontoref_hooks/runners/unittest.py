@@ -13,7 +13,7 @@ from .python import commands
 from .python.reach import PythonRunner
 
 # The options whose value could be taken for a label.
-_VALUED = {
+_OPTIONS_WITH_A_VALUE = {
     "-k",
     "-p",
     "-s",
@@ -42,10 +42,10 @@ class Unittest(PythonRunner):
         return commands.cleanup(self, suite)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
-        otherwise = "python -m unittest"
+        fallback = "python -m unittest"
         if (suite.folder / "manage.py").exists():
-            otherwise = "python manage.py test"
-        call = commands.invocation(suite, _runner_words, otherwise)
+            fallback = "python manage.py test"
+        call = commands.invocation(suite, _runner_words, fallback)
         if "discover" in call.arguments:
             return _narrowed_discovery(call, tests)
         top = _import_folder(call)
@@ -56,7 +56,7 @@ class Unittest(PythonRunner):
 
         labels = [_label(os.path.relpath(suite.root / file_of(test), top), test) for test in tests]
         # The labels come first, since an option such as --parallel would take one for its value.
-        return call.text(call.options(_VALUED, is_label), before=list(dict.fromkeys(labels)))
+        return call.text(call.options(_OPTIONS_WITH_A_VALUE, is_label), before=list(dict.fromkeys(labels)))
 
     @classmethod
     def is_in(cls, command: str) -> bool:
@@ -64,6 +64,7 @@ class Unittest(PythonRunner):
 
 
 def _runner_words(argv: Sequence[str]) -> int:
+    """Return how many of a command's first words start the runner, as 3 do in `python manage.py test`; or else 0."""
     program = 0
     if shell.known_as(argv[0]) == "python":
         program = next((place for place, word in enumerate(argv) if word.endswith(".py")), 0)
@@ -96,7 +97,10 @@ def _label(path: str, test: str) -> str:
 
 
 def _narrowed_discovery(call: commands.RunnerInvocation, tests: Sequence[str]) -> str:
-    """Discovery takes no labels, and its arguments say where tests are imported from. So patterns are added."""
+    """Return `unittest discover` narrowed to some tests by `-k` patterns.
+
+    Discovery takes no labels, and it cannot be left out, because its arguments say where tests are imported from.
+    """
     patterns = []
     for test in tests:
         pattern = "*" + _label(posixpath.basename(file_of(test)), test)

@@ -55,7 +55,7 @@ def reached(suite, path, record=None, before=Earlier.UNKNOWN):
 def test_a_checksum_changes_only_with_the_functions_own_code(old, new, changed):
     before = JEST.outline("shop.ts", SHOP.encode())
     after = JEST.outline("shop.ts", SHOP.replace(old, new).encode())
-    differing = {each for each in before if before[each] != after[each]} - {reach.all_of("shop.ts")}
+    differing = {each for each in before if before[each] != after[each]} - {reach.whole_file_key("shop.ts")}
     assert differing == {key("shop.ts", name) for name in changed}
 
 
@@ -119,7 +119,7 @@ def test_with_no_record_a_file_is_reached_unless_its_imports_lead_elsewhere(tmp_
 )
 def test_files_that_no_test_is_seen_to_load(tmp_path, path, expected):
     suite = suite_with(tmp_path, {"a.test.ts": "", "b.test.ts": "import type { T } from './types';", path: ""})
-    record = record_of({"a.test.ts": [reach.build_of("rates")], "b.test.ts": []})
+    record = record_of({"a.test.ts": [reach.build_key("rates")], "b.test.ts": []})
     assert reached(suite, path, record) == [f"{name}.test.ts" for name in expected]
 
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from ontoref_hooks.runners import finding
+from ontoref_hooks.runners import locating
 
 # It has no version of its own, so it runs the first `tool` on PATH that is not itself, as mise and nodenv do.
 MANAGER = """
@@ -38,18 +38,18 @@ def env(request, tmp_path):
 
 
 def test_the_program_sees_the_users_own_environment(env, tmp_path):
-    shadowed = finding.shadow("tool", 'echo "shim $1"', env, tmp_path)
-    assert run("tool env", shadowed).stdout == "shim env\n" + run("tool env", env).stdout
+    shimmed = locating.env_with_shim("tool", 'echo "shim $1"', env, tmp_path)
+    assert run("tool env", shimmed).stdout == "shim env\n" + run("tool env", env).stdout
 
 
 def test_what_the_program_starts_can_meet_the_shim_again(env, tmp_path):
-    script = 'echo "shim $1"; [ "$1" = tool ] && exec_shadowed "$@"'
-    shadowed = finding.shadow("tool", script, env, tmp_path)
-    lines = run("tool tool env", shadowed).stdout.splitlines()
+    script = 'echo "shim $1"; [ "$1" = tool ] && exec_with_shim "$@"'
+    shimmed = locating.env_with_shim("tool", script, env, tmp_path)
+    lines = run("tool tool env", shimmed).stdout.splitlines()
     assert lines[:2] == ["shim tool", "shim env"]
     assert sorted(lines[2:]) == sorted(run("tool env", env).stdout.splitlines())
 
 
 def test_a_missing_program_is_not_found(tmp_path):
-    done = run("tool", finding.shadow("tool", "echo shim", {"PATH": "/usr/bin:/bin"}, tmp_path))
+    done = run("tool", locating.env_with_shim("tool", "echo shim", {"PATH": "/usr/bin:/bin"}, tmp_path))
     assert (done.returncode, done.stdout, done.stderr) == (127, "", "tool: not found\n")

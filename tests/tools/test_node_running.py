@@ -22,7 +22,7 @@ failing("known to fail", () => expect(1).toBe(2));
 test("new snapshot", () => expect({ a: 1 }).toMatchSnapshot());
 test("leaves no trace", () => {
   const seen = require("child_process").execSync("env").toString() + process.execArgv;
-  expect(seen).not.toMatch(/ONTOREF|preload|shadow-node/);
+  expect(seen).not.toMatch(/ONTOREF|preload|shim-node/);
   expect(process.env.NODE_OPTIONS).toBe("--no-warnings");
 });
 """.replace("ODD", json.dumps(ODD))

@@ -2,8 +2,9 @@
 
 An id is `FOLDER::src/lib.rs::tests::name`, with the file at the top of the test's binary, or `FOLDER::doc::item[1]`.
 
-A shim puts `driver` in the place of cargo, and that hands over to `cargo_test` or `nextest`. Cargo starts each test
-binary through `gate`, and for `cargo test` then through `binary`, which reads the output with `libtest`.
+A shim starts `driver.py` in place of cargo, and the driver hands over to `cargo_test.py` or `nextest.py`. Cargo starts
+each test binary through `target_runner.py`. Under `cargo test` that goes on to `binary.py`, which reads the binary's
+output with `libtest.py`.
 """
 
 import os
@@ -14,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from ...suites.model import Candidate, Edit, Launch, Request, Suite, file_of
 from ...suites.record import Record
 from ...suites.runner import Runner
-from .. import driving, finding
+from .. import driving, locating
 from . import workspace
 from .workspace import SELECTION, CargoArguments, split_at_subcommand
 
@@ -35,7 +36,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _COMMENT_EDGE = re.compile(rb"/\*|\*/")
+_SEMICOLON = re.compile(rb"\s*;")
 _MARKS_A_TEST = re.compile(rb"#\[\s*(cfg\s*\(\s*(all\s*\(\s*)?test\b|(\w+::)*(test|rstest|test_case)\b)")
+# A byte order mark and the module's own documentation stay with the code, even if a test comes first in the file.
 _NOT_PART_OF_AN_ITEM = re.compile(rb"(\xef\xbb\xbf)?(\s*//![^\n]*)*")
 
 
@@ -53,15 +56,13 @@ class CargoRunner(Runner):
         return workspace.reached(suite, edits)
 
     def launch(self, suite: Suite, request: Request) -> Launch:
-        driving.write_orders(suite, request, self.test_files(suite))
+        driving.write_request(suite, request, self.test_files(suite))
         driver = shlex.join(driving.argv_of(f"{__name__}.driver", request.folder))
-        env = finding.shadow("cargo", _SCRIPT.format(driver=driver), suite.env, request.folder)
+        env = locating.env_with_shim("cargo", _SCRIPT.format(driver=driver), suite.env, request.folder)
         return Launch(argv=["/bin/sh", "-c", suite.run], env=env, folder=request.folder)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
-        from ..finding import only_call
-
-        call = only_call(suite.run, _CALL)
+        call = locating.only_call(suite.run, _CALL)
         crates = workspace.names_by_folder(suite)
         folders = dict.fromkeys(map(file_of, tests))
         if call is None or not folders.keys() <= crates.keys():
@@ -71,8 +72,8 @@ class CargoRunner(Runner):
         for folder in folders:
             words += ["-p", shlex.quote(crates[folder])]
         for_binary = arguments.for_binary
-        names = [test.split("::", 2)[2] for test in tests if test.count("::") > 1 and test.split("::")[1] != "doc"]
-        if len(names) == len(tests):
+        names = list(map(_name_in_binary, tests))
+        if all(names):
             for_binary = [*for_binary, *map(shlex.quote, names)]
         if for_binary:
             words += ["--", *for_binary]
@@ -85,9 +86,16 @@ class CargoRunner(Runner):
 
     @classmethod
     def is_in(cls, command: str) -> bool:
-        from ..finding import calls_of
+        return any(map(split_at_subcommand, locating.calls_of("cargo", command)))
 
-        return any(map(split_at_subcommand, calls_of("cargo", command)))
+
+def _name_in_binary(test: str) -> str:
+    """Return the name by which a test's binary knows it; or "" for a crate, a whole binary or a doc test."""
+    _, _, rest = test.partition("::")
+    binary, _, name = rest.partition("::")
+    if binary == "doc":
+        return ""
+    return name
 
 
 RUNNER = CargoRunner()
@@ -110,19 +118,10 @@ def with_inline_tests_of(code: bytes, tests: bytes) -> bytes | None:
 def _split(text: bytes) -> tuple[bytes, list[bytes]]:
     """Return the text without its test items, and those items, each with its attributes and comments."""
     code, tests = [], []
-    start = depth = 0
-    attribute_opener = b""
-    is_test = False
-    for token in _tokens(text):
-        if token[0].startswith(b"#") and depth == 0:
-            attribute_opener = token[0]
-            is_test |= bool(_MARKS_A_TEST.match(text, token.start()))
-        depth += (token[0][-1] in b"[({") - (token[0][-1] in b"])}")
-        ends_an_inner_attribute = token[0] == b"]" and attribute_opener == b"#!["
-        ends_an_item = token[0] == b";" or (token[0] == b"}" and not text[token.end() :][:80].lstrip().startswith(b";"))
-        if depth or not (ends_an_item or ends_an_inner_attribute):
-            continue
-        item = text[start : token.end()]
+    start = 0
+    for end, is_test in _top_level_items(text):
+        item = text[start:end]
+        start = end
         if is_test:
             preamble = _NOT_PART_OF_AN_ITEM.match(item)
             assert preamble  # the pattern matches an empty text
@@ -130,8 +129,27 @@ def _split(text: bytes) -> tuple[bytes, list[bytes]]:
             tests.append(item[preamble.end() :].strip())
         else:
             code.append(item)
-        start, attribute_opener, is_test = token.end(), b"", False
     return b"".join(code) + text[start:], tests
+
+
+def _top_level_items(text: bytes) -> Iterator[tuple[int, bool]]:
+    """Yield where each top-level item ends, and whether an attribute marks it as a test."""
+    depth = 0
+    attribute_opener = b""
+    is_test = False
+    for token in _tokens(text):
+        if token[0].startswith(b"#") and depth == 0:
+            attribute_opener = token[0]
+            is_test |= bool(_MARKS_A_TEST.match(text, token.start()))
+        if token[0].endswith((b"[", b"(", b"{")):
+            depth += 1
+        elif token[0] in (b"]", b")", b"}"):
+            depth -= 1
+        ends_an_inner_attribute = token[0] == b"]" and attribute_opener == b"#!["
+        ends_a_block = token[0] == b"}" and not _SEMICOLON.match(text, token.end())
+        if depth == 0 and (token[0] == b";" or ends_a_block or ends_an_inner_attribute):
+            yield token.end(), is_test
+            attribute_opener, is_test = b"", False
 
 
 def _tokens(text: bytes) -> Iterator[re.Match[bytes]]:
@@ -146,6 +164,7 @@ def _tokens(text: bytes) -> Iterator[re.Match[bytes]]:
 
 
 def _end_of_comment(text: bytes, start: int) -> int:
+    """Return where a block comment ends. Rust's block comments nest."""
     depth = 0
     for edge in _COMMENT_EDGE.finditer(text, start):
         depth += 1 if edge[0] == b"/*" else -1

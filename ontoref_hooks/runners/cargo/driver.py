@@ -4,30 +4,31 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from ..driving import Channel
+from .call import CargoCall, host_of_rustc
 from .cargo_test import CargoTest
 from .nextest import Nextest
-from .session import CargoCall, host_of_rustc
-from .workspace import CargoArguments, CargoWorkspace, names, read_toml, split_at_subcommand
+from .workspace import CargoArguments, CargoWorkspace, option_names, read_toml, split_at_subcommand
 
-_CANNOT_FOLLOW = names("--no-run -h --help --archive-file --workspace-remap")
+_CANNOT_FOLLOW = option_names("--no-run -h --help --archive-file --workspace-remap")
 _UPDATES_SNAPSHOTS = ("UPDATE_EXPECT", "SNAPSHOTS", "TRYBUILD", "INSTA_FORCE_UPDATE", "INSTA_FORCE_PASS")
 
 
-def run(session: CargoCall) -> int:
-    channel = session.channel
-    workspace = session.read_workspace()
+def run(call: CargoCall) -> int:
+    channel = call.channel
+    workspace = call.read_workspace()
     if workspace is None:
-        if channel.orders.as_written:
-            return session.run([*session.cargo, *session.subcommand, *session.words]).status
+        if channel.request.as_written:
+            return call.run([*call.cargo, *call.subcommand, *call.words]).status
         return 0
-    runner = Nextest(session) if session.subcommand[0] == "nextest" else CargoTest(session)
-    if channel.orders.as_written:
+    runner = Nextest(call) if call.subcommand[0] == "nextest" else CargoTest(call)
+    if channel.request.as_written:
         return runner.run_as_written()
-    if not session.selected:
-        channel.tell("problem", message="The command selects no crate of its workspace.")
-    if folders := channel.files_asked_for(session.selected):
+    if not call.selected:
+        channel.emit("problem", message="The command selects no crate of its workspace.")
+    if folders := channel.files_asked_for(call.selected):
         _keep_snapshots_as_they_are(workspace)
         runner.run_selected(folders)
     return 0
@@ -41,14 +42,11 @@ def _keep_snapshots_as_they_are(workspace: CargoWorkspace) -> None:
 
 
 def _has_own_runner(cargo: list[str], arguments: CargoArguments) -> bool:
-    """Tell whether the project has a target runner that may apply. Cargo would not take `gate` beside it."""
+    """Tell whether the project has a target runner that may apply. Cargo would not take ours beside it."""
     if any("runner" in setting for setting in arguments.values({"--config"})):
         return True
-    folders = [folder / ".cargo" for folder in (Path.cwd(), *Path.cwd().parents)]
-    folders.append(Path(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo")))
-    configs = [read_toml(folder / name) for folder in folders for name in ("config.toml", "config")]
-    with_runner = {key for config in configs for key, table in config.get("target", {}).items() if "runner" in table}
-    with_runner |= {found[1] for name in os.environ if (found := re.fullmatch("CARGO_TARGET_(.*)_RUNNER", name))}
+    configs = _read_configs()
+    with_runner = _targets_with_a_runner(configs)
     if not with_runner:
         return False
     if any(key.startswith("cfg(") for key in with_runner):
@@ -58,7 +56,24 @@ def _has_own_runner(cargo: list[str], arguments: CargoArguments) -> bool:
     return not set(map(_as_variable, with_runner)).isdisjoint(map(_as_variable, targets))
 
 
+def _read_configs() -> list[dict[str, Any]]:
+    """Return each config file that cargo reads when it starts in this folder."""
+    folders = [folder / ".cargo" for folder in (Path.cwd(), *Path.cwd().parents)]
+    folders.append(Path(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo")))
+    return [read_toml(folder / name) for folder in folders for name in ("config.toml", "config")]
+
+
+def _targets_with_a_runner(configs: list[dict[str, Any]]) -> set[str]:
+    """Return the targets for which a config or a variable sets a runner. One may be a `cfg(...)` expression."""
+    targets = {key for config in configs for key, table in config.get("target", {}).items() if "runner" in table}
+    for name in os.environ:
+        if found := re.fullmatch("CARGO_TARGET_(.*)_RUNNER", name):
+            targets.add(found[1])
+    return targets
+
+
 def _as_variable(target: str) -> str:
+    """Return a target's name as it is spelt within the name of an environment variable."""
     return re.sub(r"\W", "_", target).upper()
 
 

@@ -16,18 +16,18 @@ from ...suites.model import Candidate, Edit, Suite
 METADATA = ["metadata", "--no-deps", "--format-version=1"]
 _LONGEST_METADATA = 20.0  # seconds
 _DEPENDANT_ODDS = 0.3
-_UNSURE_ODDS = 0.1
+_UNSURE_ODDS = 0.1  # for a crate that cannot be shown to be unreached
 _PATH_UPWARDS = re.compile(r'"/?(\.\./[^"\s]*)"')
 _BUILD_SCRIPT_LOOKS_UP = re.compile(r'"\.\.|\.parent\(\)|\.ancestors\(\)')
 
 
-def names(text: str) -> frozenset[str]:
+def option_names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-SELECTION = names("-p --package --workspace --all --exclude")
-FILTER = ""  # the name of a word that is no option
-_TAKES_A_VALUE = names("""
+SELECTION = option_names("-p --package --workspace --all --exclude")
+FILTER = ""  # a word that is no option filters tests by name, and is parsed as an `Option` with this name
+_TAKES_A_VALUE = option_names("""
     -p --package --exclude --bin --example --test --bench -F --features -j --jobs --profile --target --target-dir
     --manifest-path --lockfile-path --message-format --color --config -Z -E --filterset --filter-expr -P --cargo-profile
     --build-jobs --test-threads --retries --max-fail --no-tests --run-ignored --partition --status-level --config-file
@@ -41,7 +41,7 @@ _SUBCOMMANDS = (["test"], ["t"], ["nextest", "run"], ["nextest", "r"])
 class Option(Struct, frozen=True):
     name: str
     value: str
-    words: list[str]  # as it was written
+    words: list[str]  # the option and its value, as they were written
 
 
 class CargoArguments(Struct, frozen=True):
@@ -148,7 +148,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def names_by_folder(suite: Suite) -> dict[str, str]:
-    """Return the name of each crate. A manifest that cannot be read counts too, so that its failure is told."""
+    """Return the name of each crate. A manifest that cannot be read counts too, so that its failure is reported."""
     names = {}
     for file in suite.files:
         if os.path.basename(file) == "Cargo.toml":
@@ -166,7 +166,10 @@ def _crates_above(suite: Suite) -> dict[str, str]:
 
 
 def with_dependants(crates: Collection[Crate], folders: Iterable[str]) -> set[str]:
-    """Return these folders, and those of the crates that depend on them. A dependency without a path may be patched."""
+    """Return these folders, and those of the crates that depend on them.
+
+    A dependency is matched by its name too, since `[patch]` can point one that has no path at a crate of the workspace.
+    """
     found = set(folders)
     while True:
         found_names = {crate.name for crate in crates if crate.folder in found}
@@ -181,7 +184,7 @@ def with_dependants(crates: Collection[Crate], folders: Iterable[str]) -> set[st
 
 
 def reached(suite: Suite, edits: Sequence[Edit]) -> list[Candidate]:
-    """Return the changed crates and their dependants. Only a change to a crate's Rust source is narrowed so."""
+    """Return the changed crates and their dependants; or all crates, if more than their Rust source has changed."""
     if not edits:
         return []
     folders = list(names_by_folder(suite))
@@ -222,6 +225,7 @@ def _crates_in(suite: Suite, folders: Sequence[str]) -> dict[str, Crate]:
 
 
 def _owner_of(path: str, crates: Mapping[str, Crate]) -> str | None:
+    """Return the folder of the innermost crate that holds a path, if any does."""
     for parent in map(str, Path(path).parents):
         if parent in crates:
             return parent
@@ -248,7 +252,10 @@ def _crates_that_look_at(suite: Suite, crates: Mapping[str, Crate], changed: Seq
 
 
 def _places_named_by(path: str, crate_folder: str) -> set[str]:
-    """Return the folders that a file leads to. A module there may load its neighbours, so a file means its folder."""
+    """Return the paths that a file leads to, as a link or by a string with `../` in it.
+
+    A Rust module there may load its neighbours, so it stands for its whole folder.
+    """
     places = set()
     if os.path.islink(path):
         places.add(os.path.realpath(path))

@@ -1,7 +1,7 @@
 """`go test`, by packages. A package's folder stands where other runners have a test file: `FOLDER::TestName`.
 
-A shim puts `driver` in the place of `go test`. That asks Go which `packages` a change reaches, and has Go start each
-test binary through `binary`, which can stop between tests.
+A shim starts `driver.py` in place of `go test`. The driver asks Go which packages a change reaches (`packages.py`), and
+has Go start each test binary through `binary.py`, which can stop between tests.
 """
 
 import os
@@ -11,15 +11,16 @@ from collections.abc import Sequence
 from ...suites.model import Candidate, Edit, Launch, Request, Suite, file_of
 from ...suites.record import Record
 from ...suites.runner import Runner
-from .. import driving, finding
+from .. import driving, locating
 from .packages import GoArguments, pattern_for
 
+# `go tool` and `go run` keep the shim, since what they start, such as gotestsum, may call `go test`.
 _SCRIPT = """
 case $1 in
     test) exec {driver} "$real" "$@" ;;
     -C) [ "$3" = test ] && exec {driver} "$real" "$@" ;;
     -C=*) [ "$2" = test ] && exec {driver} "$real" "$@" ;;
-    tool | run) exec_shadowed "$@" ;;
+    tool | run) exec_with_shim "$@" ;;
 esac
 """
 _DEPENDANT_ODDS = 0.3
@@ -45,34 +46,32 @@ class GoRunner(Runner):
         return [Candidate(package, odds.get(package, _DEPENDANT_ODDS)) for package in self.test_files(suite)]
 
     def launch(self, suite: Suite, request: Request) -> Launch:
-        driving.write_orders(suite, request, self.test_files(suite))
+        driving.write_request(suite, request, self.test_files(suite))
         driver = shlex.join(driving.argv_of(f"{__name__}.driver", request.folder))
-        env = finding.shadow("go", _SCRIPT.format(driver=driver), suite.env, request.folder)
+        env = locating.env_with_shim("go", _SCRIPT.format(driver=driver), suite.env, request.folder)
         return Launch(argv=["/bin/sh", "-c", suite.run], env=env, folder=request.folder)
 
     def command(self, suite: Suite, tests: Sequence[str]) -> str:
-        from ..finding import only_call
-
-        call = only_call(suite.run, r"go\s+test")
+        call = locating.only_call(suite.run, r"go\s+test")
         if call is None:
             return suite.run
         arguments = GoArguments.parse(call.arguments)
         packages = arguments.packages
         starts_in_the_suites_folder = "cd " not in call.before and arguments.value("C") is None
-        if starts_in_the_suites_folder and not any("$" in word or "`" in word for word in packages):
+        computes_its_packages = any("$" in word or "`" in word for word in packages)
+        if starts_in_the_suites_folder and not computes_its_packages:
             folders = (os.path.relpath(suite.root / file_of(test), suite.folder) for test in tests)
             packages = [shlex.quote(os.path.join(".", folder).removesuffix("/.")) for folder in dict.fromkeys(folders)]
         flags = arguments.flags
         names = [test.partition("::")[2] for test in tests]
-        if all(names) and "/" not in (arguments.value("run") or ""):
+        filters_subtests = "/" in (arguments.value("run") or "")
+        if all(names) and not filters_subtests:
             flags = [*arguments.flags_without("run"), f"-run={shlex.quote(pattern_for(names))}"]
         return call.with_arguments([*flags, *packages, *arguments.for_binary])
 
     @classmethod
     def is_in(cls, command: str) -> bool:
-        from ..finding import calls_of
-
-        return any(arguments[:1] == ["test"] for arguments in calls_of("go", command))
+        return any(arguments[:1] == ["test"] for arguments in locating.calls_of("go", command))
 
 
 def _folder_of(path: str) -> str:

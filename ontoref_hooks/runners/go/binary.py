@@ -27,8 +27,6 @@ _MISSING_NAME = re.compile(
     r"|cannot use .* in (argument|struct literal)|is not in std|no required module provides|does not implement"
     r"|too (few|many) values"
 )
-
-
 _MARK = "\x16"  # under -test.v=test2json, it starts each line that the testing package itself prints
 _CHANGE_OF_STATE = re.compile(r"\s*(?:===|---) ([A-Z]+):? *(\S*)(?: \(([\d.]+)s\))?")
 
@@ -52,24 +50,26 @@ def cause_of_build_failure(message: str) -> Cause:
 
 
 class GoProgress:
+    """Turns Go's events for one run of a package into the results of its tests."""
+
     def __init__(self, channel: Channel, folder: str, on_result: Callable[[TestResult], object]) -> None:
         self._channel = channel
         self._folder = folder
         self._on_result = on_result
         self._output: dict[str, list[str]] = {"": []}  # by test, and under "" what no test printed
         self._running: dict[str, bool] = {}  # for each test, whether it has been announced
-        self._last_failure: GoEvent | None = None  # it waits for the next step, since a panic is printed after it
+        self._last_failure: GoEvent | None = None  # held until the next event, since a panic is printed after it
         self.statuses: dict[str, Status] = {}
-        self.began = False
-        self.came_to_its_end = False
+        self.has_begun = False
+        self.came_to_its_end = False  # the binary printed its final PASS or FAIL, so it did not crash
 
-    def take(self, step: GoEvent) -> None:
-        test = step.test.partition("/")[0]
-        if step.action == "output":
-            self._take_output(test, step.output)
-        elif test and test == step.test:
+    def take(self, event: GoEvent) -> None:
+        test = event.test.partition("/")[0]
+        if event.action == "output":
+            self._take_output(test, event.output)
+        elif test and test == event.test:
             self._report_last_failure()
-            self._take_change_of_state(step)
+            self._take_change_of_state(event)
 
     def _take_output(self, test: str, line: str) -> None:
         if not test and line in ("PASS\n", "FAIL\n"):
@@ -78,29 +78,30 @@ class GoProgress:
         if not _FRAMING.match(line):
             self._output.setdefault(test, []).append(line)
 
-    def _take_change_of_state(self, step: GoEvent) -> None:
-        self.began = True
-        if step.action in ("run", "cont"):
-            self._running[step.test] = False
-        elif step.action == "pause":
-            self._running.pop(step.test, None)
-        elif step.action == "fail":
-            self._running.pop(step.test, None)
-            self._last_failure = step
-        elif step.action in _STATUSES:
-            self._running.pop(step.test, None)
-            self._output.pop(step.test, None)
-            self._report(step.test, _STATUSES[step.action], step.elapsed)
+    def _take_change_of_state(self, event: GoEvent) -> None:
+        self.has_begun = True
+        if event.action in ("run", "cont"):
+            self._running[event.test] = False
+        elif event.action == "pause":
+            self._running.pop(event.test, None)
+        elif event.action == "fail":
+            self._running.pop(event.test, None)
+            self._last_failure = event
+        elif event.action in _STATUSES:
+            self._running.pop(event.test, None)
+            self._output.pop(event.test, None)
+            self._report(event.test, _STATUSES[event.action], event.elapsed)
 
     def announce(self) -> None:
         """Write `started` for what is running. A parallel test is not announced while it only waits for its turn."""
         for test, announced in self._running.items():
             if not announced:
                 self._running[test] = True
-                self._channel.tell("started", id=f"{self._folder}::{test}")
+                self._channel.emit("started", id=f"{self._folder}::{test}")
 
     def close(self, failed: bool) -> None:
         """Put a crash down to the tests that were running, or to the package if no test is to blame."""
+        # The testing package prints "[recovered]" when it has put a panic down to the test that just failed.
         has_culprit = self._last_failure and "[recovered" in self.text_of(self._last_failure.test)
         self._report_last_failure()
         if not has_culprit:
@@ -116,11 +117,11 @@ class GoProgress:
         return "".join(self._output.get(test, ()))
 
     def _report_last_failure(self) -> None:
-        if step := self._last_failure:
+        if event := self._last_failure:
             self._last_failure = None
-            text = self.text_of(step.test)
+            text = self.text_of(event.test)
             cause = Cause.OTHER if _PANIC.search(text) else Cause.ASSERTION
-            self._report(step.test, Status.FAILED, step.elapsed, _from_panic(text) or "The test failed.", cause)
+            self._report(event.test, Status.FAILED, event.elapsed, _from_panic(text) or "The test failed.", cause)
 
     def _report(
         self, test: str, status: Status, seconds: float = 0.0, message: str = "", cause: Cause = Cause.OTHER
@@ -131,6 +132,7 @@ class GoProgress:
 
 
 def _from_panic(text: str) -> str:
+    """Return output from the line on which a panic starts, or all of it if there is none."""
     if panic := _PANIC.search(text):
         return text[panic.start() :]
     return text
@@ -140,6 +142,8 @@ def _from_panic(text: str) -> str:
 
 
 class GoBinary:
+    """Runs the tests that are asked for in one package's binary, batch by batch."""
+
     def __init__(self, channel: Channel, argv: list[str], folder: str, tests: list[str]) -> None:
         self._channel = channel
         self._argv = argv
@@ -153,8 +157,8 @@ class GoBinary:
     def run(self) -> None:
         channel = self._channel
         ids = [f"{self._folder}::{test}" for test in self._tests]
-        channel.tell("listed", id=self._folder, tests=ids)
-        channel.tell("started", id=self._folder)
+        channel.emit("listed", id=self._folder, tests=ids)
+        channel.emit("started", id=self._folder)
         batches = Batches(self._asked_for)
         if not self._tests:  # there may still be a TestMain
             self._run_batch([], batches)
@@ -162,19 +166,21 @@ class GoBinary:
             if not self._run_batch(batches.take(), batches):
                 batches.waiting.clear()
         if batches.waiting or self._held:
-            channel.tell("listed", id=self._folder, tests=ids)  # the package is no longer running, and not finished
+            # A second `listed` says that the package is no longer running, and leaves its other tests pending.
+            channel.emit("listed", id=self._folder, tests=ids)
         else:
-            channel.tell("finished", id=self._folder)
+            channel.emit("finished", id=self._folder)
 
     def _run_batch(self, batch: list[str], batches: Batches) -> bool:
         """Run some tests, and return whether it is worth running more."""
-        # A test may need what an earlier one left in memory. Where it costs little, a failure is tried in their wake.
+        # A test may need what an earlier one left in memory. So while the earlier tests are quick to repeat, a failure
+        # is held back until it has been tried again in one process with them.
         follows_others = batch[:1] != self._asked_for[:1]
         self._holding = follows_others and self._seconds_in_tests < BATCH_SECONDS
         progress = GoProgress(self._channel, self._folder, self._take_result)
-        seconds, set_up_seconds = self._start(batch, progress)
+        seconds, set_up_seconds = self._run_binary(batch, progress)
         self._seconds_in_tests += seconds - set_up_seconds
-        batches.learn(seconds, set_up_seconds)
+        batches.resize(seconds, set_up_seconds)
         self._confirm_held_failures()
         if progress.came_to_its_end:
             return True
@@ -188,6 +194,8 @@ class GoBinary:
             self._report(result)
 
     def _confirm_held_failures(self) -> None:
+        """Run the held failures again after the tests that come before them, and report each as it then ends."""
+
         def clear_if_passed(result: TestResult) -> None:
             if result.id in self._held and result.status is Status.PASSED:
                 self._held[result.id] = result
@@ -195,18 +203,20 @@ class GoBinary:
         if not self._held or self._channel.stopping():
             return
         last = max(self._asked_for.index(test.partition("::")[2]) for test in self._held)
-        self._start(self._asked_for[: last + 1], GoProgress(self._channel, self._folder, clear_if_passed), quiet=True)
+        self._run_binary(
+            self._asked_for[: last + 1], GoProgress(self._channel, self._folder, clear_if_passed), quiet=True
+        )
         for result in self._held.values():
             self._report(result)
         self._held.clear()
 
     def _report(self, result: TestResult) -> None:
-        self._channel.result(result.id, result.status, result.seconds, result.message, result.cause)
+        self._channel.emit_result(result.id, result.status, result.seconds, result.message, result.cause)
 
-    def _start(self, batch: list[str], progress: GoProgress, quiet: bool = False) -> tuple[float, float]:
+    def _run_binary(self, batch: list[str], progress: GoProgress, quiet: bool = False) -> tuple[float, float]:
         """Run the binary once. Return its time, and how much of that came before and after the tests."""
         began = clock.ticks()
-        moments = []
+        event_times = []
         current_test = ""
 
         def read(line: str) -> None:
@@ -215,10 +225,10 @@ class GoBinary:
             if output:
                 progress.take(GoEvent("output", test=current_test, output=output))
             if marked:
-                moments.append(clock.ticks())
-                step = _step_of(marked)
-                current_test = step.test
-                progress.take(step)
+                event_times.append(clock.ticks())
+                event = _event_of(marked)
+                current_test = event.test
+                progress.take(event)
 
         def announce() -> None:
             if not quiet:
@@ -227,9 +237,10 @@ class GoBinary:
         status = Child(self._argv_for(batch), merged=True).follow(read, on_pause=announce)
         progress.close(failed=status != 0)
         seconds = clock.ticks() - began
-        if not moments:
+        if not event_times:
             return seconds, seconds
-        return seconds, seconds - (moments[-1] - moments[0])
+        seconds_in_tests = event_times[-1] - event_times[0]
+        return seconds, seconds - seconds_in_tests
 
     def _argv_for(self, batch: list[str]) -> list[str]:
         """Narrow the run to a batch, and keep the user's own `-run` and `-skip`, which may name subtests."""
@@ -239,22 +250,22 @@ class GoBinary:
         else:
             skipped = [pattern_for(test for test in self._tests if test not in batch), given.value("skip")]
             narrowing = f"-test.skip={'|'.join(filter(None, skipped))}"
-        after_gos_flags = self._argv.index(given.flags[-1]) + 1
-        return [*self._argv[:after_gos_flags], narrowing, *self._argv[after_gos_flags:]]
+        end_of_flags = self._argv.index(given.flags[-1]) + 1
+        return [*self._argv[:end_of_flags], narrowing, *self._argv[end_of_flags:]]
 
 
-def _step_of(marked_line: str) -> GoEvent:
+def _event_of(marked_line: str) -> GoEvent:
     if change := _CHANGE_OF_STATE.match(marked_line):
         return GoEvent(change[1].lower(), test=change[2], elapsed=float(change[3] or 0))
     return GoEvent("output", output=marked_line)
 
 
-def main(folder: str, note: str, argv: list[str]) -> None:
+def main(folder: str, tests_file: str, argv: list[str]) -> None:
     if not os.path.isdir(folder) or Path(folder, "stop").exists():
         return
     channel = Channel(folder)
     package = channel.relative(os.getcwd())
-    tests = msgspec.json.decode(Path(note).read_bytes(), type=dict[str, list[str]])
+    tests = msgspec.json.decode(Path(tests_file).read_bytes(), type=dict[str, list[str]])
     GoBinary(channel, argv, package, tests[package]).run()
 
 

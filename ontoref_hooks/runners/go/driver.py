@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ...suites.model import TestResult
-from ..driving import Channel, Child, argv_of, show, show_error
+from ..driving import Channel, Child, argv_of, last_words, show, show_error
 from .binary import GoEvent, GoProgress, cause_of_build_failure
 from .packages import CannotList, GoArguments, GoPackage, PackageListing
 
@@ -17,7 +17,8 @@ _RUNS_NO_TESTS = "c|n|list|h|help"
 _ONLY_AS_WRITTEN = r"cover\w*|\w*profile\w*|trace|outputdir|artifacts|o|bench\w*|fuzz\w*|failfast|shuffle|json|v|exec"
 _REWRITES_SNAPSHOTS = re.compile(r"--?update([-_.]\w+)?(=true)?")
 _FRAMING = re.compile(r"\s*(=== [A-Z]+ |--- (PASS|SKIP))|PASS$")
-_USAGE_ERROR = 2
+_USAGE_ERROR = 2  # the status with which Go refuses a command line
+_LONGEST_QUOTE = 200  # characters
 
 
 class GoTest:
@@ -32,7 +33,7 @@ class GoTest:
         self._build_output: dict[str, list[str]] = {"": []}  # by import path; before Go 1.24, all is under ""
         self._unbuilt: set[str] = set()
         self._hidden: dict[tuple[str, str], list[str]] = {}  # a test's output, which is shown if it fails
-        self._came_to_testing = False
+        self._has_seen_a_package = False
 
     def run(self, argv: list[str]) -> int:
         child = Child(argv)
@@ -44,14 +45,15 @@ class GoTest:
                 child.interrupt()  # Go then starts nothing more, and waits for the binaries that are running
 
         status = child.follow(self._read, self._read_error, on_pause)
-        if status and not self._came_to_testing and not self._channel.stopping():
+        if status and not self._has_seen_a_package and not self._channel.stopping():
             self._report_early_end(status)
         return status
 
     def _report_early_end(self, status: int) -> None:
         message = "".join(line for lines in self._build_output.values() for line in lines)
         if status == _USAGE_ERROR:
-            self._channel.tell("problem", message=f"go test did not start: {' '.join(message.split())[:200]}")
+            reason = " ".join(message.split())[:_LONGEST_QUOTE]
+            self._channel.emit("problem", message=f"go test did not start: {reason}")
             return
         for folder in self._folders.values():
             self._channel.fail_file(folder, message, cause_of_build_failure(message))
@@ -62,43 +64,44 @@ class GoTest:
 
     def _read(self, line: str) -> None:
         try:
-            step = msgspec.json.decode(line, type=GoEvent)
+            event = msgspec.json.decode(line, type=GoEvent)
         except msgspec.DecodeError:
             show(line)
             return
         if self._shows_json:
             show(line)
         else:
-            self._show_as_text(step)
-        if step.action == "build-output":
-            self._build_output.setdefault(step.import_path, []).append(step.output)
-        elif step.package in self._folders:
-            self._came_to_testing = True
-            self._take(step, self._folders[step.package])
+            self._show_as_text(event)
+        if event.action == "build-output":
+            self._build_output.setdefault(event.import_path, []).append(event.output)
+        elif event.package in self._folders:
+            self._has_seen_a_package = True
+            self._take(event, self._folders[event.package])
 
-    def _take(self, step: GoEvent, folder: str) -> None:
-        if not step.test and step.output.endswith((" [build failed]\n", " [setup failed]\n")):
+    def _take(self, event: GoEvent, folder: str) -> None:
+        if not event.test and event.output.endswith((" [build failed]\n", " [setup failed]\n")):
             self._unbuilt.add(folder)
-        if step.package not in self._running:
-            self._running[step.package] = GoProgress(self._channel, folder, self._report)
-        progress = self._running[step.package]
-        if step.test or step.action not in ("pass", "fail", "skip"):
-            progress.take(step)
+        if event.package not in self._running:
+            self._running[event.package] = GoProgress(self._channel, folder, self._report)
+        progress = self._running[event.package]
+        ends_the_package = not event.test and event.action in ("pass", "fail", "skip")
+        if not ends_the_package:
+            progress.take(event)
             return
-        del self._running[step.package]
+        del self._running[event.package]
         if folder in self._unbuilt:
-            self._report_build_failure(folder, step.failed_build)
-        elif progress.began or progress.came_to_its_end or not self._channel.stopping():
-            self._conclude(folder, progress, failed=step.action == "fail")
+            self._report_build_failure(folder, event.failed_build)
+        elif progress.has_begun or progress.came_to_its_end or not self._channel.stopping():
+            self._conclude(folder, progress, failed=event.action == "fail")
 
     def _conclude(self, folder: str, progress: GoProgress, failed: bool) -> None:
-        if self._channel.orders.as_written:
+        if self._channel.request.as_written:
             progress.close(failed)
             if progress.came_to_its_end:
-                self._channel.tell("finished", id=folder)
+                self._channel.emit("finished", id=folder)
         elif failed and not self._channel.stopping():  # `binary` writes the events, and exits with 0 after a failure
-            last_words = " ".join(progress.text_of("").split())[-300:]
-            self._channel.tell("problem", message=f"go could not run the tests of {folder}: {last_words}")
+            reason = last_words(progress.text_of(""))
+            self._channel.emit("problem", message=f"go could not run the tests of {folder}: {reason}")
 
     def _report_build_failure(self, folder: str, culprit: str) -> None:
         if not self._channel.stopping():
@@ -107,29 +110,33 @@ class GoTest:
             self._channel.fail_file(folder, message, cause_of_build_failure(message))
 
     def _report(self, result: TestResult) -> None:
-        self._channel.result(result.id, result.status, result.seconds, result.message, result.cause)
+        self._channel.emit_result(result.id, result.status, result.seconds, result.message, result.cause)
 
-    def _show_as_text(self, step: GoEvent) -> None:
+    def _show_as_text(self, event: GoEvent) -> None:
         """Print what `go test` prints without `-json`."""
-        test = step.test.partition("/")[0]
-        if step.action == "build-output":
-            show_error(step.output)
+        test = event.test.partition("/")[0]
+        if event.action == "build-output":
+            show_error(event.output)
         elif self._is_verbose:
-            show(step.output)
-        elif step.action == "output" and not _FRAMING.match(step.output):
-            self._hidden.setdefault((step.package, test), []).append(step.output)
-        elif step.action in ("pass", "skip") and test and test == step.test:
-            self._hidden.pop((step.package, test), None)
-        elif step.action in ("pass", "skip", "fail") and not test:
-            self._show_package(step)
+            show(event.output)
+        elif event.action == "output" and not _FRAMING.match(event.output):
+            self._hidden.setdefault((event.package, test), []).append(event.output)
+        elif event.action in ("pass", "skip") and test and test == event.test:
+            self._hidden.pop((event.package, test), None)
+        elif event.action in ("pass", "skip", "fail") and not test:
+            self._show_package(event)
 
-    def _show_package(self, step: GoEvent) -> None:
-        own = self._hidden.pop((step.package, ""), [])
-        for key in [key for key in self._hidden if key[0] == step.package]:
+    def _show_package(self, event: GoEvent) -> None:
+        """Print the output of a package's tests that did not pass, and then the package's own."""
+        own = self._hidden.pop((event.package, ""), [])
+        for key in [key for key in self._hidden if key[0] == event.package]:
             lines = self._hidden.pop(key)
             headings = [line for line in lines if line.lstrip().startswith("--- FAIL")]
-            show("".join([*reversed(headings), *(line for line in lines if line not in headings)]))
-        show("".join(own if step.action == "fail" else own[-1:]))
+            details = [line for line in lines if line not in headings]
+            show("".join([*reversed(headings), *details]))  # Without -json, a test's heading precedes its subtests'.
+        if event.action != "fail":
+            own = own[-1:]  # only the line "ok PACKAGE"
+        show("".join(own))
 
 
 def run_as_written(channel: Channel, go: str, words: list[str], arguments: GoArguments) -> int:
@@ -138,11 +145,11 @@ def run_as_written(channel: Channel, go: str, words: list[str], arguments: GoArg
     except CannotList:
         return GoTest(channel, {}, arguments).run([go, "test", *words])
     folders = {package.import_path: channel.relative(package.dir) for package in listing.tested()}
-    channel.tell("files", files=list(folders.values()))
+    channel.emit("files", files=list(folders.values()))
     folders |= {package.import_path: channel.relative(package.dir) for package in listing.untested()}
     status = GoTest(channel, folders, arguments).run([go, "test", "-json", *words])
     if status == 1 and arguments.packages and arguments.value("json") != "true":
-        show("FAIL\n")
+        show("FAIL\n")  # Go itself prints this last line only without -json.
     return status
 
 
@@ -150,7 +157,7 @@ def run_selected(channel: Channel, go: str, arguments: GoArguments) -> None:
     try:
         listing = PackageListing(go, arguments)
     except CannotList as error:
-        for folder in channel.files_asked_for(channel.orders.test_files):
+        for folder in channel.files_asked_for(channel.request.test_files):
             channel.fail_file(folder, str(error))
         return
     chosen = _choose(channel, listing)
@@ -166,15 +173,15 @@ def run_selected(channel: Channel, go: str, arguments: GoArguments) -> None:
 
 def _choose(channel: Channel, listing: PackageListing) -> dict[str, GoPackage]:
     """Return the packages to give to Go, by folder, best first. One without tests is there to be compiled."""
-    orders = channel.orders
+    request = channel.request
     tested = {channel.relative(package.dir): package for package in listing.tested()}
     untested = {channel.relative(package.dir): package for package in listing.untested()}
-    channel.tell("files", files=list(tested))
+    channel.emit("files", files=list(tested))
     packages = tested | untested
     if not packages:
-        channel.tell("problem", message="go test names no package.")
+        channel.emit("problem", message="go test names no package.")
     folders = channel.files_asked_for(list(packages))
-    changed = [os.path.join(orders.root, path) for path in orders.changed]
+    changed = [os.path.join(request.root, path) for path in request.changed]
     if changed:
         folders += [folder for folder in untested if folder not in folders]
     chosen = {}
@@ -183,35 +190,40 @@ def _choose(channel: Channel, listing: PackageListing) -> dict[str, GoPackage]:
         if is_reached:
             chosen[folder] = packages[folder]
         if not is_reached or folder in untested:
-            channel.tell("finished", id=folder)
+            channel.emit("finished", id=folder)
     return chosen
 
 
 def _write_starter(channel: Channel, tests: dict[str, list[str]]) -> str:
-    """Return the value of `-exec`, whose quoting is too simple for the whole command."""
-    note = channel.leave_note("tests", tests)
-    argv = [*argv_of(f"{__package__}.binary", channel.folder), note]
-    starter = Path(f"{note}.sh")
+    """Write a script that starts `binary.py`, and return the value of `-exec` that names it.
+
+    The quoting of `-exec` is too simple to hold the command itself.
+    """
+    tests_file = channel.write_json("tests", tests)
+    argv = [*argv_of(f"{__package__}.binary", channel.folder), tests_file]
+    starter = Path(f"{tests_file}.sh")
     starter.write_bytes(os.fsencode(f'exec {shlex.join(argv)} "$@"\n'))
     return f'/bin/sh "{starter}"'
 
 
 def main(folder: str, go: str, words: list[str]) -> int:
     go = os.path.abspath(go)
-    position = words.index("test", 2 if words[0] == "-C" else 0)
+    after_directory = 2 if words[0] == "-C" else 0  # the folder in `go -C test test` is no subcommand
+    position = words.index("test", after_directory)
     own_words = words[:position] + words[position + 1 :]
     arguments = GoArguments.parse(own_words)
     if arguments.flags_matching(_RUNS_NO_TESTS) or any(name.endswith(".go") for name in arguments.packages):
         os.execv(go, [go, *words])
     if directory := arguments.value("C"):
         os.chdir(directory)
-        own_words = own_words[2 if own_words[0] == "-C" else 1 :]
+        flag_length = 2 if own_words[0] == "-C" else 1  # `-C FOLDER` or `-C=FOLDER`, which Go wants first
+        own_words = own_words[flag_length:]
         arguments = GoArguments.parse(own_words)
     os.environ["PWD"] = os.getcwd()  # Go names folders by it, and the suite's root has no symbolic link in it
     channel = Channel(folder)
     status = 0
     with channel.attached():
-        if channel.orders.as_written:
+        if channel.request.as_written:
             status = run_as_written(channel, go, own_words, arguments)
         else:
             run_selected(channel, go, arguments)

@@ -19,8 +19,6 @@ _TAKES_NO_VALUE = re.compile(
     r"a|artifacts|asan|benchmem|buildvcs|c|cover|failfast|fullpath|h|help|json|linkshared|modcacherw|msan|n|race|short"
     r"|trimpath|v|work|x"
 )
-
-
 _FLAGS_THAT_PICK_FILES = "tags|mod|modfile|overlay|race|msan|asan|compiler"
 _FIELDS = (
     "ImportPath,Dir,Standard,Match,ForTest,Imports,Deps,Error,DepsErrors,"
@@ -44,8 +42,10 @@ class GoArguments(Struct, frozen=True):
         for word in rest:
             name = _name_of(word)
             if not word.startswith("-"):
-                # As Go reads them, no package comes after a flag that it does not know.
-                (arguments.for_binary or arguments.packages).append(word)
+                if arguments.for_binary:  # Go takes no word for a package after a flag that it does not know.
+                    arguments.for_binary.append(word)
+                else:
+                    arguments.packages.append(word)
             elif name in ("args", ""):
                 arguments.for_binary.extend([word, *rest])
             elif _TAKES_A_VALUE.fullmatch(name) and "=" not in word:
@@ -64,11 +64,11 @@ class GoArguments(Struct, frozen=True):
                 return value if equals else "true"
         return None
 
-    def flags_matching(self, names: str) -> list[str]:
-        return [flag for flag in self.flags if re.fullmatch(names, _name_of(flag))]
+    def flags_matching(self, pattern: str) -> list[str]:
+        return [flag for flag in self.flags if re.fullmatch(pattern, _name_of(flag))]
 
-    def flags_without(self, names: str) -> list[str]:
-        return [flag for flag in self.flags if not re.fullmatch(names, _name_of(flag))]
+    def flags_without(self, pattern: str) -> list[str]:
+        return [flag for flag in self.flags if not re.fullmatch(pattern, _name_of(flag))]
 
 
 def _name_of(flag: str) -> str:
@@ -85,6 +85,8 @@ class CannotList(Exception):
 
 
 class GoPackage(Struct, rename="pascal"):
+    """One package in the output of `go list -json`."""
+
     import_path: str
     dir: str = ""
     standard: bool = False
@@ -103,6 +105,8 @@ class GoPackage(Struct, rename="pascal"):
 
 
 class PackageListing:
+    """The packages that a `go test` command names, with all that they and their tests import."""
+
     def __init__(self, go: str, arguments: GoArguments) -> None:
         flags = arguments.flags_matching(_FLAGS_THAT_PICK_FILES)
         argv = [go, "list", "-e", "-test", "-deps", f"-json={_FIELDS}", *flags, *arguments.packages]
@@ -165,6 +169,7 @@ def _may_read_source(package: GoPackage, used: Sequence[GoPackage]) -> bool:
     """Tell whether a package's tests, or the helpers that they use, can build a program or parse Go files."""
     imports = {*package.test_imports, *package.x_test_imports}
     for helper in used:
-        if "testing" in helper.imports and not helper.for_test and "@" not in helper.dir:  # "@" is in a download
+        is_downloaded = "@" in helper.dir  # the folders of the module cache are named MODULE@VERSION
+        if "testing" in helper.imports and not helper.for_test and not is_downloaded:
             imports.update(helper.imports)
     return not imports.isdisjoint(_READS_SOURCE)

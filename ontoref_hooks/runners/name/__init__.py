@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from ...suites.model import Candidate, Edit, Launch, Request, Suite
 from ...suites.record import Record
 from ...suites.runner import Runner
+from ...terms.model import TESTS
 from .. import driving
 
-TESTS = "{tests}"
+# What marks a file's stem as that of a test: test_x, TestX, x_test, x.spec, XTest and the like.
 _TEST_MARK = re.compile(r"^(tests?[_-]|Test(?=[A-Z]))|([._-](tests?|spec)|(?<=[a-z\d])(Tests?|Spec))$")
 _TEST_FOLDER = re.compile(r"(^|/)(tests?|specs?|__tests__|t)/")
 _SUPPORT = re.compile(
@@ -23,6 +24,7 @@ class NameRunner(Runner):
     name = "name"
 
     def test_files(self, suite: Suite) -> list[str]:
+        """Return the files that are named as tests; or, if there is none, those in a folder of tests."""
         files = [file for file in suite.files if not _SUPPORT.search(file)]
         marked = [file for file in files if _TEST_MARK.search(_stem(file))]
         return marked or [file for file in files if _TEST_FOLDER.search(file)]
@@ -46,10 +48,11 @@ class NameRunner(Runner):
         return candidates
 
     def definition(self, test: str) -> str:
+        """Return the file itself, since brackets in its name are no parameters."""
         return test
 
     def launch(self, suite: Suite, request: Request) -> Launch:
-        driving.write_orders(suite, request, self.test_files(suite))
+        driving.write_request(suite, request, self.test_files(suite))
         argv = driving.argv_of(f"{__name__}.driver", request.folder)
         return Launch(argv=argv, env=suite.env, folder=request.folder)
 

@@ -8,11 +8,13 @@ from msgspec import Struct
 
 from ...base import clock
 from ...suites.model import Cause, Status
-from ..driving import Batches, Channel, Child, show
-from . import TESTS, arguments_for
+from ...terms.model import TESTS
+from ..driving import NOT_STARTED, Batches, Channel, Child, last_words, show
+from . import arguments_for
 
-_NOT_STARTED = (126, 127)  # the shell's statuses for a program that cannot be run, or is not found
-_SECONDS_TO_FINISH = 2.0
+_SECONDS_TO_FINISH = 2.0  # between a request to stop and SIGINT
+_LONGEST_QUOTE = 200  # characters
+_FIRST_SIGNAL_STATUS = 128  # from here on, a shell's status means that a signal ended the program
 _COMPLAINT = re.compile(r"^.*(fail|error|expected|assert|not ok)", re.IGNORECASE | re.MULTILINE)
 _MISSING_NAME = re.compile(
     r"NameError|NoMethodError|LoadError|ImportError|ModuleNotFoundError|ReferenceError|AttributeError"
@@ -32,9 +34,13 @@ class NameDriver:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._cannot_start = False
-        self._quickest = clock.NEVER  # no run's start-up takes longer than the quickest run
+        self._quickest = clock.NEVER  # seconds; the quickest run so far serves as the time of the command's start-up
 
     def run_as_written(self, files: list[str]) -> int:
+        """Run the command once on all the files, and return its status.
+
+        If it fails on several files, none gets a result, since the status does not say which of them failed.
+        """
         outcome = self._run(files)
         if outcome.status == 0 or len(files) == 1:
             self._report(files, outcome)
@@ -50,7 +56,7 @@ class NameDriver:
             else:
                 self._report(batch, outcome)
             self._quickest = min(self._quickest, outcome.seconds)
-            batches.learn(outcome.seconds, self._quickest)
+            batches.resize(outcome.seconds, self._quickest)
 
     def _may_go_on(self) -> bool:
         return not self._cannot_start and not self._channel.stopping()
@@ -72,13 +78,13 @@ class NameDriver:
 
     def _announce_and_run(self, files: list[str]) -> BatchOutcome:
         for file in files:
-            self._channel.tell("started", id=file)
+            self._channel.emit("started", id=file)
         return self._run(files)
 
     def _run(self, files: list[str]) -> BatchOutcome:
-        channel, orders = self._channel, self._channel.orders
-        arguments = arguments_for(files, orders.root, os.getcwd())
-        script = orders.run.replace(TESTS, '"$@"')
+        channel, request = self._channel, self._channel.request
+        arguments = arguments_for(files, request.root, os.getcwd())
+        script = request.run.replace(TESTS, '"$@"')
         child = Child(["/bin/sh", "-c", script, "sh", *arguments], merged=True, as_group=True)
         lines: list[str] = []
         began, interrupt_at = clock.ticks(), clock.NEVER
@@ -95,27 +101,30 @@ class NameDriver:
                 child.interrupt()
 
         status = child.follow(keep, on_pause=interrupt_if_due)
-        return BatchOutcome(None if child.interrupted else status, clock.ticks() - began, "".join(lines))
+        seconds, output = clock.ticks() - began, "".join(lines)
+        if child.interrupted:
+            return BatchOutcome(None, seconds, output)
+        return BatchOutcome(status, seconds, output)
 
     def _report(self, files: list[str], outcome: BatchOutcome) -> None:
         channel = self._channel
         if outcome.status is None:
             return
-        if outcome.status in _NOT_STARTED:
+        if outcome.status in NOT_STARTED:
             self._cannot_start = True
-            last_words = " ".join(outcome.output.split())[-200:]
-            message = f"The command ended with status {outcome.status}: {last_words}"
-            channel.tell("problem", message=message, lacks_command=True)
+            message = f"The command ended with status {outcome.status}: {last_words(outcome.output, _LONGEST_QUOTE)}"
+            channel.emit("problem", message=message, lacks_command=True)
             return
         for file in files:
             if outcome.status == 0:
-                channel.result(file, Status.PASSED, outcome.seconds / len(files))
+                channel.emit_result(file, Status.PASSED, outcome.seconds / len(files))
             else:
-                channel.result(file, Status.FAILED, outcome.seconds, _message(outcome), _cause(outcome))
-            channel.tell("finished", id=file)
+                channel.emit_result(file, Status.FAILED, outcome.seconds, _message(outcome), _cause(outcome))
+            channel.emit("finished", id=file)
 
 
 def _message(outcome: BatchOutcome) -> str:
+    """Return the output from its first line that looks like a failure, or else all of it."""
     if complaint := _COMPLAINT.search(outcome.output):
         return outcome.output[complaint.start() :]
     return outcome.output.strip() or f"The command ended with status {outcome.status}."
@@ -128,24 +137,25 @@ def _cause(outcome: BatchOutcome) -> Cause:
     """
     if _MISSING_NAME.search(outcome.output):
         return Cause.MISSING_NAME
-    if 0 < (outcome.status or 0) < 128:
+    if 0 < (outcome.status or 0) < _FIRST_SIGNAL_STATUS:
         return Cause.ASSERTION
     return Cause.OTHER
 
 
 def main(folder: str) -> int:
     channel = Channel(folder)
-    orders = channel.orders
+    request = channel.request
     status = 0
     with channel.attached():
-        channel.tell("files", files=orders.test_files)
+        channel.emit("files", files=request.test_files)
+        asked_for = request.test_files if request.targets is None else request.targets
         files = []
-        for file in orders.test_files if orders.targets is None else orders.targets:
-            if file not in orders.skip and os.path.exists(os.path.join(orders.root, file)):
+        for file in asked_for:
+            if file not in request.skip and os.path.exists(os.path.join(request.root, file)):
                 files.append(file)
             else:
-                channel.tell("finished", id=file)
-        if orders.as_written:
+                channel.emit("finished", id=file)
+        if request.as_written:
             status = NameDriver(channel).run_as_written(files)
         else:
             NameDriver(channel).run_in_batches(files)

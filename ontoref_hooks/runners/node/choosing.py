@@ -1,6 +1,6 @@
 """Which test files a change reaches, and how likely each is to fail.
 
-The record answers for a file whose reach is known and still holds. For any other, the imports do.
+If a test file's reach is on record and is still valid, the record decides. For any other file, its imports do.
 """
 
 import re
@@ -16,18 +16,19 @@ from .syntax import Branch, ChangedLines, ScriptChange, ScriptFunction
 
 # The odds that a file fails, by what links it to the change.
 _IS_THE_CHANGE = 50.0
-_ENTERED = 1.0
-_LOADED = 0.3
+_ENTERED = 1.0  # it ran the changed lines
+_LOADED = 0.3  # it loaded the changed module
 _IMPORTED = 0.3  # directly; it falls with each import in between
 _PASSED_BY = 0.05  # it entered the function, and not the changed lines
-_POSSIBLE = 0.02
+_POSSIBLE = 0.02  # nothing links it to the change, but nothing rules a link out
+_REMOTELY_POSSIBLE = _POSSIBLE / 10  # only a setup file, or an import that cannot be followed, may lead to the change
 # A file that imports the changed one itself is likelier to be about it.
 _DIRECTNESS = 3.0
 
 _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(LICEN[CS]E|NOTICE|AUTHORS|CODEOWNERS)[^/.]*(\.txt)?$")
 _SNAPSHOT = re.compile(r"__snapshots__/([^/]+)\.snap$")
 
-Odds = Iterator[tuple[str, float]]
+Odds = Iterator[tuple[str, float]]  # test files, each with the odds that it fails
 
 
 def reached(suite: Suite, edits: Sequence[Edit], record: Record, tests: Sequence[str]) -> list[Candidate]:
@@ -57,10 +58,14 @@ def untested(suite: Suite, edits: Sequence[Edit], record: Record, tests: Sequenc
     found: list[tuple[str, str]] = []
     for edit in edits:
         path = edit.path
-        ways_unseen = [reach.all_of(path), *map(reach.build_of, _folders_of(path))]
-        if path in tests or is_config(path) or key(path) in at_startup or not used.isdisjoint(ways_unseen):
+        if path in tests or is_config(path) or key(path) in at_startup:
             continue
-        not_entered = [each for each in syntax.of_edit(suite.root, edit).written if key(path, each.name) not in used]
+        # A test that used the whole file, or a build of it, may have entered any of its functions.
+        if not used.isdisjoint([reach.whole_file_key(path), *map(reach.build_key, _folders_of(path))]):
+            continue
+        not_entered = [
+            each for each in syntax.change_made_by(suite.root, edit).written if key(path, each.name) not in used
+        ]
         found += ((path, function.label) for function in _outermost(not_entered) if function.label)
     return found
 
@@ -88,13 +93,13 @@ class _Chooser:
         self._startup_keys = frozenset(unpack(record.startup_reach))
         self._entries = {file: entry for file, entry in _file_entries(record).items() if file in self._tests}
         self._reaches = {file: _Reach(entry.reach) for file, entry in self._entries.items() if entry.reach is not None}
-        self._unsure = {test for test in tests if not self._is_sure(test)}
+        self._incomplete = {test for test in tests if not self._has_complete_reach(test)}
 
-    def _is_sure(self, test: str) -> bool:
+    def _has_complete_reach(self, test: str) -> bool:
         """Tell whether a file's reach on record is all that it can reach now."""
         if test not in self._reaches or self._entries[test].stale:
             return False
-        return not self._reaches[test].has(reach.INCOMPLETE, reach.BUILT)
+        return not self._reaches[test].has_any(reach.INCOMPLETE, reach.BUILT)
 
     def odds_for(self, edit: Edit) -> Odds:
         """Yield the files that one edit reaches, some of them more than once."""
@@ -105,7 +110,7 @@ class _Chooser:
         if owner != path and owner in self._tests:
             yield owner, _IS_THE_CHANGE
             return
-        change = syntax.of_edit(self._suite.root, edit)
+        change = syntax.change_made_by(self._suite.root, edit)
         yield from self._by_record(change)
         if is_code(path) or _PROSE.search(path):
             yield from self._by_imports(change)
@@ -115,7 +120,7 @@ class _Chooser:
     def _may_touch_every_test(self, path: str) -> bool:
         """Tell whether an edit may change the result of any test.
 
-        The runner, a compiler or native code may read settings and data, where no test is seen to.
+        The runner, a compiler or native code may read settings and data, and the record does not show those reads.
         """
         if not is_code(path):
             return not _PROSE.search(path)
@@ -123,10 +128,11 @@ class _Chooser:
         return is_found_by_convention or path in self._startup_files
 
     def _by_record(self, change: ScriptChange) -> Odds:
+        """Give odds to the test files by what the record shows that they used."""
         path = change.path
-        loaders = {test: used for test, used in self._reaches.items() if used.has(key(path))}
-        entered_keys = [reach.all_of(path), *(key(path, name) for name in change.functions if name)]
-        entered = {test: used for test, used in loaders.items() if used.has(*entered_keys)}
+        loaders = {test: used for test, used in self._reaches.items() if used.has_any(key(path))}
+        entered_keys = [reach.whole_file_key(path), *(key(path, name) for name in change.functions if name)]
+        entered = {test: used for test, used in loaders.items() if used.has_any(*entered_keys)}
         for test, odds in _rank_by_blocks(change, entered).items():
             yield test, odds * self._directness(test, path)
         if change.is_outside_functions:
@@ -136,40 +142,42 @@ class _Chooser:
             yield min(loaders, key=lambda test: (self._entries[test].seconds or 0, test)), _POSSIBLE
 
         folders = _folders_of(path)
-        indirect_keys = [*map(reach.build_of, folders)]
+        indirect_keys = [*map(reach.build_key, folders)]
         if change.is_new or change.is_deleted:
             # A test may have listed a folder above the file, or an import may now find this file in place of another.
             indirect_keys += map(key, [*folders, *self._graph.namesakes(path)])
         for test, used in self._reaches.items():
-            if used.has(*indirect_keys) and path not in self._tests:
+            if used.has_any(*indirect_keys) and path not in self._tests:
                 yield test, _LOADED
-            elif used.has(UNSEEN):
+            elif used.has_any(UNSEEN):
                 yield test, _POSSIBLE
 
     def _by_imports(self, change: ScriptChange) -> Odds:
         """Give odds to the test files by how they import the change.
 
-        A type leaves no trace when a test runs, so the imports also speak for a change outside functions.
+        This is for the files whose reach is incomplete. It is for all files if the change may be to a type, which
+        leaves no trace when a test runs, or if a file came or went, which may redirect an import.
         """
         path = change.path
         may_change_a_type = change.is_outside_functions and path.endswith((".ts", ".tsx", ".mts", ".cts"))
         may_change_an_import = change.is_new or change.is_deleted
-        tests = self._tests if may_change_a_type or may_change_an_import else self._unsure
+        tests = self._tests if may_change_a_type or may_change_an_import else self._incomplete
         if not tests:
             return
         graph = self._graph
-        graph.closure([*tests, *graph.named_in_config])
+        graph.closure([*tests, *graph.named_in_config])  # The graph answers only for the files that it has read.
         distances = graph.distances_to([path])
         anywhere = graph.leading_anywhere()
-        is_set_up = graph.has_automatic_imports or not graph.named_in_config.isdisjoint(anywhere.union(distances))
+        setup_may_load_it = not graph.named_in_config.isdisjoint(anywhere.union(distances))
+        every_test_may_load_it = setup_may_load_it or graph.has_automatic_imports
         for test in tests:
-            is_unsure = test in self._unsure
+            relies_on_imports = may_change_an_import or test in self._incomplete
             if test in distances:
                 # Even a stale record is a better guide than the imports.
                 weight = _PASSED_BY if test in self._reaches else 1
                 yield test, weight * _IMPORTED / max(distances[test], 1) ** 2
-            elif (is_unsure or may_change_an_import) and (is_set_up or test in anywhere):
-                yield test, _POSSIBLE / 10
+            elif relies_on_imports and (every_test_may_load_it or test in anywhere):
+                yield test, _REMOTELY_POSSIBLE
 
     def _directness(self, test: str, path: str) -> float:
         return _DIRECTNESS if path in self._graph.imports_of(test).files else 1.0
@@ -192,8 +200,7 @@ class _Reach:
     def __init__(self, packed: bytes) -> None:
         self._keys = sorted(unpack(packed))
 
-    def has(self, *keys: int) -> bool:
-        """Tell whether it has any of the keys."""
+    def has_any(self, *keys: int) -> bool:
         return any(bisect_left(self._keys, each) < bisect_right(self._keys, each) for each in keys)
 
 
@@ -201,20 +208,24 @@ def _rank_by_blocks(change: ScriptChange, entered: Mapping[str, _Reach]) -> dict
     """Favour the files that ran the changed lines, and among them those that took a branch there that few take."""
     odds = dict.fromkeys(entered, _PASSED_BY if change.places else _ENTERED)
     for place in change.places:
-        came = {test: used for test, used in entered.items() if _came_to(change.path, place, used)}
-        rarity = dict.fromkeys(came, 1.0)
+        ran_it = {test: used for test, used in entered.items() if _ran_lines(change.path, place, used)}
+        rarity = dict.fromkeys(ran_it, 1.0)
         for blocks in place.nearby:
-            takers = [test for test, used in came.items() if _ran(change.path, blocks, used)]
+            takers = [test for test, used in ran_it.items() if _ran_blocks(change.path, blocks, used)]
             for test in takers:
-                rarity[test] = max(rarity[test], len(came) / len(takers))
-        for test in came:
+                rarity[test] = max(rarity[test], len(ran_it) / len(takers))
+        for test in ran_it:
             odds[test] = max(odds[test], _ENTERED * rarity[test])
     return odds
 
 
-def _came_to(path: str, place: ChangedLines, used: _Reach) -> bool:
-    return used.has(reach.all_of(path), key(path, place.function.name)) and _ran(path, place.around, used)
+def _ran_lines(path: str, place: ChangedLines, used: _Reach) -> bool:
+    """Tell whether a test file ran the changed lines."""
+    return used.has_any(reach.whole_file_key(path), key(path, place.function.name)) and _ran_blocks(
+        path, place.around, used
+    )
 
 
-def _ran(path: str, blocks: Sequence[Branch], used: _Reach) -> bool:
-    return not used.has(*(reach.missed(path, block) for block in blocks))
+def _ran_blocks(path: str, blocks: Sequence[Branch], used: _Reach) -> bool:
+    """Tell whether a test file ran all of these blocks."""
+    return not used.has_any(*(reach.missed_block_key(path, block) for block in blocks))

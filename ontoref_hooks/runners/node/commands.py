@@ -15,7 +15,8 @@ from .imports import text_of
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn")
 _LAUNCHERS = ("node", "pnpm", "yarn")  # each starts the program that it is given
 _NAME_OPTION = re.compile(r"\s(-t|--test-?name-?pattern)\b", re.IGNORECASE)
-_MOST_NAMES = 5
+_SPECIAL_IN_A_PATTERN = re.compile(r"[][\\^$.*+?(){}|]")
+_MOST_NAMES = 5  # with more failed tests than this, the command names only their files
 
 
 def starts(command: str, programs: Collection[str]) -> bool:
@@ -90,7 +91,10 @@ def _package_script(argv: Sequence[str], folder: Path) -> str:
 
 
 def _name_filter(suite: Suite, tests: Sequence[str]) -> list[str]:
-    """Return the option that picks tests by name, if each name is written in its file and so will be the same again."""
+    """Return the option that picks these tests by name, or nothing if a name is not written out in its file.
+
+    Such a name was computed, and may differ in the next run.
+    """
     if len(tests) > _MOST_NAMES:
         return []
     patterns = []
@@ -99,5 +103,5 @@ def _name_filter(suite: Suite, tests: Sequence[str]) -> list[str]:
         own_name = name.rpartition(" > ")[2]
         if not own_name or own_name not in text_of(suite.root / file):
             return []
-        patterns.append(re.sub(r"[][\\^$.*+?(){}|]", r"\\\g<0>", own_name))
+        patterns.append(_SPECIAL_IN_A_PATTERN.sub(r"\\\g<0>", own_name))
     return ["-t", f"({'|'.join(dict.fromkeys(patterns))})$"]

@@ -30,7 +30,7 @@ _COMPUTED_IMPORT = re.compile(
 _STRING = re.compile(r"""["'`]([^"'`\s]+)["'`]""")
 _AUTOMATIC_IMPORTS = re.compile(r"auto-import|unplugin-vue-components|nuxt")
 # Through these a test can use a file of the project without importing it.
-_WAYS_OUT = re.compile(
+_REACHES_ANY_FILE = re.compile(
     "child_process|cluster|fs|module|vm|worker_threads"
     "|cross-spawn|execa|fast-glob|fs-extra|glob|globby|graceful-fs|shelljs|tinyexec|tinyglobby|zx"
 )
@@ -67,8 +67,10 @@ def stem(path: str) -> str:
 
 
 class Imports(Struct):
+    """What one file imports."""
+
     files: set[str] = set()
-    lead_anywhere: bool = False
+    may_lead_anywhere: bool = False  # one of them cannot be followed
 
 
 class Graph:
@@ -114,7 +116,7 @@ class Graph:
 
     def leading_anywhere(self) -> set[str]:
         """Return those of the files read so far from which imports lead to one that cannot be followed."""
-        return set(self.distances_to([file for file, imports in self._imports.items() if imports.lead_anywhere]))
+        return set(self.distances_to([file for file, imports in self._imports.items() if imports.may_lead_anywhere]))
 
     @cached_property
     def named_in_config(self) -> set[str]:
@@ -167,22 +169,25 @@ class Graph:
             return Imports()
         self._suite.deadline.check()
         text = text_of(self._suite.root / file)
-        imports = Imports(lead_anywhere=_COMPUTED_IMPORT.search(text) is not None)
+        imports = Imports(may_lead_anywhere=_COMPUTED_IMPORT.search(text) is not None)
         for specifier in {found[2] for found in _IMPORT.finditer(text)}:
             files = self._resolve(posixpath.dirname(file), specifier.partition("?")[0])
             if files is None:
-                imports.lead_anywhere = True
+                imports.may_lead_anywhere = True
             else:
                 imports.files.update(files)
         return imports
 
     def _resolve(self, folder: str, specifier: str) -> list[str] | None:
-        """Return the files that an import may mean, or None if it may mean any. "a/b/" stands for a package's files."""
+        """Return the files that an import may mean, or None if it may mean any.
+
+        One of the project's own packages is returned as its folder with a slash, which stands for all of its files.
+        """
         if specifier.startswith("."):
             return self._by_path(folder, specifier) or None
         parts = specifier.removeprefix("node:").split("/")
         package = "/".join(parts[:2]) if specifier.startswith("@") else parts[0]
-        if _WAYS_OUT.fullmatch(package):
+        if _REACHES_ANY_FILE.fullmatch(package):
             return None
         if package in self._packages:
             return [f"{self._packages[package]}/"]
@@ -194,16 +199,19 @@ class Graph:
         return self._by_ending(parts) or self._by_ending(parts[1:]) or None
 
     def _by_path(self, folder: str, path: str) -> list[str]:
+        """Return the files that a relative import in a folder may mean."""
         target = posixpath.normpath(posixpath.join(folder, path))
         return self._by_stem.get(stem(target).removesuffix("."), [])
 
     def _by_ending(self, parts: list[str]) -> list[str]:
+        """Return the files whose paths end with these parts, which is where an alias may point."""
         ending = stem("/".join(parts))
         stems = self._by_last_name.get(posixpath.basename(ending), [])
         return [file for each in stems if f"/{each}".endswith(f"/{ending}") for file in self._by_stem[each]]
 
     def _sources_in(self, package: str) -> Iterator[str]:
-        return (file for file in self._files if f"/{file}".startswith(f"/{package}".replace("//", "/")))
+        prefix = package.removeprefix("/")  # the package at the root is "/"
+        return (file for file in self._files if file.startswith(prefix))
 
     def _is_installed(self, folder: str, package: str) -> bool:
         if (folder, package) not in self._installed:

@@ -31,17 +31,17 @@ _BUILD_FOLDER = re.compile(r"(^|/)(dist|build|out)/")
 Gap = tuple[int, int, int, int]  # inside/gaps.cjs describes it
 
 
-def all_of(path: str) -> int:
+def whole_file_key(path: str) -> int:
     """Return the key for a file of which any part may matter: it was read as data, or all of it ran."""
     return key(path, "*")
 
 
-def missed(path: str, block: Branch) -> int:
+def missed_block_key(path: str, block: Branch) -> int:
     """Return the key for a block that did not run, in a function that did. It serves only for ranking."""
     return key(path, f"missed {block.name}")
 
 
-def build_of(package: str) -> int:
+def build_key(package: str) -> int:
     """Return the key for the output of the build of the package in a folder."""
     return key(package, "build")
 
@@ -51,16 +51,18 @@ def checksums(path: str, data: bytes, outline: Outline | None) -> dict[int, int]
     if outline is None:
         return {key(path): crc32(data, 1)}
     by_function = {key(path, function.name): function.checksum for function in outline.functions.values()}
-    return by_function | {all_of(path): crc32(data, 1)}
+    return by_function | {whole_file_key(path): crc32(data, 1)}
 
 
 class ScriptModule(Struct, frozen=True):
+    """A module that a test file loaded, with the stretches of it that did not run."""
+
     gaps: tuple[Gap, ...] = ()
     digest: str = ""  # of the text that the gaps refer to
 
 
 class CoverageLine(Struct, rename="camel"):
-    """A line that a test file left, or with `startup` the runner's main process."""
+    """One line of the file `usage`: what a test file used, or in `startup` what the main process did."""
 
     file: str = ""
     modules: dict[str, ScriptModule] = {}
@@ -105,34 +107,35 @@ class _KeyMaker:
                 self._known[path, module] = [key(path), *self._build_keys(path), *self._function_keys(path, module)]
             yield from self._known[path, module]
         for path in usage.read:
-            yield from (key(path), all_of(path))
+            yield from (key(path), whole_file_key(path))
         if usage.started_process:
             yield UNSEEN
         if not usage.is_complete:
             yield INCOMPLETE
 
     def _build_keys(self, path: str) -> list[int]:
+        """Return the keys for a module that is the output of a build, and none for a source."""
         if path in self._sources and not _BUILD_FOLDER.search(path):
             return []
         package = posixpath.dirname(path)
         while package and (f"{package}/package.json" not in self._sources or _BUILD_FOLDER.search(f"{package}/")):
             package = posixpath.dirname(package)
-        return [BUILT, build_of(package)]
+        return [BUILT, build_key(package)]
 
     def _function_keys(self, path: str, module: ScriptModule) -> Iterator[int]:
         outline = self._outline(path, module)
         if outline is None:
-            yield all_of(path)
+            yield whole_file_key(path)
             return
         for function in outline.functions.values():
             if function.name and _is_in_a_gap(function, module.gaps):
                 continue
             yield key(path, function.name)
-            missed_to = 0
+            missed_to = 0  # A block inside one that was missed needs no key of its own.
             for block in function.blocks:
                 if block.start >= missed_to and _is_in_a_gap(block, module.gaps):
                     missed_to = block.end
-                    yield missed(path, block)
+                    yield missed_block_key(path, block)
 
     def _outline(self, path: str, module: ScriptModule) -> Outline | None:
         """Return the outline of the text that ran, if that is still the file's."""
@@ -155,5 +158,6 @@ def _is_in_a_gap(part: ScriptFunction | Branch, gaps: tuple[Gap, ...]) -> bool:
     place = bisect_right(gaps, start, key=lambda gap: gap[0])
     if place == 0:
         return False
-    _, first, last, to = gaps[place - 1]
-    return end <= to and first < part.end and last >= part.start
+    _, first_missed, last_missed, gap_end = gaps[place - 1]
+    holds_missed_code = first_missed < part.end and last_missed >= part.start
+    return end <= gap_end and holds_missed_code

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...suites.model import Candidate, Edit, Launch, Report, Request, Suite, file_of
 from ...suites.record import Record
 from ...suites.runner import Runner
-from .. import finding
+from .. import locating
 from . import choosing, commands, reach, syntax
 from .imports import is_code
 
@@ -28,10 +28,11 @@ class NodeRunner(Runner):
         return named_as_tests or [file for file in suite.files if is_code(file)]
 
     def launch(self, suite: Suite, request: Request) -> Launch:
-        # Either way in can be lost: a script may set NODE_OPTIONS for itself, and yarn starts node by its full path.
+        # The preload goes both into NODE_OPTIONS and into a shim for node, since either can be lost. A script may set
+        # NODE_OPTIONS for itself, and yarn starts node by its full path.
         flag = f"--require={_PRELOAD}"
         option = json.dumps(flag, ensure_ascii=False)
-        env = finding.shadow("node", f'exec_shadowed {shlex.quote(flag)} "$@"', suite.env, request.folder)
+        env = locating.env_with_shim("node", f'exec_with_shim {shlex.quote(flag)} "$@"', suite.env, request.folder)
         env["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} {option}".strip()
         env["ONTOREF_NODE_FOLDER"] = str(request.folder)
         env["ONTOREF_NODE_RUNNER"] = self.name
@@ -73,7 +74,7 @@ class NodeRunner(Runner):
         return reach.checksums(path, text, syntax.outline(path, text))
 
     def changed_names(self, suite: Suite, edits: Sequence[Edit]) -> Mapping[str, float]:
-        return syntax.names(suite.root, edits)
+        return syntax.changed_names(suite.root, edits)
 
     def holds_tests(self, path: str) -> bool:
         return "__snapshots__/" in path
@@ -87,5 +88,5 @@ class NodeRunner(Runner):
         return commands.starts(command, cls.programs)
 
     def _known_test_files(self, suite: Suite, record: Record) -> list[str]:
-        told = [file for file in record.test_files or () if (suite.root / file).exists()]
-        return list(dict.fromkeys([*self.test_files(suite), *told]))
+        on_record = [file for file in record.test_files or () if (suite.root / file).exists()]
+        return list(dict.fromkeys([*self.test_files(suite), *on_record]))

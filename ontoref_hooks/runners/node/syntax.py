@@ -17,13 +17,13 @@ from msgspec import Struct
 
 from ...suites.model import Earlier, Edit
 
-_MOST_LINES = 2000  # between the first and the last difference, beyond which all of them count as changed
-_MOST_PLACES = 20
-_NEAR = 3  # lines
-
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query
 
+_MOST_LINES = 2000  # between the first and the last difference, beyond which all of them count as changed
+_MOST_PLACES = 20  # how many edits, functions, stretches or blocks are looked at for ranking
+_NEAR = 3  # lines
+_LONGEST_OPENING = 40  # how many characters of a block's first line go into its name
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _WITHOUT_JSX = re.compile(r"\.[cm]?ts$")
 _LARGEST_FILE = 2_000_000  # bytes
@@ -105,20 +105,25 @@ def outline(path: str, data: bytes) -> Outline | None:
 
 
 def _two_characters(found: re.Match[str]) -> str:
+    """Return two characters in place of one that takes two UTF-16 code units.
+
+    They are CJK letters and not surrogates, so that they can be encoded and are valid within a name.
+    """
     high, low = divmod(ord(found[0]) - 0x10000, 0x400)
     return chr(0x4E00 + high) + chr(0x5200 + low)
 
 
 def _span(node: "Node") -> tuple[int, int]:
+    """Return where a node starts and ends. The parser counts bytes, and a UTF-16 code unit has two."""
     return node.start_byte // 2, node.end_byte // 2
 
 
-class _Open(Struct):
+class _OpenFunction(Struct):
     """A function whose end the builder has not come to."""
 
     function: ScriptFunction
-    read_to: int
-    pieces: list[str] = []
+    read_to: int  # the offset up to which its text is in `pieces`
+    pieces: list[str] = []  # the text for its checksum
 
 
 class _Builder:
@@ -128,7 +133,7 @@ class _Builder:
         self._text = text
         module = ScriptFunction(name="", start=0, end=len(text))
         self._functions = {"": module}
-        self._open = [_Open(module, 0)]
+        self._open = [_OpenFunction(module, 0)]
         self._names: Counter[str] = Counter()
 
     def build(self, captures: "dict[str, list[Node]]") -> Outline:
@@ -171,7 +176,7 @@ class _Builder:
         name = self._numbered(f"{parent.name}/{label}")
         function = ScriptFunction(name=name, start=start, end=end, parent=parent.name, label=label)
         self._functions[name] = function
-        self._open.append(_Open(function, start))
+        self._open.append(_OpenFunction(function, start))
 
     def _label(self, function: "Node") -> str:
         name = function.child_by_field_name("name")
@@ -185,7 +190,7 @@ class _Builder:
 
     def _add_block(self, start: int, end: int) -> None:
         function = self._open[-1].function
-        opening = self._text[start : min(end, start + 40)].partition("\n")[0].strip()
+        opening = self._text[start : min(end, start + _LONGEST_OPENING)].partition("\n")[0].strip()
         function.blocks.append(Branch(self._numbered(f"{function.name} {opening}"), start, end))
 
     def _numbered(self, name: str) -> str:
@@ -219,7 +224,7 @@ class ScriptChange(Struct, kw_only=True):
     written: list[ScriptFunction] = []  # in the present text: the functions that are new or differ
 
 
-def of_edit(root: Path, edit: Edit) -> ScriptChange:
+def change_made_by(root: Path, edit: Edit) -> ScriptChange:
     """Compare an edit's two texts. If either is unknown or cannot be parsed, all of the file has changed."""
     change = ScriptChange(path=edit.path, is_new=edit.before is Earlier.ABSENT)
     file = root / edit.path
@@ -245,11 +250,11 @@ def of_edit(root: Path, edit: Edit) -> ScriptChange:
     return change
 
 
-def names(root: Path, edits: Sequence[Edit]) -> dict[str, float]:
+def changed_names(root: Path, edits: Sequence[Edit]) -> dict[str, float]:
     """Return the names of the changed functions with a weight of 1, and of those around them with less."""
     weights: dict[str, float] = {}
     for edit in edits[:_MOST_PLACES]:
-        change = of_edit(root, edit)
+        change = change_made_by(root, edit)
         if change.after is None:
             continue
         for function in change.written[:_MOST_PLACES]:
@@ -269,6 +274,7 @@ def _differing(outline: Outline, other: Outline) -> list[ScriptFunction]:
 
 
 def _places(before: Outline, after: str) -> list[ChangedLines]:
+    """Return the stretches of the earlier text that an edit changed, each with the blocks around it."""
     lines = before.text.splitlines(keepends=True)
     starts = [0, *accumulate(map(len, lines))]
     places = []
@@ -276,7 +282,8 @@ def _places(before: Outline, after: str) -> list[ChangedLines]:
         changed_text = "".join(lines[first:stop])
         start = starts[first] + len(changed_text) - len(changed_text.lstrip())
         end = max(start, starts[first] + len(changed_text.rstrip()))
-        function = [each for each in before.functions.values() if each.start <= start and end <= each.end][-1]
+        enclosing = [each for each in before.functions.values() if each.start <= start and end <= each.end]
+        function = enclosing[-1]
         near_start, near_end = starts[max(first - _NEAR, 0)], starts[min(stop + _NEAR, len(lines))]
         nearby = [block for block in function.blocks if near_start <= block.start < near_end][:_MOST_PLACES]
         chains = [_blocks_around(function, block.start, block.end) for block in nearby]
@@ -291,8 +298,11 @@ def _blocks_around(function: ScriptFunction, start: int, end: int) -> list[Branc
 def _changed_lines(before: list[str], after: list[str]) -> list[tuple[int, int]]:
     """Return the stretches of `before` that differ, each as its first line and the line after its last."""
     shortest = min(len(before), len(after))
-    head = next((line for line in range(shortest) if before[line] != after[line]), shortest)
-    tail = next((line for line in range(shortest - head) if before[~line] != after[~line]), shortest - head)
+    head = tail = 0  # how many lines are the same at the start, and at the end
+    while head < shortest and before[head] == after[head]:
+        head += 1
+    while head + tail < shortest and before[-1 - tail] == after[-1 - tail]:
+        tail += 1
     before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     if max(len(before), len(after)) > _MOST_LINES:
         return [(head, head + len(before))]

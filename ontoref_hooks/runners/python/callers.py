@@ -2,22 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 
 from msgspec import Struct
 
 from ...suites.record import key
 from .sources import Sources, is_named_as_test, whole_words
 
-_MOST_NAMES = 20  # that are looked for in every file
-_MOST_FILES = 60  # that are searched for the users of a name
+_MOST_NAMES = 20  # how many names are looked for
+_MOST_FILES = 60  # how many files are searched for the functions that use them
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _DECORATOR = re.compile(r"\n[ \t]*@([\w.]+)")
 _CACHE_NAME = re.compile(r"cache|memo|lazy", re.IGNORECASE)
 _CACHE_CALL = re.compile(r"\n(?: {0,4}+|\t)[\w.]++ *= *[\w.]*(?i:cache|memo|lazy)\w*(\(.*)")
 _KEEPS_STATE = re.compile(r"\n[ \t]*(?:global|nonlocal) |\.setdefault\(")
 _STORES = re.compile(r"(?:\]|\.\w+) *=[^=]|\.(?:append|update|extend|set)\(|setattr\(")
-_LOOKS_BEFORE = re.compile(r"\bif\b.*(?:\bNone\b|\bin\b|\bnot\b|hasattr\()|except \(?(?:Key|Attribute|Lookup)Error")
+_LOOKS_UP = re.compile(r"\bif\b.*(?:\bNone\b|\bin\b|\bnot\b|hasattr\()|except \(?(?:Key|Attribute|Lookup)Error")
 
 
 class ProjectFunction(Struct, frozen=True):
@@ -41,11 +41,11 @@ class ProjectFunction(Struct, frozen=True):
 class Caches(Struct):
     """What may answer in place of a function, so that a test depends on the function without entering it."""
 
-    leave_no_trace: bool  # there is one, such as `lru_cache`, whose users cannot be told from the record
+    has_untraceable: bool  # one of them, such as `lru_cache`, answers without entering any function of the project
     keys: set[int]  # of functions that keep results themselves, and which their users therefore enter
 
 
-def users(sources: Sources, names: Collection[str], near: Collection[str]) -> list[ProjectFunction]:
+def functions_using(sources: Sources, names: Collection[str], near: Collection[str]) -> list[ProjectFunction]:
     """Return the functions that have one of the names in their text, those in the files `near` first."""
     names = sorted(name for name in names if not name.startswith("__"))[:_MOST_NAMES]
     if not names:
@@ -53,12 +53,12 @@ def users(sources: Sources, names: Collection[str], near: Collection[str]) -> li
     paths = sources.mentioning(names, sources.summaries)
     paths.sort(key=lambda path: (path not in near, not is_named_as_test(path)))
     pattern = whole_words(names)
-    places = []
+    found = []
     for path in paths[:_MOST_FILES]:
-        places += [
-            ProjectFunction(path, name) for name, text in sources.functions(path).items() if pattern.search(text)
-        ]
-    return places
+        for name, text in sources.functions(path).items():
+            if pattern.search(text):
+                found.append(ProjectFunction(path, name))
+    return found
 
 
 def caches_of(sources: Sources, functions: Collection[ProjectFunction], entered: Collection[int]) -> Caches:
@@ -70,30 +70,37 @@ def caches_of(sources: Sources, functions: Collection[ProjectFunction], entered:
     paths = [path for path in sources.summaries if key(path) in entered]
     texts = _texts_of_entered(sources, paths, entered)
     wrapped = {name for path in paths for name in _names_passed_to_caches(sources.text(path))}
-    mentions = defaultdict(list)
-    named = defaultdict(list)
-    for place, text in texts.items():
-        named[place.called_as].append(place)
-        for name in set(_NAME.findall(text)):
-            mentions[name].append(place)
-
-    caches = Caches(False, set())
-    queue, seen = list(functions), set(functions)
-    followed_names = set()
-    for place in queue:
-        text = texts.get(place, "")
-        decorators = _DECORATOR.findall(text)
-        if place.called_as in wrapped or any(map(_CACHE_NAME.search, decorators)):
-            return Caches(True, set())
+    keys: set[int] = set()
+    for function in _with_callers(functions, texts):
+        text = texts.get(function, "")
+        has_cache_decorator = any(map(_CACHE_NAME.search, _DECORATOR.findall(text)))
+        if has_cache_decorator or function.called_as in wrapped:
+            return Caches(has_untraceable=True, keys=set())
         if _keeps_results(text):
-            caches.keys |= place.reach_keys()
-        above = [wrapper for decorator in decorators for wrapper in named.get(decorator.rpartition(".")[2], ())]
-        if place.called_as not in followed_names:
-            followed_names.add(place.called_as)
-            above += mentions.get(place.called_as, ())
-        queue += (caller for caller in dict.fromkeys(above) if caller not in seen)
-        seen.update(above)
-    return caches
+            keys |= function.reach_keys()
+    return Caches(has_untraceable=False, keys=keys)
+
+
+def _with_callers(
+    functions: Collection[ProjectFunction], texts: Mapping[ProjectFunction, str]
+) -> Iterator[ProjectFunction]:
+    """Yield the functions, then their decorators and the functions that mention them, and so on upwards."""
+    by_name = defaultdict(list)
+    mentioning = defaultdict(list)
+    for function, text in texts.items():
+        by_name[function.called_as].append(function)
+        for name in set(_NAME.findall(text)):
+            mentioning[name].append(function)
+
+    queue, seen = list(functions), set(functions)
+    for function in queue:
+        yield function
+        callers: list[ProjectFunction] = []
+        for decorator in _DECORATOR.findall(texts.get(function, "")):
+            callers += by_name.get(decorator.rpartition(".")[2], ())
+        callers += mentioning.pop(function.called_as, ())  # Many methods share a name, which is followed only once.
+        queue += (caller for caller in dict.fromkeys(callers) if caller not in seen)
+        seen.update(callers)
 
 
 def _texts_of_entered(sources: Sources, paths: Collection[str], entered: Collection[int]) -> dict[ProjectFunction, str]:
@@ -113,4 +120,4 @@ def _names_passed_to_caches(text: str) -> list[str]:
 
 def _keeps_results(text: str) -> bool:
     """Tell whether a function keeps state between calls, or stores something that it has first looked for."""
-    return bool(_KEEPS_STATE.search(text) or (_STORES.search(text) and _LOOKS_BEFORE.search(text)))
+    return bool(_KEEPS_STATE.search(text) or (_STORES.search(text) and _LOOKS_UP.search(text)))

@@ -16,7 +16,7 @@ from ... import shell
 from ...suites.model import Launch, Request, Suite
 from ...suites.runner import Runner
 
-# It is given a command without its wrappers, and returns how many of the words start the runner, or 0.
+# A function that is given a command without its wrappers, and returns how many of its words start the runner, or 0.
 RunnerWords = Callable[[Sequence[str]], int]
 
 _END_OF_WORD = re.compile(r"(?<=[^\s;&|()])(?=[\s;&|)]|$)")
@@ -40,13 +40,13 @@ class RunnerInvocation(Struct, frozen=True):
         """Return one of the suite's files as a path from the runner's folder."""
         return os.path.relpath(suite.root / file, self.folder)
 
-    def options(self, valued: Collection[str], names_tests: Callable[[str], bool]) -> list[str]:
-        """Return the arguments less those that name tests. The options in `valued` take the next word."""
+    def options(self, with_a_value: Collection[str], names_tests: Callable[[str], bool]) -> list[str]:
+        """Return the arguments less those that name tests. The options in `with_a_value` take the next word."""
         kept = []
         for before, word in pairwise(["", *self.arguments]):
             if word == "--":
                 continue
-            if before in valued or word.startswith("-") or not names_tests(shell.shown(word)):
+            if before in with_a_value or word.startswith("-") or not names_tests(shell.shown(word)):
                 kept.append(word)
         return kept
 
@@ -61,8 +61,11 @@ def starts(command: str, runner_words: RunnerWords) -> bool:
     return any(runner_words(found.argv) for found in shell.read_pattern(command).commands)
 
 
-def invocation(suite: Suite, runner_words: RunnerWords, otherwise: str) -> RunnerInvocation:
-    """Return the first start of the runner in the suite's command. `otherwise` serves if a script hides it."""
+def invocation(suite: Suite, runner_words: RunnerWords, fallback: str) -> RunnerInvocation:
+    """Return the first place where the suite's command starts the runner; or `fallback`, if a script hides it.
+
+    The parser gives no offsets, so this tries ever longer beginnings of the command, until one ends with the runner.
+    """
     for word_end in _END_OF_WORD.finditer(suite.run):
         start, rest = suite.run[: word_end.start()], suite.run[word_end.start() :]
         end = ")" * (start.count("(") - start.count(")"))
@@ -74,12 +77,13 @@ def invocation(suite: Suite, runner_words: RunnerWords, otherwise: str) -> Runne
         last = commands[-1]
         if last.folder is not None and runner_words(last.argv) == len(last.argv):
             return RunnerInvocation(start, last.argv, _first_words(rest, bool(end)), Path(last.folder), end)
-    return RunnerInvocation(otherwise, otherwise.split(), [], suite.folder)
+    return RunnerInvocation(fallback, fallback.split(), [], suite.folder)
 
 
 def _first_words(rest: str, in_subshell: bool) -> list[str]:
     """Return the words with which shell text goes on, up to the end of the simple command."""
-    statement = shell.parse_text("(" * in_subshell + "runner" + rest)[0]
+    stand_in = "(runner" if in_subshell else "runner"  # for what came before, so that the text can be parsed
+    statement = shell.parse_text(stand_in + rest)[0]
     if statement.body:
         statement = statement.body[0]
     return statement.words[1:]
@@ -115,6 +119,7 @@ def launch(runner: Runner, suite: Suite, request: Request, *, drops_databases: b
 
     env = {**suite.env, **variables, "ONTOREF_PROBE_PLAN": str(plan_file), "ONTOREF_PROBE": PROBE}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [PROBE, env.get("PYTHONPATH")]))
+    # A command that sets PYTHONPATH itself, as `PYTHONPATH=src pytest` does, gets the probe put in front there too.
     command = _SETS_PYTHONPATH.sub('PYTHONPATH="$ONTOREF_PROBE":', suite.run)
     return Launch(argv=["/bin/sh", "-c", command], env=env, folder=request.folder)
 
@@ -143,7 +148,8 @@ def _variables(suite: Suite, request: Request) -> dict[str, str]:
 def _database_tag(suite: Suite) -> str:
     """Return the part of a test database's name that tells this worktree and check from all others."""
     check = f"{suite.notes.name} {os.path.relpath(suite.folder, suite.root)}"
-    return f"hook_{suite.worktree_id}_{crc32(os.fsencode(check)) % 16**6:06x}"
+    digest = f"{crc32(os.fsencode(check)):08x}"
+    return f"hook_{suite.worktree_id}_{digest[-6:]}"
 
 
 def _ignores_bytecode(suite: Suite) -> bool:

@@ -53,8 +53,6 @@ _WAYS_TO_LOAD_ANYTHING = (
     "importorskip",
 )
 _DEFINITION = re.compile(r"\n([ \t]*+)(?:@|(?:async[ \t]+)?(def|class)[ \t]+(\w+))")
-
-
 FAR = 6  # the distance of a file that loads a module only by an import that cannot be followed
 
 _LOAD_NO_PROJECT_CODE = {*sys.stdlib_module_names, "pytest", "_pytest", ""}
@@ -74,21 +72,22 @@ _SUMMARIES = database.RecordTable("python files", dict[bytes, SourceSummary])
 
 
 class Sources:
-    """The Python files of a suite, with those among `more`. Each is read at most once, and only if it is needed."""
+    """The Python files of a suite and of `extra_paths`. Each is read at most once, and only if it is needed."""
 
-    def __init__(self, suite: Suite, more: Iterable[str] = ()) -> None:
+    def __init__(self, suite: Suite, extra_paths: Iterable[str] = ()) -> None:
         self.suite = suite
-        self._more = more
+        self._extra_paths = extra_paths
         self._texts: dict[str, str] = {}
 
     @cached_property
     def paths(self) -> list[str]:
-        """A scope may hold the code alone, and its tests are then sought in the usual places."""
+        """The paths of the files. If the check's scope holds no tests, those in the usual places are added."""
         paths = [path for path in self.suite.files if path.endswith(".py")]
         if not any(map(is_named_as_test, paths)):
             found = (file for pattern in _USUAL_PLACES for file in self.suite.folder.glob(pattern))
             paths += sorted(os.path.relpath(file, self.suite.root) for file in found)
-        return list(dict.fromkeys([*paths, *(path for path in self._more if path.endswith(".py"))]))
+        paths += (path for path in self._extra_paths if path.endswith(".py"))
+        return list(dict.fromkeys(paths))
 
     @cached_property
     def summaries(self) -> dict[str, SourceSummary]:
@@ -100,12 +99,13 @@ class Sources:
         try:
             for path in self.paths:
                 stamp = files.stamp(f"{root}/{path}")
+                if not stamp:  # the file does not exist
+                    continue
                 summary = kept.get(os.fsencode(path))
-                if stamp and (summary is None or summary.stamp != stamp):
+                if summary is None or summary.stamp != stamp:
                     self.suite.deadline.check()
                     summary = new[os.fsencode(path)] = self._summarise(path, stamp)
-                if stamp and summary:
-                    summaries[path] = summary
+                summaries[path] = summary
         finally:
             if new:  # what has been read by the deadline need not be read again
                 database.write(self.suite.record, lambda db: _SUMMARIES.put(db, root, kept | new))
@@ -113,7 +113,7 @@ class Sources:
 
     def _summarise(self, path: str, stamp: str) -> SourceSummary:
         if not files.settled(stamp, clock.now_ns()):
-            stamp = ""
+            stamp = ""  # The file is so new that another write could leave the same stamp, so it will be read again.
         text = self.text(path)
         return SourceSummary(
             stamp=stamp,
@@ -173,7 +173,7 @@ def is_conftest(path: str) -> bool:
 
 
 def whole_words(names: Iterable[str]) -> re.Pattern[str]:
-    choices = "|".join(map(re.escape, names)) or "(?!)"
+    choices = "|".join(map(re.escape, names)) or "(?!)"  # with no names, it matches nothing
     return re.compile(rf"\b(?:{choices})\b")
 
 
@@ -184,8 +184,10 @@ def _imports(path: str, text: str) -> Iterator[str]:
             yield from (part.split()[0] for part in found["modules"].split(","))
             continue
         module = found["module"]
-        if dots := len(module) - len(module.lstrip(".")):
-            module = ".".join([*path.split("/")[:-dots], module[dots:]]).strip(".")
+        dots = len(module) - len(module.lstrip("."))
+        if dots:
+            package = path.split("/")[:-dots]
+            module = ".".join([*package, module[dots:]]).strip(".")
         module = module.encode(errors="replace").decode()
         yield module
         yield from (f"{module}.{name}".lstrip(".") for name in re.findall(r"\w+", found["names"]))
@@ -203,7 +205,7 @@ def _definitions(text: str) -> Iterator[tuple[int, str]]:
         function_indent = None
         if decorated_from is None:
             decorated_from = found.start()
-        if not kind:
+        if not kind:  # a decorator
             continue
         start, decorated_from = decorated_from, None
         classes = [(class_indent, class_name) for class_indent, class_name in classes if class_indent < indent]
@@ -242,12 +244,15 @@ class ImportGraph:
         self._may_load_anything = self._distances([*opaque, *not_python]).keys() & test_files
 
     def importers(self, path: str) -> dict[str, int]:
-        """Return each test file whose imports can be followed to a module, and through how many."""
+        """Return each test file whose imports can be followed to a module, and how many imports that takes."""
         distances = self._distances([path])
         return {file: distances[file] for file in self._test_files if file in distances}
 
     def loaders(self, path: str) -> dict[str, int]:
-        """Return each test file that may load a module, and its distance. Nothing loads a test file unasked."""
+        """Return each test file that may load a module, and its distance.
+
+        An import that cannot be followed may lead to any module, but it is not taken to lead to a test file.
+        """
         if is_named_as_test(path):
             return self.importers(path)
         return dict.fromkeys(self._may_load_anything, FAR) | self.importers(path)
@@ -281,6 +286,7 @@ class ImportGraph:
                         self._importers[posixpath.join(folder, name)].add(file)
 
     def _distances(self, paths: Iterable[str]) -> dict[str, int]:
+        """Return each file whose imports lead to one of these, and how many imports that takes."""
         distances = dict.fromkeys(paths, 0)
         queue = list(distances)
         for path in queue:

@@ -38,12 +38,12 @@ class Function(Struct):
 
 
 class Statement(Struct, frozen=True):
-    """A statement of a module or a class, without the bodies of its functions. A class's own are statements too."""
+    """A statement of a module or a class, without function bodies. A class's members are separate statements."""
 
     owner: str  # the qualified name of its class
     names: tuple[str, ...]  # those that it defines
     checksum: int
-    is_inert: bool  # it is a docstring or a plain function's signature, which sends no existing call elsewhere
+    is_inert: bool  # it is a docstring or a plain function's signature, so it cannot redirect an existing call
 
 
 class Module(Struct):
@@ -71,7 +71,7 @@ def parse(text: bytes, *, must_compile: bool = False) -> Module | None:
 
 
 def checksums(path: str, module: Module) -> dict[int, int]:
-    """Return a checksum for each key of reach. That of the file covers what may send a call to another function."""
+    """Return a checksum for each key of reach. The file's own covers all that could redirect a call."""
     found = {key(path): _checksum([statement for statement in module.statements if not statement.is_inert])}
     signatures = {statement.names: statement.checksum for statement in module.statements if statement.is_inert}
     for function in module.functions.values():
@@ -85,7 +85,7 @@ def _checksum(value: object) -> int:
 
 
 def _take_out_bodies(node: ast.AST, owner: str, functions: dict[str, Function]) -> None:
-    """Note each outermost function under a node, and leave of its body only what shows without a call."""
+    """Add each outermost function under a node to `functions`, and take its body out of the tree."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, _Definition):
             name = _qualified(owner, child.name)
@@ -97,7 +97,11 @@ def _take_out_bodies(node: ast.AST, owner: str, functions: dict[str, Function]) 
 
 
 def _take_out_body(definition: _Definition, function: Function) -> None:
-    visible = [statement for statement in definition.body[:1] if _is_text(statement)]
+    """Add a definition's body to a function's checksum, and leave in the tree only what matters without a call.
+
+    That is its docstring, and whether it is a generator.
+    """
+    visible = [statement for statement in definition.body[:1] if _is_docstring(statement)]
     body = [ast.dump(statement) for statement in definition.body[len(visible) :]]
     function.body = _checksum([function.body, body])
     function.bare_names.add(definition.name)
@@ -115,6 +119,7 @@ def _yields(node: ast.AST) -> bool:
 
 
 def _statements(body: list[ast.stmt], owner: str) -> Iterator[Statement]:
+    """Yield the statements of a module or a class, with each class followed by its members."""
     for node in body:
         members: list[ast.stmt] = []
         if isinstance(node, ast.ClassDef):
@@ -135,19 +140,27 @@ def _names_defined_by(node: ast.stmt) -> tuple[str, ...]:
 
 
 def _exported(tree: ast.Module) -> frozenset[str]:
-    lists = [node for node in tree.body if "__all__" in _names_defined_by(node)]
-    constants = (inner.value for node in lists for inner in ast.walk(node) if isinstance(inner, ast.Constant))
-    return frozenset(name for name in constants if isinstance(name, str) and name.isidentifier())
+    """Return the names that a module lists in `__all__`."""
+    names: set[str] = set()
+    for statement in tree.body:
+        if "__all__" in _names_defined_by(statement):
+            constants = (node.value for node in ast.walk(statement) if isinstance(node, ast.Constant))
+            names.update(value for value in constants if isinstance(value, str) and value.isidentifier())
+    return frozenset(names)
 
 
 def _is_inert(node: ast.stmt, owner: str) -> bool:
+    """Tell whether a statement cannot change which function an existing call enters.
+
+    A method may override another, a decorator may register its function, and a runner finds some by their names.
+    """
     if isinstance(node, _Definition):
         is_found_by_name = node.name.startswith(("test", "pytest", "setup", "setUp", "load_tests", "__"))
         return not (owner or node.decorator_list or is_found_by_name)
-    return _is_text(node)
+    return _is_docstring(node)
 
 
-def _is_text(node: ast.stmt) -> bool:
+def _is_docstring(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
 
 
@@ -167,13 +180,14 @@ class ModuleChange(Struct, kw_only=True):
     classes: set[str] = set()  # those in which such a statement lies
 
 
-def of_edit(edit: Edit, text: bytes | None) -> ModuleChange | None:
+def change_made_by(edit: Edit, text: bytes | None) -> ModuleChange | None:
     """Compare a module's present text, or None if it was deleted, with its earlier one. Return None if they agree."""
     comes_or_goes = edit.before is Earlier.ABSENT or text is None
     after = parse(text or b"", must_compile=True)
     before = _earlier_module(edit)
     if before is None or after is None:
-        functions = list((after or before or Module({}, [])).functions.values())
+        readable = after or before or Module({}, [])
+        functions = list(readable.functions.values())
         may_be_new = comes_or_goes or edit.before is Earlier.UNKNOWN
         return ModuleChange(path=edit.path, is_within_bodies=False, comes_or_goes=may_be_new, functions=functions)
     if before == after and not comes_or_goes:
@@ -222,7 +236,8 @@ def _names_that_differ(statements: list[Statement]) -> set[str]:
     """
     counts = Counter(name for statement in statements for name in statement.names)
     alone = {name for statement in statements if len(statement.names) == 1 for name in statement.names}
-    return (alone | {name for name, count in counts.items() if count == 1}) or set(counts)
+    came_or_went = {name for name, count in counts.items() if count == 1}
+    return (alone | came_or_went) or set(counts)
 
 
 def _with_earlier_names(function: Function, before: Module) -> Function:

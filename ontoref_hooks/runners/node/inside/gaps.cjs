@@ -11,9 +11,17 @@ const DIGITS = new Int8Array(128);
   DIGITS[digit.charCodeAt(0)] = value;
 });
 
+// A source map writes numbers in base 64. Five bits of a digit are the value's, and the sixth says that more follow.
+const VALUE_BITS = 5;
+const VALUE_MASK = 0b011111;
+const CONTINUES = 0b100000;
+
 const withoutBom = (text) => text.replace(/^\uFEFF/, "");
 
-/** `scripts` are V8's results for `compiled.code`, which the runner wrapped in text that ends with `wrapperEnd`. */
+/**
+ * Returns the gaps of a source. `scripts` are V8's results for `compiled.code`, which the runner wrapped in text that
+ * ends with `wrapperEnd`.
+ */
 function findGaps(source, compiled, scripts, wrapperEnd) {
   const ran = whatRan(compiled.code, scripts, wrapperEnd);
   if (!ran?.includes(0)) return [];
@@ -42,6 +50,7 @@ function whatRan(code, scripts, wrapperEnd) {
   return ran;
 }
 
+/** Returns the gaps of a source that ran as it is written, with no source map. */
 function unmappedGaps(ran) {
   const gaps = [];
   for (let from = ran.indexOf(0); from >= 0; ) {
@@ -62,7 +71,10 @@ function sourceMapOf({ code, map, mapFile }) {
   return JSON.parse(Buffer.from(encoded, "base64").toString());
 }
 
-// The map of a built file leads on to the sources of the build, and the file may have been edited since it was loaded.
+/**
+ * Tells whether a source map leads to this very text. The map of a built file leads on to the sources of the build, and
+ * a file may have been edited since it was loaded.
+ */
 function isMapOf({ sources, sourcesContent }, name, text) {
   if (sources?.length !== 1) return false;
   const content = sourcesContent?.[0];
@@ -78,7 +90,7 @@ function lineStarts(text) {
 
 /** Calls `visit` with the compiled line and column, and the source's line and column, of each segment of a map. */
 function eachSegment(mappings, visit) {
-  const fields = [0, 0, 0, 0, 0];
+  const fields = [0, 0, 0, 0, 0]; // compiled column, source file, source line, source column, name
   let line = 0;
   let field = 0;
   let value = 0;
@@ -94,14 +106,18 @@ function eachSegment(mappings, visit) {
       continue;
     }
     const digit = DIGITS[character.charCodeAt(0)];
-    value |= (digit & 31) << shift;
-    shift += 5;
-    if (digit & 32) continue;
-    fields[field++] += value & 1 ? -(value >>> 1) : value >>> 1;
+    value |= (digit & VALUE_MASK) << shift;
+    shift += VALUE_BITS;
+    if (digit & CONTINUES) continue;
+    // The lowest bit is the sign, and each number is the difference from the same field of the segment before.
+    const magnitude = value >>> 1;
+    fields[field] += value & 1 ? -magnitude : magnitude;
+    field += 1;
     value = shift = 0;
   }
 }
 
+/** Returns the gaps of a source that was compiled, by what ran at each place that its source map names. */
 function mappedGaps(ran, compiledLines, mappings, sourceLines, length) {
   const [MISSED, RAN] = [1, 2];
   const marks = new Uint8Array(length + 1);

@@ -46,6 +46,7 @@ async function tearDown({ test, block, timeout }) {
 
 let filesRun = 0;
 
+/** Follows one test file through the events of jest-circus, and leaves out the tests that are not asked for. */
 class TestFile {
   #number = ++filesRun;
   #path;
@@ -60,9 +61,9 @@ class TestFile {
   #lastStarted = null;
   #testTimeout = 0;
   #abandon = () => {};
-  #isAbandoned = false;
-  #isBrokenOff = false;
-  #wasCutShort = false;
+  #isAbandoned = false; // jest-circus was ended along with an endless loop, and will not finish the file
+  #isBrokenOff = false; // a test or a hook was interrupted, so later results mean nothing
+  #wasCutShort = false; // some test was left out or broken off
   #mayBeRetried = new Set();
   #ranWhole = false;
   #allPassed = true;
@@ -125,7 +126,8 @@ class TestFile {
       } finally {
         global.setTimeout = setTimeout;
       }
-      // Not before now: jest is yet to await this promise, and ending a loop above would have ended that call too.
+      // Loading may be broken off only from here on. Earlier, ending a loop would also have ended jest's own call,
+      // before it had come to await this promise.
       this.#doneLoading = stopping.begin(this.#abandon);
     }).finally(() => this.#doneLoading());
   }
@@ -166,7 +168,9 @@ class TestFile {
       case "hook_start":
         return this.#comingTimeouts.push(hook);
       case "test_fn_start":
-        return test.errors.length || this.#comingTimeouts.push(test);
+        // jest-circus does not call a test whose hook has failed, and so sets no timer for it.
+        if (!test.errors.length) this.#comingTimeouts.push(test);
+        return;
       case "hook_success":
       case "hook_failure":
       case "test_fn_success":
@@ -215,10 +219,10 @@ class TestFile {
     const hasRetries = this.#environment.global[Symbol.for("RETRY_TIMES")] > 0;
     const inRetriedBlock = (block) => block && (state.describeRetryOptions?.has(block) || inRetriedBlock(block.parent));
     if (test.errors.length && (hasRetries || inRetriedBlock(test.parent))) this.#mayBeRetried.add(test);
-    else this.#tell(test);
+    else this.#report(test);
   }
 
-  #tell(test) {
+  #report(test) {
     const milliseconds = now() - this.#startedAt.get(test);
     this.#mayBeRetried.delete(test);
     this.#startedAt.delete(test);
@@ -230,7 +234,7 @@ class TestFile {
 
   #finish() {
     // After a request to stop, a failure may not have had all of its attempts.
-    if (!stopping.isAsked()) for (const test of this.#mayBeRetried) this.#tell(test);
+    if (!stopping.isAsked()) for (const test of this.#mayBeRetried) this.#report(test);
     this.#ranWhole = !this.#wasCutShort;
     if (!request.asWritten || this.#wasCutShort) this.#holdBackSnapshots();
   }

@@ -1,4 +1,4 @@
-// Tells of the end of each of jest's test files.
+// Reports the end of each of jest's test files.
 const { state } = require("./jest.cjs");
 const { testId } = require("./request.cjs");
 const run = require("./run.cjs");

@@ -7,7 +7,8 @@ const { openSync, readFileSync, writeSync } = require("node:fs");
 const { stringify } = JSON;
 const now = performance.now.bind(performance);
 
-const LONGEST_MESSAGE = 4000;
+const LONGEST_MESSAGE = 4000; // characters, as is the next
+const LONGEST_PROBLEM = 300;
 const FOREIGN_FRAME = /^\s+at .*(node_modules|node:|<anonymous>\)|runners\/node\/inside)/;
 const MISSING_NAME = new RegExp(
   [
@@ -58,7 +59,10 @@ function isWanted(id) {
 
 let recordingSince = null; // in milliseconds, by the clock of this process
 
-/** Under V8's coverage jest compiles every package anew for each file, so a turn records only a worker's first few. */
+/**
+ * Tells whether to record a test file's reach. Under V8's coverage jest compiles every package anew for each file, so a
+ * turn records only the first few files of each worker.
+ */
 function isToRecord(file) {
   if (request.repeatable || recordedFiles.has(fileId(file))) return false;
   if (request.recordSeconds === null) return true;
@@ -78,16 +82,17 @@ function emit(event, fields = {}) {
 }
 
 function emitProblem(message) {
-  emit("problem", { message: wellFormed(stripVTControlCharacters(message).replace(/\s+/g, " ").slice(0, 300)) });
+  const oneLine = stripVTControlCharacters(message).replace(/\s+/g, " ");
+  emit("problem", { message: wellFormed(oneLine.slice(0, LONGEST_PROBLEM)) });
 }
 
-/** Writes a result. A `failure` has the `text` of the errors, and tells whether the first `isAssertion`. */
+/** Writes a result. A `failure` is `{ text, isAssertion }`: the text of all errors, and the kind of the first. */
 function emitResult(id, status, milliseconds, failure) {
   const seconds = (milliseconds ?? 0) / 1000;
   if (status !== "failed") return emit("result", { id, status, seconds });
   const lines = stripVTControlCharacters(failure.text).split("\n");
-  const telling = lines.filter((line) => line.trim() && !FOREIGN_FRAME.test(line));
-  const message = wellFormed(telling.join("\n").slice(0, LONGEST_MESSAGE));
+  const relevant = lines.filter((line) => line.trim() && !FOREIGN_FRAME.test(line));
+  const message = wellFormed(relevant.join("\n").slice(0, LONGEST_MESSAGE));
   emit("result", { id, status, seconds, message, cause: causeOf(message, failure.isAssertion) });
 }
 

@@ -37,7 +37,10 @@ function attach(folder, { name, version, oldest, newest }) {
   return true;
 }
 
-/** Both runners leave one core idle unless they are given a number. While `configure` runs, they count one more. */
+/**
+ * Runs `configure` while Node.js claims to have one more core. Both runners leave one core idle unless they are given a
+ * number of workers, so this makes them use every core.
+ */
 async function withEveryCore(configure) {
   const { availableParallelism } = os;
   if (!request.everyCore || !availableParallelism) return configure();
@@ -57,7 +60,7 @@ class Progress {
   #offset = fs.fstatSync(this.#descriptor).size;
   #files = new Map();
 
-  of(file) {
+  ofFile(file) {
     this.#catchUp();
     return this.#entry(file);
   }
@@ -90,7 +93,7 @@ class Progress {
 let progress;
 const runsToCome = new Map(); // for each file, since several projects may run the same one
 
-/** Tells the paths of all the command's test files, and notes those that are about to run. */
+/** Reports the paths of all the command's test files, and notes those that are about to run. */
 function plan(name, all, chosen) {
   progress = new Progress();
   emit("files", { files: [...new Set(all.map(fileId))] });
@@ -102,12 +105,12 @@ function plan(name, all, chosen) {
 }
 
 /**
- * Concludes a file. `results` are the runner's own, and serve for the tests that no worker has told of. A `failure` is
+ * Concludes a file. `results` are the runner's own, and serve for the tests that no worker has reported. A `failure` is
  * one of the file as a whole, unless a test was running, as when a worker has crashed.
  */
 function endFile(file, { results = [], milliseconds, failure }) {
   const id = fileId(file);
-  const { listed, running, ended } = progress.of(id);
+  const { listed, running, ended } = progress.ofFile(id);
   if (stopping.isAsked()) {
     const isComplete = listed?.filter(isWanted).every((test) => ended.has(test));
     if (!isComplete || failure) return;
@@ -118,8 +121,11 @@ function endFile(file, { results = [], milliseconds, failure }) {
       emitResult(result.id, result.status, result.milliseconds, result.failure);
     }
   }
-  const crashed = [...progress.of(id).running];
-  if (failure) for (const culprit of crashed.length ? crashed : [id]) emitResult(culprit, "failed", 0, failure);
+  const crashed = [...progress.ofFile(id).running];
+  if (failure) {
+    const culprits = crashed.length ? crashed : [id];
+    for (const culprit of culprits) emitResult(culprit, "failed", 0, failure);
+  }
   runsToCome.set(id, runsToCome.get(id) - 1);
   if (runsToCome.get(id) > 0) return;
   const ranWhole = results.length > 0 && results.every((result) => isWanted(result.id));

@@ -9,12 +9,12 @@ const { setInterval, clearInterval, setTimeout } = require("node:timers");
 const now = performance.now.bind(performance);
 
 const POLL = 50; // milliseconds, as are the next two
-const GRACE = 2000;
-const PATIENCE = 45_000; // the hook kills the run after a minute, and the global teardown needs some of that
+const GRACE = 2000; // how long a running test has to finish
+const GIVE_UP_AFTER = 45_000; // the hook kills the run after a minute, and the global teardown needs some of that
 
 // Counters that the watchdog thread shares. watchdog.cjs says what it does with them.
-const counters = () => new Int32Array(new SharedArrayBuffer(4));
-const shared = { breakable: counters(), shielded: counters(), heartbeat: counters(), terminated: counters() };
+const counter = () => new Int32Array(new SharedArrayBuffer(4));
+const shared = { breakable: counter(), shielded: counter(), heartbeat: counter(), terminated: counter() };
 
 const running = new Set();
 let askedAt = null;
@@ -22,6 +22,7 @@ let watchdog = null;
 
 const inFolder = (name) => path.join(request.folder, name);
 
+/** Tells whether the hook has asked the run to stop, or has gone. */
 function isAsked() {
   if (askedAt === null && (existsSync(inFolder("stop")) || !existsSync(request.folder))) askedAt = now();
   return askedAt !== null;
@@ -46,7 +47,7 @@ function whenAsked({ stop, giveUp }) {
   const timer = setInterval(() => {
     if (!isAsked()) return;
     clearInterval(timer);
-    setTimeout(giveUp, PATIENCE).unref();
+    setTimeout(giveUp, GIVE_UP_AFTER).unref();
     stop?.();
   }, POLL).unref();
 }

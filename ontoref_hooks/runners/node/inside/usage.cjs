@@ -39,7 +39,7 @@ function spy(owner, name, observe) {
       try {
         observe(args, self);
       } catch {
-        // The arguments are the test's own affair, and the real function answers for them.
+        // Odd arguments must not fail here. The real function is about to accept or refuse them in its own way.
       }
       return Reflect.apply(original, self, args);
     },
@@ -47,7 +47,10 @@ function spy(owner, name, observe) {
 }
 
 function watchFiles() {
-  const noteRead = ([file]) => typeof file !== "number" && current?.read.add(ownId(file));
+  const noteRead = ([file]) => {
+    const isDescriptor = typeof file === "number";
+    if (!isDescriptor) current?.read.add(ownId(file));
+  };
   for (const name of READERS) {
     spy(fs, name, noteRead);
     spy(fs, `${name}Sync`, noteRead);
@@ -56,14 +59,18 @@ function watchFiles() {
 }
 
 function watchProcesses() {
-  const noteProcess = () => current && (current.startedProcess = true);
+  const noteProcess = () => {
+    if (current) current.startedProcess = true;
+  };
   spy(childProcess.ChildProcess.prototype, "spawn", noteProcess);
   for (const name of ["spawnSync", "execSync", "execFileSync"]) spy(childProcess, name, noteProcess);
-  process.on("worker", (worker) => stopping.isWatchdog(worker) || noteProcess());
+  process.on("worker", (worker) => {
+    if (!stopping.isWatchdog(worker)) noteProcess();
+  });
 }
 
 function watchConnections() {
-  const known = new Set(); // the ports and sockets of this process's own servers, and the addresses that were told
+  const known = new Set(); // the ports and sockets of this process's own servers, and the addresses already reported
   spy(net.Server.prototype, "listen", (_, server) => {
     server.prependOnceListener("listening", () => known.add(server.address()?.port ?? server.address()));
   });
@@ -96,7 +103,7 @@ class Coverage {
   constructor() {
     this.#session.connect();
     this.#post("Profiler.enable");
-    // Without counts V8 tells of each function only once. With counts and no blocks it turns its optimizer off.
+    // Without counts V8 reports each function only once. With counts and no blocks it turns its optimizer off.
     this.#post("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
   }
 
@@ -117,6 +124,7 @@ class Coverage {
   }
 }
 
+/** What one test file uses, from its construction until `write` or `discard`. */
 class Usage {
   read = new Set();
   startedProcess = false;

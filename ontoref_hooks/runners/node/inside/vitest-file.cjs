@@ -26,7 +26,7 @@ function watchModules(runner) {
   };
 }
 
-/** Without isolation a module is loaded once for many files, so what each of them uses cannot be told. */
+/** Tells whether each test file loads its own modules. If they are shared, no file's usage can be recorded. */
 function isIsolated({ pool, isolate, poolOptions }) {
   const options = poolOptions?.[pool];
   return pool?.startsWith("vm") || (options?.isolate ?? isolate) !== false;

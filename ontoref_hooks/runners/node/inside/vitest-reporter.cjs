@@ -17,7 +17,8 @@ function millisecondsOf({ environmentLoad, prepareDuration, collectDuration, set
   return parts.reduce((sum, part) => sum + (part ?? 0), 0);
 }
 
-class Files {
+/** Turns what vitest's reporters hear of each file into the end of that file. */
+class FileTracker {
   #vitest;
   #running = new Map(); // the paths of the files that have started and not ended, by id
 
@@ -68,7 +69,7 @@ class Files {
 
 /** Returns a reporter, with the methods that this version of vitest calls. */
 function reporterFor(vitest, { isVersion2 }) {
-  const files = new Files(vitest);
+  const files = new FileTracker(vitest);
   if (!isVersion2) {
     return {
       onTestModuleQueued: (module) => files.started(module.task),

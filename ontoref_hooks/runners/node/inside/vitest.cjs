@@ -26,6 +26,7 @@ function attach(folder) {
   return run.attach(folder, { name: "vitest", version, oldest: 2.1, newest: 5 });
 }
 
+/** A sequencer for vitest that keeps the files in the order in which it gets them. */
 class InOrder {
   shard = (specifications) => specifications;
   sort = (specifications) => specifications;

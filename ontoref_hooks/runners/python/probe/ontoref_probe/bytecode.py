@@ -17,6 +17,7 @@ from .plan import ProbePlan
 
 
 def guard(plan: ProbePlan) -> None:
+    """Remove each stale cache before Python reads it, and keep Python from writing those that the plan forbids."""
     changed = set(plan.changed)
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:

@@ -33,8 +33,8 @@ def attach(session: ProbeSession, test_utils: Any) -> None:
 def drop_all_after_setup(session: ProbeSession, django: Any) -> None:
     """Drop what earlier runs have kept or left on a server, as soon as the settings say where that is."""
 
-    def setup(usual: Any, *arguments: Any, **options: Any) -> None:
-        usual(*arguments, **options)
+    def setup(original: Any, *arguments: Any, **options: Any) -> None:
+        original(*arguments, **options)
         folder = _folder(session)
         for name in os.listdir(folder):
             if name.endswith(".server"):
@@ -54,6 +54,7 @@ def _connections() -> Any:
 
 
 def _drop_noted(note: str) -> None:
+    """Drop the databases that a note names, and then the note."""
     with open(note) as file:
         noted = json.load(file)
     if noted["alias"] in _connections():
@@ -75,14 +76,15 @@ class Databases:
         self._locks: dict[str, Any] = {}
         self._ensure_connection: Any = None
 
-    def make(self, usual: Any, *arguments: Any, **options: Any) -> Any:
+    def make(self, original: Any, *arguments: Any, **options: Any) -> Any:
+        """Run Django's `setup_databases` with our names, unless a test is making databases of its own."""
         session = self._session
         is_part_of_a_test = session.running and (session.plan.runner == "unittest" or not session.is_sharing)
         if self._is_made or is_part_of_a_test:
-            return usual(*arguments, **options)
+            return original(*arguments, **options)
         session.attach()
         self._is_made = True
-        call = inspect.signature(usual).bind(*arguments, **options)
+        call = inspect.signature(original).bind(*arguments, **options)
         call.arguments.update(interactive=False, keepdb=False)
         if (call.arguments.get("parallel") or 0) > 1:
             self._clones = call.arguments["parallel"]
@@ -93,7 +95,7 @@ class Databases:
             for alias in aliases:
                 self._prepare(_connections()[alias], patches)
             try:
-                self._config = usual(*call.args, **call.kwargs)
+                self._config = original(*call.args, **call.kwargs)
             except SystemExit:  # Django exits if the server refuses to create a database.
                 names = ", ".join(sorted(set(self._names.values())))
                 session.problem(f"The hook's own test database ({names}) could not be created. Allow that name.")
@@ -108,11 +110,12 @@ class Databases:
         if plan.runner == "pytest" and plan.targets is not None:
             # A fixture that loads data would otherwise write to the user's real database.
             arguments["aliases"] = {"default", *arguments["aliases"]}
-        if self._session.loads_in_waves:
+        if self._session.loads_in_batches:
             arguments.pop("serialized_aliases", None)  # Django then serializes them all.
         return list(arguments["aliases"])
 
     def _prepare(self, connection: Any, patches: ExitStack) -> None:
+        """Give a connection's test database our name, and have it start from a template."""
         settings = connection.settings_dict
         if settings["TEST"].get("MIRROR") or connection.vendor == "unknown":
             return
@@ -134,13 +137,13 @@ class Databases:
         """Return a name that no other run is using. Aliases that share a test database still share it."""
         plan = self._session.plan
         settings = connection.settings_dict
-        usual = str(connection.creation._get_test_db_name())
+        usual_name = str(connection.creation._get_test_db_name())
         if connection.vendor == "sqlite":
-            usual = usual.replace(plan.root, "")  # It is then the same in the private copy.
+            usual_name = usual_name.replace(plan.root, "")  # It is then the same in the private copy.
             prefix = "test"
         else:
-            prefix = usual.strip('"').encode()[:_LONGEST_PREFIX].decode(errors="ignore")
-        digest = hashlib.sha256(f"{usual} {settings['HOST']} {settings['PORT']}".encode()).hexdigest()[:4]
+            prefix = usual_name.strip('"').encode()[:_LONGEST_PREFIX].decode(errors="ignore")
+        digest = hashlib.sha256(f"{usual_name} {settings['HOST']} {settings['PORT']}".encode()).hexdigest()[:4]
         names = (f"{prefix}_{plan.database_tag}{digest}_{lane}" for lane in itertools.count(plan.lane))
         return next(name for name in names if self._lock(name))
 
@@ -157,12 +160,14 @@ class Databases:
         return True
 
     def _with_clones(self, name: str) -> list[str]:
+        """Return a database's name, and those of the copies that Django makes of it for `--parallel`."""
         stem, ending = name, ""
         if name.endswith(".sqlite3"):
             stem, ending = os.path.splitext(name)
         return [name, *(f"{stem}_{number}{ending}" for number in range(1, self._clones + 1))]
 
     def _note(self, alias: str, name: str) -> None:
+        """Write down the names that a database may have on its server, for the cleanup."""
         note = os.path.join(_folder(self._session), f"{name}.server")
         names = {*self._with_clones(name), *Template.names_for(name)}
         with suppress(OSError, ValueError), open(note) as file:
@@ -170,12 +175,12 @@ class Databases:
         with open(note, "w") as file:
             json.dump({"alias": alias, "names": sorted(names)}, file)
 
-    def teardown_databases(self, usual: Any, *arguments: Any, **options: Any) -> Any:
-        call = inspect.signature(usual).bind(*arguments, **options)
+    def teardown_databases(self, original: Any, *arguments: Any, **options: Any) -> Any:
+        call = inspect.signature(original).bind(*arguments, **options)
         if call.arguments["old_config"] is not self._config:
-            return usual(*arguments, **options)
+            return original(*arguments, **options)
         call.arguments["keepdb"] = False
-        usual(*call.args, **call.kwargs)
+        original(*call.args, **call.kwargs)
         self._names.clear()
         self._release()
         return None
@@ -183,7 +188,8 @@ class Databases:
     def drop_databases(self) -> None:
         """Drop what Django has not: after a stop or an error while it made them, or under --reuse-db."""
         base = _base_wrapper()
-        blocked, base.ensure_connection = base.ensure_connection, self._ensure_connection  # by pytest-django
+        # pytest-django blocks connections outside tests by replacing this method, so ours is put back for a while.
+        blocked, base.ensure_connection = base.ensure_connection, self._ensure_connection
         try:
             for alias, name in self._names.items():
                 with suppress(Exception):  # The server has gone. The next run or the cleanup will drop it.

@@ -16,25 +16,27 @@ _WRONG_CALL = re.compile(r"unexpected keyword|positional arguments?|required key
 _TEST_CODE = re.compile(r"(^|/)(test[^/]*|conftest\.py|[^/]*_test\.py)(/|$)")
 
 
-class Verdict(NamedTuple):
+class TestOutcome(NamedTuple):
+    """How a test ended. The values of `status` and `cause` are those of `Status` and `Cause` in `suites/model`."""
+
     status: str
     message: str = ""
     cause: str = "other"
 
 
-PASSED = Verdict("passed")
-SKIPPED = Verdict("skipped")
+PASSED = TestOutcome("passed")
+SKIPPED = TestOutcome("skipped")
 
 
-def says_little(error: BaseException) -> bool:
+def has_unhelpful_text(error: BaseException) -> bool:
     """Tell whether a runner's own text for an error hides what went wrong, so that `failure` gives a better one."""
     return type(error).__name__ in _WRAPPERS or (isinstance(error, AssertionError) and not error.args)
 
 
-def failure(error: BaseException, plan: ProbePlan) -> Verdict:
+def failure(error: BaseException, plan: ProbePlan) -> TestOutcome:
     if type(error).__name__ in _WRAPPERS:
         error = error.__cause__ or error
-    return Verdict("failed", describe(error), cause_of(error, plan))
+    return TestOutcome("failed", describe(error), cause_of(error, plan))
 
 
 def describe(error: BaseException) -> str:
@@ -58,6 +60,7 @@ def without_doctest_heading(message: str) -> str:
 
 
 def cause_of(error: BaseException, plan: ProbePlan) -> str:
+    """Return why a test failed. A name counts as missing only if the test's own code asked for it."""
     classes = {base.__name__ for base in type(error).__mro__}
     text = describe(error)
     if classes & _UNMET_EXPECTATIONS and "Failed: Timeout" not in text:

@@ -13,10 +13,10 @@ from .session import ProbeSession
 def attach_to_commands(session: ProbeSession, management: Any) -> None:
     """Attach before the settings are loaded, so that an error in them is a failure of the tests."""
 
-    def execute(usual: Any, utility: Any) -> Any:
+    def execute(original: Any, utility: Any) -> Any:
         if utility.argv[1:2] == ["test"]:
             session.attach()
-        return usual(utility)
+        return original(utility)
 
     wrap(management.ManagementUtility, "execute", execute)
 
@@ -24,24 +24,24 @@ def attach_to_commands(session: ProbeSession, management: Any) -> None:
 def attach_to_runner(session: ProbeSession, module: Any) -> None:
     is_running = False
 
-    def run_tests(usual: Any, runner: Any, test_labels: Any = None, *arguments: Any, **options: Any) -> Any:
+    def run_tests(original: Any, runner: Any, test_labels: Any = None, *arguments: Any, **options: Any) -> Any:
         nonlocal is_running
         if is_running or session.running:
-            return usual(runner, test_labels, *arguments, **options)
+            return original(runner, test_labels, *arguments, **options)
         session.attach()
         _adjust(session, runner)
         test_labels = labels.confirm(test_labels)
         is_running = True
         try:
-            return usual(runner, test_labels, *arguments, **options)
+            return original(runner, test_labels, *arguments, **options)
         except Exception as error:  # such as a system check that fails, or a migration
             session.failed_to_start(error)
             raise
         finally:
             is_running = False
 
-    def get_databases(usual: Any, runner: Any, suite: Any) -> Any:
-        aliases = usual(runner, suite)
+    def get_databases(original: Any, runner: Any, suite: Any) -> Any:
+        aliases = original(runner, suite)
         if session.plan.targets is None or session.running or "default" in aliases:
             return aliases
         if not aliases and not _may_use_database_undeclared(suite):
@@ -56,7 +56,7 @@ def attach_to_runner(session: ProbeSession, module: Any) -> None:
 
 def _adjust(session: ProbeSession, runner: Any) -> None:
     if (runner.parallel or 0) > 1:
-        session.say_parallel()
+        session.report_parallel()
     if not session.plan.as_written:
         runner.parallel = min(runner.parallel or 0, 1)
         runner.failfast = False
@@ -70,7 +70,8 @@ def _may_use_database_undeclared(suite: Any) -> bool:
     Django does not keep a plain `unittest.TestCase` from the database. In the whole suite it finds the test database
     that other tests asked for, but alone it would write to the user's real one.
     """
-    # It imports unittest, which patches itself with that module. So Django has to import unittest first.
+    # `for_unittest` imports unittest, and importing unittest in turn calls `for_unittest.attach`. To avoid that cycle,
+    # it is imported only here, after Django has imported unittest.
     from .for_unittest import flatten, is_stand_in
 
     simple_test_case = sys.modules["django.test"].SimpleTestCase

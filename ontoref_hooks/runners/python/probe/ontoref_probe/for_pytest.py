@@ -12,8 +12,8 @@ _OLDEST = 7
 
 
 def attach(session: ProbeSession, config_module: Any) -> None:
-    def get_config(usual: Any, *arguments: Any, **options: Any) -> Any:
-        config = usual(*arguments, **options)
+    def get_config(original: Any, *arguments: Any, **options: Any) -> Any:
+        config = original(*arguments, **options)
         if not session.is_attached:
             session.attach()
             _add_plugins(session, config)
@@ -33,10 +33,10 @@ def _add_plugins(session: ProbeSession, config: Any) -> None:
     # These import pytest, which is not whole yet when this module is imported.
     from .pytest_loading import LoadingPlugin
     from .pytest_options import OptionsPlugin
-    from .pytest_results import Results
+    from .pytest_results import ResultsPlugin
 
     loader = LoadingPlugin(session)
     config.pluginmanager.register(loader)
-    config.pluginmanager.register(Results(session, loader))
+    config.pluginmanager.register(ResultsPlugin(session, loader))
     if not session.plan.as_written:
         config.pluginmanager.register(OptionsPlugin(session))

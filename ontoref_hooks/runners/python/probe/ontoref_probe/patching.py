@@ -31,12 +31,12 @@ real = SimpleNamespace(
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
-    """Replace a function or method with `wrapper`, which gets the usual one as its first argument."""
-    usual = getattr(owner, name)
+    """Replace a function or method with `wrapper`, which gets the original as its first argument."""
+    original = getattr(owner, name)
 
-    @functools.wraps(usual)
+    @functools.wraps(original)
     def replacement(*arguments: Any, **options: Any) -> Any:
-        return wrapper(usual, *arguments, **options)
+        return wrapper(original, *arguments, **options)
 
     setattr(owner, name, replacement)
 
@@ -52,6 +52,8 @@ def after_import(name: str, action: Callable[[Any], None]) -> None:
 
 
 class _ImportWaiter:
+    """An import finder that gives each awaited module a `_NotifyingLoader`."""
+
     def __init__(self) -> None:
         self.actions: dict[str, Callable[[Any], None]] = {}
 
@@ -73,6 +75,8 @@ class _ImportWaiter:
 
 
 class _NotifyingLoader:
+    """Loads a module with its own loader, and then calls the action that waits for it."""
+
     def __init__(self, loader: Any, actions: dict[str, Callable[[Any], None]]) -> None:
         self._loader = loader
         self._actions = actions

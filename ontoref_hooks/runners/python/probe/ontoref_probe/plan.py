@@ -11,7 +11,7 @@ from .patching import real
 PLAN = "ONTOREF_PROBE_PLAN"
 PROBE = "ONTOREF_PROBE"
 WORKER = "ONTOREF_PROBE_WORKER"  # it marks the workers of xdist and of Django's --parallel
-WAVES = "ONTOREF_PROBE_WAVES"  # see `labels`
+LABELS = "ONTOREF_PROBE_LABELS"  # the state that `labels` hands from one start of a script to the next
 
 
 def file_of(target: str) -> str:
@@ -89,7 +89,7 @@ class ProbePlan:
         """Give the tests, and the programs that they start, the environment that the user gave."""
         if PLAN not in os.environ:
             return
-        for name in (PLAN, PROBE, WORKER, WAVES, *self.users_variables):
+        for name in (PLAN, PROBE, WORKER, LABELS, *self.users_variables):
             if name in os.environ:
                 self._our_variables[name] = os.environ.pop(name)
         os.environ.update({name: value for name, value in self.users_variables.items() if value is not None})

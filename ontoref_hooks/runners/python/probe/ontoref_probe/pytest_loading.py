@@ -1,6 +1,6 @@
 """The plugin that collects only the files that are asked for, and puts their tests in order.
 
-With many files it works in waves. It imports a few, runs the targets that come before any other file's, and then
+With many files it works in batches. It imports a few, runs the targets that come before any other file's, and then
 imports more, so that the likeliest tests do not wait for the whole collection.
 """
 
@@ -13,14 +13,14 @@ from typing import Any
 
 import pytest
 
-from .failures import SKIPPED, Verdict, failure
+from .failures import SKIPPED, TestOutcome, failure
 from .plan import file_of
-from .session import ProbeSession, Test
+from .session import ChosenTest, LoadedTest, ProbeSession
 
 Wrapper = Generator[None, Any, None]
 
-_FIRST_WAVE = 6  # files
-_WAVE_GROWTH = 3
+_FIRST_BATCH = 6  # files
+_BATCH_GROWTH = 3
 _FLUSHING_FIXTURES = {"transactional_db", "live_server"}  # of pytest-django
 
 
@@ -30,11 +30,11 @@ class LoadingPlugin:
         self._plan = plan = session.plan
         self.ids: dict[pytest.Item, str] = {}
         self._paths: dict[Path, str] = {}
-        self._loaded: dict[str, None] = {}  # the files of this wave
-        self._waiting: list[tuple[int, Test]] = []  # chosen, and not yet given to pytest
-        self._put_off: dict[str, list[pytest.Collector]] = {}
+        self._loaded: dict[str, None] = {}  # the files of this batch
+        self._waiting: list[ChosenTest] = []  # chosen, and not yet given to pytest
+        self._put_off: dict[str, list[pytest.Collector]] = {}  # the files that a later batch will import
         self._files_to_load = set(plan.files)
-        self._wave_size = _FIRST_WAVE
+        self._batch_size = _FIRST_BATCH
         self._folders = {str(folder) for file in plan.files for folder in Path(file).parents}
 
     def _path(self, path: Path) -> str:
@@ -51,10 +51,10 @@ class LoadingPlugin:
                 self._session.failed_to_start(error)
 
     def pytest_collection(self) -> None:
-        if self._plan.as_written or len(self._plan.files) <= 2 * _FIRST_WAVE or _has_several_databases():
+        if self._plan.as_written or len(self._plan.files) <= 2 * _FIRST_BATCH or _has_several_databases():
             return
-        self._session.loads_in_waves = True
-        self._files_to_load = set(list(self._plan.files)[:_FIRST_WAVE])
+        self._session.loads_in_batches = True
+        self._files_to_load = set(list(self._plan.files)[:_FIRST_BATCH])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
@@ -106,15 +106,15 @@ class LoadingPlugin:
             if not self._plan.as_written:
                 outcome.force_result(pytest.CollectReport(collector.nodeid, "failed", "SystemExit", []))
 
-    def _outcome_of(self, report: pytest.CollectReport) -> Verdict:
+    def _outcome_of(self, report: pytest.CollectReport) -> TestOutcome:
         if report.skipped:
             return SKIPPED
         raised = getattr(getattr(report, "call", None), "excinfo", None)
         if raised is None:
-            return Verdict("failed", report.longreprtext)
+            return TestOutcome("failed", report.longreprtext)
         return failure(raised.value, self._plan)
 
-    def _not_loaded(self, collector: pytest.Collector, outcome: Verdict) -> None:
+    def _not_loaded(self, collector: pytest.Collector, outcome: TestOutcome) -> None:
         path = self._path(collector.path)
         if isinstance(collector, pytest.Package) and collector.path.is_file():  # as in pytest 7
             path = self._path(collector.path.parent)
@@ -133,11 +133,12 @@ class LoadingPlugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> Wrapper:
         yield
-        tests = [Test(self._id(item), self._definition(item), item) for item in items]
+        tests = [LoadedTest(self._id(item), self._definition(item), item) for item in items]
         self._waiting += self._session.choose(tests, self._loaded)
         self._loaded = {}
         items[:] = self._take_due()
 
+        # Each worker of xdist collects the same files, so only the first reports them.
         worker = getattr(config, "workerinput", {}).get("workerid", "gw0")
         chooses_by_history = config.getoption("lf", False) or config.getoption("testmon", False)
         if worker == "gw0" and not (chooses_by_history and self._plan.as_written):
@@ -151,38 +152,39 @@ class LoadingPlugin:
     def _take_due(self) -> list[pytest.Item]:
         """Return the waiting tests that come before any target in a file which is still to be imported."""
         targets = self._plan.targets or []
-        due, self._waiting = self._waiting, []
+        loaded, self._waiting = self._waiting, []
+        due = loaded
         if self._put_off:
-            limit = next(rank for rank, target in enumerate(targets) if file_of(target) in self._put_off)
-            loaded, due = due, []
-            for rank, test in loaded:
-                if rank < limit and not _flushes_database(test.native):
-                    due.append((rank, test))
+            first_put_off = next(rank for rank, target in enumerate(targets) if file_of(target) in self._put_off)
+            due = []
+            for each in loaded:
+                if each.rank < first_put_off and not _flushes_database(each.test.native):
+                    due.append(each)
                 else:
-                    self._waiting.append((rank, test))
+                    self._waiting.append(each)
         if targets:
-            due.sort(key=lambda entry: (_flushes_database(entry[1].native), entry[0]))
-        return [test.native for _, test in due]
+            due.sort(key=lambda each: (_flushes_database(each.test.native), each.rank))
+        return [each.test.native for each in due]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         if not self._put_off:
             return None  # pytest's own loop will do.
-        wave = list(session.items)
+        batch = list(session.items)
         while True:
-            # After a wave all is torn down but the session's fixtures, so that few can affect the next imports.
-            successors: list[Any] = [*wave[1:], session]
-            for item, successor in zip(wave, successors):  # noqa: B905 (Python 3.9 has no `strict`)
+            # After a batch only the session's fixtures are left, so that as few as possible affect the next imports.
+            successors: list[Any] = [*batch[1:], session]
+            for item, successor in zip(batch, successors):  # noqa: B905 (Python 3.9 has no `strict`)
                 if self._session.stopper.is_asked():
                     return True
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=successor)
             if not self._put_off or self._session.stopper.is_asked():
                 return True
-            wave = self._load_next_wave(session)
+            batch = self._load_next_batch(session)
 
-    def _load_next_wave(self, session: pytest.Session) -> list[pytest.Item]:
-        self._wave_size *= _WAVE_GROWTH
-        files = [file for file in self._plan.files if file in self._put_off][: self._wave_size]
+    def _load_next_batch(self, session: pytest.Session) -> list[pytest.Item]:
+        self._batch_size *= _BATCH_GROWTH
+        files = [file for file in self._plan.files if file in self._put_off][: self._batch_size]
         self._files_to_load.update(files)
         items: list[pytest.Item] = []
         self._session.stopper.is_loading = True
@@ -201,7 +203,10 @@ def _is_file(node: object) -> bool:
 
 
 def _has_several_databases() -> bool:
-    """pytest-django looks at all the tests to decide which databases to make, so these must then load at once."""
+    """Tell whether Django has several databases.
+
+    pytest-django looks at all the tests to decide which of them to make, so the files must then load at once.
+    """
     settings = getattr(sys.modules.get("django.conf"), "settings", None)
     return settings is not None and settings.configured and len(settings.DATABASES) > 1
 

@@ -1,4 +1,4 @@
-"""The plugin that keeps a run from leaving a mark, for a run that is not as the user wrote it."""
+"""The plugin that overrides pytest's options in a run of chosen tests, so that it writes and remembers nothing."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ class OptionsPlugin:
 def _keep_regressions_from_writing() -> None:
     """pytest-regressions fails a test whose snapshot is missing, and also creates it. No option turns that off."""
 
-    def check(usual: Any, *arguments: Any, **options: Any) -> Any:
+    def check(original: Any, *arguments: Any, **options: Any) -> Any:
         dump = options.get("dump_fn")
 
         def dump_unless_snapshot(path: Any) -> None:
@@ -99,7 +99,7 @@ def _keep_regressions_from_writing() -> None:
 
         if dump and not options.get("obtained_filename"):
             options["dump_fn"] = dump_unless_snapshot
-        return usual(*arguments, **options)
+        return original(*arguments, **options)
 
     importlib.import_module("pytest_regressions.common")
     for name, module in list(sys.modules.items()):

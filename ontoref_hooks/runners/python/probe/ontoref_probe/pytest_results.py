@@ -10,12 +10,12 @@ import pytest
 from .failures import (
     PASSED,
     SKIPPED,
-    Verdict,
+    TestOutcome,
     cause_of,
     describe,
     failure,
+    has_unhelpful_text,
     own_files_in,
-    says_little,
     without_doctest_heading,
 )
 from .pytest_loading import LoadingPlugin
@@ -24,15 +24,16 @@ from .session import ProbeSession
 Wrapper = Generator[None, Any, None]
 
 _STOPPED = "The hook asked this run to stop."
+_LAST_LINES = 12  # how much of a report serves as the message, if pytest has marked no line with "E"
 
 
-class Results:
+class ResultsPlugin:
     def __init__(self, session: ProbeSession, loader: LoadingPlugin) -> None:
         self._session = session
         self._loader = loader
         self._config: Any = None
-        self._outcome: Verdict | None = None
-        self._error: BaseException | None = None  # behind the report that comes next
+        self._outcome: TestOutcome | None = None
+        self._error: BaseException | None = None  # the exception of the report that comes next
         self._fixtures: list[str] = []
 
     # The run
@@ -48,7 +49,7 @@ class Results:
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
         self._config = config
         if not self._session.plan.is_worker and (config.getoption("numprocesses", 0) or config.getoption("tx", [])):
-            self._session.say_parallel()
+            self._session.report_parallel()
         outcome = yield
         if outcome.excinfo:
             self._explain(outcome.excinfo[1])
@@ -58,7 +59,7 @@ class Results:
         self._explain(excinfo.value)
 
     def _explain(self, error: BaseException) -> None:
-        """Tell why pytest ends before its tests. The fault is the project's if the error passed through its code."""
+        """Report why pytest ends before its tests. The fault is the project's if the error passed through its code."""
         session = self._session
         if session.is_complete or session.has_begun_tests or session.stopper.is_asked():
             return
@@ -98,7 +99,7 @@ class Results:
         if not self._session.stopper.is_asked():
             file, separator, name = crashitem.partition("::")
             test = self._session.plan.test_path(self._config.rootpath / file) + separator + name
-            self._session.result(test, Verdict("failed", "The test crashed the process that ran it."))
+            self._session.result(test, TestOutcome("failed", "The test crashed the process that ran it."))
 
     # One test
 
@@ -135,7 +136,7 @@ class Results:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
-        """The test's request also knows the fixtures that were asked for by name while it ran."""
+        """Add the fixtures that the test asked for by name while it ran, which only its request knows."""
         self._fixtures += getattr(getattr(item, "_request", None), "fixturenames", ())
 
     @pytest.hookimpl(hookwrapper=True)
@@ -159,8 +160,8 @@ class Results:
         elif report.when == "call":
             self._outcome = PASSED
 
-    def _failure(self, report: pytest.TestReport, error: BaseException | None) -> Verdict:
-        if error is not None and says_little(error):
+    def _failure(self, report: pytest.TestReport, error: BaseException | None) -> TestOutcome:
+        if error is not None and has_unhelpful_text(error):
             return failure(error, self._session.plan)
         crash = getattr(report.longrepr, "reprcrash", None)
         if crash is not None:
@@ -168,8 +169,8 @@ class Results:
         else:
             lines = report.longreprtext.splitlines()
             marked = [line[1:].strip() for line in lines if line.startswith("E ")]
-            message = "\n".join(marked or lines[-12:])
+            message = "\n".join(marked or lines[-_LAST_LINES:])
         cause = "other"
         if error is not None:
             cause = cause_of(error, self._session.plan)
-        return Verdict("failed", without_doctest_heading(message), cause)
+        return TestOutcome("failed", without_doctest_heading(message), cause)

@@ -20,10 +20,11 @@ from .plan import ProbePlan
 Reach = Optional[set[int]]  # noqa: UP045 (Python 3.9 evaluates it); None if it is not known
 
 _MONITORING: Any = getattr(sys, "monitoring", None)
+_TOOL_IDS = (4, 3, 5)  # of `sys.monitoring`; the lower ones are meant for debuggers, coverage and profilers
 _PROCESS_EVENTS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.exec", "os.fork", "os.forkpty"}
 _PROCESS_FUNCTIONS = {"spawnv_passfds", "connect_to_new_process"}  # of multiprocessing, which raise no audit event
 _SEARCH_FOR_MODULES = ("importlib", "_frozen_importlib", "pkg_resources", "_pytest", "unittest.loader", "ontoref_probe")
-_LIST_FOR_OTHERS = {"glob", "os", "pathlib"}
+_LIST_FOR_OTHERS = {"glob", "os", "pathlib"}  # these modules list a folder on behalf of their caller
 _MOST_EVENTS_IN_THREADS = 1_000_000  # in one scope; they take about a third of a second
 
 
@@ -51,11 +52,11 @@ def encode(reach: Reach) -> str | None:
 
 
 class _Monitor:
-    """From Python 3.12 a function reports its first call, and then runs at full speed."""
+    """Notes the functions that are entered, from Python 3.12. Only the first call of each costs any time."""
 
     def __init__(self) -> None:
         self._entered: list[CodeType] = []
-        free_tools = [tool for tool in (4, 3, 5) if _MONITORING.get_tool(tool) is None]
+        free_tools = [tool for tool in _TOOL_IDS if _MONITORING.get_tool(tool) is None]
         self._works = bool(free_tools)
         if self._works:
             tool, events = free_tools[0], _MONITORING.events
@@ -78,10 +79,11 @@ class _Monitor:
 
 
 class _Profiler:
-    """Before Python 3.12 this uses the C hook behind cProfile, which leaves coverage's tracer alone.
+    """Notes the functions that are entered, before Python 3.12.
 
-    Other threads report to a Python function, which makes them many times slower. So busy threads are let go while
-    somebody waits, and reach is not known for as long as one of those lives.
+    It uses the C hook behind cProfile, which leaves coverage's tracer alone. Other threads report to a Python function,
+    which makes them many times slower. So if somebody waits for the run, a busy thread is no longer watched, and reach
+    is unknown for as long as that thread lives.
     """
 
     def __init__(self, is_waited_for: Callable[[], bool]) -> None:
@@ -90,10 +92,10 @@ class _Profiler:
         self._was_paused = False
         self._in_threads: dict[int, CodeType] = {}
         self._events_in_threads = 0
-        self._threads_let_go: set[int] = set()
+        self._unwatched_threads: set[int] = set()
         # cProfile would import `profile`, which is a likely name for a module of the project.
         base = importlib.import_module("_lsprof").Profiler
-        self._profiler_class = type("Profiler", (base,), {"__call__": self._put_back})
+        self._profiler_class = type("Profiler", (base,), {"__call__": self._note_pause})
 
     def _enter_in_thread(self, frame: FrameType, event: str, argument: object) -> None:
         if event == "call":
@@ -101,10 +103,13 @@ class _Profiler:
         self._events_in_threads += 1
         if self._events_in_threads > _MOST_EVENTS_IN_THREADS and self._is_waited_for():
             sys.setprofile(None)
-            self._threads_let_go.add(_thread.get_ident())
+            self._unwatched_threads.add(_thread.get_ident())
 
-    def _put_back(self, frame: FrameType, event: str, argument: object) -> None:
-        """A test that pauses profiling hands ours to `sys.setprofile` afterwards, which calls it like a function."""
+    def _note_pause(self, frame: FrameType, event: str, argument: object) -> None:
+        """Note that calls were missed.
+
+        A test that pauses profiling hands our profiler back to `sys.setprofile`, which then calls it like a function.
+        """
         self._was_paused = True
 
     def start(self) -> None:
@@ -117,10 +122,10 @@ class _Profiler:
         self._profiler.enable()
 
     def stop(self) -> list[CodeType] | None:
-        has_missed_a_thread = bool(self._threads_let_go)
+        has_missed_a_thread = bool(self._unwatched_threads)
         self._events_in_threads = 0
         if has_missed_a_thread:
-            self._threads_let_go.intersection_update(sys._current_frames())
+            self._unwatched_threads.intersection_update(sys._current_frames())
         profiler, self._profiler = self._profiler, None
         if profiler is None or id(sys.getprofile()) != id(profiler):  # A test may have put its own in place.
             return None
@@ -138,14 +143,17 @@ class _Scope:
 
 
 class Recorder:
-    """Scopes nest, and what is used counts for the innermost alone. The outermost is all that is outside tests."""
+    """Records the reach of nested scopes, such as a test and a shared fixture within it.
 
-    is_free = _MONITORING is not None  # recording does not slow the tests
+    What is used counts for the innermost scope alone. The outermost scope is everything outside tests.
+    """
+
+    costs_nothing = _MONITORING is not None
 
     def __init__(self, plan: ProbePlan, is_waited_for: Callable[[], bool]) -> None:
         self._plan = plan
         self._calls: _Monitor | _Profiler
-        if self.is_free:
+        if self.costs_nothing:
             self._calls = _Monitor()
         else:
             self._calls = _Profiler(is_waited_for)
@@ -157,9 +165,9 @@ class Recorder:
         sys.addaudithook(self._audit)
 
     def begin(self, wanted: bool) -> None:
-        """Open a scope. One that is not `wanted` is recorded only where that is free."""
+        """Open a scope. One that is not `wanted` is recorded only where that costs nothing."""
         self._pause()
-        self._scopes.append(_Scope(wanted or self.is_free))
+        self._scopes.append(_Scope(wanted or self.costs_nothing))
         self._resume()
 
     def end(self) -> Reach:

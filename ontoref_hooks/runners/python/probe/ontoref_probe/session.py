@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from . import connections
-from .failures import Verdict, failure
+from .failures import TestOutcome, failure
 from .patching import real
 from .plan import ProbePlan, file_of
 from .recording import Reach, Recorder, encode, union
@@ -21,23 +21,30 @@ _LONGEST_MESSAGE = 4000  # characters; the hook masks secrets before it cuts a m
 _PROFILED_SLOWDOWN = 2  # about how many times as long a test takes under the profiler
 
 
-class Test(NamedTuple):
+class LoadedTest(NamedTuple):
     id: str
     definition: str  # the id that a reader of the source would give it
     native: Any  # the runner's own object
 
 
+class ChosenTest(NamedTuple):
+    rank: int  # the place of the first target that covers it
+    test: LoadedTest
+
+
 class ProbeSession:
+    """The state of the run in this process. The patches of each runner call it, and it writes the events."""
+
     def __init__(self, plan: ProbePlan) -> None:
         self.plan = plan
         self.stopper = Stopper(plan.folder)
         self.recorder = Recorder(plan, self._is_waited_for)
         self.is_attached = False
         self.has_begun_tests = False
-        self.is_complete = False  # The runner came to its end, or the reason why it did not has been told.
+        self.is_complete = False  # The runner came to its end, or the reason why it did not has been reported.
         self.running = ""  # the id of the test that has started
-        self.is_sharing = False
-        self.loads_in_waves = False
+        self.is_sharing = False  # A set-up that several tests use is running.
+        self.loads_in_batches = False  # Tests run before all files are imported; see `pytest_loading`.
         self.installs_chosen_apps = False  # Django has only the apps of the targets, so its tables differ each time.
         self.teardowns: list[Callable[[], None]] = []  # of the probe's own, for the end of the run
         self.after_end: Callable[[], None] = lambda: None  # It is not called after a request to stop.
@@ -57,7 +64,7 @@ class ProbeSession:
         atexit.register(self.end)  # It is registered before the project's handlers, and so runs after them.
 
     def _is_waited_for(self) -> bool:
-        """Tell whether the run has little time for recording, or has been asked to stop."""
+        """Tell whether somebody waits for this run: its time for recording is limited, or it was asked to stop."""
         return self.plan.record_seconds is not None or self.stopper.asked_at is not None
 
     def emit(self, event: str, **fields: object) -> None:
@@ -75,7 +82,7 @@ class ProbeSession:
     # The run as a whole
 
     def attach(self) -> None:
-        """Take this process for the one that runs the tests."""
+        """Mark this process as the one that runs the tests, and start to listen for a request to stop."""
         if self.is_attached:
             return
         self.is_attached = True
@@ -99,8 +106,11 @@ class ProbeSession:
         self.plan.hide_variables()
         self.stopper.listen()
 
-    def say_parallel(self) -> None:
-        """Tell that the user's command is parallel, which the runner knows only some time after it was attached to."""
+    def report_parallel(self) -> None:
+        """Report that the user's command is parallel.
+
+        Only `attached` can say so, and that has been written already. So a second one is written, with its `ended`.
+        """
         self.emit("attached", parallel=True)
         self.emit("ended")
 
@@ -120,7 +130,7 @@ class ProbeSession:
             self.is_complete = True
 
     def report_startup_reach(self) -> None:
-        """Tell what has been used outside tests since the last call."""
+        """Report what has been used outside tests since the last call."""
         reach = self.recorder.end()
         if reach is not None:
             self.emit("loaded", reach=encode(reach))
@@ -146,22 +156,22 @@ class ProbeSession:
 
     # Loading
 
-    def file_not_loaded(self, file: str, outcome: Verdict) -> None:
-        """Tell that a file failed or was skipped as it was imported."""
+    def file_not_loaded(self, file: str, outcome: TestOutcome) -> None:
+        """Report that a file failed or was skipped as it was imported."""
         if self.stopper.broke_off or not self.plan.wants_file(file):
             return
         self._test_files.append(file)
         self.result(file, outcome)
         self.emit("finished", id=file)
 
-    def folder_failed(self, folder: str, outcome: Verdict) -> None:
+    def folder_failed(self, folder: str, outcome: TestOutcome) -> None:
         """Fail the files in a folder whose package or `conftest.py` does not load. The root is ""."""
         for file in self.plan.files or self.plan.test_files:
             is_inside = not folder or file.startswith(folder + "/")
             if is_inside and os.path.exists(os.path.join(self.plan.root, file)):
                 self.file_not_loaded(file, outcome)
 
-    def choose(self, tests: Sequence[Test], loaded_files: Iterable[str]) -> list[tuple[int, Test]]:
+    def choose(self, tests: Sequence[LoadedTest], loaded_files: Iterable[str]) -> list[ChosenTest]:
         """List what the command's own filters have left, and return the tests that are asked for, with their ranks."""
         by_file: dict[str, list[str]] = {file: [] for file in loaded_files}
         chosen = []
@@ -169,7 +179,7 @@ class ProbeSession:
             by_file.setdefault(file_of(test.id), []).append(test.id)
             rank = self.plan.rank(test.id, test.definition)
             if rank is not None and test.id not in self._skip:
-                chosen.append((rank, test))
+                chosen.append(ChosenTest(rank, test))
                 self._tests_to_come[file_of(test.id)] += 1
         for file, ids in by_file.items():
             self.emit("listed", id=file, tests=ids)
@@ -180,7 +190,7 @@ class ProbeSession:
         return chosen
 
     def report_test_files(self) -> None:
-        """Tell the command's test files, once all of them have been loaded."""
+        """Report the command's test files, once all of them have been loaded."""
         if self.plan.targets is None and not self.stopper.is_asked():
             self.emit("files", files=list(dict.fromkeys(self._test_files)))
 
@@ -200,7 +210,10 @@ class ProbeSession:
 
     @contextmanager
     def sharing(self, name: object) -> Iterator[None]:
-        """Within a test, set up something that later tests use too. Its reach is theirs, and its time is nobody's."""
+        """Surround a set-up that runs within one test, and that later tests use too.
+
+        Its reach is added to that of each test that uses it. Its time counts for no test.
+        """
         was_sharing, self.is_sharing = self.is_sharing, True
         test_started_at, paused_at = self._started_at, real.clock()
         self.recorder.begin(self._record_seconds > 0)
@@ -214,12 +227,12 @@ class ProbeSession:
             self._started_at = test_started_at + real.clock() - paused_at
             self.is_sharing = was_sharing
 
-    def end_test(self, outcome: Verdict | None, shared: Iterable[object]) -> None:
-        """Tell how the running test ended. `shared` names the set-ups that it used."""
+    def end_test(self, outcome: TestOutcome | None, shared: Iterable[object]) -> None:
+        """Report how the running test ended. `shared` names the set-ups that it used."""
         test, self.running = self.running, ""
         seconds = real.clock() - self._started_at
         own_reach = self.recorder.end()
-        if own_reach is not None and not self.recorder.is_free:
+        if own_reach is not None and not self.recorder.costs_nothing:
             self._record_seconds -= seconds
             seconds /= _PROFILED_SLOWDOWN
         if outcome is None or self.stopper.broke_off:
@@ -233,7 +246,7 @@ class ProbeSession:
         if self._tests_to_come[file] == 0:
             self.emit("finished", id=file)
 
-    def result(self, test: str, outcome: Verdict, seconds: float = 0.0, reach: Reach = None) -> None:
+    def result(self, test: str, outcome: TestOutcome, seconds: float = 0.0, reach: Reach = None) -> None:
         self.emit(
             "result",
             id=test,

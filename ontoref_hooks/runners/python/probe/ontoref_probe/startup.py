@@ -39,12 +39,12 @@ def install() -> None:
     for module, function in patches.items():
         after_import(module, _patch_with(function, session))
 
-    def on_uncaught_error(usual: Any, kind: type[BaseException], error: BaseException, trace: object) -> None:
+    def on_uncaught_error(original: Any, kind: type[BaseException], error: BaseException, trace: object) -> None:
         is_runner = session.is_attached or "django.test" in sys.modules or _TEST_SCRIPT.search(sys.argv[0])
         if is_runner and isinstance(error, Exception) and own_files_in(error, plan):
             session.attach()
             session.failed_to_start(error)
-        usual(kind, error, trace)
+        original(kind, error, trace)
 
     wrap(sys, "excepthook", on_uncaught_error)
 

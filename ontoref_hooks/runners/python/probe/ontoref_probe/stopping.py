@@ -68,13 +68,15 @@ class LoadingBrokenOff(KeyboardInterrupt):
 
 
 class Stopper:
+    """Notices a request to stop, and breaks off what is running once that has had its time."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self.asked_at: float | None = None
         self._next_try = 0.0
         self._watching_in = 0  # the id of the process, since a fork does not keep the thread
         self.is_loading = True  # No test or fixture is at work, so there is nothing to wait for.
-        self.broke_off = False
+        self.broke_off = False  # What was running has been interrupted, so its result means nothing.
         self.before_breaking_off: Callable[[], None] = lambda: None
 
     def listen(self) -> None:

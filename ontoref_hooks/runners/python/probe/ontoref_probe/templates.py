@@ -23,6 +23,7 @@ from .patching import wrap
 from .session import ProbeSession
 
 _ADDRESS_IN_MEMORY = re.compile(r" at 0x[0-9a-f]+")
+_POSTGRESQL_13 = 130000  # the first version with DROP DATABASE ... WITH (FORCE)
 
 
 def is_in_memory(connection: Any) -> bool:
@@ -34,7 +35,7 @@ def drop_from_server(connection: Any, name: str) -> None:
     statement = f"DROP DATABASE IF EXISTS {connection.ops.quote_name(name)}"
     _disconnect(connection)
     with connection._nodb_cursor() as cursor:
-        if connection.vendor == "postgresql" and cursor.db.pg_version >= 130000:
+        if connection.vendor == "postgresql" and cursor.db.pg_version >= _POSTGRESQL_13:
             statement += " WITH (FORCE)"  # The server may still be at work for a run that was killed.
         cursor.execute(statement)
 
@@ -46,6 +47,8 @@ def _disconnect(connection: Any) -> None:
 
 
 class Template:
+    """The two templates of one test database. Each has a note, a JSON file that says what it was made from."""
+
     def __init__(self, session: ProbeSession, connection: Any, database: str, folder: str) -> None:
         self._session = session
         self._connection = connection
@@ -84,25 +87,25 @@ class Template:
         wrap(self._connection.creation, "_create_test_db", self._create)
         patches.callback(self._end_recording)
 
-    def _create(self, usual: Any, *arguments: Any, **options: Any) -> Any:
+    def _create(self, original: Any, *arguments: Any, **options: Any) -> Any:
         if self._connection.vendor == "postgresql":
             with suppress(Exception):  # Django will meet the same error, and explain it.
                 drop_from_server(self._connection, self._database)
-        name = usual(*arguments, **options)
+        name = original(*arguments, **options)
         self._read_schema()
         if is_in_memory(self._connection) and not any(map(self._session.plan.own_path, self._migration_files)):
-            return name  # There is little time to save.
+            return name  # With no migrations of the project's own, a template would gain little.
         if not self._restore(name):
             self._is_recording = True
             self._session.recorder.begin(wanted=True)
         return name
 
-    def _after_migrations(self, usual: Any, verbosity: int, interactive: bool, alias: str, **options: Any) -> Any:
+    def _after_migrations(self, original: Any, verbosity: int, interactive: bool, alias: str, **options: Any) -> Any:
         if alias == self._connection.alias:
             reach = self._end_recording()
             if reach is not None:
                 self.save_template(reach)
-        return usual(verbosity, interactive, alias, **options)
+        return original(verbosity, interactive, alias, **options)
 
     def _end_recording(self) -> set[int] | None:
         if not self._is_recording:
@@ -258,7 +261,6 @@ def _modules_named_by(node: ast.AST, file: str) -> list[str]:
         importers = [other for other in list(sys.modules.values()) if vars(other).get("__file__") == file]
         if not importers:
             return []
-        module = importlib.import_module("importlib.util").resolve_name(
-            "." * node.level + module, importers[0].__package__
-        )
+        relative_name = "." * node.level + module
+        module = importlib.import_module("importlib.util").resolve_name(relative_name, importers[0].__package__)
     return [module, *(f"{module}.{alias.name}" for alias in node.names)]

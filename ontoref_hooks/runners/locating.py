@@ -11,6 +11,8 @@ from msgspec import Struct
 from .. import shell
 
 _WORD = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|`[^`]*`|\\.|[^\s;&|<>()'"`\\])+"""
+_END_OF_WORD = r"(?![^\s;&|)])"
+# The next word of a command, unless it is a redirection or a comment.
 _ARGUMENT = re.compile(rf"(?:[ \t]|\\\n)+(?!\d*[<>]|#)({_WORD})")
 
 # Version managers (mise, nodenv, asdf) have shims of their own, which search PATH again. If they found ours and we
@@ -21,7 +23,7 @@ shim_note_call() {
     shim_call=$(printf '%.2000s' "$shim_program $PWD $*")
 }
 
-exec_shadowed() {
+exec_with_shim() {
     shim_note_call "$@"
     export ONTOREF_SHIM_CALL="$shim_call" ONTOREF_SHIM_TRIED="$shim_tried:$real:" PATH="$shim_folder:$PATH"
     exec "$real" "$@"
@@ -53,12 +55,14 @@ if [ -z "$real" ]; then
     exit 127
 fi
 if [ -n "$shim_tried" ]; then
-    exec_shadowed "$@"
+    exec_with_shim "$@"
 fi
 """
 
 
 class CallText(Struct, frozen=True):
+    """The user's command, split around the arguments of one call in it."""
+
     before: str  # all of the command up to the first argument
     arguments: list[str]  # as they are written, with their quotes
     after: str
@@ -69,8 +73,8 @@ class CallText(Struct, frozen=True):
 
 def only_call(command: str, pattern: str) -> CallText | None:
     """Return the call that starts with a pattern, if the command holds just one, and holds it outside quotes."""
-    starts = {word.start() for word in re.finditer(_WORD, command)}
-    found = [call for call in re.finditer(rf"{pattern}(?![^\s;&|)])", command) if call.start() in starts]
+    word_starts = {word.start() for word in re.finditer(_WORD, command)}
+    found = [call for call in re.finditer(pattern + _END_OF_WORD, command) if call.start() in word_starts]
     if len(found) != 1:
         return None
     end = found[0].end()
@@ -88,21 +92,21 @@ def calls_of(program: str, command: str) -> list[list[str]]:
     return [call.argv[1:] for call in shell.read(command, os.devnull).commands if call.program == program]
 
 
-def shadow(program: str, script: str, env: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """Return an environment in which shell text runs in place of a program. Its file is written under `folder`.
+def env_with_shim(program: str, script: str, env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Write a shim under `folder`, and return an environment in which its `script` runs in place of a program.
 
     The script has the program's arguments in `"$@"` and the real program's path in `$real`. It goes on in one of two
     ways, and a script that just comes to its end takes the first:
 
-        exec "$real" "$@"     the program and all that it starts see the user's own PATH, with no trace of the shim
-        exec_shadowed "$@"    what the program starts meets the shim again, as the commands that npm runs must
+        exec "$real" "$@"      the program and all that it starts see the user's own PATH, with no trace of the shim
+        exec_with_shim "$@"    what the program starts meets the shim again, as the commands that npm runs must
 
-    After `exec_shadowed`, two variables named `ONTOREF_SHIM_*` are set, until the next call of the shim removes them.
+    After `exec_with_shim`, two variables named `ONTOREF_SHIM_*` are set, until the next call of the shim removes them.
     """
-    shims = folder / f"shadow-{program}"
+    shims = folder / f"shim-{program}"
     shims.mkdir(exist_ok=True)
-    names = f"shim_program={shlex.quote(program)} shim_folder={shlex.quote(str(shims))}"
-    text = f'#!/bin/sh\n{names}\n{_PRELUDE}\n{script}\nexec "$real" "$@"\n'
+    variables = f"shim_program={shlex.quote(program)} shim_folder={shlex.quote(str(shims))}"
+    text = f'#!/bin/sh\n{variables}\n{_PRELUDE}\n{script}\nexec "$real" "$@"\n'
     (shims / program).write_bytes(os.fsencode(text))
     (shims / program).chmod(0o700)
     return {**env, "PATH": f"{shims}{os.pathsep}{env.get('PATH', os.defpath)}"}

@@ -14,25 +14,28 @@ from msgspec import Struct
 
 from ..driving import Channel, Child, locale_argument, show, show_error
 from .libtest import COLOUR, failure_from
-from .workspace import METADATA, SELECTION, CargoArguments, CargoWorkspace, Crate, Target, names, with_dependants
+from .workspace import METADATA, SELECTION, CargoArguments, CargoWorkspace, Crate, Target, option_names, with_dependants
 
-_FOR_METADATA = names("--manifest-path --offline --locked --frozen --config -Z")
-_FOR_TREE = _FOR_METADATA | names("-F --features --all-features --no-default-features --target")
+_FOR_METADATA = option_names("--manifest-path --offline --locked --frozen --config -Z")
+_FOR_TREE = _FOR_METADATA | option_names("-F --features --all-features --no-default-features --target")
 _UNBUILT = re.compile(r"^error: (?:could not compile|failed to run custom build command for) `([\w-]+)", re.MULTILINE)
+_NOT_THE_LIBRARY = re.compile(r"` \((lib test|test|example|bench|bin)")  # what may follow the crate's name there
 _ERROR = re.compile(r"^error.*\n(?:(?!error|warning).*\n)*", re.MULTILINE)
 _BAD_COMMAND = re.compile(r"error: (unexpected argument|no such command|invalid value|toolchain .* is not installed)")
 
 
-class GatePlan(Struct, kw_only=True):
-    """What `gate` is to do with each test binary, by its path."""
+class BinaryPlan(Struct, kw_only=True):
+    """What `target_runner` is to do with each test binary, by its path."""
 
     prefixes: dict[str, str] = {}  # what the ids of its tests start with
-    passed_over: list[str] = []
-    without_harness: list[str] = []
+    passed_over: list[str] = []  # the binaries that are not to run
+    without_harness: list[str] = []  # those that have a `main` of their own
     reader: list[str] = []  # the command that runs a binary and writes its events; with none, it is run directly
 
 
-class Finished(Struct, frozen=True):
+class CompletedCargo(Struct, frozen=True):
+    """How a run of cargo ended."""
+
     status: int
     output: str
     errors: str
@@ -55,15 +58,16 @@ class CargoCall:
         self._running.mkdir(exist_ok=True)
 
     def read_workspace(self) -> CargoWorkspace | None:
+        """Learn the crates, and which of them the command selects. If cargo cannot, report that and return None."""
         done = self.capture([*self.cargo, *METADATA, *self.arguments.words_of(_FOR_METADATA)])
         if done.status:
-            self.report_build_failure(done, self.channel.files_asked_for(self.channel.orders.test_files))
+            self.report_build_failure(done, self.channel.files_asked_for(self.channel.request.test_files))
             return None
         workspace = msgspec.json.decode(done.output, type=CargoWorkspace)
         self.workspace_root = workspace.workspace_root
         self.crates = {self.channel.relative(crate.folder): crate for crate in workspace.packages}
         self.selected = [folder for folder, crate in self.crates.items() if self._is_selected(crate, workspace)]
-        self.channel.tell("files", files=self.selected)
+        self.channel.emit("files", files=self.selected)
         return workspace
 
     def _is_selected(self, crate: Crate, workspace: CargoWorkspace) -> bool:
@@ -78,9 +82,11 @@ class CargoCall:
         return workspace.workspace_default_members is None or crate.id in workspace.workspace_default_members
 
     def prefix_of(self, folder: str, target: Target) -> str:
+        """Return what the ids of the tests in a target's binary start with."""
         return f"{folder}::{self.crates[folder].label_of(target)}"
 
     def selection_of(self, folders: Sequence[str]) -> list[str]:
+        """Return the options that select just these crates."""
         return [f"--package={self.crates[folder].name}" for folder in folders]
 
     def cheapest_selection_of(self, folders: Sequence[str]) -> list[str]:
@@ -98,6 +104,7 @@ class CargoCall:
         return own
 
     def _features_under(self, selection: list[str]) -> set[str]:
+        """Return a line for each package that a selection builds, with the features that it gets."""
         tree = ["tree", "--edges=normal,build,dev", "--prefix=none", "--color=never", "--format={p} {f}"]
         done = self.capture([*self.cargo, *tree, *selection, *self.arguments.words_of(_FOR_TREE)])
         return {line.removesuffix("(*)").strip() for line in done.output.splitlines()} - {""}
@@ -111,16 +118,18 @@ class CargoCall:
                 return folders, selection, done.output
             broken = self._crates_broken_in(done)
             failed = [folder for folder in folders if folder in broken]
-            if not failed and (not broken or selection == self.selection_of(folders)):
+            # If only other crates are broken, these may still build once they are selected alone.
+            may_build_alone = bool(broken) and selection != self.selection_of(folders)
+            if not failed and not may_build_alone:
                 failed = folders
             self.report_build_failure(done, failed)
-            if self.channel.orders.as_written:
+            if self.channel.request.as_written:
                 break
             folders = [folder for folder in folders if folder not in failed]
             selection = self.selection_of(folders)
         return [], selection, ""
 
-    def _crates_broken_in(self, done: Finished) -> set[str]:
+    def _crates_broken_in(self, done: CompletedCargo) -> set[str]:
         """Return the crates that did not compile. Their dependants are among them, unless only tests were at fault."""
         broken, libraries = set(), set()
         for error in _UNBUILT.finditer(done.errors):
@@ -128,35 +137,36 @@ class CargoCall:
             for crate in self.crates.values():
                 if crate.name == error[1]:
                     broken.add(crate.folder)
-                    if not re.match(r"` \((lib test|test|example|bench|bin)", rest_of_line):
+                    if not _NOT_THE_LIBRARY.match(rest_of_line):
                         libraries.add(crate.folder)
         broken |= with_dependants(self.crates.values(), libraries)
         return {folder for folder, crate in self.crates.items() if crate.folder in broken}
 
-    def report_build_failure(self, done: Finished, folders: Sequence[str]) -> None:
+    def report_build_failure(self, done: CompletedCargo, folders: Sequence[str]) -> None:
         if self.channel.stopping():
             return
         message = "".join(_ERROR.findall(done.errors)) or done.errors
         if _BAD_COMMAND.match(message):
-            self.channel.tell("problem", message=f"cargo did not start: {message.splitlines()[0]}")
+            self.channel.emit("problem", message=f"cargo did not start: {message.splitlines()[0]}")
             return
         for folder in folders:
             self.channel.fail_file(folder, *failure_from(message))
 
-    def gate_option(self, plan: GatePlan) -> str:
-        """Return the option that has cargo start test binaries through `gate`. It causes no rebuild."""
-        gate = [sys.executable, "-I", "-S", str(Path(__file__).with_name("gate.py"))]
+    def runner_option(self, plan: BinaryPlan) -> str:
+        """Return the option that has cargo start test binaries through `target_runner`. It causes no rebuild."""
+        program = [sys.executable, "-I", "-S", str(Path(__file__).with_name("target_runner.py"))]
         locale = locale_argument() or "unset"  # rustdoc would drop an empty argument
-        runner = msgspec.json.encode([*gate, self.channel.leave_note("plan", plan), locale]).decode()
+        runner = msgspec.json.encode([*program, self.channel.write_json("plan", plan), locale]).decode()
         return f'--config=target."cfg(all())".runner={runner}'
 
-    def capture(self, argv: list[str]) -> Finished:
+    def capture(self, argv: list[str]) -> CompletedCargo:
+        """Run cargo and return its output, without passing it on."""
         output: list[str] = []
         errors: list[str] = []
         status = self._follow(argv, output.append, errors.append)
-        return Finished(status, "".join(output), COLOUR.sub("", "".join(errors)))
+        return CompletedCargo(status, "".join(output), COLOUR.sub("", "".join(errors)))
 
-    def run(self, argv: list[str], read: Callable[[str], object] = lambda line: None) -> Finished:
+    def run(self, argv: list[str], read: Callable[[str], object] = lambda line: None) -> CompletedCargo:
         """Run cargo and pass its output on. `read` gets each line of it, until cargo has been interrupted."""
         errors: list[str] = []
 
@@ -174,7 +184,7 @@ class CargoCall:
             take(line)
 
         status = self._follow(argv, take_output, take_error)
-        return Finished(status, "", COLOUR.sub("", "".join(errors)))
+        return CompletedCargo(status, "", COLOUR.sub("", "".join(errors)))
 
     def _follow(self, argv: list[str], on_output: Callable[[str], object], on_error: Callable[[str], object]) -> int:
         """Run cargo. A request to stop ends it and its compilers as Ctrl-C would, but only once no test is running."""
@@ -188,6 +198,7 @@ class CargoCall:
         return child.follow(on_output, on_error, interrupt_if_due)
 
     def _a_test_is_running(self) -> bool:
+        """Tell whether any process that `target_runner` has noted is still alive."""
         for mark in self._running.glob("*"):
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(int(mark.name), 0)
