@@ -227,7 +227,7 @@ def _test_counts(item: CheckAccount) -> str:
     if item.tests_skipped:
         text += f", {item.tests_skipped:,} skipped"
     if item.tests_unreached is None:
-        text += "; the rest were not run, and have not been counted yet"
+        text += "; any others were not run"
     elif item.tests_unreached > item.tests_left:
         text += f"; not run: {item.tests_unreached:,}"
     if item.failed:

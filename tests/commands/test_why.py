@@ -87,7 +87,7 @@ def test_a_turn_that_reached_no_stop_is_not_passed_off_as_the_one_before(project
         ({"tests_run": 0}, "has no test that these changes reach"),
         ({"tests_run": 0, "tests_skipped": 2}, "ran no test (tests run: 0, 2 skipped)"),
         ({"tests_run": 4, "tests_unreached": 90}, "passed (tests run: 4; not run: 90)"),
-        ({"tests_run": 4, "tests_unreached": None}, "the rest were not run, and have not been counted yet)"),
+        ({"tests_run": 4, "tests_unreached": None}, "passed (tests run: 4; any others were not run)"),
         ({"tests_run": 4, "tests_left": 9}, "passed (tests run: 4, 9 more reached and left for later)"),
         ({"ruling": "block", "tests_run": 2, "failed": ["t::a"]}, "broke it (tests run: 2; failed: t::a)"),
     ],
