@@ -31,7 +31,7 @@ from ..terms.patterns import Paths
 from ..workspace import Workspace
 from . import trust
 from .install import git_hook, host_settings
-from .shared import options, printing
+from .shared import options, orders, printing
 
 _VITAL_EVENTS: tuple[Kind, ...] = ("before-tool", "stop")  # without either of these, no turn is checked
 _REPLY_SECONDS = 20.0
@@ -83,7 +83,11 @@ def examine(space: Workspace) -> Iterator[Diagnosis]:
         if standing.state in ("in-force", "unknown"):
             contracts += standing.order.contracts
     yield from _examine_contracts(space, contracts)
-    yield from _examine_times(space, [contract for contract in contracts if contract.pay_at == "Turn"])
+    if at_turn := [contract for contract in contracts if contract.pay_at == "Turn"]:
+        yield from _examine_times(space, at_turn)
+    else:
+        remedy = orders.how_to_get_a_turn_check(space.terms.contracts, contracts)
+        yield Diagnosis("warning", orders.NO_TURN_CHECK, remedy)
     if offered := update.on_offer(space):
         yield Diagnosis("hint", f"An update of the terms would {'; '.join(offered)}.", "ontoref-hook init --update")
 
@@ -268,10 +272,6 @@ def _program_exists(space: Workspace, program: str, level: str) -> bool:
 
 def _examine_times(space: Workspace, contracts: list[Contract]) -> Iterator[Diagnosis]:
     """Compare the known times of the Turn checks with the budget."""
-    if not contracts:
-        text = 'No contract in force has pay_at = "Turn", so no turn is checked.'
-        yield Diagnosis("warning", text, "ontoref-hook sow list")
-        return
     budget = space.terms.settings.budget
     untimed = []
     seconds_by_lock: dict[str, float] = defaultdict(float)  # checks that share a lock run one after another

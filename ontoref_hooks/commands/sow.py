@@ -15,7 +15,7 @@ from ..terms import fields, lineage, signatures
 from ..terms.compiler import FOLDERS, allowed_signers, place, receipt_path
 from ..terms.documents import TermsReader
 from ..terms.lineage import STALE, Standing
-from ..terms.model import Order
+from ..terms.model import Order, Terms
 from ..terms.plan import family
 from ..workspace import Workspace
 from . import pay
@@ -61,10 +61,27 @@ def check(space: Workspace) -> int:
         printing.say(str(fault.notice()))
     for folder in _unlisted_levels(space):
         printing.warn(f"the terms in {folder} are not read, since `levels` in .ontoref/hooks.toml does not list it")
-    if not terms.faults:
-        counts = {"SOW": len(terms.sows), "contract": len(terms.contracts), "directive": len(terms.directives)}
-        printing.say(f"Valid: {', '.join(printing.count(number, noun) for noun, number in counts.items())}.")
-    return bool(terms.faults)
+    if terms.faults:
+        return 1
+    printing.say(f"The terms are valid: {_contents(terms)}.")
+    _hint_if_no_turn_is_checked(terms)
+    return 0
+
+
+def _contents(terms: Terms) -> str:
+    text = f"{printing.count(len(terms.contracts), 'check')} in {printing.count(len(terms.sows), 'file')}"
+    if terms.directives:
+        text += f", and {printing.count(len(terms.directives), 'directive')}"
+    return text
+
+
+def _hint_if_no_turn_is_checked(terms: Terms) -> None:
+    if terms.settings.planner:  # only the planner knows its checks
+        return
+    in_force = lineage.contracts_in_force(terms.sows, clock.now())
+    if all(contract.pay_at != "Turn" for contract in in_force):
+        advice = orders.how_to_get_a_turn_check(terms.contracts, in_force)
+        printing.say(f"{orders.NO_TURN_CHECK} {advice}", label="hint: ", err=True)
 
 
 def _unlisted_levels(space: Workspace) -> list[str]:

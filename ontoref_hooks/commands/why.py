@@ -203,7 +203,7 @@ def explain_check(item: CheckAccount, moment: str) -> str:
         return "had already passed on the same files"
     if item.state in ("not due", "not run"):
         if item.detail == "pay-at":
-            return f"set to run at {moment or 'another moment'}, and not in a turn"
+            return _runs_at_another_moment(moment)
         return _NOT_DUE.get(item.detail, f"the terms are not in force ({item.detail})")
     if item.ruling == "unpaid":
         text = _UNFINISHED.get(item.state, "gave no result")
@@ -217,6 +217,13 @@ def explain_check(item: CheckAccount, moment: str) -> str:
     text = _RESULTS.get(item.ruling, item.ruling).format(item.detail)
     if item.tests_run is not None:
         text += f" ({_test_counts(item)})"
+    return text
+
+
+def _runs_at_another_moment(moment: str) -> str:
+    text = f"set to run at {moment or 'another moment'}, and not in a turn"
+    if moment == "Receipt":  # it is the default, so the user may not have chosen it
+        text += '. That is the default; to check turns with it, write pay_at = "Turn" in its contract'
     return text
 
 

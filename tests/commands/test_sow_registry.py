@@ -193,3 +193,16 @@ def test_the_repair_of_58_signed_orders_over_three_levels(project):
     verified = project.sh(f"for file in $(find . -path '*/sows/archive/*.toml'); do {verify} || exit; done")
     assert verified.stdout.count("Good") == 58
     assert project.due("--all") == []
+
+
+def test_check_hints_when_no_turn_would_be_checked(project):
+    project.sow("job", {"id": "tests", "run": "true"})
+    done = project.run("sow", "check")
+    assert done.stdout == "The terms are valid: 1 check in 1 file.\n"
+    assert 'no turn is checked. Write pay_at = "Turn"' in done.stderr and "tests in .ontoref/sows/job" in done.stderr
+
+    project.sow("job", project.contract("tests"), validity={"effective_until": "2001-01-01"})
+    assert "no turn is checked. None is in force at all" in project.run("sow", "check").stderr
+
+    project.sow("job", project.contract("tests"))
+    assert project.run("sow", "check").stderr == ""

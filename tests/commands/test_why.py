@@ -96,3 +96,9 @@ def test_selected_tests_do_not_read_as_the_whole_suite(facts, words):
     assert why_command.explain_check(CheckAccount(**{"state": "green", "ruling": "green"} | facts), "Turn").endswith(
         words
     )
+
+
+def test_a_contract_without_pay_at_is_told_what_to_write():
+    not_due = CheckAccount(state="not due", detail="pay-at")
+    assert 'write pay_at = "Turn"' in why_command.explain_check(not_due, "Receipt")
+    assert why_command.explain_check(not_due, "Commit") == "set to run at Commit, and not in a turn"

@@ -12,10 +12,11 @@ from ...repo.worktree import TERMS
 from ...terms import documents, fields, signatures
 from ...terms.compiler import FOLDERS, place
 from ...terms.lineage import Standing
-from ...terms.model import Kind
+from ...terms.model import Contract, Kind
 from ...workspace import Workspace
 from . import printing
 
+NO_TURN_CHECK = 'No contract in force has pay_at = "Turn", so no turn is checked.'
 _WIDE_TERMINAL = 120  # columns; a narrower one is shown no titles, and folders in place of files
 _DRAFT_VALIDITY = """
 # This is a draft until it has a [validity]. Give it an end where it has one.
@@ -86,6 +87,19 @@ def write(space: Workspace, path: str, data: bytes) -> None:
     if os.path.islink(space.worktree.path(path)):
         raise Problem(f"{path} is a symlink, so it was not written", "Remove the link.")
     files.write(space.worktree.path(path), data)
+
+
+def how_to_get_a_turn_check(written: Sequence[Contract], in_force: Sequence[Contract]) -> str:
+    """Return the advice that goes with NO_TURN_CHECK, given all contracts in the terms and those in force."""
+    if in_force:
+        # Receipt is the default, so such a contract is the likeliest to lack `pay_at` by mistake.
+        contract = next((each for each in in_force if each.pay_at == "Receipt"), in_force[0])
+        return (
+            f'Write pay_at = "Turn" in a contract that should check turns, such as {contract.id} in {contract.source}.'
+        )
+    if written:
+        return "None is in force at all; `ontoref-hook sow list` shows the state of each file."
+    return "`ontoref-hook init --update` looks for checks to add."
 
 
 def list_all(space: Workspace, kind: Kind, as_json: bool) -> None:
