@@ -110,7 +110,7 @@ class Workspace:
         order = self.order(kind, id)
         if order.invalid:
             causes = "; ".join(fault.cause for fault in self.terms.faults if fault.path == order.path)
-            raise Problem(f"{order.path} is invalid: {causes}", "Mend it first.")
+            raise Problem(f"{order.path} is invalid: {causes}", "Fix it first.")
         return order
 
     def snapshot(self, anchor: str | None = None) -> snapshot.Snapshot:

@@ -14,7 +14,7 @@ from ..engine.planning.cache import Cache
 from ..terms.patterns import Paths
 from ..workspace import Workspace
 from .shared import options, printing
-from .shared.targets import Targets
+from .shared.targets import MOMENT_IN_WORDS, Targets
 
 _WHY = {"pay-at": "run at another moment", "scope": "no path in their scope"}
 
@@ -29,7 +29,7 @@ _WHY = {"pay-at": "run at another moment", "scope": "no path in their scope"}
 def dry_run(space: Workspace, at: str, every: bool, since: str | None, as_json: bool, paths: Sequence[str]) -> None:
     """Show which checks would run, and why the rest would not. None is run.
 
-    With no PATH, Turn means the uncommitted paths, Commit the staged ones, and the other moments everything.
+    With no PATH, --at Turn looks at the uncommitted files, --at Commit at the staged ones, and the others at all files.
 
     \b
     Example:
@@ -91,9 +91,9 @@ def _show(at: str, expected: forecast.Forecast, budget: float, *, was_planned: b
         printing.table(("check", "action", "cost", "paths", "command"), rows)
         printing.say(f"\n{_totals(at, expected, budget)}")
     elif was_planned:
-        printing.say(f"Nothing is due at {at}.")
+        printing.say(f"No check would run {MOMENT_IN_WORDS[at]}.")
     else:
-        printing.say(f"What is due at {at} is not known.")
+        printing.say(f"It is not known which checks would run {MOMENT_IN_WORDS[at]}.")
     for line in expected.due:
         if line.tests is not None:
             printing.say(f"In {line.contract.name} the change reaches {listing(line.tests or ['no test'], 5)}.")
@@ -110,7 +110,7 @@ def _totals(at: str, expected: forecast.Forecast, budget: float) -> str:
         cost += f", and {untimed} not timed yet"
     counts = Counter(line.action for line in expected.due)
     actions = ", ".join(f"{count} {action}" for action, count in counts.items())
-    return f"{len(expected.due)} due at {at} ({actions}): {cost}."
+    return f"{printing.count(len(expected.due), 'check')} due {MOMENT_IN_WORDS[at]} ({actions}): {cost}."
 
 
 def show_not_due(not_due: Iterable[tuple[str, str, str]], *, err: bool = False) -> None:

@@ -25,7 +25,7 @@ from ..terms.plan import Plan
 from ..workspace import Workspace
 from . import dry_run
 from .shared import options, printing, progress
-from .shared.targets import BOTH, Targets
+from .shared.targets import MOMENT_IN_WORDS, TURN_AND_COMMIT, Targets
 
 _MOST_OUTPUT = 100_000  # characters of each failed check's
 
@@ -75,9 +75,15 @@ class PayResults(Struct, kw_only=True):
     type=click.Choice(["refuse", "allow"]),
     default="refuse",
     show_default=True,
-    help="Whether a failed check fails the command when all its findings were on record before these changes.",
+    help="With allow, a check counts as passed if all of its failures were on record before these changes.",
 )
-@click.option("--sow", default="", metavar="ID", help="Only this SOW and its amendments; at Refute, a draft too.")
+@click.option(
+    "--sow",
+    default="",
+    metavar="ID",
+    help="Run only the checks of the file in .ontoref/sows/ with this id, and of the files that amend it. "
+    "With --at Refute, that file need not be in force yet.",
+)
 @options.every
 @options.since
 @options.as_json
@@ -93,11 +99,13 @@ def pay(
     as_json: bool,
     paths: Sequence[str],
 ) -> int:
-    """Run the checks that are due, whole and with no budget.
+    """Run checks in full, with no budget.
 
-    With --since and no --at, those of Turn and Commit together.
+    It runs the checks whose pay_at is the one given with --at, and whose scope has a changed file. With --since and no
+    --at, it runs those of both Turn and Commit.
 
-    Exits 1 unless all pass and are valid. At Commit, only a failed check with on_fail = "Block", or a Stop, does that.
+    Exits 1 if a check does not pass, or if the terms have a fault. With --at Commit it exits 1 only if a check with
+    on_fail = "Block" fails, or if it cannot tell whether terms with on_unknown = "Stop" are in force.
 
     \b
     Example:
@@ -105,7 +113,7 @@ def pay(
     """
     if not at and not since:
         raise click.UsageError("Missing option '--at'. Only --since does without it.")
-    at, allow = at or BOTH, known_reds == "allow"
+    at, allow = at or TURN_AND_COMMIT, known_reds == "allow"
     targets = Targets(space, at, named=paths, every=every, since=since, sow=sow)
     if at != "Commit":
         space.require_terms()
@@ -133,7 +141,7 @@ def _pay(targets: Targets, as_json: bool, allow_known: bool) -> PayResults:
     # What a person would be surprised not to see run: an order that lacks only a signature, or the one they named.
     missed = [row for row in found.plan.not_due if row[2] == "unsigned" or (row[0] == sow and not found.results)]
     dry_run.show_not_due(missed, err=as_json)
-    show(found, f"at {at}", err=as_json)
+    show(found, MOMENT_IN_WORDS[at], err=as_json)
     return found
 
 
@@ -188,6 +196,9 @@ def show(found: PayResults, occasion: str, *, err: bool = False) -> None:
             lines = excerpt(result.output.strip("\n"), _MOST_OUTPUT).splitlines() or [silence]
             printing.say("\n".join(f"  {line}" for line in lines) + "\n", err=err)
     printing.notices(found.notices)
+    if not found.results:
+        printing.say(f"There was no check to run {occasion}.", err=err)
+        return
     counts = Counter(wording.OUTCOMES[result.outcome] for _, result in found.results)
     summary = ", ".join(f"{number} {outcome}" for outcome, number in counts.items())
-    printing.say(f"Ran {occasion}: {summary}." if counts else f"No check was due {occasion}.", err=err)
+    printing.say(f"Ran {printing.count(len(found.results), 'check')}: {summary}.", err=err)

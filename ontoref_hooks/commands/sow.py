@@ -27,6 +27,8 @@ from .shared.targets import Targets
 def sow() -> None:
     """Draft, sign, list, close and archive statements of work.
 
+    A statement of work, or SOW, is a file in .ontoref/sows/ that lists checks.
+
     \b
     Example:
       ontoref-hook sow list
@@ -37,7 +39,7 @@ def sow() -> None:
 @options.as_json
 @options.in_workspace
 def list_all(space: Workspace, as_json: bool) -> None:
-    """Show each SOW's state, relations and place. The versions of one order stand together.
+    """Show each SOW's state, relations and place. The versions of one SOW are listed together.
 
     \b
     Example:
@@ -204,7 +206,7 @@ def _receipt_signature(space: Workspace, sow: Order, data: bytes, key: str) -> b
 
 @sow.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
-@click.option("--stale", is_flag=True, help="Take every SOW that is stale or inert.")
+@click.option("--stale", is_flag=True, help="Archive every SOW that is stale, and every draft.")
 @options.in_workspace
 def archive(space: Workspace, ids: Sequence[str], stale: bool) -> None:
     """Move SOWs, with their signatures, to archive/. No byte of them changes.

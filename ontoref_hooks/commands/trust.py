@@ -38,7 +38,7 @@ def trust_command(space: Workspace, yes: bool) -> None:
     if commands or signers:
         options.confirm("Let the hook run these without asking?", yes)
     elif not is_given(space):
-        options.confirm("Trust it?", yes)
+        options.confirm("Trust this repository?", yes)
     approve(space, commands)
     printing.say(f"Trusted, with {printing.count(len(commands), 'new command')}.")
 

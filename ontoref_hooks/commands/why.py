@@ -86,9 +86,9 @@ class Story(Struct, kw_only=True):
 @options.as_json
 @options.in_workspace
 def why(space: Workspace, as_json: bool) -> None:
-    """Tell the story of the last turn.
+    """Explain the last turn.
 
-    What changed, what ran, and why it was or was not blocked.
+    It shows what changed, what ran, and why the turn was or was not blocked.
 
     \b
     Example:

@@ -12,6 +12,20 @@ FILE = ".git/hooks/pre-commit"
 BARE = {"PATH": "/usr/bin:/bin"}
 LOST_PACKAGE = f"#!{sys.executable} -IS\nimport ontoref_hooks\n"  # as an upgrade of Python leaves it
 INSTALL, UNINSTALL = ("install", "--host", "git"), ("uninstall", "--host", "git")
+EARLIER_SCRIPT = """#!/bin/sh
+# Written by `ontoref-hook install --host git`.
+[ -d .ontoref ] || exit 0
+program=/opt/bin/ontoref-hook
+pay() { "$program" pay --at Commit --known-reds allow "$@"; }
+# A Python that has lost its packages exits 1, as a red check does, but it cannot print the help either.
+for program in "$program" ontoref-hook; do
+    command -v "$program" >/dev/null || continue
+    pay && exit
+    status=$?
+    pay --help >/dev/null 2>&1 && exit $status
+done
+echo "[cannot-run] ontoref-hook cannot be started, so this commit is not checked." >&2
+"""
 
 
 def priced(project):
@@ -124,6 +138,13 @@ def test_a_hook_that_the_user_has_added_to_is_theirs(project):
     project.run(*INSTALL)
     assert "by hand" in project.run(*UNINSTALL).stdout
     assert project.read(FILE) == changed
+
+
+def test_the_script_of_an_earlier_release_can_be_removed_and_replaced(project):
+    project.write(FILE, EARLIER_SCRIPT).chmod(0o755)
+    assert "Removed" in project.run(*UNINSTALL).stdout and not (project.root / FILE).exists()
+    project.write(FILE, EARLIER_SCRIPT).chmod(0o755)
+    assert "Wrote" in project.run(*INSTALL).stdout and "as a failed check does" in project.read(FILE)
 
 
 def test_installing_again_makes_it_executable_again(project):

@@ -28,7 +28,7 @@ def test_a_pipe_gets_plain_lines_and_the_output_of_each_failure(project):
     red = project.contract("red", r"printf '\033[31mwhat broke\033[0m\n'; exit 1")
     project.sow("job", red, project.contract("green", "echo chatter"))
     done = project.run("pay", "--at", "Turn", "--all", status=1)
-    assert "\n  what broke\n" in done.stdout and "Ran at Turn: 1 failed, 1 passed." in done.stdout
+    assert "\n  what broke\n" in done.stdout and "Ran 2 checks: 1 failed, 1 passed." in done.stdout
     assert "chatter" not in done.text and "\x1b" not in done.text
 
 

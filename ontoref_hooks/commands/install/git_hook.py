@@ -21,9 +21,8 @@ _HEAD = """#!/bin/sh
 [ -d .ontoref ] || exit 0
 """
 _GUARD = f'[ "$(git config --bool {_OPT_IN})" = true ] || exit 0  # other repositories share this folder\n'
-# A hook is recognised as ours by its exact text, so a change here would disown those that are installed.
 _BODY = f"""pay() {{ "$program" {_PAY} "$@"; }}
-# A Python that has lost its packages exits 1, as a red check does, but it cannot print the help either.
+# A Python that has lost its packages exits 1, as a failed check does, but it cannot print the help either.
 for program in "$program" ontoref-hook; do
     command -v "$program" >/dev/null || continue
     pay && exit
@@ -32,7 +31,10 @@ for program in "$program" ontoref-hook; do
 done
 echo "[cannot-run] ontoref-hook cannot be started, so this commit is not checked." >&2
 """
-_AS_WRITTEN = re.compile(f"{re.escape(_HEAD)}({re.escape(_GUARD)})?program=.*\n{re.escape(_BODY)}")
+# A hook is recognised as ours by its exact text. So when _BODY changes, its released text has to stay in this list.
+_KNOWN_BODIES = (_BODY, _BODY.replace("as a failed check does", "as a red check does"))
+_ANY_BODY = "|".join(map(re.escape, _KNOWN_BODIES))
+_AS_WRITTEN = re.compile(f"{re.escape(_HEAD)}({re.escape(_GUARD)})?program=.*\n({_ANY_BODY})")
 _LINE = f"ontoref-hook {_PAY} || ! ontoref-hook {_PAY} --help >/dev/null 2>&1"  # for another tool's hook
 _RUNS_US = re.compile(r"^[^#\n]*(\bpay --at[ =]commit|\bid\W+ontoref-hook\b)", re.MULTILINE | re.IGNORECASE)
 _MANAGERS = {  # a word in the hook that each one writes, and the files that say what it runs

@@ -25,7 +25,8 @@ HOST = click.Choice([*hosts.NAMES, "git"], case_sensitive=False)
 
 def moment(**settings: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     kind = click.Choice(MOMENTS, case_sensitive=False)
-    return click.option("--at", type=kind, metavar="|".join(MOMENTS), help="The moment.", **settings)
+    help = "Take the checks that have this pay_at. Turn is the end of an agent's turn."
+    return click.option("--at", type=kind, metavar="|".join(MOMENTS), help=help, **settings)
 
 
 def key(*, required: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

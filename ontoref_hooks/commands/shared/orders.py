@@ -111,7 +111,7 @@ def list_all(space: Workspace, kind: Kind, as_json: bool) -> None:
     elif standings:
         _show(kind, standings)
     else:
-        printing.say(f"There is none. `ontoref-hook {kind} new ID` drafts one.")
+        printing.say(f"There is none in {TERMS}/{FOLDERS[kind]}/. `ontoref-hook {kind} new ID` drafts one.")
     printing.notices(fault.notice() for fault in space.terms.faults)
 
 

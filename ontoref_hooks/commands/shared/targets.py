@@ -18,7 +18,14 @@ from ...terms.plan import Plan, PlanRequest
 from ...terms.planner import Planner
 from ...workspace import Workspace
 
-BOTH = "Turn and Commit"
+TURN_AND_COMMIT = "Turn and Commit"  # the moment of `pay --since` without --at
+MOMENT_IN_WORDS = {
+    "Turn": "at the end of a turn",
+    "Commit": "at a commit",
+    TURN_AND_COMMIT: "at the end of a turn or at a commit",
+    "Receipt": "when a SOW is closed",
+    "Refute": "to refute a SOW",
+}
 
 
 class Targets:
@@ -93,7 +100,7 @@ class Targets:
     def _moments(self) -> list[str]:
         if self._closing:
             return ["Turn", "Commit", "Receipt"]
-        if self.moment == BOTH:
+        if self.moment == TURN_AND_COMMIT:
             return ["Turn", "Commit"]
         return [self.moment]
 
