@@ -9,6 +9,9 @@ import pytest
 from harness import HOOK
 
 from ontoref_hooks.commands.main import commands
+from ontoref_hooks.commands.shared import printing
+from ontoref_hooks.engine.replying.wording import OUTCOMES
+from ontoref_hooks.state.records.results import Outcome
 
 
 def helps(command=commands, name="ontoref-hook", parent=None):
@@ -39,3 +42,9 @@ def test_a_terminal_gets_colour_unless_it_is_declined(project, env, coloured):
     assert (b"\x1b[" in os.read(screen, 4096)) == coloured
     os.close(screen)
     os.close(terminal)
+
+
+def test_each_way_in_which_a_run_ends_has_its_colour(monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    outcomes = Outcome.PASSED, Outcome.FAILED, Outcome.CANNOT_RUN, Outcome.CUT_OFF
+    assert [printing.colour_of(OUTCOMES[outcome]) for outcome in outcomes] == ["green", "red", "red", "yellow"]

@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 JSON_VERSION = 1
+# The words that are shown in each colour, when one is a label or a table's whole cell.
 _COLOURS = {
-    "green": ("green", "in-force", "cached", "ok", "pass", "passed"),
-    "red": ("red", "invalid", "error", "fail", "failed", "stop", "cannot-run"),
-    "yellow": ("warning", "timeout", "defer", "untrusted", "unknown", "unsigned", "pending", "skip"),
+    "green": ("in-force", "cached", "ok", "pass", "passed"),
+    "red": ("invalid", "error", "fail", "failed", "stop", "cannot run", "cannot-run"),
+    "yellow": ("warning", "cut off", "timeout", "defer", "untrusted", "unknown", "unsigned", "pending", "skip"),
 }
 
 
