@@ -3,6 +3,7 @@
 import click
 
 from ..base import clock
+from ..terms import fields
 from ..workspace import Workspace
 from .shared import options, orders, printing
 
@@ -62,8 +63,13 @@ def sign(space: Workspace, id: str, key: str) -> None:
 
 @directive.command()
 @click.argument("id")
-@click.option("--as-of", metavar="TIME", callback=options.read_as("instant"), help="In ISO 8601; by default, now.")
-@click.option("--recovered-from", metavar="CHANNEL", help="What it came back through, such as a transcript.")
+@click.option(
+    "--as-of",
+    metavar="TIME",
+    callback=options.read_as(fields.instant),
+    help="The time to ask about, in ISO 8601. By default, now.",
+)
+@click.option("--recovered-from", metavar="CHANNEL", help="Where the agent found it again, such as a transcript.")
 @options.as_json
 @options.in_workspace
 def check(space: Workspace, id: str, as_of: float | None, recovered_from: str | None, as_json: bool) -> int:
@@ -80,7 +86,7 @@ def check(space: Workspace, id: str, as_of: float | None, recovered_from: str | 
         for name, value in facts.items():
             if value is not None or name in FACTS:
                 printing.say(f"{name:<14} {FACT_WORDS.get(value, value)}")
-    return facts["in_force"] is not True
+    return 0 if facts["in_force"] else 1
 
 
 def _facts(space: Workspace, id: str, as_of: float | None, channel: str | None) -> dict[str, object]:

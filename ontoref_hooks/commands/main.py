@@ -21,8 +21,8 @@ _COMMANDS = {
     "status": ("status", "status"),
     "statusline": ("statusline", "statusline"),
     "why": ("why", "why"),
-    "pause": ("status", "pause"),
-    "resume": ("status", "resume"),
+    "pause": ("pause", "pause"),
+    "resume": ("pause", "resume"),
     "dry-run": ("dry_run", "dry_run"),
     "pay": ("pay", "pay"),
     "watch": ("watch", "watch"),
@@ -36,7 +36,9 @@ _COMMANDS = {
 INTERRUPTED = 130
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """A group that imports a command's module when the command is asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -44,7 +46,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module_name, function_name = _COMMANDS[cmd_name]
-        gc.disable()  # the imports make no garbage, and looking for it would add a tenth to them
+        gc.disable()  # imports leave no garbage, and the collector would make them a tenth slower
         try:
             module = importlib.import_module(f"{__package__}.{module_name}")
         finally:
@@ -54,7 +56,7 @@ class _Commands(click.Group):
         return command
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="ontoref-hook", message="%(prog)s %(version)s")
 def commands() -> None:
     """Check each turn of a coding agent within a budget, and block only for what the turn broke.

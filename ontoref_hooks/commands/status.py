@@ -1,4 +1,4 @@
-"""`status`, `pause` and `resume`: the gate's present state, and suspending its blocks."""
+"""`status`: the gate's present state. The facts are gathered as JSON first, and the text is made from them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -288,42 +288,3 @@ def _notice_lines(notices: list[Facts]) -> list[str]:
     if len(notices) > _NOTICES_SHOWN:
         lines.append(f"and {len(notices) - _NOTICES_SHOWN} more, which --json lists")
     return lines
-
-
-@click.command()
-@click.option(
-    "--for", "seconds", default="1h", metavar="DURATION", show_default=True, callback=options.read_as("time_limit")
-)
-@options.in_workspace
-def pause(space: Workspace, seconds: float) -> None:
-    """Turn blocks into notices in this worktree, at once.
-
-    \b
-    Example:
-      ontoref-hook pause --for 20m
-    """
-    space.require_terms()
-    until = clock.now() + seconds
-    space.store.put(tables.PAUSE, "", until)
-    space.store.record(ledger.PauseEntry(s=seconds))
-    space.commit()
-    printing.say(f"Paused until {clock.moment(until)}. Checks still run, and failures are notices.")
-
-
-@click.command()
-@options.in_workspace
-def resume(space: Workspace) -> None:
-    """End a pause.
-
-    \b
-    Example:
-      ontoref-hook resume
-    """
-    space.require_terms()
-    if not paused_until(space.store):
-        printing.say("The gate was not paused.")
-        return
-    space.store.put(tables.PAUSE, "", None)
-    space.store.record(ledger.ResumeEntry())
-    space.commit()
-    printing.say("Resumed.")

@@ -17,6 +17,7 @@ from ...engine.turn import Turn
 from ...state import spool, tables
 from ...state.records.turns import Charges, OpenTurn
 from ...state.store import StateError, Store
+from ...terms import fields
 from ...workspace import Workspace
 from ..shared import options, progress, targets
 from . import output
@@ -27,7 +28,7 @@ from . import output
 @click.option(
     "--budget",
     metavar="DURATION",
-    callback=options.read_as("time_limit"),
+    callback=options.read_as(fields.time_limit),
     help="How long it may take. By default a turn's budget, and with --since no limit.",
 )
 @options.as_json

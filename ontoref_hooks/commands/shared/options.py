@@ -16,32 +16,36 @@ from ...terms.model import MOMENTS
 from ...workspace import Workspace
 from . import printing
 
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-every = click.option("--all", "every", is_flag=True, help="For every path.")
+every = click.option("--all", "every", is_flag=True, help="Treat every file as changed.")
 paths = click.argument("paths", nargs=-1, type=click.Path(readable=False), metavar="[PATH]...")
 HOST = click.Choice([*hosts.NAMES, "git"], case_sensitive=False)
 
 
-def moment(**settings: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def moment(**settings: Any) -> Decorator:
+    """Return the option --at."""
     kind = click.Choice(MOMENTS, case_sensitive=False)
     help = "Take the checks that have this pay_at. Turn is the end of an agent's turn."
     return click.option("--at", type=kind, metavar="|".join(MOMENTS), help=help, **settings)
 
 
-def key(*, required: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def key(*, required: bool) -> Decorator:
+    """Return the option --key."""
     kind = click.Path(exists=True, dir_okay=False)
     return click.option("--key", type=kind, required=required, help="The SSH key to sign with.")
 
 
-def read_as(reader: str) -> Callable[[click.Context, click.Parameter, str | None], object]:
-    """Return a callback that parses an option as the terms would, with the function `reader` of `terms.fields`."""
+def read_as(reader: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, str | None], object]:
+    """Return a callback that parses an option as the terms would. `reader` is a function of `terms.fields`."""
 
     def read(context: click.Context, parameter: click.Parameter, value: str | None) -> object:
         if value is None:
             return None
         try:
-            return getattr(fields, reader)(value)
+            return reader(value)
         except ValueError as error:
             raise click.BadParameter(str(error)) from None
 
@@ -50,7 +54,10 @@ def read_as(reader: str) -> Callable[[click.Context, click.Parameter, str | None
 
 # An empty REF is refused: it is a variable that CI has not set, and must not pass for "nothing has changed".
 since = click.option(
-    "--since", metavar="REF", callback=read_as("text"), help="For the paths changed since the branch left REF."
+    "--since",
+    metavar="REF",
+    callback=read_as(fields.text),
+    help="Take the files that have changed since the branch left REF.",
 )
 
 
@@ -72,9 +79,9 @@ def in_workspace(command: Callable[Concatenate[Workspace, ...], int | None]) -> 
     return run
 
 
-def confirm(question: str, given: bool) -> None:
-    """Ask for consent, unless `--yes` has `given` it. Raise Problem if it is refused or nobody can be asked."""
-    if given:
+def confirm(question: str, assume_yes: bool) -> None:
+    """Ask for consent, unless `--yes` has given it. Raise Problem if it is refused or nobody can be asked."""
+    if assume_yes:
         return
     if not sys.stdin.isatty():
         raise Problem("this needs your consent, and there is no terminal to ask on", "Pass --yes.")
