@@ -19,6 +19,8 @@ from .terms.trust import Trust
 
 
 class Workspace:
+    """The worktree around the current folder, with its terms and its state, which are opened when first needed."""
+
     def __init__(self) -> None:
         try:
             found = worktree.holding(os.getcwd())
@@ -26,12 +28,13 @@ class Workspace:
             raise Problem("the current folder no longer exists", "Change to the repository's folder.") from None
         if found is None:
             raise Problem(f"{os.getcwd()} is not in a git repository", "Change to one, or run `git init`.")
-        self.worktree, self.git = found, Git(found.root)
-        self.state_problem: StateError | None = None
+        self.worktree = found
+        self.git = Git(found.root)
+        self.state_problem: StateError | None = None  # why the state could not be read or written
 
     @cached_property
     def store(self) -> Store:
-        """Where the state cannot be used, as in an agent's sandbox, a command works from memory."""
+        """The state. Where its file cannot be used, as in an agent's sandbox, this is an empty one in memory."""
         if not self.worktree.has_terms and not os.path.isdir(f"{self.worktree.common}/ontoref-hooks"):
             return Store.open(self.worktree, in_memory=True)
         for _ in range(2):  # a corrupt file is set aside by the first try
@@ -41,7 +44,7 @@ class Workspace:
                 self.state_problem = error
         return Store.open(self.worktree, in_memory=True)
 
-    def mend_state(self) -> None:
+    def set_aside_damaged_state(self) -> None:
         """Set a damaged state aside now, so that no command meets it with its work half done."""
         try:
             self.store.verify()
@@ -49,15 +52,15 @@ class Workspace:
             self.state_problem = error
 
     def commit(self) -> None:
-        """Store the changes to the state, for a command whose purpose they are. Raises StateError."""
+        """Store the changes to the state, or raise StateError. For a command such as `trust`, that is its whole job."""
         if self.store.in_memory:
-            raise self.state_problem or self.no_terms()
+            raise self.state_problem or self.no_terms_error()
         self.store.commit()
 
     def save(self) -> None:
-        """Store the changes to the state if that is possible, for a command that only learnt them on the way."""
+        """Store the changes to the state if that is possible. If it is not, only set `state_problem`."""
         try:
-            if "store" in vars(self):
+            if "store" in vars(self):  # it has been opened
                 self.store.commit()
         except StateError as error:
             self.state_problem = StateError(f"the result stands, but is not recorded, since {error.what}", error.hint)
@@ -80,26 +83,28 @@ class Workspace:
         if self.store.in_memory and not self.state_problem:  # there were no terms, and so no place for state
             del self.store
 
-    def no_terms(self) -> Problem:
+    def no_terms_error(self) -> Problem:
         return Problem(f"{self.worktree.root} has no {worktree.TERMS}/ folder", "Run `ontoref-hook init`.")
 
     def require_terms(self) -> None:
         if not self.worktree.has_terms:
-            raise self.no_terms()
+            raise self.no_terms_error()
 
-    def planner(self, *, on_purpose: bool = False, now: float | None = None) -> Planner:
+    def planner(self, *, assume_trust: bool = False, now: float | None = None) -> Planner:
         """Return a planner for the terms.
 
-        Only a command that is run `on_purpose`, to run the repository's commands, goes without trust.
+        `assume_trust` is for a command such as `pay`: whoever types it has asked for the repository's commands to run.
         """
-        trust = Trust(self.store, assumed=on_purpose)
+        trust = Trust(self.store, assumed=assume_trust)
         now = clock.now() if now is None else now
         return Planner(self.worktree, self.terms, trust, now=now, probe_limit=COMMAND_PROBE_LIMIT)
 
     def standings(self, kind: Kind) -> list[Standing]:
+        """Return the state of each SOW or each directive. This runs their trusted probes."""
         return self.planner().standings(kind, clock.Deadline())
 
     def order(self, kind: Kind, id: str) -> Order:
+        """Return the SOW or directive with this id, preferring one that is not archived. Raise Problem if none has it."""
         found = [order for order in self.terms.orders(kind) if order.id == id]
         if not found:
             hint = nearest(id, [order.id for order in self.terms.orders(kind)]).rstrip("?")
@@ -107,6 +112,7 @@ class Workspace:
         return min(found, key=lambda order: order.archived)
 
     def valid_order(self, kind: Kind, id: str) -> Order:
+        """Return what `order` does, but raise Problem if its file has a fault."""
         order = self.order(kind, id)
         if order.invalid:
             causes = "; ".join(fault.cause for fault in self.terms.faults if fault.path == order.path)
@@ -114,4 +120,5 @@ class Workspace:
         return order
 
     def snapshot(self, anchor: str | None = None) -> snapshot.Snapshot:
+        """Return the worktree's present content, as its differences from the commit `anchor` if one is given."""
         return self.store.snapshot(clock.Deadline(grace=1), anchor)

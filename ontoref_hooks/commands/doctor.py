@@ -150,7 +150,7 @@ def _examine_settings(space: Workspace, wired: Wiring) -> Iterator[Diagnosis]:
     working = set()
     for source in wired.ours:
         commands = {handler.command for handler in source.handlers}
-        if all(_answers(space, host, command) for command in commands):
+        if all(_gets_our_reply(space, host, command) for command in commands):
             working.add(source.file)
 
     for source in wired.ours:
@@ -159,8 +159,8 @@ def _examine_settings(space: Workspace, wired: Wiring) -> Iterator[Diagnosis]:
             yield Diagnosis("ok", f"{host.title}: the command in {source.file} answered an event.")
         else:
             yield _unanswered(source, reinstall, another_works=bool(working))
-        for flaw in _flaws(host, source, space.terms.settings.budget):
-            yield Diagnosis("warning", f"{source.file} {flaw}.", reinstall)
+        for difference in _differences_from_install(host, source, space.terms.settings.budget):
+            yield Diagnosis("warning", f"{source.file} {difference}.", reinstall)
     if doubled := wired.doubled():
         yield Diagnosis("warning", f"{doubled.what}.", doubled.hint)
 
@@ -174,7 +174,7 @@ def _unanswered(source: SettingsFile, remedy: str, *, another_works: bool) -> Di
     return Diagnosis("error", text, remedy)
 
 
-def _flaws(host: Host, source: SettingsFile, budget: float) -> Iterator[str]:
+def _differences_from_install(host: Host, source: SettingsFile, budget: float) -> Iterator[str]:
     """Yield each way in which a file's entries differ from what `install` writes, in words that follow its name."""
     vital = [handler for handler in source.handlers if host.events.get(handler.event) in _VITAL_EVENTS]
     if before_tool := [handler for handler in vital if handler.event == host.event("before-tool")]:
@@ -195,12 +195,12 @@ def _examine_plugin(space: Workspace, wired: Wiring) -> Diagnosis:
     if not (program := host.plugin_program(wired.plugin)):
         text = f"{host.title} has the plugin enabled, but its files were not found, so it was not tried."
         return Diagnosis("warning", text, f"{host.name} plugin install {wired.plugin}")
-    if not _answers(space, host, shlex.quote(program)):
+    if not _gets_our_reply(space, host, shlex.quote(program)):
         return Diagnosis("error", "The plugin did not reach ontoref-hook.", "ontoref-hook install")
     return Diagnosis("ok", f"{host.title}: the plugin answered an event.")
 
 
-def _answers(space: Workspace, host: Host, command: str) -> bool:
+def _gets_our_reply(space: Workspace, host: Host, command: str) -> bool:
     """Send the command a Stop that changes no turn, and return whether ontoref-hook replied."""
     root = space.worktree.root
     payload = stand_in.payload(host, Event(kind="stop", host=host.name, session=DOCTOR_SESSION, cwd=root))
@@ -231,9 +231,8 @@ def _examine_terms(space: Workspace) -> Iterator[Diagnosis]:
     if not trust.is_given(space):
         yield Diagnosis("error", "The repository is not trusted.", "ontoref-hook trust")
     elif new := trust.new_commands(space, drafts=False):
-        yield Diagnosis(
-            "error", f"Not trusted yet: {listing([command.holder for command in new])}.", "ontoref-hook trust"
-        )
+        holders = listing([command.holder for command in new])
+        yield Diagnosis("error", f"Not trusted yet: {holders}.", "ontoref-hook trust")
     elif not space.terms.faults:
         yield Diagnosis("ok", "The terms are valid and trusted.")
     if until := paused_until(space.store):
@@ -251,14 +250,14 @@ def _examine_contracts(space: Workspace, contracts: list[Contract]) -> Iterator[
             yield Diagnosis("warning", f"The scope of {contract.name} matches no file.", f"edit {contract.source}")
 
     has_commit_checks = any(contract.pay_at == "Commit" for contract in contracts)
-    if has_commit_checks and not git_hook.of(space).active_file():
+    if has_commit_checks and not git_hook.find(space).active_file():
         text = "Nothing here runs the checks that are left to the commit, unless CI does."
         yield Diagnosis("warning", text, "ontoref-hook install --host git")
 
 
-def _missing_program(user: str, program: str, file: str) -> Diagnosis:
+def _missing_program(needed_by: str, program: str, file: str) -> Diagnosis:
     remedy = f"install it, add its folder to `path` in {SETTINGS}, or edit {file}"
-    return Diagnosis("warning", f"{user} needs {program}, which is not there.", remedy)
+    return Diagnosis("warning", f"{needed_by} needs {program}, which is not there.", remedy)
 
 
 def _program_exists(space: Workspace, program: str, level: str) -> bool:
@@ -267,7 +266,7 @@ def _program_exists(space: Workspace, program: str, level: str) -> bool:
         return True
     if "/" in program:
         return os.path.exists(os.path.join(space.worktree.root, program))
-    return bool(process.which(program, space.planner(on_purpose=True).search_path(level)))
+    return bool(process.which(program, space.planner(assume_trust=True).search_path(level)))
 
 
 def _examine_times(space: Workspace, contracts: list[Contract]) -> Iterator[Diagnosis]:

@@ -16,7 +16,7 @@ from ..workspace import Workspace
 from .shared import options, printing
 from .shared.targets import MOMENT_IN_WORDS, Targets
 
-_WHY = {"pay-at": "run at another moment", "scope": "no path in their scope"}
+_WHY_NOT_DUE = {"pay-at": "run at another moment", "scope": "no path in their scope"}
 
 
 @click.command("dry-run")
@@ -53,23 +53,25 @@ def dry_run(space: Workspace, at: str, every: bool, since: str | None, as_json: 
             printing.say(f"Left to the commit, and not yet run on these changes: {listing(unseen, 8)}")
     notices = [*(fault.notice() for fault in space.terms.faults), *due.plan.stops, *due.plan.notices]
     printing.notices(notice for notice in notices if notice.code != "untrusted")
-    if untrusted := render(notice for notice in notices if notice.code == "untrusted"):  # many are summed up
+    if untrusted := render(
+        notice for notice in notices if notice.code == "untrusted"
+    ):  # `render` sums up many of these in one
         printing.say(untrusted, err=True)
 
 
 def _document(at: str, expected: forecast.Forecast, budget: float, unseen: list[str]) -> dict[str, object]:
     due = [
         {
-            "sow": line.contract.sow,
-            "contract": line.contract.id,
-            "run": line.contract.run,
-            "dir": line.contract.dir,
-            "paths": line.paths,
-            "action": line.action,
-            "estimated_s": line.estimate and round(line.estimate, 3),
-            "tests": line.tests,
+            "sow": check.contract.sow,
+            "contract": check.contract.id,
+            "run": check.contract.run,
+            "dir": check.contract.dir,
+            "paths": check.paths,
+            "action": check.action,
+            "estimated_s": check.estimate and round(check.estimate, 3),
+            "tests": check.tests,
         }
-        for line in expected.due
+        for check in expected.due
     ]
     not_due = [{"sow": sow, "contract": contract, "why": why} for sow, contract, why in expected.not_due]
     return {
@@ -85,8 +87,8 @@ def _document(at: str, expected: forecast.Forecast, budget: float, unseen: list[
 def _show(at: str, expected: forecast.Forecast, budget: float, *, was_planned: bool) -> None:
     if expected.due:
         rows = [
-            (line.contract.name, line.action, _cost(line), listing(line.paths, 2), cut(line.contract.run, 100))
-            for line in expected.due
+            (check.contract.name, check.action, _cost(check), listing(check.paths, 2), cut(check.contract.run, 100))
+            for check in expected.due
         ]
         printing.table(("check", "action", "cost", "paths", "command"), rows)
         printing.say(f"\n{_totals(at, expected, budget)}")
@@ -94,9 +96,9 @@ def _show(at: str, expected: forecast.Forecast, budget: float, *, was_planned: b
         printing.say(f"No check would run {MOMENT_IN_WORDS[at]}.")
     else:
         printing.say(f"It is not known which checks would run {MOMENT_IN_WORDS[at]}.")
-    for line in expected.due:
-        if line.tests is not None:
-            printing.say(f"In {line.contract.name} the change reaches {listing(line.tests or ['no test'], 5)}.")
+    for check in expected.due:
+        if check.tests is not None:
+            printing.say(f"In {check.contract.name} the change reaches {listing(check.tests or ['no test'], 5)}.")
     show_not_due(expected.not_due)
 
 
@@ -105,10 +107,10 @@ def _totals(at: str, expected: forecast.Forecast, budget: float) -> str:
     cost = f"about {clock.span(expected.estimate)}"
     if at == "Turn":
         cost += f" of the turn's {clock.span(budget)}"
-    untimed = sum(line.action == "run" and line.estimate is None for line in expected.due)
+    untimed = sum(check.action == "run" and check.estimate is None for check in expected.due)
     if untimed:
         cost += f", and {untimed} not timed yet"
-    counts = Counter(line.action for line in expected.due)
+    counts = Counter(check.action for check in expected.due)
     actions = ", ".join(f"{count} {action}" for action, count in counts.items())
     return f"{printing.count(len(expected.due), 'check')} due {MOMENT_IN_WORDS[at]} ({actions}): {cost}."
 
@@ -119,8 +121,8 @@ def show_not_due(not_due: Iterable[tuple[str, str, str]], *, err: bool = False) 
     for sow, contract, why in not_due:
         reasons.setdefault(why, []).append(f"{sow}/{contract}")
     for why, names in reasons.items():
-        printing.say(f"Not due, {_WHY.get(why, why)}: {listing(names, 8)}", err=err)
+        printing.say(f"Not due, {_WHY_NOT_DUE.get(why, why)}: {listing(names, 8)}", err=err)
 
 
-def _cost(line: forecast.PlannedCheck) -> str:
-    return "?" if line.estimate is None else clock.span(line.estimate)
+def _cost(check: forecast.PlannedCheck) -> str:
+    return "?" if check.estimate is None else clock.span(check.estimate)

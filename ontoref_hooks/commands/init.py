@@ -32,7 +32,10 @@ _LAST_LINES = 4  # that are shown of a failed check's output
 @options.yes
 @host_names
 @click.option(
-    "--update", "updating", is_flag=True, help="Add new checks and settings, and place checks by their times."
+    "--update",
+    "updating",
+    is_flag=True,
+    help="Add new checks and settings, and move checks between Turn and Commit by their times.",
 )
 @options.in_workspace
 def init(space: Workspace, yes: bool, names: Sequence[str], updating: bool) -> None:
@@ -51,7 +54,7 @@ def init(space: Workspace, yes: bool, names: Sequence[str], updating: bool) -> N
         names = ()
     for name in names:
         if name != "git":
-            host_settings.check(space, hosts.named(name))  # refuse now what would be refused at the end
+            host_settings.raise_if_unreadable(space, hosts.named(name))  # refuse now what would be refused at the end
     at_commit_before = {contract.name for contract in space.terms.contracts if contract.pay_at == "Commit"}
 
     trials = None
@@ -69,7 +72,8 @@ def init(space: Workspace, yes: bool, names: Sequence[str], updating: bool) -> N
         names = [*names, "git"]
     failed = [name for name in dict.fromkeys(names) if not _install(space, name)]
     if trials:
-        _check_written_files(space, trials, [name for name in names if name not in ("git", *failed)])
+        installed_hosts = [name for name in names if name != "git" and name not in failed]
+        _check_written_files(space, trials, installed_hosts)
     _say_what_is_left(space, bool(new_at_commit), failed)
 
 
@@ -147,7 +151,8 @@ def _update_terms(space: Workspace, yes: bool) -> None:
     text = terms_file.contracts_text(contracts, [*found.offers, *summary.switched_off])
     written = update.apply(space, changes, text, settings)
     # Only what `init` itself wrote is trusted: not the user's settings, and not the commands that were there before.
-    trust.approve_written(space, [path for path in written if path == CHECKS_FILE or not had_settings], but=runs)
+    our_files = [path for path in written if path == CHECKS_FILE or not had_settings]
+    trust.approve_written(space, our_files, except_for=runs)
     timing.record(space, trials)
     if written:
         printing.say(f"\nUpdated {' and '.join(written)}.")
@@ -195,11 +200,11 @@ def _show_skipped(skipped: Sequence[Skipped]) -> None:
 
 
 def _time(space: Workspace, checks: Sequence[FoundCheck], settings: Settings, seconds: float) -> Trials:
-    """Run the checks for so many seconds at most, and name those that turn out to be of no use."""
+    """Run the checks for at most `seconds`, and name those that turn out to be of no use."""
     if checks:
         printing.say(f"\nTiming the checks, for {clock.span(seconds)} at most.")
-    with progress.shown() as lines:
-        trials = Bench(space, settings, lines, clock.Deadline(seconds)).try_out(checks)
+    with progress.shown() as display:
+        trials = Bench(space, settings, display, clock.Deadline(seconds)).try_out(checks)
     if trials.copy_problem:
         printing.warn(f"the checks could not be timed, since {trials.copy_problem}")
     if trials.litter:
@@ -240,7 +245,7 @@ def _what_a_failure_means(timed: TimedCheck, settings: Settings) -> str:
 
 def _wants_git_hook(space: Workspace, ids: Sequence[str], yes: bool) -> bool:
     """Ask about git's hook. It can refuse commits, so --yes alone never installs it."""
-    if git_hook.of(space).active_file():
+    if git_hook.find(space).active_file():
         return False
     printing.say(f"These run only at a commit: {listing(ids)}. That takes `ontoref-hook install --host git`, or CI.")
     return not yes and sys.stdin.isatty() and click.confirm("Install that git hook now?", default=True)
@@ -262,7 +267,7 @@ def _install(space: Workspace, name: str) -> bool:
 def _check_written_files(space: Workspace, trials: Trials, names: Sequence[str]) -> None:
     """Run the linters again that cover what `init` wrote. A formatter may judge even a file that git ignores."""
     settings_files = [host_settings.file_for(space, hosts.named(name), "local") for name in names]
-    in_tree = list(filter(None, map(space.worktree.relative, settings_files)))
+    in_tree = [path for file in settings_files if (path := space.worktree.relative(file))]
     linters = timing.linters_to_repeat(space, trials, in_tree)
     if not linters:
         return

@@ -82,7 +82,7 @@ def main() -> None:
     except ImportError:  # `entry` gives a broken installation its own exit status
         raise
     except Exception as error:
-        printing.error(printing.explained(error))
+        printing.error(printing.as_problem(error))
         status = 1
     if clock.interrupted():
         status = INTERRUPTED

@@ -91,8 +91,8 @@ def _unlisted_levels(space: Workspace) -> list[str]:
     holders = set()
     for path in space.git.paths():
         for folder in FOLDERS.values():
-            holder, found, _ = path.partition(f"/{TERMS}/{folder}/")
-            if found:
+            holder, separator, _ = path.partition(f"/{TERMS}/{folder}/")
+            if separator:
                 holders.add(holder)
     unlisted = holders.difference(space.terms.settings.levels)
     # A repository within this one has terms of its own.
@@ -137,15 +137,15 @@ def receipt(space: Workspace, id: str, key: str | None) -> None:
     Example:
       ontoref-hook sow receipt checkout-v2
     """
-    order = _closable(space, id, key)
-    with progress.shown() as lines:
-        found = pay.run(Targets(space, "Receipt", sow=order.id, closing=True), lines)
-    pay.show(found, f"for {id}")
+    order = _sow_to_close(space, id, key)
+    with progress.shown() as display:
+        results = pay.run(Targets(space, "Receipt", sow=order.id, closing=True), display)
+    pay.show(results, f"for {id}")
     if not clock.interrupted():
-        printing.say(f"Wrote {_write_receipt(space, order, found, key)}. {id} is closed.")
+        printing.say(f"Wrote {_write_receipt(space, order, results, key)}. {id} is closed.")
 
 
-def _closable(space: Workspace, id: str, key: str | None) -> Order:
+def _sow_to_close(space: Workspace, id: str, key: str | None) -> Order:
     """Return the SOW. Raise Problem if it is plain, before any check has run, that it could not be closed."""
     sow = space.valid_order("sow", id)
     sows = space.terms.sows
@@ -162,15 +162,18 @@ def _closable(space: Workspace, id: str, key: str | None) -> Order:
     return sow
 
 
-def _write_receipt(space: Workspace, sow: Order, found: pay.PayResults, key: str | None) -> str:
-    """Write the receipt, and return its path. One that would not close the SOW must not replace one that does."""
-    if not found.all_passed or found.skipped:
+def _write_receipt(space: Workspace, sow: Order, results: pay.PayResults, key: str | None) -> str:
+    """Write the receipt, and return its path.
+
+    Nothing is written unless the receipt would close the SOW, so that a valid one is never replaced by one that is not.
+    """
+    if not results.all_passed or results.has_skipped_checks:
         raise Problem("no receipt was written, since not every check ran and passed", "Fix those first.")
     space.reload()
     if space.order("sow", sow.id).sha256 != sow.sha256:
         raise Problem(f"no receipt was written, since {sow.path} changed while its checks ran", "Run this again.")
     path = receipt_path(sow)
-    data = _receipt_text(space, sow, found)
+    data = _receipt_text(space, sow, results)
     if key is None:
         files.remove(space.worktree.path(f"{path}.sig"))
     else:
@@ -179,7 +182,7 @@ def _write_receipt(space: Workspace, sow: Order, found: pay.PayResults, key: str
     return path
 
 
-def _receipt_text(space: Workspace, sow: Order, found: pay.PayResults) -> bytes:
+def _receipt_text(space: Workspace, sow: Order, results: pay.PayResults) -> bytes:
     head = space.git.head()
     uncommitted = [path for path in space.snapshot(head).changes if f"/{TERMS}/" not in f"/{path}"]
     document = {
@@ -189,7 +192,7 @@ def _receipt_text(space: Workspace, sow: Order, found: pay.PayResults) -> bytes:
         "commit": head or None,
         "uncommitted_paths": len(uncommitted),
         "time": clock.iso(clock.now()),
-        "results": found.rows(),
+        "results": results.rows(),
     }
     return f"{codec.indented(document)}\n".encode()
 
@@ -243,19 +246,19 @@ def _named_sows(space: Workspace, ids: Sequence[str]) -> list[Standing]:
 
 def _stale_sows(space: Workspace) -> list[Standing]:
     """Return the stale and inert SOWs. An amendment is spared while the SOW that it amends may be in force."""
-    found: list[Standing] = []
+    stale: list[Standing] = []
     in_doubt: set[str] = set()
     for standing in space.standings("sow"):
         order, state = standing.order, standing.state
         if state == "unknown" or (state == "not-in-force" and in_doubt.intersection(order.amends)):
             in_doubt.add(order.id)
         elif state in (*STALE, "inert") and not order.archived:
-            found.append(standing)
-    return found
+            stale.append(standing)
+    return stale
 
 
 def _move(source: str, target: str) -> None:
-    """Move a file with its signature. That is copied first, so an interruption leaves the file signed."""
+    """Move a file with its signature. The signature is copied first, so an interruption leaves the file signed."""
     os.makedirs(os.path.dirname(target), exist_ok=True)
     is_signed = os.path.isfile(f"{source}.sig")
     if is_signed:

@@ -28,7 +28,9 @@ from .shared.targets import Targets
 Facts = dict[str, Any]  # an object of the JSON output, from which the text is made too
 NameFilter = Callable[[str], bool]
 
-_MOST_LISTED = 200  # of the notices, and of a check's tests, in JSON
+_MAX_LISTED = 200  # of the notices, and of a check's tests, in JSON
+_NOTICES_READ = 2000  # from the ledger, where most are repeats
+_TURNS_READ = 200  # in which to look for the end of the last block
 _NOTICES_SHOWN = 30
 _PARTS_SHOWN = 3  # tests, sessions, and the models and subagents of each
 _BLOCK_ENDINGS = {
@@ -120,10 +122,10 @@ def _open_turns(store: Store) -> list[Facts]:
 def _recent_notices(store: Store) -> list[Facts]:
     """Return the latest notice of each code and subject, the newest first."""
     latest: dict[tuple[str, str], Facts] = {}
-    for entry in reversed(store.entries(ledger.NoticeEntry, most=10 * _MOST_LISTED)):
+    for entry in reversed(store.entries(ledger.NoticeEntry, most=_NOTICES_READ)):
         notice = {"time": clock.iso(entry.at), "code": entry.code, "subject": entry.subject, "text": entry.text}
         latest.setdefault((entry.code, entry.subject), notice)
-    return list(latest.values())[:_MOST_LISTED]
+    return list(latest.values())[:_MAX_LISTED]
 
 
 def _uncommitted(space: Workspace) -> Facts:
@@ -132,7 +134,8 @@ def _uncommitted(space: Workspace) -> Facts:
     unseen = []
     try:
         targets = Targets(space, "Turn")
-        changed, cache = Paths(targets.uncommitted()), Cache(space.store, space.planner())
+        changed = Paths(targets.uncommitted())
+        cache = Cache(space.store, space.planner())
         paths = len(changed.all)
         if paths and trust.is_given(space):
             reached = forecast.reach(cache, targets.snapshot, changed)
@@ -142,7 +145,7 @@ def _uncommitted(space: Workspace) -> Facts:
         raise
     except Problem as problem:  # the rest of the status is still worth showing
         return {"paths": None, "reach": [], "unseen_at_commit": [], "problem": problem.what}
-    reach = [{"contract": name, "count": len(tests), "tests": tests[:_MOST_LISTED]} for name, tests in reached.items()]
+    reach = [{"contract": name, "count": len(tests), "tests": tests[:_MAX_LISTED]} for name, tests in reached.items()]
     return {"paths": paths, "reach": reach, "unseen_at_commit": unseen, "problem": None}
 
 
@@ -163,10 +166,10 @@ def _block_ending(store: Store, block: Block, in_force: NameFilter) -> str:
         # A check that a later turn broke again was repaired in between.
         if name in names and failure.broken_by and failure.broken_by <= block.at:
             return "open"
-    since = [turn for turn in account.ended_turns(store, _MOST_LISTED) if turn.at >= block.at]
-    if any(names.intersection(turn.silenced) for turn in since):
+    later_turns = [turn for turn in account.ended_turns(store, _TURNS_READ) if turn.at >= block.at]
+    if any(names.intersection(turn.silenced) for turn in later_turns):
         return "silenced"
-    if any(names.intersection(turn.unconfirmed) for turn in since):
+    if any(names.intersection(turn.unconfirmed) for turn in later_turns):
         return "unconfirmed"
     return "repaired"
 

@@ -80,8 +80,8 @@ def approve(space: Workspace, commands: list[trust.ApprovedCommand]) -> None:
     _record(space, commands, space.terms.signers)
 
 
-def approve_written(space: Workspace, paths: Collection[str], but: Collection[str] = ()) -> None:
-    """Approve the commands in the files that `init` has just shown and written, except those in `but`.
+def approve_written(space: Workspace, paths: Collection[str], except_for: Collection[str] = ()) -> None:
+    """Approve the commands in the files that `init` has just shown and written, apart from those in `except_for`.
 
     A probe, setting or signer that was there before stays unapproved, since the user has not been shown it.
     """
@@ -89,7 +89,7 @@ def approve_written(space: Workspace, paths: Collection[str], but: Collection[st
     for sow in space.terms.sows:
         if sow.path in paths:
             commands += [trust.of_contract(contract, sow) for contract in sow.contracts]
-    commands = [command for command in commands if command.text not in but]
+    commands = [command for command in commands if command.text not in except_for]
     if SETTINGS in paths:
         commands.append(trust.of_setting(space.terms.settings, "path"))
     _record(space, commands, trust.Trust(space.store).signers)

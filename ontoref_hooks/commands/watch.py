@@ -1,4 +1,4 @@
-"""`watch`: the background's loop, in a terminal."""
+"""`watch`: running the checks in a terminal as files change, with the loop that the hook runs in the background."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ from ..engine.background import Loop
 from ..system import load
 from ..workspace import Workspace
 from .shared import options, printing
+
+_OTHER_LINES = 4  # of the screen, kept for the title, the table's headings, its last row and the cursor
 
 
 class TerminalDisplay:
@@ -42,18 +44,19 @@ class TerminalDisplay:
         self._rows = {name: self._rows[name] for name in names if name in self._rows}
 
     def tell(self, notices: Sequence[Notice]) -> None:
-        told, self._notices = self._notices, [str(notice) for notice in notices]
+        already_shown = self._notices
+        self._notices = [str(notice) for notice in notices]
         if self._live:
             self._draw(self._live)
         else:
-            printing.notices(notice for notice in notices if str(notice) not in told)
+            printing.notices(notice for notice in notices if str(notice) not in already_shown)
 
     def _draw(self, live: Live) -> None:
         rows = [(name, *row) for name, row in self._rows.items()]
-        room = max(1, live.console.height - len(self._notices) - 4)
+        room = max(1, live.console.height - len(self._notices) - _OTHER_LINES)
         if len(rows) > room:
-            passes_last = sorted(rows, key=lambda row: row[1] == "passed")
-            rows = [*passes_last[:room], (f"and {len(rows) - room} more", "", "")]
+            passed_last = sorted(rows, key=lambda row: row[1] == "passed")
+            rows = [*passed_last[:room], (f"and {len(rows) - room} more", "", "")]
         live.update(Group(printing.rich_table(("check", "state", "took"), rows), *map(Text, self._notices)))
 
 

@@ -19,8 +19,9 @@ from ..terms.model import Limits, Terms
 from ..workspace import Workspace
 from .shared import options, printing, spent
 
-_RECENT = 200  # entries of the ledger, among which the turn's spend is looked for
+_RECENT_ENTRIES = 200  # of the ledger; the turn's spend is looked for among these
 _TESTS_SHOWN = 20  # in each section
+_NOTICES_SHOWN = 10
 _NEW_TESTS = {
     True: "fails without the change to the code",
     False: "also passes without the change to the code",
@@ -71,8 +72,8 @@ class LaterTurn(Struct, kw_only=True):
     spend: Total | None = None
 
 
-class Story(Struct, kw_only=True):
-    """Everything that `why` tells."""
+class Explanation(Struct, kw_only=True):
+    """Everything that `why` reports, in whichever form it is printed."""
 
     trusted: bool
     account: Account | None  # of the last turn that reached its checks
@@ -95,23 +96,23 @@ def why(space: Workspace, as_json: bool) -> None:
       ontoref-hook why
     """
     space.require_terms()
-    if space.store.in_memory and space.state_problem:  # an empty state would read as if no turn had been
+    if space.store.in_memory and space.state_problem:  # an empty state would read as if there had been no turn
         raise space.state_problem
-    story = _gather(space.store, space.terms)
+    explanation = _gather(space.store, space.terms)
     if as_json:
-        printing.document(_document(story))
+        printing.document(_document(explanation))
     else:
-        printing.say("\n\n".join(_paragraphs(story)))
+        printing.say("\n\n".join(_paragraphs(explanation)))
 
 
-def _gather(store: Store, terms: Terms) -> Story:
+def _gather(store: Store, terms: Terms) -> Explanation:
     account = store.get(tables.LAST_TURN)
     prices = terms.settings.prices
     spend = None
-    for entry in store.entries(Spent, most=_RECENT):
+    for entry in store.entries(Spent, most=_RECENT_ENTRIES):
         if account and entry.session == account.session and entry.began <= account.at:
             spend = totals.total(entry.shares, prices, entry.calls)
-    return Story(
+    return Explanation(
         trusted=bool(store.get(tables.TRUST)),
         account=account,
         spend=spend,
@@ -146,6 +147,9 @@ def _later_turn(store: Store, account: Account | None, prices: Prices) -> LaterT
     return newest
 
 
+# The sentences that the text and the JSON share
+
+
 def explain_turn(account: Account) -> str:
     """Return a sentence on why the turn was blocked, or was not."""
     if account.outcome == "blocked":
@@ -172,51 +176,54 @@ def _why_not_blocked(account: Account) -> str:
     if account.outcome == "no change":
         return "it changed no file, so no check ran"
     reasons = []
-    if names := _checks_that_are(account, "regression"):
+    if names := _checks_with_result(account, "regression"):
         reasons.append(f"{names} is broken, but could not block (see below)")
-    if names := _checks_that_are(account, "inherited", "unproven", "foreign", "still-red", "flaky"):
+    if names := _checks_with_result(account, "inherited", "unproven", "foreign", "still-red", "flaky"):
         reasons.append(f"the failure of {names} could not be put down to this turn")
-    if names := _checks_that_are(account, "unpaid", "not run"):
+    if names := _checks_with_result(account, "unpaid", "not run"):
         reasons.append(f"{names} gave no result")
-    if partial := [name for name, item in account.contracts.items() if item.tests_left]:
+    if partial := [name for name, check in account.contracts.items() if check.tests_left]:
         reasons.append(f"some of the tests of {listing(partial)} that it reaches were not run")
-    if reasons:
-        return "; ".join(reasons)
-    passed = [item for item in account.contracts.values() if item.state == "known green" or item.ruling == "green"]
-    if passed and all(item.tests_run == 0 for item in passed):
+    return "; ".join(reasons) or _what_passed(account)
+
+
+def _what_passed(account: Account) -> str:
+    """Return how much of the turn's changes was checked, where nothing failed and nothing was left."""
+    passed = [check for check in account.contracts.values() if check.state == "known green" or check.ruling == "green"]
+    if passed and all(check.tests_run == 0 for check in passed):
         return "no test ran on its changes, and no other check covers them"
-    if any(item.tests_run == 0 or item.tests_skipped or item.tests_unreached != 0 for item in passed):
+    if any(check.tests_run == 0 or check.tests_skipped or check.tests_unreached != 0 for check in passed):
         return "nothing failed of what ran on its changes"
     if passed:
         return "each check that ran on its changes passed"
     return "no check that runs in a turn covers its changes, so they were not checked"
 
 
-def _checks_that_are(account: Account, *words: str) -> str:
+def _checks_with_result(account: Account, *words: str) -> str:
     """Return the names of the checks whose state or ruling is one of these."""
-    return listing([name for name, item in account.contracts.items() if item.state in words or item.ruling in words])
+    return listing([name for name, check in account.contracts.items() if check.state in words or check.ruling in words])
 
 
-def explain_check(item: CheckAccount, moment: str) -> str:
+def explain_check(check: CheckAccount, moment: str) -> str:
     """Return what became of a check in the turn, in words that follow its name."""
-    if item.state == "known green":
+    if check.state == "known green":
         return "had already passed on the same files"
-    if item.state in ("not due", "not run"):
-        if item.detail == "pay-at":
+    if check.state in ("not due", "not run"):
+        if check.detail == "pay-at":
             return _runs_at_another_moment(moment)
-        return _NOT_DUE.get(item.detail, f"the terms are not in force ({item.detail})")
-    if item.ruling == "unpaid":
-        text = _UNFINISHED.get(item.state, "gave no result")
-        if item.detail:
-            text += f": {quoted(item.detail)}"
+        return _NOT_DUE.get(check.detail, f"the terms are not in force ({check.detail})")
+    if check.ruling == "unpaid":
+        text = _UNFINISHED.get(check.state, "gave no result")
+        if check.detail:
+            text += f": {quoted(check.detail)}"
         return text
-    if item.tests_run == 0 and item.ruling == "green":
-        if item.tests_left or item.tests_skipped:
-            return f"ran no test ({_test_counts(item)})"
+    if check.tests_run == 0 and check.ruling == "green":
+        if check.tests_left or check.tests_skipped:
+            return f"ran no test ({_test_counts(check)})"
         return "has no test that these changes reach"
-    text = _RESULTS.get(item.ruling, item.ruling).format(item.detail)
-    if item.tests_run is not None:
-        text += f" ({_test_counts(item)})"
+    text = _RESULTS.get(check.ruling, check.ruling).format(check.detail)
+    if check.tests_run is not None:
+        text += f" ({_test_counts(check)})"
     return text
 
 
@@ -227,52 +234,55 @@ def _runs_at_another_moment(moment: str) -> str:
     return text
 
 
-def _test_counts(item: CheckAccount) -> str:
-    text = f"tests run: {item.tests_run:,}"
-    if item.tests_left:
-        text += f", {item.tests_left:,} more reached and left for later"
-    if item.tests_skipped:
-        text += f", {item.tests_skipped:,} skipped"
-    if item.tests_unreached is None:
+def _test_counts(check: CheckAccount) -> str:
+    text = f"tests run: {check.tests_run:,}"
+    if check.tests_left:
+        text += f", {check.tests_left:,} more reached and left for later"
+    if check.tests_skipped:
+        text += f", {check.tests_skipped:,} skipped"
+    if check.tests_unreached is None:
         text += "; any others were not run"
-    elif item.tests_unreached > item.tests_left:
-        text += f"; not run: {item.tests_unreached:,}"
-    if item.failed:
-        text += f"; failed: {listing(item.failed, 3)}"
+    elif check.tests_unreached > check.tests_left:
+        text += f"; not run: {check.tests_unreached:,}"
+    if check.failed:
+        text += f"; failed: {listing(check.failed, 3)}"
     return text
 
 
-def _paragraphs(story: Story) -> list[str]:
+# The text
+
+
+def _paragraphs(explanation: Explanation) -> list[str]:
     paragraphs = []
-    if not story.trusted:
+    if not explanation.trusted:
         paragraphs.append("Nothing is being checked: this repository is not trusted. Run `ontoref-hook trust`.")
-    if later := story.later:
+    if later := explanation.later:
         text = f"The last turn, at {clock.moment(later.at)}, {_LATER[later.kind]}"
         if later.spend and later.spend.tokens:
-            text += f" It used {totals.summary(later.spend, story.limits)}."
+            text += f" It used {totals.summary(later.spend, explanation.limits)}."
         paragraphs.append(text)
-    if story.account:
-        paragraphs += _turn_paragraphs(story, story.account)
-    elif not story.later:
+    if explanation.account:
+        paragraphs += _turn_paragraphs(explanation, explanation.account)
+    elif not explanation.later:
         advice = "If an agent has worked here, `ontoref-hook doctor` says why it was not seen."
         paragraphs.append(f"No turn is on record here. {advice}")
     return paragraphs
 
 
-def _turn_paragraphs(story: Story, account: Account) -> list[str]:
-    subject = "Before that, a turn" if story.later else "The last turn"
+def _turn_paragraphs(explanation: Explanation, account: Account) -> list[str]:
+    subject = "Before that, a turn" if explanation.later else "The last turn"
     opening = f"{subject} reached its checks at {clock.moment(account.at)}. {explain_turn(account)}"
 
-    sections = {"Changed": _change_lines(account), **_check_sections(account, story.moments)}
+    sections = {"Changed": _change_lines(account), **_check_sections(account, explanation.moments)}
     sections |= _test_sections(account)
     if account.blocks:
         # A block's last two lines tell the agent what to do, which is of no use here.
         sections["The block said"] = account.blocks[-1].reason.split("\n")[:-2]
-    sections["Notices"] = account.notices[:10]
+    sections["Notices"] = account.notices[:_NOTICES_SHOWN]
 
     closing = f"It waited {clock.span(account.waited_s)} for the hook, of a {clock.span(account.budget_s)} budget."
-    if story.spend:
-        closing += f" It used {totals.summary(story.spend, story.limits)}."
+    if explanation.spend:
+        closing += f" It used {totals.summary(explanation.spend, explanation.limits)}."
     return [opening, *printing.sections(sections), closing]
 
 
@@ -289,14 +299,14 @@ def _change_lines(account: Account) -> list[str]:
 def _check_sections(account: Account, moments: dict[str, str]) -> dict[str, list[str]]:
     due = []
     not_run_by_reason = defaultdict(list)
-    for name, item in account.contracts.items():
-        explanation = explain_check(item, moments.get(name, ""))
-        if item.state in ("not due", "not run"):
-            not_run_by_reason[explanation].append(name)
-        elif item.s:
-            due.append(f"{name} ({clock.span(item.s)}) {explanation}")
+    for name, check in account.contracts.items():
+        words = explain_check(check, moments.get(name, ""))
+        if check.state in ("not due", "not run"):
+            not_run_by_reason[words].append(name)
+        elif check.s:
+            due.append(f"{name} ({clock.span(check.s)}) {words}")
         else:
-            due.append(f"{name} {explanation}")
+            due.append(f"{name} {words}")
     not_run = [f"{listing(names)}: {reason}" for reason, names in not_run_by_reason.items()]
     return {"Checks that were due": due, "Not run": not_run}
 
@@ -328,6 +338,9 @@ def _changed_test_line(change: ChangedTest) -> str:
     return line
 
 
+# JSON
+
+
 def tests_document(account: Account) -> dict[str, object]:
     """Return what a turn did to tests, and the code that it left untested, as JSON."""
     return {
@@ -337,22 +350,24 @@ def tests_document(account: Account) -> dict[str, object]:
     }
 
 
-def _document(story: Story) -> dict[str, object]:
-    document: dict[str, object] = {"trusted": story.trusted, "later": None, "turn": None}
-    if later := story.later:
+def _document(explanation: Explanation) -> dict[str, object]:
+    document: dict[str, object] = {"trusted": explanation.trusted, "later": None, "turn": None}
+    if later := explanation.later:
         document["later"] = {
             "kind": later.kind,
             "session": later.session,
             "time": clock.iso(later.at),
             "spend": later.spend.figures() if later.spend else None,
         }
-    if story.account:
-        document["turn"] = _turn_document(story, story.account)
+    if explanation.account:
+        document["turn"] = _turn_document(explanation, explanation.account)
     return document
 
 
-def _turn_document(story: Story, account: Account) -> dict[str, object]:
-    checks = [_check_document(name, item, story.moments.get(name, "")) for name, item in account.contracts.items()]
+def _turn_document(explanation: Explanation, account: Account) -> dict[str, object]:
+    checks = [
+        _check_document(name, check, explanation.moments.get(name, "")) for name, check in account.contracts.items()
+    ]
     blocks = [
         {"time": clock.iso(block.at), "contracts": block.contracts, "reason": block.reason} for block in account.blocks
     ]
@@ -373,20 +388,20 @@ def _turn_document(story: Story, account: Account) -> dict[str, object]:
         "notices": account.notices,
         "waited_s": account.waited_s,
         "budget_s": account.budget_s,
-        "spend": story.spend.figures() if story.spend else None,
+        "spend": explanation.spend.figures() if explanation.spend else None,
     }
 
 
-def _check_document(name: str, item: CheckAccount, moment: str) -> dict[str, object]:
+def _check_document(name: str, check: CheckAccount, moment: str) -> dict[str, object]:
     tests: dict[str, object] | None = None
-    if item.tests_run is not None:
-        tests = {"run": item.tests_run, "left": item.tests_left, "failed": item.failed}
-        tests |= {"skipped": item.tests_skipped, "not_run": item.tests_unreached}
+    if check.tests_run is not None:
+        tests = {"run": check.tests_run, "left": check.tests_left, "failed": check.failed}
+        tests |= {"skipped": check.tests_skipped, "not_run": check.tests_unreached}
     return {
         "contract": name,
-        "state": item.state,
-        "ruling": item.ruling or None,
-        "why": explain_check(item, moment),
-        "took_s": item.s,
+        "state": check.state,
+        "ruling": check.ruling or None,
+        "why": explain_check(check, moment),
+        "took_s": check.s,
         "tests": tests,
     }

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from ontoref_hooks.commands.report import figures
-from ontoref_hooks.commands.report.page import MOST_BARS
+from ontoref_hooks.commands.report.page import MAX_BARS
 from ontoref_hooks.repo import worktree
 from ontoref_hooks.state.ledger import Entry, RunEntry
 from ontoref_hooks.state.records.checks import Cost
@@ -124,7 +124,7 @@ def test_ten_thousand_turns_over_133_contracts_add_up(project):
     assert sums == [(76, 76, 38)] * 25 + [(75, 75, 37.5)] * 108
     assert "--json and --html list 113 more" in project.run("report").stdout
     html = page(project)
-    assert html.count("<rect") == MOST_BARS + 133 and ": 10s, passed" in html and len(html) < 150_000
+    assert html.count("<rect") == MAX_BARS + 133 and ": 10s, passed" in html and len(html) < 150_000
 
 
 def test_users_text_stays_text(project, agent):

@@ -67,7 +67,7 @@ def test_the_suggested_limit_is_twice_what_most_turns_need_and_ignores_a_runaway
 def test_the_chart_has_a_bounded_number_of_bars(turns, tokens):
     shares = [Share(usage=Usage(input=tokens))]
     made = figures.sum_up([Spent(session="s", began=n, shares=shares, calls=1) for n in range(turns)], {}, Limits())
-    assert min(turns, 140) <= len(page.token_chart(made.turns, made.limits).bars) <= min(turns, page.MOST_BARS)
+    assert min(turns, 140) <= len(page.token_chart(made.turns, made.limits).bars) <= min(turns, page.MAX_BARS)
 
 
 def test_the_status_line_is_ahead_of_the_last_event_and_changes_nothing(project, agent):

@@ -1,4 +1,4 @@
-"""`check`: the Stop's answer, for an agent, a person or CI that asks."""
+"""`check`: checking some changes as the end of a turn would, at the request of an agent, a person or CI."""
 
 import os
 from contextlib import suppress
@@ -55,12 +55,12 @@ def check(space: Workspace, since: str | None, budget: float | None, as_json: bo
     if budget is None and since is None:
         budget = space.terms.settings.budget
     moments = ["Turn", "Commit"] if since else ["Turn"]
-    planner = space.planner(on_purpose=True)
+    planner = space.planner(assume_trust=True)
     spool.collect(space.store)
     try:
         work, subject = _work(space, since)
-        with progress.shown(err=True, with_lines=False) as lines:
-            checked = on_request.check(Cache(space.store, planner), planner, work, moments, budget, lines)
+        with progress.shown(err=True, print_results=False) as display:
+            checked = on_request.check(Cache(space.store, planner), planner, work, moments, budget, display)
     except clock.OutOfTime:
         if clock.interrupted():
             raise click.Abort from None
@@ -81,12 +81,12 @@ def check(space: Workspace, since: str | None, budget: float | None, as_json: bo
         click.echo(output.as_text(summary))
     notices = [*(fault.notice() for fault in space.terms.faults), *plan.stops, *plan.notices, *checked.notices]
     for line in dict.fromkeys(map(str, notices)):
-        click.echo(output.inert(line), err=True)
-    return int(summary.fails)
+        click.echo(output.escaped(line), err=True)
+    return int(summary.has_failed)
 
 
 def _work(space: Workspace, since: str | None) -> tuple[Work, str]:
-    """Return the work to check, and the words for it. Raises OutOfTime."""
+    """Return the changes to check, and the words that name them in the output. Raises OutOfTime."""
     if since:
         return _work_since(space, targets.fork_point(space.git, since)), f"the changes since {since}"
     record = _turn_of_caller(space.store)

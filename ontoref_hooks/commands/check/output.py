@@ -33,10 +33,10 @@ _CHANGES_TO_TESTS = {
     "suppressed": "[weakened] `{message}` was added to {files}, which keeps {contract} from looking there.",
     "changed": "[test-changed] {what} was changed, and fails in its earlier text: {message}",
 }
-_MOST_SHOWN = 10  # failures of one blame in one check, or changed tests
-_MOST_LINES = 12  # of one failure's message
+_MAX_SHOWN = 10  # failures of one blame in one check, or changed tests
+_MAX_LINES = 12  # of one failure's message
 _LONGEST_LINE = 200
-_MOST_CHARACTERS = 60_000  # of Markdown; GitHub takes 65,536 in a comment
+_MAX_CHARACTERS = 60_000  # of Markdown; GitHub takes 65,536 in a comment
 
 # A CI runner obeys a line of its log that starts with `::`, and one that holds `##[` or `##vso[` anywhere.
 _COMMAND_AT_START = re.compile(r"^([^\S\n]*)::", re.MULTILINE)
@@ -56,10 +56,11 @@ class Summary(Struct, kw_only=True):
 
     @property
     def blames(self) -> Counter[str]:
+        """How many failures are new, unproven, flaky and old."""
         return Counter(_BLAMES[failure.blame] for _, answer in self.answers for failure in answer.failures)
 
     @property
-    def unable(self) -> list[str]:
+    def cannot_run(self) -> list[str]:
         """The checks that cannot run, or not within their own timeout."""
         return [task.name for task, answer in self.answers if _cannot_run(task, answer.result)]
 
@@ -71,7 +72,7 @@ class Summary(Struct, kw_only=True):
     @property
     def out_of_time(self) -> list[str]:
         """The checks that did not fit the budget, and the number of tests that did not."""
-        explained = {*self.unable, *self.disturbed}
+        explained = {*self.cannot_run, *self.disturbed}
         others = [(task, answer.result) for task, answer in self.answers if task.name not in explained]
         unfit = [task.name for task, result in others if not result.outcome.is_conclusive]
         if left := [target for _, result in others for target in result.left]:
@@ -79,8 +80,9 @@ class Summary(Struct, kw_only=True):
         return unfit
 
     @property
-    def fails(self) -> bool:
-        return bool(self.blames["new"] or self.blames["unproven"] or self.unable or self.has_faults)
+    def has_failed(self) -> bool:
+        """Whether the command is to exit 1."""
+        return bool(self.blames["new"] or self.blames["unproven"] or self.cannot_run or self.has_faults)
 
     @property
     def changed_tests(self) -> list[ChangedTest]:
@@ -102,7 +104,8 @@ class Summary(Struct, kw_only=True):
 
 
 def summarise(checked: Checked, work: Work, subject: str, seconds: float) -> Summary:
-    # A check with {files} may have two answers, for those that had passed and for the rest. The latter counts.
+    # A check with {files} may have two answers: one for the files that had passed, and a later one for the rest,
+    # which is the one that counts.
     answers = {task.name: (task, answer) for task, answer in checked.answers}
     return Summary(
         subject=subject,
@@ -120,7 +123,7 @@ def _cannot_run(task: Task, result: Result) -> bool:
     return result.outcome is Outcome.CANNOT_RUN or ran_into_timeout
 
 
-def inert(text: str) -> str:
+def escaped(text: str) -> str:
     """Return text that neither a terminal nor a CI runner takes for a command."""
     text = _COMMAND_AT_START.sub(r"\1\\::", printable(text))
     return _COMMAND_ANYWHERE.sub(r"\1\\[", text)
@@ -169,42 +172,46 @@ def _check_document(task: Task, result: Result) -> dict[str, object]:
 def as_text(summary: Summary) -> str:
     lines = []
     for task, answer in summary.answers:
-        lines.append(f"{task.name}: {_state(summary, task, answer)}")
+        lines.append(f"{task.name}: {_outcome_in_words(summary, task, answer)}")
         for blame, failures in _by_blame(answer).items():
-            for failure in failures[:_MOST_SHOWN]:
+            for failure in failures[:_MAX_SHOWN]:
                 lines.append(f"  [{blame}] {failure.id}".rstrip())
                 lines += (f"    {line}" for line in _message_lines(failure, blame))
-            if len(failures) > _MOST_SHOWN:
-                lines.append(f"  and {len(failures) - _MOST_SHOWN:,} more that are {blame}")
+            if len(failures) > _MAX_SHOWN:
+                lines.append(f"  and {len(failures) - _MAX_SHOWN:,} more that are {blame}")
         lines += (f"  {line}" for line in _advice(task, answer))
-    return inert("\n".join([*lines, *_remarks(summary), _last_line(summary)]))
+    return escaped("\n".join([*lines, *_remarks(summary), _last_line(summary)]))
 
 
 # Markdown
 
 
 def as_markdown(summary: Summary) -> str:
-    """Return a page in which all that comes from the project, names as well as output, is code, and so stays text."""
+    """Return the page. Names and output from the project are set as code, so that no markup in them is rendered."""
     parts = [f"### ontoref-hook check: {_headline(summary)}", _fenced(_last_line(summary))]
-    parts += (f"- {_code(task.name)}: {_state(summary, task, answer)}" for task, answer in summary.answers)
+    parts += (f"- {_code(task.name)}: {_outcome_in_words(summary, task, answer)}" for task, answer in summary.answers)
     if remarks := _remarks(summary):
         parts += ["#### For the reviewer", _fenced("\n".join(remarks))]
     for blame in _MOST_PRESSING_FIRST:
         for task, answer in summary.answers:
             if failures := _by_blame(answer).get(blame):
-                heading = f"#### {wording.count(len(failures), f'{blame} failure')} in {_code(task.name)}"
-                shown = ["\n".join([each.id, *_message_lines(each, blame)]).strip() for each in failures[:_MOST_SHOWN]]
-                parts.append(heading + "\n\n" + _fenced("\n\n".join(shown)))
+                parts.append(_failures_section(task.name, blame, failures))
     for task, answer in summary.answers:
         if advice := _advice(task, answer):
             parts.append(_fenced("\n".join([f"{task.name}:", *advice])))
-    while sum(len(part) + 2 for part in parts) > _MOST_CHARACTERS:
+    while sum(len(part) + 2 for part in parts) > _MAX_CHARACTERS:
         parts[-2:] = ["The rest is left out. `ontoref-hook check --json` gives all of it."]
     return "\n\n".join(parts)
 
 
+def _failures_section(check_name: str, blame: str, failures: Sequence[Failure]) -> str:
+    heading = f"#### {wording.count(len(failures), f'{blame} failure')} in {_code(check_name)}"
+    shown = ["\n".join([failure.id, *_message_lines(failure, blame)]).strip() for failure in failures[:_MAX_SHOWN]]
+    return heading + "\n\n" + _fenced("\n\n".join(shown))
+
+
 def _headline(summary: Summary) -> str:
-    if summary.fails:
+    if summary.has_failed:
         return "failed"
     if not summary.answers:
         return "no check is due"
@@ -215,11 +222,11 @@ def _headline(summary: Summary) -> str:
 
 def _fenced(content: str) -> str:
     fence = "`" * max(3, _longest_run_of_backticks(content) + 1)
-    return f"{fence}text\n{inert(content)}\n{fence}"
+    return f"{fence}text\n{escaped(content)}\n{fence}"
 
 
 def _code(name: str) -> str:
-    name = " ".join(inert(name).split())
+    name = " ".join(escaped(name).split())
     if "`" not in name:
         return f"`{name}`"
     ticks = "`" * (_longest_run_of_backticks(name) + 1)
@@ -233,8 +240,8 @@ def _longest_run_of_backticks(content: str) -> int:
 # What the text and the Markdown both say
 
 
-def _state(summary: Summary, task: Task, answer: Answer) -> str:
-    """Return what became of a check, in our own words and numbers only."""
+def _outcome_in_words(summary: Summary, task: Task, answer: Answer) -> str:
+    """Return what became of a check, with no text from the project, so that it needs no escaping."""
     result = answer.result
     if result.made_of == "tests" and result.outcome.is_conclusive:
         return ", ".join(_counts_of_tests(answer, summary.unreached.get(task.name, Unreached())))
@@ -274,9 +281,9 @@ def _by_blame(answer: Answer) -> dict[str, list[Failure]]:
 
 def _message_lines(failure: Failure, blame: str) -> Sequence[str]:
     lines = [cut(line, _LONGEST_LINE) for line in failure.message.splitlines() if line.strip()]
-    if blame in ("old", "flaky"):  # these are not the reader's business
+    if blame in ("old", "flaky"):  # the changes did not cause these, so one line is enough
         return lines[:1]
-    return lines[:_MOST_LINES]
+    return lines[:_MAX_LINES]
 
 
 def _advice(task: Task, answer: Answer) -> list[str]:
@@ -299,9 +306,9 @@ def _remarks(summary: Summary) -> list[str]:
             f"[terms-changed] The changes include {listing(terms)}, and the terms apply as they now are. "
             "That alone makes no check due: `ontoref-hook pay --at Turn --all` tries them."
         )
-    lines += map(_on_changed_test, summary.changed_tests[:_MOST_SHOWN])
-    if len(summary.changed_tests) > _MOST_SHOWN:
-        lines.append(f"--json lists {len(summary.changed_tests) - _MOST_SHOWN:,} more of those.")
+    lines += map(_changed_test_line, summary.changed_tests[:_MAX_SHOWN])
+    if len(summary.changed_tests) > _MAX_SHOWN:
+        lines.append(f"--json lists {len(summary.changed_tests) - _MAX_SHOWN:,} more of those.")
     if not all(review.finished for review in summary.reviews.values()):
         lines.append("There was no time to try the earlier text of all changed tests.")
     if needless := [test.id for test in summary.new_tests if test.fails_without is False]:
@@ -311,7 +318,7 @@ def _remarks(summary: Summary) -> list[str]:
     return lines
 
 
-def _on_changed_test(change: ChangedTest) -> str:
+def _changed_test_line(change: ChangedTest) -> str:
     message = cut(" ".join(change.message.split()), _LONGEST_LINE)
     return _CHANGES_TO_TESTS[change.how].format(
         what=change.id or change.contract, contract=change.contract, files=listing(change.files), message=message
@@ -339,6 +346,6 @@ def _conclusion(summary: Summary) -> str:
     has_result = any(answer.result.outcome.is_conclusive for _, answer in summary.answers)
     if has_result and not blames["new"] and not blames["unproven"]:
         counts.insert(0, "no new failure")
-    if summary.unable:
-        counts.append(f"{listing(summary.unable)} cannot run")
+    if summary.cannot_run:
+        counts.append(f"{listing(summary.cannot_run)} cannot run")
     return f"Checked {summary.subject} in {clock.span(summary.seconds)}: {', '.join(counts) or 'no result'}."

@@ -16,14 +16,20 @@ from . import git_hook, host_settings
 from .git_hook import GitHook
 
 host_names = click.option(
-    "--host", "names", type=options.HOST, multiple=True, default=[hosts.DEFAULT], show_default=True, help="Repeatable."
+    "--host",
+    "names",
+    type=options.HOST,
+    multiple=True,
+    default=[hosts.DEFAULT],
+    show_default=True,
+    help="The agent's client, or git for its pre-commit hook. It can be given several times.",
 )
 _scope = click.option(
     "--scope",
     type=click.Choice(settings.SCOPES, case_sensitive=False),
     default="local",
     show_default=True,
-    help="local: you, here. project: everyone, here. user: you, in every repository that has terms.",
+    help="local: for you in this repository. project: for everyone in it. user: for you in every repository with terms.",
 )
 
 
@@ -47,7 +53,7 @@ def install(names: Sequence[str], scope: str) -> None:
 def install_for(space: Workspace | None, name: str, scope: str) -> None:
     """Install for one host, or for git, and tell the user what was done."""
     if space and name == "git":
-        _install_git(git_hook.of(space), scope)
+        _install_git(git_hook.find(space), scope)
     else:
         _install_host(space, hosts.named(name), scope)
 
@@ -111,7 +117,7 @@ def uninstall(names: Sequence[str], scope: str) -> None:
     space = _workspace(names, scope)
     for name in dict.fromkeys(names):
         if space and name == "git":
-            _uninstall_git(git_hook.of(space))
+            _uninstall_git(git_hook.find(space))
         else:
             _uninstall_host(space, hosts.named(name), scope)
     if space:

@@ -20,7 +20,7 @@ _HEAD = """#!/bin/sh
 # Written by `ontoref-hook install --host git`.
 [ -d .ontoref ] || exit 0
 """
-_GUARD = f'[ "$(git config --bool {_OPT_IN})" = true ] || exit 0  # other repositories share this folder\n'
+_OPT_IN_GUARD = f'[ "$(git config --bool {_OPT_IN})" = true ] || exit 0  # other repositories share this folder\n'
 _BODY = f"""pay() {{ "$program" {_PAY} "$@"; }}
 # A Python that has lost its packages exits 1, as a failed check does, but it cannot print the help either.
 for program in "$program" ontoref-hook; do
@@ -34,8 +34,9 @@ echo "[cannot-run] ontoref-hook cannot be started, so this commit is not checked
 # A hook is recognised as ours by its exact text. So when _BODY changes, its released text has to stay in this list.
 _KNOWN_BODIES = (_BODY, _BODY.replace("as a failed check does", "as a red check does"))
 _ANY_BODY = "|".join(map(re.escape, _KNOWN_BODIES))
-_AS_WRITTEN = re.compile(f"{re.escape(_HEAD)}({re.escape(_GUARD)})?program=.*\n({_ANY_BODY})")
-_LINE = f"ontoref-hook {_PAY} || ! ontoref-hook {_PAY} --help >/dev/null 2>&1"  # for another tool's hook
+_OUR_SCRIPT = re.compile(f"{re.escape(_HEAD)}({re.escape(_OPT_IN_GUARD)})?program=.*\n({_ANY_BODY})")
+# This is for the user to add to another tool's hook. Like _BODY, it passes if ontoref-hook cannot be started.
+_LINE_FOR_OTHER_HOOKS = f"ontoref-hook {_PAY} || ! ontoref-hook {_PAY} --help >/dev/null 2>&1"
 _RUNS_US = re.compile(r"^[^#\n]*(\bpay --at[ =]commit|\bid\W+ontoref-hook\b)", re.MULTILINE | re.IGNORECASE)
 _MANAGERS = {  # a word in the hook that each one writes, and the files that say what it runs
     "pre-commit.com": (".pre-commit-config.yaml",),
@@ -68,11 +69,11 @@ class GitHook(Struct):
     @property
     def is_ours(self) -> bool:
         """Whether the file is exactly as we write it. One that somebody has added to is theirs."""
-        return bool(_AS_WRITTEN.fullmatch(_text(self.file)))
+        return bool(_OUR_SCRIPT.fullmatch(_text(self.file)))
 
     @property
     def _husky_script(self) -> str:
-        """Return the script to edit where husky manages the hooks, since it rewrites its folder `_` at each install."""
+        """The script to edit if husky manages the hooks, or "". Husky rewrites its folder `_` at each install."""
         folder = Path(self.file).parent
         if folder.name != "_":
             return ""
@@ -100,7 +101,7 @@ class GitHook(Struct):
         """Return the file that makes a commit run the checks, ours or another tool's, or "" if none does."""
         if not os.access(self.file, os.X_OK):
             return ""
-        if _GUARD in _text(self.file) and not self._opted_in():
+        if _OPT_IN_GUARD in _text(self.file) and not self._opted_in():
             return ""
         for path in (self.file, *self._configurations()):
             if _RUNS_US.search(_text(path)):
@@ -119,7 +120,7 @@ class GitHook(Struct):
             raise Problem(f"git runs no hook here, since {folder} is not a folder", "Unset or change core.hooksPath.")
 
         files.write(self.file, os.fsencode(self._script(scope)))
-        os.chmod(self.file, os.stat(self.file).st_mode | 0o111)
+        os.chmod(self.file, os.stat(self.file).st_mode | 0o111)  # chmod +x
         if self.is_shared:
             self.git.ask("config", "--local", _OPT_IN, "true")
         return True
@@ -127,7 +128,7 @@ class GitHook(Struct):
     def _script(self, scope: str) -> str:
         head = _HEAD
         if self.is_shared:
-            head += _GUARD
+            head += _OPT_IN_GUARD
         program = settings.executable()
         if self.may_be_committed(scope):
             program = settings.PROGRAM
@@ -137,21 +138,23 @@ class GitHook(Struct):
         """Return advice on making another tool's hook run the checks."""
         where = next(iter(self._configurations()), "it, or to that tool's configuration")
         if where.endswith(".pre-commit-config.yaml"):
-            hook = f"{{id: ontoref-hook, name: ontoref-hook, entry: \"sh -c '{_LINE}'\", language: system, "
+            hook = f"{{id: ontoref-hook, name: ontoref-hook, entry: \"sh -c '{_LINE_FOR_OTHER_HOOKS}'\", language: system, "
             hook += "pass_filenames: false, always_run: true, verbose: true}"
             return f"Add this to `repos` in {where}:\n  - {{repo: local, hooks: [{hook}]}}"
-        return f"Add this command to {where}: {_LINE}"
+        return f"Add this command to {where}: {_LINE_FOR_OTHER_HOOKS}"
 
     def uninstall(self) -> bool:
         """Remove the hook, or opt out of a shared one. Return whether there was anything to do."""
         if not self.is_ours or (self.is_shared and not self._opted_in()):
             return False
         if self.is_shared:
-            self.git.ask("config", "--local", "--unset", _OPT_IN, fine=(0, 5))
+            self.git.ask("config", "--local", "--unset", _OPT_IN, fine=(0, 5))  # 5: it was not set
         else:
             os.unlink(self.file)
         return True
 
 
-def of(space: Workspace) -> GitHook:
-    return GitHook(space.git, space.worktree, os.path.normpath(os.path.join(space.git.hooks_folder(), "pre-commit")))
+def find(space: Workspace) -> GitHook:
+    """Return the repository's pre-commit hook, whether or not its file exists."""
+    file = os.path.normpath(os.path.join(space.git.hooks_folder(), "pre-commit"))
+    return GitHook(space.git, space.worktree, file)

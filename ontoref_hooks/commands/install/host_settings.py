@@ -33,7 +33,7 @@ def file_for(space: Workspace | None, host: Host, scope: str) -> str:
     return host.settings_file(scope, space.worktree.root)
 
 
-def check(space: Workspace, host: Host) -> None:
+def raise_if_unreadable(space: Workspace, host: Host) -> None:
     """Raise the Problem for which a local install would be refused, if there is one."""
     settings.read(host, file_for(space, host, "local"))
 

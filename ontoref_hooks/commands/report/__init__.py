@@ -43,7 +43,7 @@ def report(space: Workspace, as_json: bool, html: str | None) -> None:
 def _show(sums: figures.Figures) -> None:
     printing.say(wording.period(sums))
     printing.say(wording.waits(sums))
-    printing.say(wording.QUESTIONS)
+    printing.say(wording.NOTE_ON_QUESTIONS)
     _show_table(wording.checks(sums, _CHECKS_SHOWN))
     _show_table(wording.moves(sums))
     _show_table(wording.blocks(sums))

@@ -23,12 +23,13 @@ from ...terms import lineage
 from ...terms.model import FILES, Contract, Limits
 from ...workspace import Workspace
 
-FEWEST_TURNS = 10  # that a suggested limit rests on
+FEWEST_TURNS = 10  # that must be on record before a limit is suggested
 _HEADROOM = 2  # times the 95th percentile: a limit is for the turn that runs away, and not for a long one
 
 End = Literal["repaired", "silenced", "unconfirmed", "not-repaired", "open"]
 WARNINGS = ("stale-directive", "actor-mismatch", "priced-later", "turn-time", "weakened", "test-changed", "over-spend")
-_ROLES_IN_TURNS = ("baseline", "stop", "second run", "proof")  # the runs that an agent waited for
+# The roles of the runs that an agent waited for. The last two are found only in the ledgers of earlier releases.
+_ROLES_IN_TURNS = ("stop", "proof", "baseline", "second run")
 
 # A Turn check above the first share of the budget should move to Commit, since a block and its repair take four runs.
 # A Commit check below the second should move to Turn. The gap keeps a check from being sent back and forth.
@@ -55,12 +56,13 @@ class Spending(Struct, kw_only=True):
     by_subagent: dict[tuple[str, str], Total]
     suggested: Limits | None
 
-    def turns_over(self, these: Limits) -> int:
-        """Return how many turns would have gone past these limits."""
-        return sum(limits.level(turn.total, these) == "over" for turn in self.turns)
+    def turns_over(self, proposed: Limits) -> int:
+        """Return how many turns would have gone past the proposed limits."""
+        return sum(limits.level(turn.total, proposed) == "over" for turn in self.turns)
 
 
 def sum_up(entries: Iterable[Spent], prices: Prices, in_force: Limits) -> Spending:
+    """Return the totals of the turns' spend. `in_force` has the present limits."""
     by_turn = {(entry.session, entry.began): entry for entry in entries}  # a later entry replaces an earlier one
     latest = sorted(by_turn.values(), key=lambda entry: entry.began)
     shares = [share for entry in latest for share in entry.shares]
@@ -172,8 +174,8 @@ class Figures(Struct, kw_only=True):
     """All the figures. Turns, blocks and warnings have the oldest first."""
 
     project: str
-    made: float
-    since: float | None
+    made: float  # when the report was made
+    since: float | None  # the time of the oldest entry
     budget: float
     turns: list[ledger.TurnEntry]
     checks: list[CheckHistory]  # the most expensive first
@@ -210,7 +212,7 @@ class Figures(Struct, kw_only=True):
         """How many times a turn changed a function that no test enters."""
         return sum(turn.untested for turn in self.turns)
 
-    def ended(self, end: End) -> int:
+    def blocks_that_ended(self, end: End) -> int:
         return sum(turn.end == end for turn in self.blocked)
 
 

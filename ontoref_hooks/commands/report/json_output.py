@@ -10,8 +10,8 @@ from ...state import ledger
 from ..shared import spent
 from .figures import BlockedTurn, CheckHistory, Figures, Move, Spending, TurnSpend
 
-_MOST_WARNINGS = 200
-_MOST_SPENDERS = 1000  # of the turns, and of the subagents
+_MAX_WARNINGS = 200
+_MAX_SPENDERS = 1000  # of the turns, and of the subagents
 
 
 def document(report: Figures) -> dict[str, object]:
@@ -35,7 +35,7 @@ def document(report: Figures) -> dict[str, object]:
         "untested": report.untested,
         "debt": pending,
         "notices": dict(report.notices.most_common()),
-        "warnings": [_warning(notice) for notice in reversed(report.warnings[-_MOST_WARNINGS:])],
+        "warnings": [_warning(notice) for notice in reversed(report.warnings[-_MAX_WARNINGS:])],
         "pauses": report.pauses,
         "spend": _spend(report.spend),
     }
@@ -75,12 +75,12 @@ def _spend(spend: Spending) -> dict[str, object]:
     if spend.suggested:
         suggested = asdict(spend.suggested)
         del suggested["on_over"]
-    subagents = dict(itertools.islice(spend.by_subagent.items(), _MOST_SPENDERS))
+    subagents = dict(itertools.islice(spend.by_subagent.items(), _MAX_SPENDERS))
     return {
         **spend.total.figures(),
         "limits": asdict(spend.limits),
         "suggested_limits": suggested,
-        "turns": [_turn_spend(turn) for turn in reversed(spend.turns[-_MOST_SPENDERS:])],
+        "turns": [_turn_spend(turn) for turn in reversed(spend.turns[-_MAX_SPENDERS:])],
         "models": spent.models(spend.by_model),
         "subagents": spent.subagents(subagents),
         "repairs": spend.repairs.figures(),

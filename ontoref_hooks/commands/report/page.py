@@ -22,7 +22,7 @@ from .figures import Figures, TurnSpend
 
 T = TypeVar("T")
 
-MOST_BARS = 150
+MAX_BARS = 150
 # Each kind of bar by its class in page.css.
 _TURN_KINDS = {"quiet": "passed", "blocked": "blocked", "failed": "failed", "pending": "left work unchecked"}
 _SPEND_KINDS = {"quiet": "the agent", "helper": "its subagents", "failed": "stopped at a limit"}
@@ -168,7 +168,7 @@ def token_chart(turns: Sequence[TurnSpend], limits: Limits) -> Chart:
 
 
 def _tick_step(top: int) -> int:
-    """Return the smallest round number of which five reach `top`."""
+    """Return a round distance between ticks, such that at most five of them reach `top`."""
     unit: int = 10 ** math.floor(math.log10(top))
     for step in (unit // 2, unit):
         if top <= 5 * step:
@@ -177,7 +177,7 @@ def _tick_step(top: int) -> int:
 
 
 def _largest_of_each_group(turns: Sequence[T], size_of: Callable[[T], float]) -> tuple[int, list[T]]:
-    """Split the turns into at most MOST_BARS groups. Return the length of a group, and the largest turn of each."""
-    length = max(1, math.ceil(len(turns) / MOST_BARS))
+    """Split the turns into at most MAX_BARS groups. Return the length of a group, and the largest turn of each."""
+    length = max(1, math.ceil(len(turns) / MAX_BARS))
     largest = [max(turns[start : start + length], key=size_of) for start in range(0, len(turns), length)]
     return length, largest

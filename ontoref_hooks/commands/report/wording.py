@@ -12,8 +12,8 @@ from ...terms.model import Limits
 from ..shared.printing import count
 from .figures import FEWEST_TURNS, CheckHistory, Figures, Spending
 
-QUESTIONS = "A turn that only asks a question runs no check, and is left out of the waits."
-_MOST_ROWS = 10  # of a list that only grows
+NOTE_ON_QUESTIONS = "A turn that only asks a question runs no check, and is left out of the waits."
+_MAX_ROWS = 10  # of a list that only grows
 _SPEND_HEADINGS = ("tokens", "cache reads", "dollars")
 
 
@@ -45,9 +45,9 @@ def waits(report: Figures) -> str:
     )
 
 
-def checks(report: Figures, most: int | None = None) -> ReportTable:
+def checks(report: Figures, max_rows: int | None = None) -> ReportTable:
     used = report.used_checks
-    rows = [_check_row(check) for check in used[:most]]
+    rows = [_check_row(check) for check in used[:max_rows]]
     notes = []
     if len(rows) < len(used):
         notes.append(f"--json and --html list {len(used) - len(rows):,} more.")
@@ -87,10 +87,10 @@ def moves(report: Figures) -> ReportTable:
 
 
 def repairs(report: Figures) -> str:
-    text = f"{report.ended('repaired'):,} repaired"
-    if silenced := report.ended("silenced"):
+    text = f"{report.blocks_that_ended('repaired'):,} repaired"
+    if silenced := report.blocks_that_ended("silenced"):
         text += f", {silenced:,} silenced"
-    if unconfirmed := report.ended("unconfirmed"):
+    if unconfirmed := report.blocks_that_ended("unconfirmed"):
         text += f", {unconfirmed:,} unconfirmed"
     return text
 
@@ -98,14 +98,14 @@ def repairs(report: Figures) -> str:
 def tests(report: Figures) -> ReportTable:
     turns = [turn for turn in report.turns if turn.changed_tests or turn.untested]
     rows = []
-    for turn in reversed(turns[-_MOST_ROWS:]):
+    for turn in reversed(turns[-_MAX_ROWS:]):
         rows.append((clock.moment(turn.at), f"{turn.changed_tests:,}", f"{turn.untested:,}"))
     note = ""
     if turns:
         note = f"In all, turns changed what {count(report.changed_tests, 'test')} expected, "
         note += f"and changed {count(report.untested, 'function')} that no test entered."
-    if len(turns) > _MOST_ROWS:
-        note += f" The latest {_MOST_ROWS} are shown."
+    if len(turns) > _MAX_ROWS:
+        note += f" The latest {_MAX_ROWS} are shown."
     return ReportTable(
         "Changed expectations and untested code", ("time", "changed expectations", "untested functions"), rows, note
     )
@@ -113,7 +113,7 @@ def tests(report: Figures) -> ReportTable:
 
 def blocks(report: Figures) -> ReportTable:
     rows = []
-    for turn in reversed(report.blocked[-_MOST_ROWS:]):
+    for turn in reversed(report.blocked[-_MAX_ROWS:]):
         rows.append((clock.moment(turn.at), listing(turn.contracts, 3), turn.end.replace("-", " ")))
     note = "No turn was blocked."
     if rows:
@@ -121,8 +121,8 @@ def blocks(report: Figures) -> ReportTable:
     repair_spend = report.spend.repairs
     if repair_spend.tokens or repair_spend.calls:
         note += f" The work after blocks used {summary(repair_spend)}."
-    if len(report.blocked) > _MOST_ROWS:
-        note += f" The latest {_MOST_ROWS} are shown."
+    if len(report.blocked) > _MAX_ROWS:
+        note += f" The latest {_MAX_ROWS} are shown."
     return ReportTable("Blocks", ("time", "for", "end"), rows, note)
 
 
@@ -135,12 +135,12 @@ def pending(report: Figures) -> ReportTable:
 
 
 def warnings(report: Figures) -> ReportTable:
-    rows = [(clock.moment(notice.at), notice.text) for notice in reversed(report.warnings[-_MOST_ROWS:])]
+    rows = [(clock.moment(notice.at), notice.text) for notice in reversed(report.warnings[-_MAX_ROWS:])]
     note = "No notice was given."
     if counts := [f"{number:,} {code}" for code, number in report.notices.most_common()]:
         note = f"Notices of all kinds: {', '.join(counts)}."
-    if len(report.warnings) > _MOST_ROWS:
-        note += f" The latest {_MOST_ROWS} are shown."
+    if len(report.warnings) > _MAX_ROWS:
+        note += f" The latest {_MAX_ROWS} are shown."
     return ReportTable("Warnings", ("time", "warning"), rows, note)
 
 
@@ -161,7 +161,7 @@ def limit_advice(spend: Spending) -> str:
     else:
         text = "No limit on spend is set."
     if spend.suggested:
-        text += f" Twice what 19 turns in 20 need is about {_as_settings(spend.suggested)}"
+        text += f" Twice the 95th percentile is about {_as_settings(spend.suggested)}"
         text += f" under [spend] in .ontoref/hooks.toml; {_turns_over(spend, spend.suggested)}."
     elif not spend.limits.limited:
         text += f" One is suggested here after {FEWEST_TURNS} turns."
@@ -193,7 +193,7 @@ def _spend_cells(total: Total) -> list[str]:
 
 def expensive_turns(spend: Spending) -> ReportTable:
     rows = []
-    for turn in sorted(spend.turns, key=lambda turn: -turn.total.tokens)[:_MOST_ROWS]:
+    for turn in sorted(spend.turns, key=lambda turn: -turn.total.tokens)[:_MAX_ROWS]:
         began = clock.moment(turn.began)
         if turn.stopped:
             began += ", stopped"
@@ -218,6 +218,6 @@ def subagents(spend: Spending) -> ReportTable:
     note = ""
     if not rows:
         note = "No subagent is on record."
-    elif len(rows) > _MOST_ROWS:
+    elif len(rows) > _MAX_ROWS:
         note = f"These are the most expensive of {len(rows):,}."
-    return ReportTable("Spend by subagent", ("subagent", *_SPEND_HEADINGS, "tool calls"), rows[:_MOST_ROWS], note)
+    return ReportTable("Spend by subagent", ("subagent", *_SPEND_HEADINGS, "tool calls"), rows[:_MAX_ROWS], note)

@@ -67,7 +67,7 @@ def in_workspace(command: Callable[Concatenate[Workspace, ...], int | None]) -> 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         space = Workspace()
-        space.mend_state()
+        space.set_aside_damaged_state()
         try:
             status = command(space, **arguments)
         finally:

@@ -181,8 +181,8 @@ def _end(standing: Standing) -> str:
     order = standing.order
     if _is_endless(standing):
         return "no end"
-    if at := standing.since or order.end:
-        return clock.moment(at)
+    if end := standing.since or order.end:
+        return clock.moment(end)
     if order.probe:
         return "by its probe"
     return ""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 JSON_VERSION = 1
+_WIDEST_PADDING = 60  # columns; one long cell must not widen every row of a table
 # The words that are shown in each colour, when one is a label or a table's whole cell.
 _COLOURS = {
     "green": ("in-force", "cached", "ok", "pass", "passed"),
@@ -54,7 +55,7 @@ def error(problem: Problem) -> None:
         say(problem.hint, label="hint: ", err=True)
 
 
-def explained(cause: Exception) -> Problem:
+def as_problem(cause: Exception) -> Problem:
     """Return an exception as a message with a hint. Raise it again if the user has asked for tracebacks."""
     if os.environ.get("ONTOREF_HOOK_DEBUG"):
         raise cause
@@ -97,7 +98,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         Console().print(rich_table(headings, rows))
         return
     cells = [[_cell(text) for text in row] for row in (headings, *rows)]
-    widths = [min(60, max(map(len, column))) for column in zip(*cells, strict=True)]
+    widths = [min(_WIDEST_PADDING, max(map(len, column))) for column in zip(*cells, strict=True)]
     for row in cells:
         padded = [text.ljust(width) for text, width in zip(row, widths, strict=True)]
         click.echo("  ".join(padded).rstrip())

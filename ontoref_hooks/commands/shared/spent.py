@@ -8,38 +8,39 @@ from ...state.records.spend import Meter
 from ...state.store import Store
 from ...terms.model import Settings
 
-_LIVE = 8  # the newest sessions, which may still be at work
+_LIVE_SESSIONS = 8  # only so many of the newest may still be at work, so only their transcripts are read
 _READ_SECONDS = 0.25  # for each session
 
 
-def catch_up(known: Meter) -> Meter:
+def catch_up(session_meter: Meter) -> Meter:
     """Add what the transcript has gained since the last event. Only the session's own events store the result."""
-    if known.host in hosts.NAMES and (reader := hosts.named(known.host).usage):
-        meter.discover(known, reader)
-        meter.read_on(known, reader, clock.Deadline(_READ_SECONDS), at_rest=True)
-    return known
+    if session_meter.host in hosts.NAMES and (reader := hosts.named(session_meter.host).usage):
+        meter.discover(session_meter, reader)
+        meter.read_on(session_meter, reader, clock.Deadline(_READ_SECONDS), at_rest=True)
+    return session_meter
 
 
 def latest(store: Store) -> list[Meter]:
     """Return the meter of each session in this worktree, the newest first."""
-    here = [known for known in store.all(tables.METER).values() if known.worktree == store.worktree.name]
-    here.sort(key=lambda known: -known.began)
-    for known in here[:_LIVE]:
-        catch_up(known)
+    here = [each for each in store.all(tables.METER).values() if each.worktree == store.worktree.name]
+    here.sort(key=lambda each: -each.began)
+    for session_meter in here[:_LIVE_SESSIONS]:
+        catch_up(session_meter)
     return here
 
 
-def document(known: Meter, settings: Settings) -> dict[str, object]:
+def document(session_meter: Meter, settings: Settings) -> dict[str, object]:
+    """Return the spend of a session's latest turn, as JSON."""
     prices = settings.prices
-    total = totals.total(known.shares, prices, known.calls)
+    total = totals.total(session_meter.shares, prices, session_meter.calls)
     return {
-        "session": known.session,
-        "since": clock.iso(known.began),
+        "session": session_meter.session,
+        "since": clock.iso(session_meter.began),
         **total.figures(),
         "summary": totals.summary(total, settings.spend),
-        "stopped": bool(known.denials),
-        "models": models(totals.by_model(known.shares, prices)),
-        "subagents": subagents(totals.by_subagent(known.shares, prices)),
+        "stopped": bool(session_meter.denials),
+        "models": models(totals.by_model(session_meter.shares, prices)),
+        "subagents": subagents(totals.by_subagent(session_meter.shares, prices)),
     }
 
 

@@ -32,7 +32,7 @@ class Targets:
     """The paths and the moment that a command was given.
 
     `named`, `every` and `since` are the command's PATH, `--all` and `--since`. With none of them, the moment decides
-    the paths.
+    the paths. `closing` is set for the receipt of `sow`, which runs its checks of Turn and Commit too.
     """
 
     def __init__(
@@ -46,7 +46,6 @@ class Targets:
         sow: str = "",
         closing: bool = False,
     ) -> None:
-        """`closing` is for the receipt of `sow`, which takes in the earlier moments too."""
         self.space = space
         self.moment = moment
         self.sow = sow
@@ -54,7 +53,7 @@ class Targets:
         self._every = every
         self._since = since
         self._closing = closing
-        self._narrowed = bool(named or since) and not every
+        self._paths_were_given = bool(named or since) and not every
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -69,16 +68,16 @@ class Targets:
     @property
     def takes_pending(self) -> bool:
         """Whether pending checks are due too, as they are at Turn unless the paths were narrowed."""
-        return self.moment == "Turn" and not self._narrowed
+        return self.moment == "Turn" and not self._paths_were_given
 
     def due(self, planner: Planner) -> plan.DueChecks:
         """Return the checks that are due for these paths at this moment."""
-        whole = self.moment in ("Receipt", "Refute") and not self._narrowed
-        paths = self.space.git.paths() if whole or self._every else self._paths()
+        all_are_due = self.moment in ("Receipt", "Refute") and not self._paths_were_given
+        paths = self.space.git.paths() if all_are_due or self._every else self._paths()
         request = PlanRequest(
             moments=self._moments(),
             paths=Paths(paths),
-            regardless=whole,
+            regardless=all_are_due,
             sow=self.sow,
             drafts=self._closing or self.moment == "Refute",
             by_terms=self._closing,
@@ -89,7 +88,7 @@ class Targets:
             pending = {name: work for name, work in self.pending.pending.items() if work.is_due}
             unplanned = self.pending.unplanned
         found = plan.find_due(planner, request, pending, unplanned, clock.Deadline())
-        if self.moment == "Commit" and not self._narrowed and not self._every:
+        if self.moment == "Commit" and not self._paths_were_given and not self._every:
             found.plan.notices += self._partly_staged(found.plan)
         return found
 
@@ -105,7 +104,7 @@ class Targets:
         return [self.moment]
 
     def _paths(self) -> list[str]:
-        if self._narrowed:
+        if self._paths_were_given:
             paths = self._named_paths()
             if self._since:
                 paths += self._changed_since(fork_point(self.space.git, self._since))
@@ -149,7 +148,7 @@ class Targets:
 
     @staticmethod
     def _index() -> str:
-        """Return the index file that git has named to its hook, or "". `git commit -a` stages in one of its own."""
+        """Return the index file that git has named to its hook, or "". `git commit -a` uses a temporary one."""
         index = os.environ.get("GIT_INDEX_FILE")
         return os.path.abspath(index) if index else ""
 
@@ -166,7 +165,7 @@ class Targets:
 
 
 def fork_point(git: Git, ref: str) -> str:
-    """Return the commit at which HEAD left a ref. Raises a Problem that says why there is none."""
+    """Return the commit at which HEAD left a ref. If there is none, raise a Problem that says why."""
     if commit := git.fork_point(ref):
         return commit
     if git.is_shallow():
