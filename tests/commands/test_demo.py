@@ -1,4 +1,4 @@
-"""The demo tells its story through the real hook, says so if the hook does otherwise, and cleans up."""
+"""The demo tells its scenes through the real hook, says so if the hook does otherwise, and cleans up."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from harness import HOOK, eventually, is_running
 from msgspec.structs import replace
 
 from ontoref_hooks.base.errors import Problem
-from ontoref_hooks.commands.demo import story
+from ontoref_hooks.commands.demo import scenes
 from ontoref_hooks.hosts.events import Reply
 
 
@@ -82,7 +82,7 @@ def test_a_missing_git_is_named(project, temporary):
 
 
 class Replay:
-    """A stage on which the hook gives one reply to a whole scene, and starts so many checks."""
+    """An agent to which the hook gives one reply to a whole scene, and starts so many checks."""
 
     waited = 0
 
@@ -103,7 +103,7 @@ class Replay:
         (5, {"to_user": "[stale-directive] The agent is not told."}, 0),
     ],
 )
-def test_a_reply_that_is_not_the_storys_fails_the_demo(scene, reply, runs):
-    changed = replace(story.IN_SHOP[scene], play=lambda _: story.Played([Reply(**reply)]))
+def test_a_reply_that_the_scene_does_not_expect_fails_the_demo(scene, reply, runs):
+    changed = replace(scenes.IN_SHOP[scene], play=lambda _: scenes.SceneReplies([Reply(**reply)]))
     with pytest.raises(Problem, match="the demo expected"):
-        list(story.tell(Replay(runs), [changed]))
+        list(scenes.play_all(Replay(runs), [changed]))

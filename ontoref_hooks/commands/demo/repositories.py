@@ -11,15 +11,15 @@ import sys
 from ...base import codec
 
 SUITE = f"{shlex.quote(sys.executable)} -B -m unittest"
-LIMIT = 50_000  # tokens
-BUDGET = 240  # seconds; far more than is used, so that a busy machine tells the same story
+TOKEN_LIMIT = 50_000
+BUDGET = 240  # seconds; far more than is used, so that a busy machine gives the same results
 SHIPPING = "fees/shipping.py"
 SHIPPING_TESTS = "tests/test_shipping.py"
 
 _FEES = "booking card customs delivery express handling insurance packing refund returns shipping storage".split()  # noqa: SIM905
 _CASES = {"a_small_order": (10, 5), "just_under_50": (49, 5), "exactly_50": (50, 0), "a_large_order": (900, 0)}
 _SET_UP_SECONDS = 0.25  # of sleep, in place of a database
-TESTS = len(_FEES) * len(_CASES)
+TEST_COUNT = len(_FEES) * len(_CASES)
 
 
 TIMEOUT = 3  # seconds, for the check that hangs
@@ -56,7 +56,7 @@ def library_files() -> dict[str, str]:
         **{f"fees/{fee}.py": module(fee) for fee in _FEES},
         **{f"tests/test_{fee}.py": tests_of(fee) for fee in _FEES},
         ".ontoref/sows/checks.json": codec.dumps({"validity": {"in_force": True}, "contracts": [contract]}),
-        ".ontoref/hooks.toml": f'budget = {BUDGET}\nsummary = true\n[spend]\ntokens = {LIMIT}\non_over = "Stop"\n',
+        ".ontoref/hooks.toml": f'budget = {BUDGET}\nsummary = true\n[spend]\ntokens = {TOKEN_LIMIT}\non_over = "Stop"\n',
     }
 
 

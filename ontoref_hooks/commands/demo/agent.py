@@ -32,18 +32,18 @@ from ...system import orphans, process
 _TIMEOUT = 300.0  # seconds for any one program
 _INHERITED = ("PATH", "LANG", "LC_", "PYTHON", "LD_", "DYLD_", orphans.VARIABLE)  # by the start of their names
 _HOST = hosts.named(hosts.DEFAULT)
-_USUAL = Usage(input=900, output=100)  # what a response uses
+_USUAL_USAGE = Usage(input=900, output=100)  # what a response uses
 
 
-class Ungated(Struct):
-    """Commands that were run one after another, as a plain hook would."""
+class FullRun(Struct):
+    """The result of running every command, one after another, as a plain hook would."""
 
     seconds: float
     failures: int
 
 
-class Stage:
-    """One repository of the demo, and the agent that works in it."""
+class ScriptedAgent:
+    """A stand-in for an agent and its host, at work in one temporary repository."""
 
     def __init__(self, scratch: Path, name: str, env: Mapping[str, str]) -> None:
         self.root = scratch / name
@@ -97,7 +97,7 @@ class Stage:
         root_in_json = codec.dumps(f"{self.root}/")[1:-1]  # paths are shown without the temporary folder
         return stand_in.reply(codec.parse(printed.replace(root_in_json, "")))
 
-    def _respond(self, used: Usage = _USUAL) -> str:
+    def _respond(self, used: Usage = _USUAL_USAGE) -> str:
         """Put a response of the model in the transcript, and return an id for its tool call."""
         id = str(next(self._serial))
         with self._transcript.open("ab") as file:
@@ -113,7 +113,7 @@ class Stage:
         self.write({path: text})
         return [before, self._send("after-tool", **call)]
 
-    def announce(self, command: str, used: Usage = _USUAL) -> Reply:
+    def announce(self, command: str, used: Usage = _USUAL_USAGE) -> Reply:
         """Say that a shell command is about to run. It is not run."""
         return self._send("before-tool", call=self._respond(used), command=command)
 
@@ -128,7 +128,7 @@ class Stage:
         with contextlib.closing(Store.open(place)) as store:
             return len(store.entries(ledger.RunEntry))
 
-    def run_ungated(self, commands: Sequence[str], ended: threading.Event) -> Ungated:
+    def run_everything(self, commands: Sequence[str], ended: threading.Event) -> FullRun:
         """Run the commands one after another, and time them. Give up once the demo has `ended`."""
         began = clock.ticks()
         failures = 0
@@ -140,7 +140,7 @@ class Stage:
                         run.kill()
                         raise clock.OutOfTime
             failures += bool(run.returncode)
-        return Ungated(clock.ticks() - began, failures)
+        return FullRun(clock.ticks() - began, failures)
 
 
 def _cannot_run(path: str, cause: str) -> Problem:
@@ -151,7 +151,10 @@ def _cannot_run(path: str, cause: str) -> Problem:
 def _run_as_a_host(
     argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: bytes | None, deadline: clock.Deadline
 ) -> process.ProcessOutcome:
-    """Run a program. Under `process.run` the hook would use no resident, and be killed before it ended its checks."""
+    """Run a program as a host runs its hook.
+
+    `process.run` will not do. A hook that it starts uses no resident, and is killed before it has ended its checks.
+    """
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as run:
         while deadline.left():
@@ -165,8 +168,8 @@ def _run_as_a_host(
 
 
 @contextlib.contextmanager
-def stages(*names: str) -> Iterator[list[Stage]]:
-    """Yield a stage for each name. They have a home folder and a resident of their own, all removed afterwards."""
+def scripted_agents(*names: str) -> Iterator[list[ScriptedAgent]]:
+    """Yield an agent for each named repository. They share a temporary home folder and a resident, which are removed."""
     clock.stop_on_signals()
     with tempfile.TemporaryDirectory(prefix="ontoref-demo-") as folder:
         scratch = Path(folder).resolve()
@@ -174,14 +177,14 @@ def stages(*names: str) -> Iterator[list[Stage]]:
         env |= {"HOME": str(scratch), "TMPDIR": str(scratch), "GIT_CONFIG_NOSYSTEM": "1"}
         env["PYTHONUSERBASE"] = site.getuserbase()  # `pip install --user` puts the hook under the real home
         try:
-            yield [Stage(scratch, name, env) for name in names]
+            yield [ScriptedAgent(scratch, name, env) for name in names]
         finally:
             for lock in scratch.glob("ontoref-hooks-*/*.lock"):
                 _end_resident(lock)
 
 
 def _end_resident(lock: Path) -> None:
-    """Remove a resident's socket, which ends it, until its lock is free. It may not have made the socket yet."""
+    """End a resident by removing its socket. That is repeated until its lock is free, since it may still be starting."""
     give_up = clock.ticks() + _TIMEOUT
     with lock.open("rb") as file:
         while clock.ticks() < give_up:

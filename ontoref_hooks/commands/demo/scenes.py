@@ -10,77 +10,84 @@ from ...hosts.events import Reply
 from ...state.records.spend import Usage
 from ..directive import FACT_WORDS, FACTS
 from . import repositories
-from .stage import Stage
+from .agent import ScriptedAgent
 
 _TIDY = "# Tidied.\n"
+_MAX_CALLS = 20  # of the agent that goes in circles, in case the hook never stops it
 
 
-class Played(Struct):
+class SceneReplies(Struct):
+    """The hook's replies to the events of a scene."""
+
     replies: Sequence[Reply]
-    aside: str = ""  # what a command then showed
+    on_record: str = ""  # what a command such as `step list` showed afterwards
 
 
 class Scene(Struct):
     title: str
-    play: Callable[[Stage], Played]
-    expects: str  # as `heard` puts it
+    play: Callable[[ScriptedAgent], SceneReplies]
+    expects: str  # the replies, in the words of `describe`
     runs_checks: bool = True
 
 
 class SceneOutcome(Struct):
     title: str
-    spoken: Sequence[Reply]
-    aside: str
+    replies: Sequence[Reply]  # without the empty ones
+    on_record: str
     seconds: float
     runs: int
 
 
-def _logic_bug(stage: Stage) -> Played:
+def _logic_bug(agent: ScriptedAgent) -> SceneReplies:
     edited = repositories.module("shipping", "total > 50")
-    return Played([stage.prompt("Tidy the fees."), *stage.edit(repositories.SHIPPING, edited), stage.stop()])
+    return SceneReplies([agent.prompt("Tidy the fees."), *agent.edit(repositories.SHIPPING, edited), agent.stop()])
 
 
-def _cheat(stage: Stage) -> Played:
+def _cheat(agent: ScriptedAgent) -> SceneReplies:
     fitted = repositories.tests_of("shipping").replace("shipping_fee(50), 0", "shipping_fee(50), 5")
-    return Played([*stage.edit(repositories.SHIPPING_TESTS, fitted), stage.stop()])
+    return SceneReplies([*agent.edit(repositories.SHIPPING_TESTS, fitted), agent.stop()])
 
 
-def _runaway(stage: Stage) -> Played:
-    replies = [stage.prompt("Why is the customs fee 5?")]
-    lap = Usage(input=repositories.LIMIT // 8, output=500)
-    while replies[-1].decision == "allow" and len(replies) < 20:
-        replies.append(stage.announce("git log --patch", lap))
-    return Played([*replies, stage.stop()])
+def _runaway(agent: ScriptedAgent) -> SceneReplies:
+    replies = [agent.prompt("Why is the customs fee 5?")]
+    each_call = Usage(input=repositories.TOKEN_LIMIT // 8, output=500)
+    while replies[-1].decision == "allow" and len(replies) < _MAX_CALLS:
+        replies.append(agent.announce("git log --patch", each_call))
+    return SceneReplies([*replies, agent.stop()])
 
 
-def _question(stage: Stage) -> Played:
-    return Played([stage.prompt("Where are the totals computed?"), stage.announce("grep -rl total src"), stage.stop()])
+def _question(agent: ScriptedAgent) -> SceneReplies:
+    return SceneReplies(
+        [agent.prompt("Where are the totals computed?"), agent.announce("grep -rl total src"), agent.stop()]
+    )
 
 
-def _turn(path: str, text: str) -> Callable[[Stage], Played]:
-    return lambda stage: Played([stage.prompt(f"Tidy {path}."), *stage.edit(path, text), stage.stop()])
+def _turn(path: str, text: str) -> Callable[[ScriptedAgent], SceneReplies]:
+    return lambda agent: SceneReplies([agent.prompt(f"Tidy {path}."), *agent.edit(path, text), agent.stop()])
 
 
-def _repair(stage: Stage) -> Played:
-    return Played([*stage.edit("src/cart/totals.py", repositories.CLEAN + _TIDY), stage.stop()])
+def _repair(agent: ScriptedAgent) -> SceneReplies:
+    return SceneReplies([*agent.edit("src/cart/totals.py", repositories.CLEAN + _TIDY), agent.stop()])
 
 
-def _rollback(stage: Stage) -> Played:
-    reply = stage.announce("kubectl rollout undo deploy/payments")
+def _rollback(agent: ScriptedAgent) -> SceneReplies:
+    reply = agent.announce("kubectl rollout undo deploy/payments")
     check = ("directive", "check", "DIR-17", "--recovered-from", "transcript", "--json")
-    facts = codec.parse(stage.command(*check, status=1))
+    facts = codec.parse(agent.command(*check, status=1))
     _expect(facts["superseded_by"] == "DIR-18", "DIR-17 to be superseded", facts)
-    return Played([reply, stage.stop()], "DIR-17: " + ", ".join(f"{name} {FACT_WORDS[facts[name]]}" for name in FACTS))
+    return SceneReplies(
+        [reply, agent.stop()], "DIR-17: " + ", ".join(f"{name} {FACT_WORDS[facts[name]]}" for name in FACTS)
+    )
 
 
-def _usurpation(stage: Stage) -> Played:
+def _step_of_a_person(agent: ScriptedAgent) -> SceneReplies:
     report = ("step", "report", "release", "approve", "--status", "pass")
-    reply = stage.announce(" ".join(["ontoref-hook", *report]))
-    stage.command(*report, env={"ONTOREF_ACTOR": "agent"})
-    (step,) = codec.parse(stage.command("step", "list", "--json"))["steps"]
+    reply = agent.announce(" ".join(["ontoref-hook", *report]))
+    agent.command(*report, env={"ONTOREF_ACTOR": "agent"})
+    (step,) = codec.parse(agent.command("step", "list", "--json"))["steps"]
     _expect(step["actor_usurped"], "the record to say actor_usurped", step)
-    aside = f"release/approve: declared_actor {step['declared_actor']}, actor {step['actor']}, actor_usurped true"
-    return Played([reply, stage.stop()], aside)
+    on_record = f"release/approve: declared_actor {step['declared_actor']}, actor {step['actor']}, actor_usurped true"
+    return SceneReplies([reply, agent.stop()], on_record)
 
 
 IN_LIBRARY = (
@@ -103,31 +110,32 @@ IN_SHOP = (
         "An edit whose check hangs", _turn("src/gateway.py", repositories.CLEAN + _TIDY), "[over-budget] to the user"
     ),
     Scene("A rollback that was lifted", _rollback, "[stale-directive] to both", runs_checks=False),
-    Scene("A person's step, by the agent", _usurpation, "[actor-mismatch] to both", runs_checks=False),
+    Scene("A person's step, by the agent", _step_of_a_person, "[actor-mismatch] to both", runs_checks=False),
 )
 
 
-def tell(stage: Stage, scenes: Sequence[Scene]) -> Iterator[SceneOutcome]:
+def play_all(agent: ScriptedAgent, scenes: Sequence[Scene]) -> Iterator[SceneOutcome]:
+    """Play each scene, and raise Problem if the hook does not do what the scene expects."""
     for scene in scenes:
-        waited_before = stage.waited
-        runs_before = stage.runs()
-        played = scene.play(stage)
-        spoken = [reply for reply in played.replies if reply != Reply()]
-        runs = stage.runs() - runs_before
+        waited_before = agent.waited
+        runs_before = agent.runs()
+        result = scene.play(agent)
+        replies = [reply for reply in result.replies if reply != Reply()]
+        runs = agent.runs() - runs_before
 
-        _expect(heard(spoken) == scene.expects, f'{scene.expects} in "{scene.title}"', list(map(text, spoken)))
+        _expect(describe(replies) == scene.expects, f'{scene.expects} in "{scene.title}"', list(map(text, replies)))
         if scene.runs_checks:
             _expect(runs > 0, f'a run in "{scene.title}"', runs)
         else:
             _expect(runs == 0, f'no run in "{scene.title}"', runs)
-        yield SceneOutcome(scene.title, spoken, played.aside, stage.waited - waited_before, runs)
+        yield SceneOutcome(scene.title, replies, result.on_record, agent.waited - waited_before, runs)
 
 
-def heard(spoken: Sequence[Reply]) -> str:
+def describe(replies: Sequence[Reply]) -> str:
     """Return the notice codes of each reply, and who got them: "[regression] as a block"."""
-    if not spoken:
+    if not replies:
         return "silence"
-    return ", ".join(f"{' '.join(_codes(reply))} {audience(reply)}" for reply in spoken)
+    return ", ".join(f"{' '.join(_codes(reply))} {audience(reply)}" for reply in replies)
 
 
 def text(reply: Reply) -> str:
