@@ -88,7 +88,7 @@ def examine(space: Workspace) -> Iterator[Diagnosis]:
     else:
         remedy = orders.how_to_get_a_turn_check(space.terms.contracts, contracts)
         yield Diagnosis("warning", orders.NO_TURN_CHECK, remedy)
-    if offered := update.on_offer(space):
+    if offered := update.descriptions(space):
         yield Diagnosis("hint", f"An update of the terms would {'; '.join(offered)}.", "ontoref-hook init --update")
 
 

@@ -17,7 +17,7 @@ from ..init import entries, terms_file, timing, update
 from ..init.discover import Found, FoundCheck, Skipped, workspaces
 from ..init.entries import ContractEntry, TimedCheck
 from ..init.terms_file import CHECKS_FILE
-from ..init.timing import Bench, Trials
+from ..init.timing import CheckTimer, Trials
 from ..terms.compiler import SETTINGS
 from ..terms.model import Settings
 from ..workspace import Workspace
@@ -97,7 +97,7 @@ def _write_first_terms(space: Workspace, yes: bool) -> Trials:
         options.confirm("Run these to time them, and gate turns with them?", yes)
     else:
         options.confirm("There is no check to run. Write the terms all the same?", yes)
-    trials = _time(space, found.checks, settings, timing.ALLOWANCE)
+    trials = _time(space, found.checks, settings, timing.TOTAL_SECONDS)
     summary = timing.summarise(trials)
     contracts = entries.for_checks(summary.usable, settings)
 
@@ -143,7 +143,7 @@ def _update_terms(space: Workspace, yes: bool) -> None:
     else:
         printing.say("There is nothing to update.")
         return
-    trials = _time(space, found.checks, settings, timing.ALLOWANCE)
+    trials = _time(space, found.checks, settings, timing.TOTAL_SECONDS)
     summary = timing.summarise(trials)
     contracts = entries.for_checks(summary.usable, settings)
 
@@ -204,12 +204,12 @@ def _time(space: Workspace, checks: Sequence[FoundCheck], settings: Settings, se
     if checks:
         printing.say(f"\nTiming the checks, for {clock.span(seconds)} at most.")
     with progress.shown() as display:
-        trials = Bench(space, settings, display, clock.Deadline(seconds)).try_out(checks)
+        trials = CheckTimer(space, settings, display, clock.Deadline(seconds)).time_checks(checks)
     if trials.copy_problem:
         printing.warn(f"the checks could not be timed, since {trials.copy_problem}")
-    if trials.litter:
+    if trials.unignored_output:
         printing.say(
-            f"The checks write {listing(trials.litter, 3)}, which git does not ignore. Add that to .gitignore."
+            f"The checks write {listing(trials.unignored_output, 3)}, which git does not ignore. Add that to .gitignore."
         )
     _show_skipped(timing.summarise(trials).skipped)
     if clock.interrupted():
@@ -272,7 +272,7 @@ def _check_written_files(space: Workspace, trials: Trials, names: Sequence[str])
     if not linters:
         return
     printing.say(f"Running {listing([check.id for check in linters])} again, for the files that were just written.")
-    again = _time(space, list(linters), space.terms.settings, timing.SECOND_LOOK)
+    again = _time(space, list(linters), space.terms.settings, timing.RECHECK_SECONDS)
     timing.record(space, again)
     for timed in timing.summarise(again).usable:
         if timed.failed:

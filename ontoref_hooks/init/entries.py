@@ -50,6 +50,7 @@ def turn_limit(settings: Settings) -> float:
 
 
 def whole(check: FoundCheck, pay_at: str, note: str = "") -> ContractEntry:
+    """Return the contract that runs a check in full."""
     return ContractEntry(
         check.id, check.run, pay_at, check.scope, check.inputs, check.lock, source=check.source, note=note
     )
@@ -119,6 +120,7 @@ def compiled(entry: ContractEntry) -> Contract:
 
 
 def text(entry: ContractEntry) -> str:
+    """Return the contract's table in TOML."""
     pay_at = f'pay_at = "{entry.pay_at}"'
     if entry.note:
         pay_at += f"  # {entry.note}"

@@ -65,12 +65,15 @@ def has_terms(space: Workspace) -> bool:
 
 
 def _holds_only_the_example(space: Workspace) -> bool:
-    """Comments at the ends of lines and above the first key are left out, since their wording changes."""
+    """Say whether the file of checks is the example that `init` writes when it finds none.
 
-    def essence(text: str) -> str:
+    The comments at the ends of lines and above the first key are not compared, since their wording varies by release.
+    """
+
+    def without_comments(text: str) -> str:
         return re.sub(r"\A(#.*\n)+| +#.*", "", text)
 
-    return essence(read(space, CHECKS_FILE)) == essence(HEADER + _EXAMPLE)
+    return without_comments(read(space, CHECKS_FILE)) == without_comments(HEADER + _EXAMPLE)
 
 
 def exists(space: Workspace, path: str) -> bool:
@@ -113,7 +116,10 @@ def project_of(space: Workspace, outside_venv: str = "") -> Project:
 
 
 def find_checks(space: Workspace, runs: Sequence[str] = (), ids: Collection[str] = ()) -> tuple[Found, Settings]:
-    """Return the checks that the contracts with these `runs` and `ids` leave out, and the settings that they need."""
+    """Return the checks that the terms lack, and the settings that they need.
+
+    `runs` and `ids` are the commands and the ids of the contracts that exist.
+    """
     found = discover(project_of(space, _outside_venv(space)), runs, ids)
     settings = space.terms.settings
     if not exists(space, SETTINGS):

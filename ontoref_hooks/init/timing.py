@@ -1,6 +1,7 @@
 """`init`'s trial of the checks that it found: does each run, does it leave the files alone, and what does it cost?
 
-The runs are made in the private copy, so a check that rewrites or deletes files harms nothing.
+A check's first run is "cold": it fills the tool's caches. The second, "warm" run shows what a turn would wait. The runs
+are made in the private copy, so a check that rewrites or deletes files harms nothing.
 """
 
 import os
@@ -35,28 +36,32 @@ from .discover import FoundCheck, Skipped
 from .entries import TimedCheck
 from .terms_file import CHECKS_FILE
 
-ALLOWANCE = 50.0  # seconds for all runs, so that `init` is done in a minute
-SECOND_LOOK = 4.0  # seconds more, for the checks that cover the files which `init` then writes
-_WARM_SHARE = 0.17  # of that, which the cold runs leave for the warm ones
-_WARM_ALREADY = 0.5  # seconds; a run as quick as this is not repeated
-_COLD_BUDGETS = 5  # what needs more than so many budgets to warm up is not waited for
-_COLD_SLOTS = 6  # a cold run sets no cost, so it need not have a core to itself
-_ONE_AT_A_TIME = "init"  # a lock
+TOTAL_SECONDS = 50.0  # for all runs together, so that `init` is done in a minute
+RECHECK_SECONDS = 4.0  # for running again the linters that cover the files which `init` has written
+_WARM_SHARE = 0.17  # the first runs leave this share of the time for the second ones
+_QUICK_SECONDS = 0.5  # a first run as quick as this is not repeated
+_COLD_BUDGETS = 5  # a first run is cut off after this many budgets
+_COLD_SLOTS = 6  # first runs may share cores, since the second run gives the time that counts
+_ONE_AT_A_TIME = "init"  # the name of a lock
 
 
 class Trial(Struct, frozen=True):
+    """What the runs of one check showed."""
+
     check: FoundCheck
-    run: engine_checks.Check
+    engine_check: engine_checks.Check  # the same check, in the form that the engine runs
     result: Result  # of the last run that ended, if any did
-    timed: Result  # the warm run, if there was time for one
-    rewrote: list[str]  # files of the user's work
-    server: str  # one that it connected to
+    timed_result: Result  # of the warm run if there was time for one, or else of the cold run
+    rewrote: list[str]  # the project's files that it changed or deleted
+    server: str  # a server that it connected to, or ""
 
 
 class Trials(Struct, frozen=True):
+    """What the runs of all checks showed."""
+
     tried: list[Trial]
-    content: Snapshot  # that they ran on
-    litter: list[str]  # new files that the checks wrote, and that git does not ignore
+    content: Snapshot  # the files that they ran on
+    unignored_output: list[str]  # new files that the checks wrote, and that git does not ignore
     copy_problem: str = ""  # why nothing could be run
 
     @property
@@ -65,51 +70,67 @@ class Trials(Struct, frozen=True):
 
 
 class TimingRound(Struct, kw_only=True):
+    """The results of some checks that ran together on one copy."""
+
     results: dict[FoundCheck, Result]
-    rewritten: list[str] = []
+    rewritten: list[str] = []  # the project's files that any of them changed or deleted
 
 
-class Bench:
+class CheckTimer:
+    """Runs checks in the private copy, until a deadline."""
+
     def __init__(self, space: Workspace, settings: Settings, progress: Progress, deadline: clock.Deadline) -> None:
         self._space = space
         self._settings = settings
         self._progress = progress
         self._deadline = deadline
-        self._runs: dict[FoundCheck, engine_checks.Check] = {}
-        self._servers: dict[str, str] = {}  # by the name of a run
-        self._litter: set[str] = set()
+        self._engine_checks: dict[FoundCheck, engine_checks.Check] = {}
+        self._servers: dict[str, str] = {}  # by the name of the check that connected to each
+        self._unignored_output: set[str] = set()
         self._copy_problem = ""
 
-    def try_out(self, checks: Sequence[FoundCheck]) -> Trials:
-        """Run all of the checks cold, and then warm those whose cost depends on it. One with no file is left out."""
+    def time_checks(self, checks: Sequence[FoundCheck]) -> Trials:
+        """Run each check, and run it again if warm caches may make it quicker. One with no file to check is left out."""
         self._content = self._space.snapshot()
-        self._runs = {check: run for check in sorted(checks, key=_quick_first) for run in self._runs_of(check)}
-        budget, turn_limit = self._settings.budget, entries.turn_limit(self._settings)
-        cold_limits = {check: budget if check.select else _COLD_BUDGETS * budget for check in self._runs}
+        for check in sorted(checks, key=_suites_last):
+            if engine_check := self._as_engine_check(check):
+                self._engine_checks[check] = engine_check
+        budget = self._settings.budget
+        turn_limit = entries.turn_limit(self._settings)
+        cold_limits = {check: budget if check.select else _COLD_BUDGETS * budget for check in self._engine_checks}
         cold_end = self._deadline.within(self._deadline.left() * (1 - _WARM_SHARE))
         cold_slots = self._settings.jobs or max(self._settings.slots, _COLD_SLOTS)
 
         with pool.run_context(self._space.store, in_copy=True) as context:
-            cold = self._round(context, cold_limits, cold_end, cold_slots)
+            cold = self._run_on_fresh_copy(context, cold_limits, cold_end, cold_slots)
             rewriters = self._find_rewriters(context, cold)
-            # Even a run that was cut off warms a compiler's cache.
-            again = [each for each in self._runs if _needs_warm_run(each, cold.results[each]) and each not in rewriters]
+            # A check that was cut off runs again too, but last: even part of a run warms a compiler's cache.
+            again = [
+                each
+                for each in self._engine_checks
+                if _needs_warm_run(each, cold.results[each]) and each not in rewriters
+            ]
             again.sort(key=lambda check: cold.results[check].outcome is Outcome.CUT_OFF)
-            warm = self._round(context, dict.fromkeys(again, turn_limit), self._deadline, self._settings.slots)
+            warm = self._run_on_fresh_copy(
+                context, dict.fromkeys(again, turn_limit), self._deadline, self._settings.slots
+            )
             rewriters |= self._find_rewriters(context, warm)
 
         tried = []
-        for check in (check for check in checks if check in self._runs):
-            run = self._runs[check]
-            result, timed = _best_runs(cold.results[check], warm.results.get(check), turn_limit)
-            tried.append(Trial(check, run, result, timed, rewriters.get(check, []), self._servers.get(run.name, "")))
-        return Trials(tried, self._content, sorted(self._litter), self._copy_problem)
+        for check in checks:
+            if engine_check := self._engine_checks.get(check):
+                result, timed_result = _best_runs(cold.results[check], warm.results.get(check), turn_limit)
+                server = self._servers.get(engine_check.name, "")
+                tried.append(Trial(check, engine_check, result, timed_result, rewriters.get(check, []), server))
+        return Trials(tried, self._content, sorted(self._unignored_output), self._copy_problem)
 
-    def _runs_of(self, check: FoundCheck) -> list[engine_checks.Check]:
+    def _as_engine_check(self, check: FoundCheck) -> engine_checks.Check | None:
+        """Return the check as the engine runs it, or None if it takes {files} and there are none."""
         due = Due(contract=entries.compiled(entries.for_trial(check)), paths=[])
-        return engine_checks.make(self._space.worktree, [due], clock.Deadline(), everything=True)
+        made = engine_checks.make(self._space.worktree, [due], clock.Deadline(), everything=True)
+        return made[0] if made else None
 
-    def _round(
+    def _run_on_fresh_copy(
         self, context: RunContext, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
     ) -> TimingRound:
         """Run some checks on a fresh copy, and see what they have done to it."""
@@ -122,28 +143,29 @@ class Bench:
                 found.results = self._run(context, limits, deadline, slots)
                 found.rewritten = self._rewritten(copy.root, stamps)
                 was_cut_off = any(result.outcome is Outcome.CUT_OFF for result in found.results.values())
-                if not was_cut_off:  # or else it may have left files that it would have removed
-                    self._litter.update(path for path in Git(copy.root).paths() if path not in stamps)
+                if not was_cut_off:  # a run that was cut off may leave files that it would have removed
+                    self._unignored_output.update(path for path in Git(copy.root).paths() if path not in stamps)
         except clock.OutOfTime:
             pass
         except CopyError as error:
-            if not found.rewritten:  # or else it is a check that has damaged the copy
+            if not found.rewritten:  # if files were rewritten, a check is to blame and not the copy
                 self._copy_problem = str(error)
         return found
 
     def _run(
         self, context: RunContext, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
     ) -> dict[FoundCheck, Result]:
-        """Run checks side by side. Those that run the project's code go in turn, since two might share a database."""
+        """Run checks side by side. Those that run the project's code go one at a time, since two might share a database."""
         limited = []
         for check, limit in limits.items():
             lock = check.lock or (_ONE_AT_A_TIME if check.runs_code else "")
-            run = self._runs[check]
+            run = self._engine_checks[check]
             limited.append(replace(run, contract=replace(run.contract, timeout=limit, lock=lock)))
-        store, terms = self._space.store, Terms(settings=replace(self._settings, jobs=slots))
+        store = self._space.store
+        terms = Terms(settings=replace(self._settings, jobs=slots))
         planner = Planner(self._space.worktree, terms, Trust(store, assumed=True), now=0, probe_limit=0)
         ended = on_request.run_whole(
-            Cache(store, planner), context, limited, self._content, self._progress, deadline, ""
+            Cache(store, planner), context, limited, self._content, self._progress, deadline, role=""
         )
         self._servers |= {done.task.name: done.server for done in ended if done.server}
         return {check: done.value.result for check, done in zip(limits, ended, strict=True)}
@@ -167,8 +189,9 @@ class Bench:
         for position, check in enumerate(suspects):
             if not unexplained or not self._deadline.left():
                 break
-            limit = self._deadline.left() / min(2, len(suspects) - position)
-            if rewritten := self._round(context, {check: limit}, self._deadline, 1).rewritten:
+            is_last = position == len(suspects) - 1
+            limit = self._deadline.left() if is_last else self._deadline.left() / 2
+            if rewritten := self._run_on_fresh_copy(context, {check: limit}, self._deadline, 1).rewritten:
                 rewriters[check] = rewritten
                 unexplained = [path for path in unexplained if path not in rewritten]
         return rewriters
@@ -185,17 +208,17 @@ def _bytes_of(file: str) -> bytes | None:
         return opened.read()
 
 
-def _quick_first(check: FoundCheck) -> tuple[bool, bool]:
+def _suites_last(check: FoundCheck) -> tuple[bool, bool]:
     """Return the key that puts test suites last.
 
-    A suite with `select` runs in a turn whatever its length, so it can best go without a time.
+    A suite with `select` runs in a turn whatever its length, so it matters least if there is no time to run it.
     """
     return check.runs_code, bool(check.select)
 
 
 def _needs_warm_run(check: FoundCheck, cold: Result) -> bool:
     has_run = cold.outcome not in (Outcome.CANNOT_RUN, Outcome.NOT_STARTED)
-    return has_run and not check.select and cold.seconds > _WARM_ALREADY
+    return has_run and not check.select and cold.seconds > _QUICK_SECONDS
 
 
 def _best_runs(cold: Result, warm: Result | None, limit: float) -> tuple[Result, Result]:
@@ -247,11 +270,11 @@ def _failed_to_start(trial: Trial) -> bool:
     failures = [finding for finding in result.reading.findings if is_test(finding.shape)]
     if failures:
         # Without a count of the tests that passed, a file that cannot be loaded says nothing about the others.
-        return _is_counted(trial) and all(failure.message.endswith(NOT_RUN) for failure in failures)
-    return _is_counted(trial) or (trial.check.runs_code and _ends_in_import_error(result.output))
+        return _reports_each_test(trial) and all(failure.message.endswith(NOT_RUN) for failure in failures)
+    return _reports_each_test(trial) or (trial.check.runs_code and _ends_in_import_error(result.output))
 
 
-def _is_counted(trial: Trial) -> bool:
+def _reports_each_test(trial: Trial) -> bool:
     """Say whether the hook follows this suite's runner test by test."""
     return trial.check.select not in ("", "name")
 
@@ -268,8 +291,8 @@ def _timed(trial: Trial) -> TimedCheck:
         findings = len(reading.findings)
     return TimedCheck(
         trial.check,
-        seconds=trial.timed.seconds,
-        finished=trial.timed.outcome.is_conclusive,
+        seconds=trial.timed_result.seconds,
+        finished=trial.timed_result.outcome.is_conclusive,
         failed=trial.result.outcome is Outcome.FAILED,
         output=trial.result.output,
         findings=findings,
@@ -282,12 +305,12 @@ def record(space: Workspace, trials: Trials) -> None:
     written = [contract for contract in space.terms.contracts if contract.source == CHECKS_FILE]
     for trial in trials.usable:
         for contract in written:
-            if contract.run != trial.run.contract.run:
+            if contract.run != trial.engine_check.contract.run:
                 continue
-            run = replace(trial.run, contract=contract)
+            run = replace(trial.engine_check, contract=contract)
             # With the time of a run that was cut off, a Turn check would be given up as too slow.
-            if trial.timed.outcome is not Outcome.CUT_OFF or contract.pay_at != "Turn":
-                costs.learn(space.store, run, trial.timed, space.terms.settings.budget)
+            if trial.timed_result.outcome is not Outcome.CUT_OFF or contract.pay_at != "Turn":
+                costs.learn(space.store, run, trial.timed_result, space.terms.settings.budget)
             if trial.server:
                 costs.note(space.store, contract, server=trial.server)
             if trial.result.outcome.is_conclusive:
@@ -301,7 +324,7 @@ def linters_to_repeat(space: Workspace, trials: Trials, host_files: Sequence[str
     written = Paths([*changed, *host_files])
     linters = {}
     for trial in trials.usable:
-        paths = written.in_scope(trial.run.contract)
+        paths = written.in_scope(trial.engine_check.contract)
         if paths and trial.result.outcome is Outcome.PASSED and not trial.check.runs_code:
             linters[trial.check] = paths
     return linters

@@ -22,6 +22,7 @@ from .entries import ContractEntry
 from .terms_file import CHECKS_FILE
 
 _COMMENTED_OUT_KEY = re.compile(r"""(?m)^\s*#+\s*(run|id)\s*=\s*('''[\s\S]*?'''|"(?:\\.|[^"\\])*"|'[^']*')""")
+# The comment that `init` writes beside a `pay_at`, such as "took 1.2s".
 _TIME_NOTE = re.compile(r"(took|cut off after) (\d+(?:\.\d)?m?s|\dm)")
 
 
@@ -37,7 +38,7 @@ class TermsEdit(Struct, frozen=True):
     switch: str = ""
 
 
-def on_offer(space: Workspace) -> list[str]:
+def descriptions(space: Workspace) -> list[str]:
     """Describe what an update would change, apart from new checks. This runs nothing."""
     try:
         return [change.description for change in changes(space) if not terms_file.is_signed(space, change.file)]
@@ -46,7 +47,7 @@ def on_offer(space: Workspace) -> list[str]:
 
 
 def runs_and_ids(space: Workspace) -> tuple[list[str], set[str]]:
-    """Return the commands and the ids in the terms. A contract that is commented out was turned down, and counts."""
+    """Return the commands and the ids in the terms, even of contracts that the user has declined by commenting out."""
     contracts = _root_contracts(space)
     values = {"run": [contract.run for contract in contracts], "id": [contract.id for contract in contracts]}
     for key, value in _COMMENTED_OUT_KEY.findall(terms_file.read(space, CHECKS_FILE)):
@@ -72,34 +73,52 @@ def changes(space: Workspace) -> list[TermsEdit]:
 
 
 def _contract_changes(space: Workspace) -> Iterator[TermsEdit]:
+    """Yield the edits that move contracts between Turn and Commit, and those that let a turn run only part of one."""
     project = terms_file.project_of(space)
-    known = [(contract, recognise(project, contract.id, contract.run)) for contract in _gating_contracts(space)]
-    narrowed_kinds = {check.kind for contract, check in known if check and _is_narrowed(contract)}
-    commit_kinds = {check.kind for contract, check in known if check and contract.pay_at == "Commit"}
+    recognised = [(contract, recognise(project, contract.id, contract.run)) for contract in _gating_contracts(space)]
+    narrowed_kinds = {check.kind for contract, check in recognised if check and _is_narrowed(contract)}
+    commit_kinds = {check.kind for contract, check in recognised if check and contract.pay_at == "Commit"}
     tables = _contract_tables(_checks_document(space))
-    _, ids = runs_and_ids(space)
-    for contract, check in known:
-        if _is_narrowed(contract) or contract.on_fail != "Block" or (check and check.kind in narrowed_kinds):
+    _, taken_ids = runs_and_ids(space)
+
+    for contract, check in recognised:
+        is_narrowed_already = _is_narrowed(contract) or (check and check.kind in narrowed_kinds)
+        if is_narrowed_already or contract.on_fail != "Block":
             continue
-        table = None
-        if contract.source == CHECKS_FILE:
-            table = tables.get(contract.id)
+        table = tables.get(contract.id) if contract.source == CHECKS_FILE else None
         placed_by_init = table is not None and _is_placed_by_init(table, space.terms.settings)
-        if placed_by_init and not (check and check.select) and (move := _move(space, contract)):
+        can_select = check and check.select  # such a suite gets `select`, and is not moved
+        if placed_by_init and not can_select and (move := _move(space, contract)):
             yield move
             contract = replace(contract, pay_at=move.keys["pay_at"])
         if check is None:
             continue
-        check = replace(check, source=contract.name, lock=contract.lock)
-        narrowing = []
-        if contract.pay_at == "Commit" and (check.select or (check.narrowed_run and placed_by_init)):
-            narrowing = [_addition(replace(entries.narrowed(check), id=f"{contract.id}-turn"))]
-        elif check.select and not check.narrowed_run and table is not None:
-            narrowing = _add_select(check, needs_whole_run=check.kind not in commit_kinds)
-        if narrowing:
+        edits = _narrowing_edits(
+            contract,
+            check,
+            is_editable=table is not None,
+            placed_by_init=placed_by_init,
+            runs_at_commit=check.kind in commit_kinds,
+        )
+        if edits:
             narrowed_kinds.add(check.kind)
         # A contract that has been commented out is not added again.
-        yield from (change for change in narrowing if not (change.addition and change.addition.id in ids))
+        yield from (edit for edit in edits if not (edit.addition and edit.addition.id in taken_ids))
+
+
+def _narrowing_edits(
+    contract: Contract, check: FoundCheck, *, is_editable: bool, placed_by_init: bool, runs_at_commit: bool
+) -> list[TermsEdit]:
+    """Return the edits with which a turn runs only the tests that it reaches, or checks only the files that it changed.
+
+    `runs_at_commit` says whether some contract runs the whole of this check at a commit.
+    """
+    check = replace(check, source=contract.name, lock=contract.lock)
+    if contract.pay_at == "Commit" and (check.select or (check.narrowed_run and placed_by_init)):
+        return [_addition(replace(entries.narrowed(check), id=f"{contract.id}-turn"))]
+    if check.select and not check.narrowed_run and is_editable:
+        return _add_select(check, needs_whole_run=not runs_at_commit)
+    return []
 
 
 def _is_narrowed(contract: Contract) -> bool:
@@ -141,7 +160,8 @@ def _is_placed_by_init(table: Table, settings: Settings) -> bool:
     time = _TIME_NOTE.fullmatch(note)
     if time is None:
         return False
-    if time[1] == "cut off after" or fields.duration(time[2]) >= entries.turn_limit(settings):
+    verb, duration = time.groups()
+    if verb == "cut off after" or fields.duration(duration) >= entries.turn_limit(settings):
         return bool(pay_at == "Commit")
     return bool(pay_at == "Turn")
 

@@ -252,6 +252,6 @@ def test_linters_run_side_by_side_and_suites_one_at_a_time(project):
 
 def test_what_there_is_no_time_for_is_written_untimed(project):
     node(project, {"test": "uvu", "check": "suite"}, uvu="sleep 600", suite=NO_BUG)
-    hasty = "from ontoref_hooks.init import timing as t; t.ALLOWANCE = 1; from ontoref_hooks.commands.main import *"
+    hasty = "from ontoref_hooks.init import timing as t; t.TOTAL_SECONDS = 1; from ontoref_hooks.commands.main import *"
     project.sh(f"python -c '{hasty}; main()' init --yes")
     assert moments(project) == {"uvu": "Turn", "check": "Turn"} and project.read(SOW).count("not timed yet") == 2

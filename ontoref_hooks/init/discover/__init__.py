@@ -1,7 +1,8 @@
 """Finding the checks that a project already has, each in a form that changes no file. Nothing is run.
 
 1. `scripts`, `automation` and `conventions` collect shell code from the project's files.
-2. `rule` makes candidates of it, with `invocations` to take it apart and `forms` to make each tool only check.
+2. `candidates` finds the commands in it that may be checks, with `invocations` to take the code apart and `forms`
+   to make each tool only check.
 3. `choosing` keeps one candidate for each thing that is checked, and makes it a check, with a scope from `scopes`.
 4. `workspaces` joins the checks that many packages have in common.
 """
@@ -10,7 +11,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from . import automation, rule, workspaces
+from . import automation, workspaces
+from .candidates import is_named_like_a_check, may_hold_a_check, read_lines, read_script
 from .choosing import as_check, choose, ids_for, is_shared_folder, why_invalid
 from .conventions import implied_candidates
 from .model import Found, FoundCheck, FoundCommand, Origin, Skipped
@@ -22,7 +24,10 @@ __all__ = ["Found", "FoundCheck", "Project", "Skipped", "discover", "recognise"]
 
 
 def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = ()) -> Found:
-    """Return the project's checks, except those that the terms have. `runs` and `ids` are the terms' contracts'."""
+    """Return the project's checks, except those that the terms have already.
+
+    `runs` and `ids` are the commands and the ids of the contracts that exist.
+    """
     runs = [command for run in runs for command in workspaces.commands_in(run)]
     in_terms = [candidate for run in runs for candidate in _read_contract(project, run)]
     kinds_in_terms = {candidate.tool.kind for candidate in in_terms if candidate.tool is not UNKNOWN}
@@ -32,16 +37,18 @@ def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = 
     path: list[str] = []
     skipped = [Skipped(file, f"{why}; fix the file to have it read") for file, why in project.unreadable.items()]
     for candidate in chosen:
-        check = as_check(candidate, next(id for id in ids_for(candidate) if id not in ids and id not in checks))
+        free_id = next(id for id in ids_for(candidate) if id not in ids and id not in checks)
+        check = as_check(candidate, free_id)
         # A contract whose command cannot be recognised is taken for the check whose name it has.
         has_namesake = next(ids_for(candidate)) in ids and candidate.tool.kind not in kinds_in_terms
-        if not check.scope or has_namesake or any(run.endswith(check.run) for run in runs):
+        is_in_terms = has_namesake or any(run.endswith(check.run) for run in runs)
+        if is_in_terms or not check.scope:
             continue
         obstacle = candidate.obstacle or why_invalid(check)
         if not obstacle:
             checks[check.id] = check
             path += filter(is_shared_folder, candidate.program_folders)
-        elif candidate.tool is not UNKNOWN or not candidate.doubt:
+        elif candidate.tool is not UNKNOWN or not candidate.doubt:  # a mere guess at a check is dropped in silence
             skipped.append(Skipped(f"{candidate.tool.name or candidate.origin.name} ({check.source})", obstacle))
 
     shared = workspaces.share_contracts(list(checks.values()), ids)
@@ -82,15 +89,15 @@ def _candidates(project: Project) -> Iterator[FoundCommand]:
 
 def _script_candidates(package: Package) -> Iterator[FoundCommand]:
     def plainest_first(name: str) -> tuple[bool, bool, bool]:
-        return name != "test", not rule.is_named_like_a_check(name), not name.isalpha()
+        return name != "test", not is_named_like_a_check(name), not name.isalpha()
 
     for scripts in (package_scripts(package), composer_scripts(package), make_targets(package), just_recipes(package)):
-        for name in sorted(filter(rule.may_hold_a_check, scripts.by_name), key=plainest_first):
-            yield from rule.read_script(scripts, name, Origin(package, ""))
+        for name in sorted(filter(may_hold_a_check, scripts.by_name), key=plainest_first):
+            yield from read_script(scripts, name, Origin(package, ""))
 
 
 def _read_contract(project: Project, run: str) -> list[FoundCommand]:
     origin = Origin(
         project.at(""), "", call=run, named_like_a_check=True, allows_tests=True, allows_one_step=True, in_ci=True
     )
-    return [replace(candidate, doubt="") for candidate in rule.read_lines([run], origin)]
+    return [replace(candidate, doubt="") for candidate in read_lines([run], origin)]

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
+from .candidates import is_named_like_a_check, read_lines
 from .model import UNRESOLVED, FoundCommand, Origin
 from .project import Package, Table, as_list, is_example_path, strings, table_at
-from .rule import is_named_like_a_check, read_lines
 from .scopes import matches, patterns_for
 from .scripts import join_continued_lines
 
@@ -71,7 +71,7 @@ def _github_step(root: Package, file: str, job_name: str, step: Table) -> list[F
 
 
 def gitlab_jobs(root: Package) -> Iterator[FoundCommand]:
-    file = root.first(".gitlab-ci.yml")
+    file = root.first_file(".gitlab-ci.yml")
     for name, job in _jobs(root.data(file)):
         lines = []
         for item in as_list(job.get("script")):
@@ -101,12 +101,12 @@ def tox_commands(package: Package) -> Iterator[FoundCommand]:
 
 def _tox_environments(package: Package) -> Iterator[tuple[str, str, Table]]:
     """Yield the file, the name and the settings of each environment. The default one has the name ""."""
-    for section, environment in _jobs(package.data(package.first("tox.ini"))):
+    for section, environment in _jobs(package.data(package.first_file("tox.ini"))):
         kind, _, name = section.partition(":")
         if kind == "testenv" and not is_example_path(name):
             yield "tox.ini", name, environment
     for file, keys in (("tox.toml", ()), ("pyproject.toml", ("tool", "tox"))):
-        config = table_at(package.data(package.first(file)), *keys)
+        config = table_at(package.data(package.first_file(file)), *keys)
         for name, environment in _jobs({"": config.get("env_run_base"), **table_at(config, "env")}):
             yield file, name, environment
 
@@ -147,7 +147,7 @@ def _assignments(variables: Table) -> tuple[str, ...]:
 
 def pre_commit_hooks(root: Package) -> Iterator[FoundCommand]:
     """Yield the candidates from local hooks. The tools of the other hooks are installed where only pre-commit looks."""
-    file = root.first(".pre-commit-config.yaml", ".pre-commit-config.yml")
+    file = root.first_file(".pre-commit-config.yaml", ".pre-commit-config.yml")
     config = root.data(file)
     for repo in root.tables(file, config, "repos"):
         if repo.get("repo") != "local":
@@ -197,7 +197,7 @@ def _has_type(path: str, type_name: str) -> bool:
 
 
 def lefthook_jobs(root: Package) -> Iterator[FoundCommand]:
-    file = root.first("lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml", "lefthook.toml")
+    file = root.first_file("lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml", "lefthook.toml")
     for stage in ("pre-commit", "pre-push"):
         group = root.expect(file, stage, root.data(file).get(stage), dict)
         for job in _lefthook_group(root, file, group, {"name": stage, "exclude": group.get("exclude")}):

@@ -53,7 +53,7 @@ def _is_needless_guess(guess: FoundCommand, written: Sequence[FoundCommand]) -> 
         return any(script.origin.package.owner is package for script in scripts)
     # In a workspace whose packages each run a tool, the config at the top is only the base for theirs.
     users = {other.origin.package for other in written if other.tool.kind == guess.tool.kind}
-    return not guess.tool.tests and len(users.intersection(package.below)) > FEW_PACKAGES
+    return not guess.tool.tests and len(users.intersection(package.subpackages)) > FEW_PACKAGES
 
 
 def _doubt_about_guess(guess: FoundCommand, written: Sequence[FoundCommand]) -> str:
@@ -77,20 +77,22 @@ def _doubt_about_guess(guess: FoundCommand, written: Sequence[FoundCommand]) -> 
 
 def _is_repeat(candidate: FoundCommand, chosen: FoundCommand) -> bool:
     """Say whether a candidate that has been chosen leaves no need for this one."""
-    here, there = candidate.origin, chosen.origin
+    origin, chosen_origin = candidate.origin, chosen.origin
     if candidate.tool.kind != chosen.tool.kind:
         return False
-    if here.package is not there.package:
+    if origin.package is not chosen_origin.package:
         return _repeats_across_packages(candidate, chosen)
     if candidate.tool is UNKNOWN:
-        return candidate.command == chosen.command or (here.source == there.source and candidate.command == here.call)
-    if candidate.obstacle or candidate.command == here.call:  # its arguments do not matter, or could not be read
-        return not candidate.partial or here.source == there.source
-    if here.implied and here.file != there.file:
+        return candidate.command == chosen.command or (
+            origin.source == chosen_origin.source and candidate.command == origin.call
+        )
+    if candidate.obstacle or candidate.command == origin.call:  # its arguments do not matter, or could not be read
+        return not candidate.partial or origin.source == chosen_origin.source
+    if origin.implied and origin.file != chosen_origin.file:
         return not candidate.doubt or _includes(chosen, candidate)
     if candidate.tool.tests:
         return _repeats_suite(candidate, chosen)
-    return _includes(chosen, candidate) or (here.file != there.file and _includes(candidate, chosen))
+    return _includes(chosen, candidate) or (origin.file != chosen_origin.file and _includes(candidate, chosen))
 
 
 def _repeats_across_packages(candidate: FoundCommand, chosen: FoundCommand) -> bool:
@@ -122,6 +124,7 @@ def _settings_of(suite: FoundCommand) -> set[str]:
 
 
 def _includes(whole: FoundCommand, part: FoundCommand) -> bool:
+    """Say whether the first command looks at every file that the second does."""
     if whole.tool.tests and not whole.partial:
         return True
     if whole.tool.kind == "tsc":  # it is aimed at a config, and not at a folder
@@ -132,7 +135,11 @@ def _includes(whole: FoundCommand, part: FoundCommand) -> bool:
 def _runs_as_project(outer: FoundCommand, inner: FoundCommand) -> bool:
     """Say whether a run of vitest or jest higher up has this one's package among its `projects`."""
     top, package = outer.origin.package, inner.origin.package
-    if outer.tool.name not in ("vitest", "jest") or outer.tool.name != inner.tool.name or package not in top.below:
+    if (
+        outer.tool.name not in ("vitest", "jest")
+        or outer.tool.name != inner.tool.name
+        or package not in top.subpackages
+    ):
         return False
     if outer.doubt or outer.obstacle or outer.operands or outer.options:
         return False
@@ -143,8 +150,8 @@ def _runs_as_project(outer: FoundCommand, inner: FoundCommand) -> bool:
 
 def _project_globs(package: Package, runner: str) -> list[str]:
     """Return globs for the folders that a runner's config lists as projects, or none if the list excludes any."""
-    lists = [package.text(package.first(f"{runner}.workspace.*", f"{runner}.projects.*"))]
-    config = package.text(package.first(f"{runner}.config.*", "vite.config.*", "package.json"))
+    lists = [package.text(package.first_file(f"{runner}.workspace.*", f"{runner}.projects.*"))]
+    config = package.text(package.first_file(f"{runner}.config.*", "vite.config.*", "package.json"))
     lists += re.findall(r"""\b(?:projects|workspace)["']?\s*:\s*\[([^]]*)""", config)
     without_comments = re.sub(r"(?m)(^|\s)//.*", "", "\n".join(lists))
     globs = []
@@ -255,11 +262,14 @@ def _shell_command(candidate: FoundCommand, command: str, from_root: bool = True
     if folder:
         steps.append(f"cd {shlex.quote(folder)}")
     outside_quotes = re.sub(r""""[^"]*"|'[^']*'""", "", command)
-    if not re.search(r"[;&|(!\n#]", outside_quotes):
+    is_simple_command = not re.search(r"[;&|(!\n#]", outside_quotes)
+    if is_simple_command:
         return " && ".join([*steps, " ".join([*env, command])])
     if env:
         steps.append(f"export {' '.join(env)}")
-    if steps and re.search(r"[;\n#]|\|\|", outside_quotes):
+    if steps and re.search(
+        r"[;\n#]|\|\|", outside_quotes
+    ):  # without braces, a part of it would run even if `cd` failed
         command = f"{{ {command}\n}}"
     return " && ".join([*steps, command])
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from .candidates import read_lines
 from .model import LAYOUT, FoundCommand, Origin
 from .project import Package, Table, find_table, is_support_folder, strings
-from .rule import read_lines
 from .tools import UNITTEST_SCRIPT, python_config, script_runner
 
 
@@ -70,13 +70,13 @@ def implied_candidates(package: Package) -> Iterator[FoundCommand]:
 
 
 def _by_convention(package: Package) -> Iterator[_Implied]:
-    _, *above = package.lineage()
+    _, *above = package.self_and_parents()
     conventions = list(_IN_ANY_PACKAGE)
     for convention in _IN_TOPMOST_PACKAGE:
-        if not any(folder.first(*convention.files.split()) for folder in above):
+        if not any(folder.first_file(*convention.files.split()) for folder in above):
             conventions.append(convention)
     for convention in conventions:
-        file = package.first(*convention.files.split())
+        file = package.first_file(*convention.files.split())
         if file and re.search(convention.content, package.text(file)):
             yield _Implied(convention.command, file)
     if package.exists("bin/rails") and package.exists("test/test_helper.rb"):
@@ -195,7 +195,7 @@ def _is_own_code_or_test(name: str) -> bool:
 
 
 def _typescript(package: Package) -> Iterator[_Implied]:
-    if not package.first("tsconfig.json"):
+    if not package.first_file("tsconfig.json"):
         return
     tsc = "tsc"
     if package.folder_of("vue-tsc") and any(name.endswith(".vue") for name in package.own_files):
@@ -225,7 +225,7 @@ def _rust(package: Package) -> Iterator[_Implied]:
 
 
 def _is_in_cargo_workspace(package: Package) -> bool:
-    for above in package.lineage():
+    for above in package.self_and_parents():
         workspace = find_table(above.data("Cargo.toml"), "workspace")
         if workspace is not None:
             excluded = [above.path(name) for name in strings(workspace.get("exclude"))]

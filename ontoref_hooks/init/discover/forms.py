@@ -88,7 +88,7 @@ def checking_form(command: Invocation, tool: Tool, args: list[str]) -> FoundComm
 
 
 def _text_of(tool: Tool, args: list[str], whole: _Form, narrowed: str) -> str:
-    """Return the command to write down. One that the project gives its own files keeps its {files}."""
+    """Return the command to write down. If the project passes it file names, as a git hook does, it keeps {files}."""
     if tool.name == "gofmt":
         return _GOFMT
     if _FILES in args and narrowed:
@@ -129,7 +129,7 @@ def _narrowed(command: Invocation, tool: Tool, options: list[str], partial: bool
 
 def _is_older(package: Package, node_module: str, oldest: tuple[int, int]) -> bool:
     """Tell whether the installed version of a module is known to come before a major and minor version."""
-    for folder in package.lineage():
+    for folder in package.self_and_parents():
         if manifest := folder.data(f"node_modules/{node_module}/package.json"):
             version = re.match(r"(\d+)\.(\d+)", str(manifest.get("version")))
             return version is not None and (int(version[1]), int(version[2])) < oldest
@@ -192,7 +192,7 @@ def missing_program(package: Package, program: str, tool: Tool) -> str:
     # An unknown program may come from npm. So may a known one for another language, such as stylelint.
     may_come_from_npm = "package.json" in tool.language.manifests or program in package.node_dependencies
     needs_node_modules = tool.language is JS or program == "node" or (may_come_from_npm and not is_installed)
-    has_node_modules = any(folder.exists("node_modules") for folder in package.lineage())
+    has_node_modules = any(folder.exists("node_modules") for folder in package.self_and_parents())
     if needs_node_modules and package.node_dependencies and not has_node_modules:
         return f"node_modules is missing; run `{package_manager(package)} install` first"
     if not is_installed:
@@ -216,7 +216,10 @@ def _missing_part(package: Package, tool: Tool, args: list[str]) -> str:
 
 
 def _missing_declarations(package: Package) -> str:
-    """tsc knows a workspace's other packages by their built declarations, unless `paths` leads it to their sources."""
+    """Return which declarations must be built before tsc can run, or "".
+
+    tsc knows a workspace's other packages by their built declarations, unless `paths` leads it to their sources.
+    """
     if '"paths"' in package.tsconfig():
         return ""
     referenced = [package.enter(posixpath.dirname(config)) for config in package.tsconfig_references()]
@@ -229,7 +232,7 @@ def _missing_declarations(package: Package) -> str:
 
 def _adapt_to_language(package: Package, tool: Tool, words: list[str]) -> _Form:
     """Start the tool in the way that its language's projects do."""
-    if tool.language is RUBY and package.first("Gemfile") and package.has_program("bundle"):
+    if tool.language is RUBY and package.first_file("Gemfile") and package.has_program("bundle"):
         return _Form(["bundle", "exec", *words])
     wrapper = {"gradle": "./gradlew", "mvn": "./mvnw"}.get(words[0])
     if wrapper and package.exists(wrapper):
@@ -248,7 +251,7 @@ def _adapt_pytest(package: Package, tool: Tool, words: list[str]) -> _Form:
         try:
             options = shlex.split(addopts)
         except ValueError:
-            options = ["-x"]  # it cannot be read, so this stands for it and none of it is kept
+            options = ["-x"]  # a harmful flag, so that an `addopts` that cannot be read is replaced by an empty one
     kept = tool.without_harmful_flags(options)
     if kept != options:
         words = [words[0], "-o", f"addopts={shlex.join(kept)}", *words[1:]]
@@ -307,7 +310,7 @@ def _adapt_tsc(package: Package, tool: Tool, words: list[str]) -> _Form:
 
 def _adapt_eslint(package: Package, tool: Tool, words: list[str]) -> _Form:
     """Keep eslint from warning of an ignored file that it is given. The flag for that came with the flat config."""
-    has_flat_config = any(folder.first("eslint.config.*") for folder in package.lineage())
+    has_flat_config = any(folder.first_file("eslint.config.*") for folder in package.self_and_parents())
     if has_flat_config and _FILES in words:
         return _Form([words[0], "--no-warn-ignored", *words[1:]])
     return _Form(words)
@@ -334,7 +337,7 @@ def _adapt_js_runner(package: Package, tool: Tool, words: list[str]) -> _Form:
 
 def _adapt_cargo(package: Package, tool: Tool, words: list[str]) -> _Form:
     """Keep cargo from rewriting Cargo.lock, and insta from writing snapshots."""
-    workspace = next((folder for folder in package.lineage() if folder.first("Cargo.lock")), None)
+    workspace = next((folder for folder in package.self_and_parents() if folder.first_file("Cargo.lock")), None)
     if workspace is None:
         return _Form(words)
     if "--locked" not in words and "--frozen" not in words:

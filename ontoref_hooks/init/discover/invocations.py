@@ -21,6 +21,8 @@ _KEPT_WRAPPERS = {"dotenv", "dotenvx", "bundle"}
 _DO_NOTHING = {"echo", "printf", "true", ":", "set", "exit", "clear"}
 _RUNNER_FILE = re.compile(r"(.*/)?node_modules/(\.bin|[\w-]+|[\w-]+/bin)/(?P<runner>jest|vitest|_?mocha)(\.[cm]?js)?")
 
+_PRETEND_FOLDER = "/root"  # `shell.unwrap` needs an absolute folder, from which to follow a wrapper that changes it
+
 _RUN_ALL = ("npm-run-all", "npm-run-all2", "run-s", "run-p")
 _WORKSPACE_RUNNERS = ("turbo", "lerna", "nx")
 SCRIPT_RUNNERS = {*PACKAGE_MANAGERS, *_RUN_ALL, *_WORKSPACE_RUNNERS, "composer", "concurrently", "make", "just"}
@@ -99,12 +101,13 @@ def _with_variables(origin: Origin, words: list[str]) -> Origin:
 
 
 def _unwrap(written: list[str], origin: Origin) -> Iterator[Invocation]:
+    """Yield what a simple command runs behind wrappers such as `npx`: one command, or those inside `sh -c`."""
     start = next(at for at, word in enumerate(written) if not shell.is_assignment(word))
     origin = _with_variables(origin, written[:start])
     words = _without_package_manager(written[start:], origin.package)
 
     kept: list[str] = []
-    layers, folder, _ = shell.unwrap(words, "/root")
+    layers, folder, _ = shell.unwrap(words, _PRETEND_FOLDER)
     for inner in layers[1:]:
         name = shell.known_as(words[0])
         wrapper = words[: len(words) - len(inner)]
@@ -117,7 +120,7 @@ def _unwrap(written: list[str], origin: Origin) -> Iterator[Invocation]:
         else:
             break
         words = inner
-    if package := origin.package.enter(folder.replace("/root", ".", 1)):
+    if package := origin.package.enter(folder.replace(_PRETEND_FOLDER, ".", 1)):
         origin = replace(origin, package=package)
 
     runs_shell_code = words[0] in ("sh", "bash") and len(words) > 2 and re.fullmatch(r"-\w*c", words[1])

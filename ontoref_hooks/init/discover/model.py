@@ -35,7 +35,7 @@ class Origin(Struct, frozen=True):
 
 
 class FoundCommand(Struct, frozen=True):
-    """A command that may become a check."""
+    """A candidate: a command that may become a check."""
 
     origin: Origin
     command: str  # shell text, to be run in the origin's folder

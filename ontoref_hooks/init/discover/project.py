@@ -91,21 +91,21 @@ class Package:
             return None
         return self.project.at(folder)
 
-    def lineage(self) -> Iterator["Package"]:
+    def self_and_parents(self) -> Iterator["Package"]:
         """Yield this folder, then each one above it."""
         yield self
         if self.folder:
-            yield from self.project.at(posixpath.dirname(self.folder)).lineage()
+            yield from self.project.at(posixpath.dirname(self.folder)).self_and_parents()
 
     @cached_property
     def owner(self) -> "Package":
         """The nearest of the project's packages: this folder if it has a manifest, or else one above it."""
-        return next(folder for folder in self.lineage() if folder in self.project.packages)
+        return next(folder for folder in self.self_and_parents() if folder in self.project.packages)
 
     @cached_property
-    def below(self) -> list["Package"]:
+    def subpackages(self) -> list["Package"]:
         """The packages inside this folder."""
-        return [other for other in self.project.packages if other is not self and self in other.lineage()]
+        return [other for other in self.project.packages if other is not self and self in other.self_and_parents()]
 
     @cached_property
     def files(self) -> list[str]:
@@ -115,7 +115,7 @@ class Package:
     @cached_property
     def own_files(self) -> list[str]:
         """The files that belong to no package further down."""
-        folders = tuple(f"{other.folder}/" for other in self.below)
+        folders = tuple(f"{other.folder}/" for other in self.subpackages)
         return [name for name in self.files if not self.path(name).startswith(folders)]
 
     @cached_property
@@ -126,7 +126,7 @@ class Package:
     def top_files(self) -> list[str]:
         return [name for name in self.files if "/" not in name and self.exists(name)]
 
-    def first(self, *globs: str) -> str:
+    def first_file(self, *globs: str) -> str:
         """Return the first file directly in this folder that matches a glob, or ""."""
         for glob in globs:
             for name in self.top_files:
@@ -143,7 +143,7 @@ class Package:
 
     def is_ignored(self, name: str) -> bool:
         """Say whether a .gitignore in this folder or above it ignores the file, which need not exist."""
-        for folder in self.lineage():
+        for folder in self.self_and_parents():
             relative = self.path(name).removeprefix(posixpath.join(folder.folder, ""))
             ignored = folder._gitignore.check_file(relative).include
             if ignored is not None:
@@ -200,7 +200,7 @@ class Package:
     @cached_property
     def venv(self) -> str:
         """The `bin` folder of the nearest virtual environment, or "". Inside the project it is root-relative."""
-        for package in self.lineage():
+        for package in self.self_and_parents():
             for name in _VENV_NAMES:
                 folder = package.path(f"{name}/bin")
                 if os.path.isdir(self.project.root / folder):
@@ -214,7 +214,7 @@ class Package:
                 return ""
             return None
         folders = [self.venv]
-        for package in self.lineage():
+        for package in self.self_and_parents():
             folders += [package.path("node_modules/.bin"), package.path("vendor/bin")]
         for folder in filter(None, folders):
             if _is_program(self.project.root / folder / program):

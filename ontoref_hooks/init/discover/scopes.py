@@ -16,9 +16,9 @@ from .tools import RUST, UNKNOWN, python_settings
 _TYPE_CHECKERS = ("tsc", "vue-tsc", "mypy", "pyright", "basedpyright", "ty")
 _DOCUMENTS = ("*.md", "*.rst", "LICENSE*")
 _MENTIONS_DOCUMENTS = re.compile(r"\bdocs?\b|doctest.glob|\.(md|rst)\b")
-_FUTURE = "\u2400"  # the name of a file or folder that does not exist yet
-_MOST_TESTS = 500  # test files that are searched for the names of documents
-_MOST_SIBLINGS = 8  # if a scope would name more folders than this with one parent, it names the parent
+_FUTURE_NAME = "\u2400"  # the name of a file or folder that does not exist yet
+_MAX_TESTS = 500  # test files that are searched for the names of documents
+_MAX_SIBLINGS = 8  # if a scope would name more folders than this with one parent, it names the parent
 
 
 def scope_of(candidate: FoundCommand) -> tuple[str, ...]:
@@ -57,11 +57,14 @@ def _linter_scope(candidate: FoundCommand) -> list[str]:
 
 
 def _suite_scope(candidate: FoundCommand) -> tuple[str, ...]:
-    """Tests may read any file. Leave out only packages in other languages, and the documents that no test names."""
+    """Return a suite's scope.
+
+    Tests may read any file, so it leaves out only packages in other languages, and the documents that no test names.
+    """
     package, suffixes = candidate.origin.package.owner, candidate.tool.suffixes
     scope = whole_folders(folders_read_by(candidate))
     if suffixes:
-        scope += [f"!{_everything_in(other.folder)}" for other in package.below if not other.has_suffix(suffixes)]
+        scope += [f"!{_everything_in(other.folder)}" for other in package.subpackages if not other.has_suffix(suffixes)]
     scope.append(f"!{_anchored(package.folder, '.*/**')}")
 
     description = f"{candidate.origin.name} {candidate.command}"
@@ -73,7 +76,8 @@ def _suite_scope(candidate: FoundCommand) -> tuple[str, ...]:
 
 
 def _without_documents(package: Package) -> list[str]:
-    tests = "".join(map(package.text, package.test_files[:_MOST_TESTS]))
+    """Return the patterns that exclude a package's documents, except those that a test names."""
+    tests = "".join(map(package.text, package.test_files[:_MAX_TESTS]))
     unread = list(_DOCUMENTS)
     for folder in ("docs", "doc"):
         is_named_by_a_test = re.search(rf"""(["']|\./){folder}["'/]""", tests)
@@ -111,7 +115,7 @@ def whole_folders(folders: Iterable[str]) -> list[str]:
     kept: list[str] = []
     for folder in folders:
         parent = posixpath.dirname(folder)
-        if children[parent] > _MOST_SIBLINGS:
+        if children[parent] > _MAX_SIBLINGS:
             folder = parent
         if not any(files.under(folder, outer) for outer in kept):
             kept.append(folder)
@@ -122,7 +126,7 @@ def inputs_of(candidate: FoundCommand) -> tuple[str, ...]:
     """Return the tool's config files and the manifests, in its folder and above, since tools look upwards for them."""
     globs = f"{candidate.tool.configs} {candidate.tool.language.manifests}".split()
     inputs = []
-    for package in candidate.origin.package.lineage():
+    for package in candidate.origin.package.self_and_parents():
         for name in package.top_files:
             if any(fnmatchcase(name, glob) for glob in globs):
                 inputs.append(_anchored(package.folder, _escape(name)))
@@ -165,12 +169,12 @@ def patterns_for(
 
     scope: list[str] = []
     for prefix, folder in _places(mentions, names, paths):
-        probes = {f"{folder}{_FUTURE}{ending}": ending for ending in shortest_first}
+        probes = {f"{folder}{_FUTURE_NAME}{ending}": ending for ending in shortest_first}
         _correct_scope(scope, prefix, probes, wants)
     covered = _covered(scope, paths)
     for path in paths:
         if (path in wanted) != (path in covered):
-            scope.append(_signed(f"/{_escape(path)}", path in wanted))
+            scope.append(_negated_unless(f"/{_escape(path)}", path in wanted))
     return tuple(scope)
 
 
@@ -179,7 +183,7 @@ def _places(mentions: list[str], names: set[str], paths: Sequence[str]) -> list[
     folders = {mention.strip("/") for mention in mentions} | set(map(posixpath.dirname, mentions))
     folders.update(folder for folder in map(posixpath.dirname, paths) if posixpath.basename(folder) in names)
     places = [("", "")]
-    places += [(f"**/{name}/", f"{_FUTURE}/{name}/") for name in sorted(names)]
+    places += [(f"**/{name}/", f"{_FUTURE_NAME}/{name}/") for name in sorted(names)]
     for folder in sorted(folders):
         if {"", ".", ".."}.isdisjoint(folder.split("/")) and folder not in paths:
             places.append((f"/{_escape(folder)}/", f"{folder}/"))
@@ -187,7 +191,10 @@ def _places(mentions: list[str], names: set[str], paths: Sequence[str]) -> list[
 
 
 def _correct_scope(scope: list[str], prefix: str, probes: dict[str, str], wants: Callable[[str], bool]) -> None:
-    """Add to the scope until it agrees with the filter on the probes: one place's files, each with its ending."""
+    """Add patterns to the scope until it agrees with the filter about each of the `probes`.
+
+    These are imaginary files in one place, each mapped to its ending. `prefix` starts a pattern for that place.
+    """
     if _covered(scope, list(probes)) and not any(map(wants, probes)):
         scope.append(f"!{prefix}**")
     covered = _covered(scope, list(probes))
@@ -200,7 +207,7 @@ def _correct_scope(scope: list[str], prefix: str, probes: dict[str, str], wants:
             glob = f"{prefix}**/*{ending}"
         else:
             glob = f"*{ending}"
-        scope.append(_signed(glob, wants(probe)))
+        scope.append(_negated_unless(glob, wants(probe)))
         covered = _covered(scope, list(probes))
 
 
@@ -210,7 +217,7 @@ def _covered(scope: list[str], paths: Sequence[str]) -> set[str]:
     return set(Paths(paths).matching(patterns.compile_all(scope, ".")))
 
 
-def _signed(pattern: str, is_included: bool) -> str:
+def _negated_unless(pattern: str, is_included: bool) -> str:
     if is_included:
         return pattern
     return f"!{pattern}"

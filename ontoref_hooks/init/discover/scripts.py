@@ -52,11 +52,11 @@ class Recipes(Struct, frozen=True):
 
 def package_manager(package: Package) -> str:
     """Return the program that installs this package's node_modules."""
-    for folder in package.lineage():
+    for folder in package.self_and_parents():
         declared = str(folder.data("package.json").get("packageManager")).partition("@")[0]
         if declared in PACKAGE_MANAGERS:
             return declared
-        if lock_file := folder.first(*_LOCK_FILES):
+        if lock_file := folder.first_file(*_LOCK_FILES):
             return _LOCK_FILES[lock_file]
     return "npm"
 
@@ -92,7 +92,7 @@ def _composer_step(step: str) -> str:
 
 
 def make_targets(package: Package) -> Recipes:
-    file = package.first("GNUmakefile", "makefile", "Makefile")
+    file = package.first_file("GNUmakefile", "makefile", "Makefile")
     makefile = _Makefile()
     for line in _make_lines(package, file, including=()):
         makefile.read(line)
@@ -208,7 +208,7 @@ def _expand(text: str, variables: dict[str, str], expanding: tuple[str, ...] = (
 
 
 def just_recipes(package: Package) -> Recipes:
-    file = package.first("justfile", "Justfile", ".justfile")
+    file = package.first_file("justfile", "Justfile", ".justfile")
     text = join_continued_lines(package.text(file))
     # A block is a line that is not indented, and the indented lines after it.
     blocks = [block.splitlines() for block in re.split(r"(?m)^(?=\S)", text) if block.strip()]

@@ -12,6 +12,7 @@ HARMFUL_FLAG = re.compile(
     r"--?((auto-?)?fix|fix-(?!able).*|write|apply(-unsafe)?|in-?place|watch.*|update.*|.*-update(-snapshots)?|bless)",
     re.IGNORECASE,
 )
+# The tools that do the same job as another, each with the name of that other.
 _KINDS = {
     "unittest": "pytest",
     "django-test": "pytest",
@@ -49,6 +50,8 @@ ANY = Language("", " ".join(each.manifests for each in (PYTHON, JS, RUST, GO, RU
 
 
 class Tool(Struct, frozen=True):
+    """A linter or a test runner, and how to call it so that it only checks."""
+
     name: str
     command: str  # the words that start it
     language: Language = ANY
@@ -56,15 +59,15 @@ class Tool(Struct, frozen=True):
     add: str = ""  # the flags that make it only check, run once, and print every finding
     drop: str = ""  # a regex of the flags that work against that
     drop_valued: str = ""  # the same, for flags that take a value
-    env: str = ""
+    env: str = ""  # the assignments that it needs
     also: str = ""  # the suffixes that it judges beside those of its language
     files: str = ""  # the arguments that give it {files}, if it can take them
-    tests: bool = False
-    select: str = ""
+    tests: bool = False  # it is a test runner
+    select: str = ""  # the contract's `select`, if a turn can run only some of its tests
 
     @property
     def kind(self) -> str:
-        """Tools of one kind do the same job, so a package needs only one of them."""
+        """The name of the tool's job. A package needs only one tool of each kind."""
         return _KINDS.get(self.name, self.name)
 
     @property
@@ -339,15 +342,15 @@ class PythonConfig(Struct, frozen=True):
 
 def python_config(package: Package, tool_name: str) -> PythonConfig | None:
     """Return the configuration of a Python tool, from the first file that has any."""
-    if file := package.first(*BY_COMMAND[tool_name].configs.split()):
+    if file := package.first_file(*BY_COMMAND[tool_name].configs.split()):
         if file.endswith(".json"):  # it may have comments, and nothing in it is needed
             return PythonConfig(file, "", {})
         data = package.data(file)
         return PythonConfig(file, "", table_at(data, tool_name) or data)
-    table = find_table(package.data(package.first("pyproject.toml")), "tool", tool_name)
+    table = find_table(package.data(package.first_file("pyproject.toml")), "tool", tool_name)
     if table is not None:
         return PythonConfig("pyproject.toml", f"[tool.{tool_name}]", table_at(table, "ini_options") or table)
-    for file in filter(package.first, _SHARED_INI_FILES):
+    for file in filter(package.first_file, _SHARED_INI_FILES):
         for section in (tool_name, f"tool:{tool_name}"):
             if section in package.data(file):
                 return PythonConfig(file, f"[{section}]", package.data(file)[section])

@@ -18,7 +18,7 @@ from .model import FoundCheck, InPackage
 from .scopes import whole_folders
 
 FEW_PACKAGES = 3  # up to this many, each keeps a contract of its own
-_MOST_BATCHES = 10  # contracts for one command whose packages depend on each other
+_MAX_BATCHES = 10  # contracts for one command whose packages depend on each other
 
 _PLAIN_FOLDER = re.compile(r"[\w@][\w@./-]*")  # safe without quotes, in the shell and in sed
 _LOOP = """\
@@ -63,7 +63,7 @@ def share_contracts(checks: Sequence[FoundCheck], taken_ids: Collection[str]) ->
         for batch in _batches(group):
             check = batch[0]
             if len(batch) > 1:
-                check = one_for_all(batch, free_id(f"{_place(first).tool}-packages", ids))
+                check = one_for_all(batch, free_id(f"{_in_package(first).tool}-packages", ids))
             ids.add(check.id)
             shared.append(check)
     return shared
@@ -87,16 +87,16 @@ def _batches(group: list[FoundCheck]) -> list[list[FoundCheck]]:
     A plain linter needs no batches, since it can be given a turn's own files. Nor does a check that is only offered.
     """
     first = group[0]
-    if not _place(first).reads or first.doubt:
+    if not _in_package(first).reads or first.doubt:
         return [group]
-    size = math.ceil(len(group) / _MOST_BATCHES)
+    size = math.ceil(len(group) / _MAX_BATCHES)
     return [group[start : start + size] for start in range(0, len(group), size)]
 
 
 def one_for_all(checks: Sequence[FoundCheck], id: str) -> FoundCheck:
     """Return one check that runs the common command of these checks in each of their packages."""
     first = checks[0]
-    places = [_place(check) for check in checks]
+    places = [_in_package(check) for check in checks]
     folders = [place.folder for place in places]
     inputs = _with_wildcards(folders, [check.inputs for check in checks])
     merged = FoundCheck(
@@ -140,7 +140,7 @@ def free_id(name: str, taken: Collection[str]) -> str:
     return next(f"{name}-{number}" for number in count(2) if f"{name}-{number}" not in taken)
 
 
-def _place(check: FoundCheck) -> InPackage:
+def _in_package(check: FoundCheck) -> InPackage:
     assert check.in_package, "only checks in packages are grouped"
     return check.in_package
 

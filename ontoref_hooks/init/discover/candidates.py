@@ -1,4 +1,6 @@
-"""The rule for what `init` may run without asking. Anything else that looks like a check is only offered.
+"""Finding the candidates for checks in scripts and shell code, and deciding which of them may run without asking.
+
+These may. Anything else that looks like a check gets a `doubt`, and is only offered.
 
 1. A linter, type checker or format check that `tools` knows may run, wherever it was found.
 2. A known test runner may run if its own config implies it, or if a script named in `_TEST_SCRIPTS` calls it.
@@ -76,9 +78,9 @@ def _words_in(text: str) -> set[str]:
 
 
 def read_script(scripts: Recipes, name: str, origin: Origin) -> list[FoundCommand]:
-    """Return the candidates in a named script, read in its own right.
+    """Return the candidates in a named script, as it runs when it is called directly.
 
-    Only then does its name allow anything, because a caller could hand it any variable or argument.
+    Only then does a name such as `test` let it run unasked, because another script could pass it any variable or argument.
     """
     allowed = replace(origin, allows_tests=name in _TEST_SCRIPTS, allows_one_step=name in _ONE_STEP_SCRIPTS)
     return _follow_script(scripts, name, allowed)
@@ -118,7 +120,7 @@ def read_lines(lines: Sequence[str], origin: Origin) -> list[FoundCommand]:
         elif (candidate := _known_tool(command)) is None:
             unknown.append(command)
         elif candidate.tool.tests:
-            known.append(_suite(candidate, unknown, is_only_step))
+            known.append(_as_suite(candidate, unknown, is_only_step))
             unknown = []  # those steps prepare for the tests, and are no checks
         else:
             known.append(candidate)
@@ -188,7 +190,8 @@ def _python_script_and_args(command: Invocation) -> list[str]:
     return []
 
 
-def _suite(suite: FoundCommand, steps_before: list[Invocation], is_only_step: bool) -> FoundCommand:
+def _as_suite(suite: FoundCommand, steps_before: list[Invocation], is_only_step: bool) -> FoundCommand:
+    """Return a test runner's candidate with the steps that it leaves out, and a doubt unless it is the main suite."""
     origin = suite.origin
     shown = [step.text for step in steps_before if step.text and UNRESOLVED not in step.text]
     suite = replace(suite, omitted_steps=cut("; ".join(shown), 80))
