@@ -104,7 +104,7 @@ class Workspace:
         return self.planner().standings(kind, clock.Deadline())
 
     def order(self, kind: Kind, id: str) -> Order:
-        """Return the SOW or directive with this id, preferring one that is not archived. Raise Problem if none has it."""
+        """Return the SOW or directive with this id, or raise Problem. One that is not archived comes first."""
         found = [order for order in self.terms.orders(kind) if order.id == id]
         if not found:
             hint = nearest(id, [order.id for order in self.terms.orders(kind)]).rstrip("?")

@@ -53,9 +53,8 @@ def dry_run(space: Workspace, at: str, every: bool, since: str | None, as_json: 
             printing.say(f"Left to the commit, and not yet run on these changes: {listing(unseen, 8)}")
     notices = [*(fault.notice() for fault in space.terms.faults), *due.plan.stops, *due.plan.notices]
     printing.notices(notice for notice in notices if notice.code != "untrusted")
-    if untrusted := render(
-        notice for notice in notices if notice.code == "untrusted"
-    ):  # `render` sums up many of these in one
+    # Every check may be untrusted at once, and `render` sums those notices up.
+    if untrusted := render(notice for notice in notices if notice.code == "untrusted"):
         printing.say(untrusted, err=True)
 
 

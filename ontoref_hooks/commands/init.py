@@ -208,9 +208,8 @@ def _time(space: Workspace, checks: Sequence[FoundCheck], settings: Settings, se
     if trials.copy_problem:
         printing.warn(f"the checks could not be timed, since {trials.copy_problem}")
     if trials.unignored_output:
-        printing.say(
-            f"The checks write {listing(trials.unignored_output, 3)}, which git does not ignore. Add that to .gitignore."
-        )
+        written = listing(trials.unignored_output, 3)
+        printing.say(f"The checks write {written}, which git does not ignore. Add that to .gitignore.")
     _show_skipped(timing.summarise(trials).skipped)
     if clock.interrupted():
         raise click.Abort

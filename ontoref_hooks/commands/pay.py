@@ -55,10 +55,8 @@ class PayResults(Struct, kw_only=True):
         A stale contract or a typo in the terms must not keep anyone from committing the fix.
         """
         failed = [check for check, result in self.runs if result.outcome is Outcome.FAILED]
-        blocking = [
-            check for check in failed if check.contract.on_fail == "Block" and check.name not in self.allowed_to_fail
-        ]
-        return bool(self.plan.stops or blocking)
+        blocking = {check.name for check in failed if check.contract.on_fail == "Block"}
+        return bool(self.plan.stops or blocking.difference(self.allowed_to_fail))
 
     def rows(self) -> list[dict[str, object]]:
         """Return the results as --json and a receipt list them."""
@@ -106,11 +104,12 @@ def pay(
 ) -> int:
     """Run checks in full, with no budget.
 
-    It runs the checks whose pay_at is the one given with --at, and whose scope has a changed file. With --since and no
-    --at, it runs those of both Turn and Commit.
+    It runs the checks whose pay_at is the one given with --at; with --since and no --at, those of Turn and Commit. With
+    no PATH, --at Turn looks at the uncommitted files, --at Commit at the staged ones, and the others at all files.
 
-    Exits 1 if a check does not pass, or if the terms have a fault. With --at Commit it exits 1 only if a check with
-    on_fail = "Block" fails, or if it cannot tell whether terms with on_unknown = "Stop" are in force.
+    Exits 1 if a check does not pass, or if the terms have a fault. With --at Commit, a check counts only if it fails
+    and has on_fail = "Block", and a fault does not count. It always exits 1 if it cannot tell whether terms with
+    on_unknown = "Stop" are in force.
 
     \b
     Example:

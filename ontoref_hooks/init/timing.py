@@ -90,7 +90,7 @@ class CheckTimer:
         self._copy_problem = ""
 
     def time_checks(self, checks: Sequence[FoundCheck]) -> Trials:
-        """Run each check, and run it again if warm caches may make it quicker. One with no file to check is left out."""
+        """Run each check, and again if warm caches may make it quicker. One with no file to check is left out."""
         self._content = self._space.snapshot()
         for check in sorted(checks, key=_suites_last):
             if engine_check := self._as_engine_check(check):
@@ -155,7 +155,7 @@ class CheckTimer:
     def _run(
         self, context: RunContext, limits: Mapping[FoundCheck, float], deadline: clock.Deadline, slots: int
     ) -> dict[FoundCheck, Result]:
-        """Run checks side by side. Those that run the project's code go one at a time, since two might share a database."""
+        """Run checks side by side, except those that run the project's code, since two might share a database."""
         limited = []
         for check, limit in limits.items():
             lock = check.lock or (_ONE_AT_A_TIME if check.runs_code else "")

@@ -169,7 +169,7 @@ def _run_as_a_host(
 
 @contextlib.contextmanager
 def scripted_agents(*names: str) -> Iterator[list[ScriptedAgent]]:
-    """Yield an agent for each named repository. They share a temporary home folder and a resident, which are removed."""
+    """Yield an agent for each named repository. Their home folder and their resident are removed afterwards."""
     clock.stop_on_signals()
     with tempfile.TemporaryDirectory(prefix="ontoref-demo-") as folder:
         scratch = Path(folder).resolve()
@@ -184,7 +184,7 @@ def scripted_agents(*names: str) -> Iterator[list[ScriptedAgent]]:
 
 
 def _end_resident(lock: Path) -> None:
-    """End a resident by removing its socket. That is repeated until its lock is free, since it may still be starting."""
+    """End a resident by removing its socket. It may still be starting, so try until its lock is free."""
     give_up = clock.ticks() + _TIMEOUT
     with lock.open("rb") as file:
         while clock.ticks() < give_up:

@@ -51,12 +51,13 @@ def tests_of(fee: str) -> str:
 
 def library_files() -> dict[str, str]:
     contract = {"id": "tests", "run": SUITE, "pay_at": "Turn", "select": "unittest"}
+    settings = f'budget = {BUDGET}\nsummary = true\n[spend]\ntokens = {TOKEN_LIMIT}\non_over = "Stop"\n'
     return {
         **dict.fromkeys(("fees/__init__.py", "tests/__init__.py"), ""),
         **{f"fees/{fee}.py": module(fee) for fee in _FEES},
         **{f"tests/test_{fee}.py": tests_of(fee) for fee in _FEES},
         ".ontoref/sows/checks.json": codec.dumps({"validity": {"in_force": True}, "contracts": [contract]}),
-        ".ontoref/hooks.toml": f'budget = {BUDGET}\nsummary = true\n[spend]\ntokens = {TOKEN_LIMIT}\non_over = "Stop"\n',
+        ".ontoref/hooks.toml": settings,
     }
 
 

@@ -75,9 +75,8 @@ def _rollback(agent: ScriptedAgent) -> SceneReplies:
     check = ("directive", "check", "DIR-17", "--recovered-from", "transcript", "--json")
     facts = codec.parse(agent.command(*check, status=1))
     _expect(facts["superseded_by"] == "DIR-18", "DIR-17 to be superseded", facts)
-    return SceneReplies(
-        [reply, agent.stop()], "DIR-17: " + ", ".join(f"{name} {FACT_WORDS[facts[name]]}" for name in FACTS)
-    )
+    on_record = "DIR-17: " + ", ".join(f"{name} {FACT_WORDS[facts[name]]}" for name in FACTS)
+    return SceneReplies([reply, agent.stop()], on_record)
 
 
 def _step_of_a_person(agent: ScriptedAgent) -> SceneReplies:

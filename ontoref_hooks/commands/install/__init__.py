@@ -29,7 +29,7 @@ _scope = click.option(
     type=click.Choice(settings.SCOPES, case_sensitive=False),
     default="local",
     show_default=True,
-    help="local: for you in this repository. project: for everyone in it. user: for you in every repository with terms.",
+    help="local: you, in this repository. project: everyone in it. user: you, in every repository with terms.",
 )
 
 

@@ -138,8 +138,8 @@ class GitHook(Struct):
         """Return advice on making another tool's hook run the checks."""
         where = next(iter(self._configurations()), "it, or to that tool's configuration")
         if where.endswith(".pre-commit-config.yaml"):
-            hook = f"{{id: ontoref-hook, name: ontoref-hook, entry: \"sh -c '{_LINE_FOR_OTHER_HOOKS}'\", language: system, "
-            hook += "pass_filenames: false, always_run: true, verbose: true}"
+            hook = f"{{id: ontoref-hook, name: ontoref-hook, entry: \"sh -c '{_LINE_FOR_OTHER_HOOKS}'\", "
+            hook += "language: system, pass_filenames: false, always_run: true, verbose: true}"
             return f"Add this to `repos` in {where}:\n  - {{repo: local, hooks: [{hook}]}}"
         return f"Add this command to {where}: {_LINE_FOR_OTHER_HOOKS}"
 

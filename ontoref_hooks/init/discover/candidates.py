@@ -1,6 +1,6 @@
 """Finding the candidates for checks in scripts and shell code, and deciding which of them may run without asking.
 
-These may. Anything else that looks like a check gets a `doubt`, and is only offered.
+Four kinds may. Anything else that looks like a check gets a `doubt`, and is only offered.
 
 1. A linter, type checker or format check that `tools` knows may run, wherever it was found.
 2. A known test runner may run if its own config implies it, or if a script named in `_TEST_SCRIPTS` calls it.
@@ -80,7 +80,8 @@ def _words_in(text: str) -> set[str]:
 def read_script(scripts: Recipes, name: str, origin: Origin) -> list[FoundCommand]:
     """Return the candidates in a named script, as it runs when it is called directly.
 
-    Only then does a name such as `test` let it run unasked, because another script could pass it any variable or argument.
+    Only then does a name such as `test` let it run unasked, because another script could pass it any variable or
+    argument.
     """
     allowed = replace(origin, allows_tests=name in _TEST_SCRIPTS, allows_one_step=name in _ONE_STEP_SCRIPTS)
     return _follow_script(scripts, name, allowed)

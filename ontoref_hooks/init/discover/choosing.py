@@ -83,9 +83,8 @@ def _is_repeat(candidate: FoundCommand, chosen: FoundCommand) -> bool:
     if origin.package is not chosen_origin.package:
         return _repeats_across_packages(candidate, chosen)
     if candidate.tool is UNKNOWN:
-        return candidate.command == chosen.command or (
-            origin.source == chosen_origin.source and candidate.command == origin.call
-        )
+        calls_the_same_script = origin.source == chosen_origin.source and candidate.command == origin.call
+        return candidate.command == chosen.command or calls_the_same_script
     if candidate.obstacle or candidate.command == origin.call:  # its arguments do not matter, or could not be read
         return not candidate.partial or origin.source == chosen_origin.source
     if origin.implied and origin.file != chosen_origin.file:
@@ -135,11 +134,8 @@ def _includes(whole: FoundCommand, part: FoundCommand) -> bool:
 def _runs_as_project(outer: FoundCommand, inner: FoundCommand) -> bool:
     """Say whether a run of vitest or jest higher up has this one's package among its `projects`."""
     top, package = outer.origin.package, inner.origin.package
-    if (
-        outer.tool.name not in ("vitest", "jest")
-        or outer.tool.name != inner.tool.name
-        or package not in top.subpackages
-    ):
+    is_same_runner = outer.tool.name == inner.tool.name and outer.tool.name in ("vitest", "jest")
+    if not is_same_runner or package not in top.subpackages:
         return False
     if outer.doubt or outer.obstacle or outer.operands or outer.options:
         return False
@@ -267,9 +263,8 @@ def _shell_command(candidate: FoundCommand, command: str, from_root: bool = True
         return " && ".join([*steps, " ".join([*env, command])])
     if env:
         steps.append(f"export {' '.join(env)}")
-    if steps and re.search(
-        r"[;\n#]|\|\|", outside_quotes
-    ):  # without braces, a part of it would run even if `cd` failed
+    needs_braces = re.search(r"[;\n#]|\|\|", outside_quotes)  # or a part of it would run even if `cd` failed
+    if steps and needs_braces:
         command = f"{{ {command}\n}}"
     return " && ".join([*steps, command])
 
