@@ -13,7 +13,7 @@ from .state.store import StateError, Store
 from .terms import loading
 from .terms.fields import nearest
 from .terms.lineage import Standing
-from .terms.model import Kind, Order, Terms
+from .terms.model import Order, OrderKind, Terms
 from .terms.planner import COMMAND_PROBE_LIMIT, Planner
 from .terms.trust import Trust
 
@@ -99,11 +99,11 @@ class Workspace:
         now = clock.now() if now is None else now
         return Planner(self.worktree, self.terms, trust, now=now, probe_limit=COMMAND_PROBE_LIMIT)
 
-    def standings(self, kind: Kind) -> list[Standing]:
+    def standings(self, kind: OrderKind) -> list[Standing]:
         """Return the state of each SOW or each directive. This runs their trusted probes."""
         return self.planner().standings(kind, clock.Deadline())
 
-    def order(self, kind: Kind, id: str) -> Order:
+    def order(self, kind: OrderKind, id: str) -> Order:
         """Return the SOW or directive with this id, or raise Problem. One that is not archived comes first."""
         found = [order for order in self.terms.orders(kind) if order.id == id]
         if not found:
@@ -111,7 +111,7 @@ class Workspace:
             raise Problem(f"there is no {kind} `{id}`{hint}", f"`ontoref-hook {kind} list` shows them all.")
         return min(found, key=lambda order: order.archived)
 
-    def valid_order(self, kind: Kind, id: str) -> Order:
+    def valid_order(self, kind: OrderKind, id: str) -> Order:
         """Return what `order` does, but raise Problem if its file has a fault."""
         order = self.order(kind, id)
         if order.invalid:

@@ -70,8 +70,8 @@ class CopiedProject(Project):
         """Run a command in the copy, make sure that nothing of the user's has changed, and return its output."""
         before = contents(self.worktree.main), contents(self.root)
         variables = self.copy.environment(self.env | (env or {}))
-        done = self.sh(self.copy.inward(command), cwd=self.copy.root, env=variables, status=status)
+        done = self.sh(self.copy.to_copy_paths(command), cwd=self.copy.root, env=variables, status=status)
         after = contents(self.worktree.main), contents(self.root)
         changed = {path for old, new in zip(before, after, strict=True) for path, _ in old.items() ^ new.items()}
         assert sorted(changed) == []
-        return self.copy.outward(done.text).strip()
+        return self.copy.to_user_paths(done.text).strip()

@@ -24,7 +24,7 @@ _CONSEQUENCES = {
 }
 
 
-def usurps(step: Step, actor: str) -> bool:
+def takes_persons_step(step: Step, actor: str) -> bool:
     """Return whether this actor would take a step that is reserved for a person."""
     return step.actor == "Human" and actor == "agent"
 
@@ -48,7 +48,7 @@ def _persons_actions(terms: Terms, script: Script) -> dict[str, str]:
     """Return the `on_mismatch` of each thing in the script that is reserved for a person, by its name."""
     default_policy = terms.settings.on_mismatch
     actions = {}
-    persons_steps = [step for step in terms.steps if usurps(step, "agent")]
+    persons_steps = [step for step in terms.steps if takes_persons_step(step, "agent")]
     taken = [step for step in persons_steps if _runs_step(script, step, terms.steps)]
     for spellings in script.spellings:
         path, *arguments = spellings[-1]  # the command without its wrappers, such as `sudo`
@@ -90,7 +90,7 @@ def _is_exception(other: Step, persons_step: Step) -> bool:
 
     So `git push origin topic` for the agent is an exception to `git push` for a person, but not the reverse.
     """
-    if usurps(other, "agent") or not other.cmd:
+    if takes_persons_step(other, "agent") or not other.cmd:
         return False
     return other.cmd == persons_step.cmd or shell.matches(shell.read_pattern(other.cmd), persons_step.cmd)
 

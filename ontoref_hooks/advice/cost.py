@@ -85,7 +85,7 @@ def _is_in_force(turn: Turn, terms: Terms, contract: Contract) -> bool:
     A warning is not worth a probe, so one that has not been run is taken to say yes.
     """
     presumed = {sow.path: turn.record.readings.get(sow.path) is not False for sow in terms.sows}
-    request = plan.PlanRequest(moments=[contract.pay_at], paths=Paths(()), regardless=True)
+    request = plan.PlanRequest(moments=[contract.pay_at], paths=Paths(()), all_due=True)
     standings = lineage.standings(terms.sows, clock.now(), presumed)
     made = plan.make(standings, request, approves=lambda command: True)
     return any(due.contract is contract for due in made.due)

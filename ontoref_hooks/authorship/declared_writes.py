@@ -66,4 +66,4 @@ def tidy(store: Store, open_turns: Mapping[str, int]) -> None:
 
 def _last_written(file: str) -> int:
     at = files.changed_at(file)
-    return at + files.blur(at)
+    return at + files.time_uncertainty(at)

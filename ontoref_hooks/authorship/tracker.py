@@ -261,7 +261,7 @@ class Tracker:
             at = os.lstat(self._path(path)).st_ctime_ns
         except OSError:
             return False
-        latest = at + files.blur(at)
+        latest = at + files.time_uncertainty(at)
         writers = history.calls_naming(path, self._calls.edits.get(path), self._calls.commands.values())
         return latest > self._calls.looked and not any(call.covers(at) or call.covers(latest) for call in writers)
 
@@ -276,12 +276,16 @@ class Tracker:
         """Return when a path changed between two snapshots, as well as the file system can tell."""
         at = files.changed_at(self._path(path))
         folder = os.path.dirname(path)
-        while folder and at + files.blur(at) < before.taken:  # Moving a folder leaves the times of its files alone.
+        while (
+            folder and at + files.time_uncertainty(at) < before.taken
+        ):  # Moving a folder leaves the times of its files alone.
             at = files.changed_at(self._path(folder))
             folder = os.path.dirname(folder)
         # A file's time can lag the write, so a call that starts within that lag gets the benefit of the doubt.
         calls = (self._calls.edits.get(path), *self._calls.commands.values())
-        starts_within_lag = [call.start for call in calls if call and at < call.start <= at + files.blur(at)]
+        starts_within_lag = [
+            call.start for call in calls if call and at < call.start <= at + files.time_uncertainty(at)
+        ]
         at = min(starts_within_lag, default=at)
         at = min(max(at, before.taken + 1), after.taken)
         gone = not os.path.lexists(self._path(path))
@@ -314,7 +318,7 @@ class Tracker:
     def _from_other_worktrees(self, paths: Collection[str], after: Snapshot) -> dict[str, Author]:
         """Return the authors of the paths that this turn changed in another worktree, before git put them here."""
         found: dict[str, Author] = {}
-        others = self._store.elsewhere(tables.HISTORY, self._session)
+        others = self._store.in_other_worktrees(tables.HISTORY, self._session)
         since = self.history.opening.taken - LONGEST_CALL
         for other in others:
             if other.latest.taken <= since:  # The turn of a removed worktree never closes.

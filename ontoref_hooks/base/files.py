@@ -31,7 +31,7 @@ def unchanged(stamps: Mapping[str, str | None]) -> bool:
     return all(stamp(path) == known for path, known in stamps.items())
 
 
-def blur(time_ns: int) -> int:
+def time_uncertainty(time_ns: int) -> int:
     """Return how many nanoseconds after a file's recorded time the write may really have happened.
 
     A time with no fraction suggests a file system that keeps only whole seconds, or even only every second one.
@@ -42,7 +42,7 @@ def blur(time_ns: int) -> int:
 def settled(stamp: str, read_at: int) -> bool:
     """Tell whether any write after `read_at` is sure to change the stamp, which may then stand for the content."""
     changed = int(stamp.partition(":")[0] or 0)
-    return changed + blur(changed) < read_at
+    return changed + time_uncertainty(changed) < read_at
 
 
 def changed_at(path: str) -> int:

@@ -38,7 +38,7 @@ CODES = {
     "unmetered": "transcripts could not be read",
     "checked": "worktrees were checked",
 }
-MOST = 9_500  # characters in one text; hosts cut a longer one down to a preview
+MAX_TEXT = 9_500  # characters in one text; hosts cut a longer one down to a preview
 _MAX_IN_FULL = 3  # notices of one code that are given in full
 _MAX_NOTICE = 1500  # characters
 _MAX_SUBJECTS = 10  # that are named when notices are summed up
@@ -81,8 +81,8 @@ def render(notices: Iterable[Notice]) -> str:
 
 def _cut_to_fit(lines: Sequence[str]) -> list[str]:
     """Cut the longest lines until all fit in one text, so that each notice is at least named."""
-    room = MOST
-    share = MOST
+    room = MAX_TEXT
+    share = MAX_TEXT
     for placed, length in enumerate(sorted(map(len, lines))):
         share = room // (len(lines) - placed) - 1  # less one for the newline
         if length > share:

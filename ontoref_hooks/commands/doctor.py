@@ -18,7 +18,7 @@ from ..engine.planning import costs
 from ..hook.dispatch import DOCTOR_SESSION
 from ..hosts import settings, stand_in, wiring
 from ..hosts.base import Host
-from ..hosts.events import Event, Kind
+from ..hosts.events import Event, EventKind
 from ..hosts.wiring import SettingsFile, Wiring
 from ..init import update
 from ..repo import worktree
@@ -33,7 +33,7 @@ from . import trust
 from .install import git_hook, host_settings
 from .shared import options, orders, printing
 
-_VITAL_EVENTS: tuple[Kind, ...] = ("before-tool", "stop")  # without either of these, no turn is checked
+_VITAL_EVENTS: tuple[EventKind, ...] = ("before-tool", "stop")  # without either of these, no turn is checked
 _REPLY_SECONDS = 20.0
 _OUR_REPLY = re.compile(rb'\{"\w+": ?"ontoref-hooks \d')
 
@@ -65,7 +65,7 @@ def doctor(space: Workspace) -> int:
 
 
 def examine(space: Workspace) -> Iterator[Diagnosis]:
-    if complaint := space.git.too_old():
+    if complaint := space.git.version_complaint():
         yield Diagnosis("error", complaint, "upgrade git")
         return
     if not space.worktree.has_terms:
@@ -122,7 +122,7 @@ def _examine_host(space: Workspace, wired: Wiring) -> Iterator[Diagnosis]:
         yield from _examine_settings(space, wired)
     else:
         yield _examine_plugin(space, wired)
-    if space.terms.settings.spend.limited and (gap := wiring.unmetered(host, space.worktree)):
+    if space.terms.settings.spend.limited and (gap := wiring.metering_problem(host, space.worktree)):
         yield Diagnosis("warning", f"{gap.what}.", gap.hint)
     if not space.store.get(tables.HEARD, host.name):
         text = f"No event has come from {host.title} since the hook was installed."
@@ -161,8 +161,8 @@ def _examine_settings(space: Workspace, wired: Wiring) -> Iterator[Diagnosis]:
             yield _unanswered(source, reinstall, another_works=bool(working))
         for difference in _differences_from_install(host, source, space.terms.settings.budget):
             yield Diagnosis("warning", f"{source.file} {difference}.", reinstall)
-    if doubled := wired.doubled():
-        yield Diagnosis("warning", f"{doubled.what}.", doubled.hint)
+    if duplicate_problem := wired.duplicate_problem():
+        yield Diagnosis("warning", f"{duplicate_problem.what}.", duplicate_problem.hint)
 
 
 def _unanswered(source: SettingsFile, remedy: str, *, another_works: bool) -> Diagnosis:
@@ -300,9 +300,9 @@ def _examine_times(space: Workspace, contracts: list[Contract]) -> Iterator[Diag
 
 def _why_never_started(cost: Cost, estimate: float | None, budget: float) -> str:
     """Return why no turn starts a check, or "" if one may."""
-    if cost.retired == "rewrites" and cost.bars(budget):
+    if cost.retired == "rewrites" and cost.is_switched_off(budget):
         return "rewrites files"
-    if cost.bars(budget) or (estimate or 0) > budget:
+    if cost.is_switched_off(budget) or (estimate or 0) > budget:
         return "does not fit the budget"
     return ""
 

@@ -12,7 +12,7 @@ from ..base.errors import Problem
 from ..base.notices import listing
 from ..repo.worktree import TERMS
 from ..terms import fields, lineage, signatures
-from ..terms.compiler import FOLDERS, allowed_signers, place, receipt_path
+from ..terms.compiler import FOLDERS, allowed_signers, path_in_level, receipt_path
 from ..terms.documents import TermsReader
 from ..terms.lineage import STALE, Standing
 from ..terms.model import Order, Terms
@@ -270,7 +270,7 @@ def _move(source: str, target: str) -> None:
 
 def _archive_path(space: Workspace, order: Order) -> str:
     """Return the order's path in the archive. Raise Problem if it cannot safely be moved there."""
-    folder = place(order.level, TERMS, FOLDERS[order.kind])
+    folder = path_in_level(order.level, TERMS, FOLDERS[order.kind])
     path = f"{folder}/archive{order.path.removeprefix(folder)}"
     source, target = space.worktree.path(order.path), space.worktree.path(path)
     if os.path.islink(source):

@@ -83,7 +83,7 @@ def _checks(store: Store, in_force: status.NameFilter) -> list[str]:
 def _spend(store: Store, event: Event, settings: Settings) -> list[str]:
     stored = store.get(tables.METER, event.session)
     reader = hosts.named(event.host).usage
-    current = spent.catch_up(meter.follow(stored, event, reader, store.worktree.name, clock.now()))
+    current = spent.catch_up(meter.meter_for(stored, event, reader, store.worktree.name, clock.now()))
     total = totals.total(current.shares, settings.prices, current.calls)
     parts = [figure for figure in totals.figures(total, settings.spend, "/") if figure]
     if current.denials:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from .. import hosts
-from ..advice.actors import usurps
+from ..advice.actors import takes_persons_step
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import Notice
@@ -114,7 +114,7 @@ def _record(space: Workspace, mode: str, name: str, status: str, key: str | None
         "declared_actor": declared.actor,
         "claimed_actor": claim,
         "actor": actor,
-        "actor_usurped": usurps(declared, actor),
+        "actor_usurped": takes_persons_step(declared, actor),
         "evidence": evidence,
     }
     if key:

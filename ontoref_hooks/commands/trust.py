@@ -43,7 +43,7 @@ def trust_command(space: Workspace, yes: bool) -> None:
     printing.say(f"Trusted, with {printing.count(len(commands), 'new command')}.")
 
 
-def _show(command: trust.ApprovedCommand) -> None:
+def _show(command: trust.CommandToApprove) -> None:
     if command.folder == ".":
         printing.say(f"{command.holder} ({command.role})")
     else:
@@ -57,10 +57,12 @@ def is_given(space: Workspace) -> bool:
     return trust.Trust(space.store).given
 
 
-def new_commands(space: Workspace, *, drafts: bool = True) -> list[trust.ApprovedCommand]:
+def new_commands(space: Workspace, *, drafts: bool = True) -> list[trust.CommandToApprove]:
     """Return the commands that are not approved yet. With `drafts`, include those of orders not yet in force."""
     terms = space.terms
-    standings = lineage.at_best(terms.sows, clock.now()) + lineage.at_best(terms.directives, clock.now())
+    standings = lineage.standings_if_probes_pass(terms.sows, clock.now()) + lineage.standings_if_probes_pass(
+        terms.directives, clock.now()
+    )
     if drafts:
         orders = [standing.order for standing in standings if standing.state not in _ENDED]
     else:
@@ -75,7 +77,7 @@ def new_signers(space: Workspace) -> list[str]:
     return [key for key in space.terms.signers if key not in known]
 
 
-def approve(space: Workspace, commands: list[trust.ApprovedCommand]) -> None:
+def approve(space: Workspace, commands: list[trust.CommandToApprove]) -> None:
     """Approve these commands, and every key in allowed_signers."""
     _record(space, commands, space.terms.signers)
 
@@ -95,7 +97,7 @@ def approve_written(space: Workspace, paths: Collection[str], except_for: Collec
     _record(space, commands, trust.Trust(space.store).signers)
 
 
-def _record(space: Workspace, commands: list[trust.ApprovedCommand], signers: list[str]) -> None:
+def _record(space: Workspace, commands: list[trust.CommandToApprove], signers: list[str]) -> None:
     trust.Trust(space.store).give(commands, signers)
     space.store.record(ledger.TrustEntry(commands=len(commands)))
     space.commit()

@@ -29,7 +29,7 @@ def after_session(store: Store) -> None:
     private_copy.remove_unused()
     if any(runs.notes_folder(store.worktree).glob("*/*")) and not _is_in_use(store):
         with suppress(OSError):  # the next session will try again
-            process.detach([*process.OURSELVES, "watch", "--clean-up"], store.worktree.root, process.environment())
+            process.detach([*process.HOOK_COMMAND, "watch", "--clean-up"], store.worktree.root, process.environment())
 
 
 def _is_in_use(store: Store) -> bool:
@@ -56,7 +56,7 @@ def drop_what_runners_kept(store: Store, planner: Planner) -> None:
 
 def _tasks_with_notes(cache: Cache, planner: Planner, deadline: clock.Deadline) -> list[Task]:
     """Return a task for each check whose runner has kept something."""
-    everything = PlanRequest(moments=MOMENTS, paths=Paths(()), regardless=True, by_terms=True)
+    everything = PlanRequest(moments=MOMENTS, paths=Paths(()), all_due=True, by_terms=True)
     present = cache.store.snapshot(deadline)
     tasks = {}
     for due in planner.plan(everything, deadline).runnable:

@@ -22,7 +22,7 @@ from .turn import Turn
 
 QUIET = 15 * 60.0  # seconds without an event, after which a session is taken to have gone
 _SAMPLE = 0.25  # seconds over which the machine's load is judged
-_LONGEST_WAIT_FOR_PAUSE = 3.0  # seconds for the background to stop its runs, or to leave them to their minders
+_LONGEST_WAIT_FOR_PAUSE = 3.0  # seconds for the background to stop its runs, or to leave them to their supervisors
 _LOCK_PATIENCE = 0.1  # seconds at least for a lock that the background holds for an instant, to see whether it is free
 _KEPT_NOTICES = 30
 
@@ -206,6 +206,6 @@ def start_background(turn: Turn) -> None:
     store = turn.store
     if store.locks.held_elsewhere(loop_lock(store)) or not turn.known_work():
         return
-    argv = ["nice", "-n", str(load.NICENESS), *process.OURSELVES, "watch", "--ahead"]
+    argv = ["nice", "-n", str(load.NICENESS), *process.HOOK_COMMAND, "watch", "--ahead"]
     with suppress(OSError):  # the Stop then runs the checks itself
         process.detach(argv, store.worktree.root, process.environment())

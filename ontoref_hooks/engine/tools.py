@@ -105,7 +105,7 @@ def _probe_governing_orders(planner: Planner, script: shell.Script, deadline: cl
     planner.forget_readings(governing.values())
     for standing in planner.standings("sow", deadline, lambda sow: sow.path in governing):
         if standing.state == "unknown" and standing.order.path in governing:
-            notices = decision.stops if planner.stops(standing.order) else decision.notices
+            notices = decision.stops if planner.stops_the_work(standing.order) else decision.notices
             notices.append(planner.unknown_notice(standing.order))
     return decision
 

@@ -183,7 +183,7 @@ class Turn:
         store.record(entry)
 
     def charge(self) -> None:
-        self.budget.charge(busy=self._has_run or ("planner" in vars(self) and self.planner.asked))
+        self.budget.charge(busy=self._has_run or ("planner" in vars(self) and self.planner.has_run_commands))
         self.record.active = clock.now()
 
     def _relevant_untracked(self, untracked: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from .. import shell
 from ..shell.effects import BUILTINS
 from ..shell.words import names
 from .model import MENTION, Finding, is_test
-from .unread import has_passed
+from .unknown_lines import has_passed
 
 _TASK_RUNNERS = names("""
     bun composer deno gmake gradle hatch just lefthook make mise mvn ninja nox npm nx pdm pipenv pnpm poe pre-commit

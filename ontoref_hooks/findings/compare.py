@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Sequence
 
 from msgspec.structs import replace
 
-from . import model, unread
+from . import model, unknown_lines
 from .circumstances import is_one_pass
 from .model import Finding, Reading, hides_others
 from .pairing import Pairing, without_edited_matches
@@ -104,13 +104,13 @@ def _is_cause_still_printed(earlier: Finding, now: Reading) -> bool:
     """Return whether this is the line that stood for a failure with no findings, and the present run prints it too."""
     if earlier.shape != model.CAUSE or not earlier.message:
         return False
-    return any(unread.stable_part(line) == earlier.message for line in unread.lines_of(now.output))
+    return any(unknown_lines.stable_part(line) == earlier.message for line in unknown_lines.lines_of(now.output))
 
 
 def _is_informational(finding: Finding) -> bool:
     """Return whether a finding is a warning, or a line of a log that reports nothing wrong."""
     if finding.shape == model.MATCH:
-        return unread.is_informational(finding.message)
+        return unknown_lines.is_informational(finding.message)
     return finding.shape.endswith(model.WARNING)
 
 
@@ -123,7 +123,7 @@ def _complaints_beside_a_known_tool(candidates: list[Finding], present: list[Fin
     kept = []
     for finding in candidates:
         first_line = finding.text.partition("\n")[0]
-        if finding.path not in reported_paths and unread.complains(first_line):
+        if finding.path not in reported_paths and unknown_lines.complains(first_line):
             kept.append(finding)
     return kept
 

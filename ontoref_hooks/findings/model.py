@@ -73,6 +73,7 @@ class Reading(Struct):
     cause: str = ""  # the line that stands for the failure, if there are no findings
     sources: dict[tuple[str, str], list[str]] = {}  # the lines of the files that findings name, by task and path
     nested: list[str] = []  # the folders of the worktrees inside this one
+    is_unread: bool = False  # the output was too long or broke off, so none of its findings were taken
 
     @property
     def keys(self) -> list[list[str]]:

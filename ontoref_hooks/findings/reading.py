@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from . import diagnostics, failed_tests, javascript_tests, unread
+from . import diagnostics, failed_tests, javascript_tests, unknown_lines
 from .circumstances import fails_on_warnings, is_chain, is_one_pass
 from .fingerprints import fingerprint
 from .model import COMPILED, Finding, Reading, hides_others, is_test
@@ -61,7 +61,7 @@ def read(output: str, root: str, command: str = "", folder: str = ".", *, shown_
     shown_root = shown_root or root
     pages = []
     for part in split_scripts(output):
-        pages += _read_page_and_tasks(Page(unread.lines_of(part), shown_root), shown_root)
+        pages += _read_page_and_tasks(Page(unknown_lines.lines_of(part), shown_root), shown_root)
     files = SourceFiles(root, folder)
     findings = [finding for page in pages for finding in page.findings]
     warnings = [warning for page in pages for warning in page.warnings]
@@ -77,7 +77,7 @@ def read(output: str, root: str, command: str = "", folder: str = ".", *, shown_
         complete = False
     cause = ""
     if not findings:
-        cause = unread.stable_part(unread.cause(unread.lines_of(output)))
+        cause = unknown_lines.stable_part(unknown_lines.cause(unknown_lines.lines_of(output)))
     return Reading(
         findings=[_with_source_and_task(finding, files) for finding in findings],
         complete=complete,
@@ -132,7 +132,7 @@ def _read_mentions(pages: list[Page], files: SourceFiles) -> list[Finding]:
     for page in pages:
         # What tests log, and where they fail, are not findings of their own.
         if not any(is_test(finding.shape) for finding in page.findings):
-            mentions += unread.read_mentions(page, files)
+            mentions += unknown_lines.read_mentions(page, files)
     return mentions
 
 
@@ -141,7 +141,7 @@ def _has_no_other_cause(command: str, pages: list[Page]) -> bool:
     if is_chain(command):  # a later command may have failed in silence
         return False
     unread_lines = [line for page in pages for line in page.lines]
-    if any(unread.complains(line) and not _NO_ERRORS.search(line) for line in unread_lines):
+    if any(unknown_lines.complains(line) and not _NO_ERRORS.search(line) for line in unread_lines):
         return False
     return is_one_pass(command) or any(_NO_ERRORS.search(line) for line in unread_lines)
 

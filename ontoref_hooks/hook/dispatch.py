@@ -88,7 +88,7 @@ def _respond_in(affected: AffectedWorktree, event: Event) -> WorktreeReply:
         reply = WorktreeReply()
         holds_session_lock = False
         try:
-            stopping.take_charge(store.folder)
+            stopping.stop_orphaned_runs(store.folder)
             _lock_session(store, event.session)
             holds_session_lock = True
             context = _load_context(store, event)
@@ -146,7 +146,7 @@ def _handle(context: EventContext, affected: AffectedWorktree) -> WorktreeReply:
     if allowance.ended and context.turn:
         stop.abandon(context.turn)
     if allowance.decision == "allow":
-        reply = _by_kind(context, affected, may_repair=not allowance.denying)
+        reply = _by_kind(context, affected, may_repair=not allowance.is_denying)
     else:
         reply = WorktreeReply(decision=allowance.decision, reason=allowance.reason)
     if reply.decision == "block":

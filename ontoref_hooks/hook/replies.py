@@ -88,10 +88,10 @@ def combine(event: Event, replies: Sequence[WorktreeReply]) -> Reply:
     for_agent.append(notices.render(notice for notice in given if notice.to != "user"))
     to_agent = ""
     if event.reaches_agent:
-        to_agent = notices.cut("\n".join(text for text in for_agent if text), notices.MOST)
+        to_agent = notices.cut("\n".join(text for text in for_agent if text), notices.MAX_TEXT)
     return Reply(
         decision=decision,
-        reason="\n\n".join(_shortened(reason, notices.MOST // len(reasons)) for reason in reasons),
+        reason="\n\n".join(_shortened(reason, notices.MAX_TEXT // len(reasons)) for reason in reasons),
         to_user=notices.render(notice for notice in given if notice.to != "agent"),
         to_agent=to_agent,
     )

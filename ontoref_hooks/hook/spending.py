@@ -22,13 +22,13 @@ def enforce(store: Store, event: Event, settings: Settings) -> Allowance:
         return Allowance()
     host = hosts.named(event.host)
     if event.kind == "session-start":
-        if problem := wiring.unmetered(host, store.worktree):
+        if problem := wiring.metering_problem(host, store.worktree):
             return Allowance(notices=[Notice(code="unmetered", subject="the hooks", text=str(problem))])
         return Allowance()
     stored = store.get(tables.METER, event.session)
     if stored is None and event.kind in ("compacted", "session-end"):
         return Allowance()
-    current = meter.follow(stored, event, host.usage, store.worktree.name, clock.now())
+    current = meter.meter_for(stored, event, host.usage, store.worktree.name, clock.now())
     allowance = Allowance()
     if event.kind != "prompt":
         allowance = _read_and_apply_limits(store, current, event, host, settings)
@@ -47,18 +47,18 @@ def _read_and_apply_limits(store: Store, current: Meter, event: Event, host: Hos
     deadline = clock.Deadline(max(1, settings.budget * _READING_SHARE))
     at_rest = event.kind in ("stop", "session-end")
     if host.usage:
-        meter.discover(current, host.usage)
-    trouble = meter.read_on(current, host.usage, deadline, at_rest=at_rest)
+        meter.find_subagents(current, host.usage)
+    trouble = meter.count_new(current, host.usage, deadline, at_rest=at_rest)
     # The reply to any other event may reach nobody, and each notice is given only once.
     heard = event.kind in ("before-tool", "stop") or event.reaches_agent
-    allowance = limits.rule(current, event, settings, trouble) if heard else Allowance()
-    current.told += allowance.told
+    allowance = limits.decide(current, event, settings, trouble) if heard else Allowance()
+    current.told += allowance.notice_keys
     if allowance.denials:
         current.denials[event.subagent] = allowance.denials
     allowance.ended = allowance.decision == "halt" and host.halts_at_tool and not event.subagent
     if at_rest or allowance.ended:
         for earlier in current.earlier:
-            meter.read_on(earlier, host.usage, deadline, at_rest=True)
+            meter.count_new(earlier, host.usage, deadline, at_rest=True)
             _record(store, earlier)
         _record(store, current)
         current.earlier = []

@@ -6,7 +6,7 @@ from typing import Any
 
 from . import json_edit
 from .dialect import Dialect
-from .events import Kind
+from .events import EventKind
 
 NAME = "ontoref-hooks"
 TIMEOUT = 600  # seconds: longer than the largest budget, so that it is never the host that ends a hook
@@ -56,7 +56,7 @@ class Host(Dialect):
         """Return a pattern for the tools that may write. An empty pattern matches every tool."""
         return "|".join([*self.shells, *self.editors, *self.other_writers])
 
-    def entry(self, kind: Kind, command: str, matcher: str) -> HostSettings:
+    def entry(self, kind: EventKind, command: str, matcher: str) -> HostSettings:
         """Return our entry for one event's list. Its type is `command`, since some hosts drop a file with any other."""
         handler = {
             "type": "command",

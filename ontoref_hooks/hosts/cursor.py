@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from .base import Host, HostSettings
 from .dialect import Payload, items, names, text
-from .events import Kind, Reply
+from .events import EventKind, Reply
 
 
 class Cursor(Host):
@@ -59,7 +59,7 @@ class Cursor(Host):
             answer |= {"permission": "deny", "agent_message": reply.reason}
         return {key: value for key, value in answer.items() if value}
 
-    def entry(self, kind: Kind, command: str, matcher: str) -> HostSettings:
+    def entry(self, kind: EventKind, command: str, matcher: str) -> HostSettings:
         entry = super().entry(kind, command, matcher)
         if kind == "stop":
             entry["loop_limit"] = None  # Cursor's limit on blocks counts a whole conversation, and ours each turn

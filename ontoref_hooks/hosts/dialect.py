@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..base import codec
-from .events import Decision, Event, Kind, Reply
+from .events import Decision, Event, EventKind, Reply
 from .usage import TranscriptReader
 
 Payload = dict[str, Any]
-EVENTS: dict[str, Kind] = {
+EVENTS: dict[str, EventKind] = {
     "SessionStart": "session-start",
     "UserPromptSubmit": "prompt",
     "PreToolUse": "before-tool",
@@ -31,9 +31,13 @@ class Dialect:
     """How one host words its events and wants its replies."""
 
     name: str
-    events: dict[str, Kind]  # by the host's name for each
-    reaches_agent: tuple[Kind, ...] = ("session-start", "prompt", "before-tool")  # a reply to these can tell the agent
-    can_halt_at: tuple[Kind, ...] = ()  # the events at which `continue: false` ends the turn
+    events: dict[str, EventKind]  # by the host's name for each
+    reaches_agent: tuple[EventKind, ...] = (
+        "session-start",
+        "prompt",
+        "before-tool",
+    )  # a reply to these can tell the agent
+    can_halt_at: tuple[EventKind, ...] = ()  # the events at which `continue: false` ends the turn
     can_ask = True  # whether a reply can have the user asked about a tool call
     usage: TranscriptReader | None = None  # reads token counts from its transcripts
 
@@ -56,7 +60,7 @@ class Dialect:
     def halts_at_tool(self) -> bool:
         return "before-tool" in self.can_halt_at
 
-    def event(self, kind: Kind) -> str:
+    def event(self, kind: EventKind) -> str:
         """Return the host's name for a kind of event. For "after-tool", that is the event for a success."""
         return next(name for name in self.events if self.events[name] == kind)
 
@@ -176,7 +180,7 @@ class Dialect:
             answer["systemMessage"] = reply.to_user
         return answer
 
-    def nearest_decision(self, decision: Decision, kind: Kind | None) -> Decision:
+    def nearest_decision(self, decision: Decision, kind: EventKind | None) -> Decision:
         """Return the nearest decision that the host can apply to the tool call or the Stop itself."""
         if decision == "halt" and kind == "before-tool":  # a halt alone would let the tool run
             return "deny"
@@ -201,7 +205,7 @@ def items(table: Any, key: str) -> list[Any]:
     return []
 
 
-def events_except(*lacking: str) -> dict[str, Kind]:
+def events_except(*lacking: str) -> dict[str, EventKind]:
     return {name: kind for name, kind in EVENTS.items() if name not in lacking}
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["session-start", "prompt", "before-tool", "after-tool", "stop", "compacted", "session-end"]
+EventKind = Literal["session-start", "prompt", "before-tool", "after-tool", "stop", "compacted", "session-end"]
 Tool = Literal["edit", "shell", "harmless", "unknown"]
 # "halt" ends the turn at once. Before a tool it also denies that tool, and on some hosts that is all it can do.
 Decision = Literal["allow", "block", "halt", "ask", "deny"]
@@ -13,7 +13,7 @@ Decision = Literal["allow", "block", "halt", "ask", "deny"]
 class Event(Struct, kw_only=True):
     """Something that happened in an agent's session."""
 
-    kind: Kind
+    kind: EventKind
     host: str
     session: str
     cwd: str  # absolute, with symlinks resolved, as are `paths`

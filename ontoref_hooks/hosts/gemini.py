@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from ..base import codec
 from ..base.errors import Problem
-from ..base.notices import MOST, cut
+from ..base.notices import MAX_TEXT, cut
 from ..repo.git import Git
 from ..state.records.spend import Response, Usage
 from .base import NAME, Host, HostSettings
@@ -129,7 +129,7 @@ class Gemini(Host):
         if reply.decision == "allow":
             return answer
         if reply.to_user and reply.reason not in reply.to_user:  # Gemini would show only the message.
-            answer["systemMessage"] = f"{cut(reply.reason, MOST // 2)}\n\n{cut(reply.to_user, MOST // 2)}"
+            answer["systemMessage"] = f"{cut(reply.reason, MAX_TEXT // 2)}\n\n{cut(reply.to_user, MAX_TEXT // 2)}"
         if reply.decision == "block":
             return {"decision": "block", "reason": reply.reason} | answer
         return {"decision": "deny", "reason": reply.reason} | answer

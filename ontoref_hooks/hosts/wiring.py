@@ -60,7 +60,7 @@ class Wiring(Struct, kw_only=True):
             if keys := self.host.refused_keys(source.settings):
                 yield Problem(f"{self.host.title} ignores all of {source.file}", f"Remove its key {listing(keys)}.")
 
-    def doubled(self) -> Problem | None:
+    def duplicate_problem(self) -> Problem | None:
         """Return the problem if two files each make the host run the hook."""
         commands = [handler.command for handler in self.handlers(self.host.event("stop"))]
         if self.host.deduplicates_commands:
@@ -140,7 +140,7 @@ def sender(name: str, payload: object) -> Host | None:
     return borrower
 
 
-def unmetered(host: Host, tree: Worktree) -> Problem | None:
+def metering_problem(host: Host, tree: Worktree) -> Problem | None:
     """Return the problem if some tools' calls do not reach the hook, so that a limit on spend cannot stop them."""
     wiring = _first_working((host.name, *host.borrows), tree) or read(host, tree)
     before_tool = wiring.handlers(wiring.host.event("before-tool"))

@@ -208,7 +208,7 @@ def _root_contracts(space: Workspace) -> list[Contract]:
 
 def _gating_contracts(space: Workspace) -> list[Contract]:
     """Return the root's contracts that are in force and run at Turn or Commit."""
-    standings = lineage.at_best(space.terms.sows, clock.now())
+    standings = lineage.standings_if_probes_pass(space.terms.sows, clock.now())
     in_force = {standing.order.path for standing in standings if standing.state == "in-force"}
     return [each for each in _root_contracts(space) if each.source in in_force and each.pay_at in ("Turn", "Commit")]
 

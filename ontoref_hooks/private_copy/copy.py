@@ -100,7 +100,7 @@ class PrivateCopy:
         except (OSError, Problem, clock.OutOfTime):
             return False
 
-    def inward(self, text: str) -> str:
+    def to_copy_paths(self, text: str) -> str:
         """Turn the worktree's paths in a command or a variable's value into the copy's."""
         moved = Relocation({self._worktree.root: self.root, self.root: self.root}).text(text)
         # A command that sets PYTHONPATH would otherwise let editable installs lead to the user's code again.
@@ -110,7 +110,7 @@ class PrivateCopy:
             moved = re.sub(assignment, f"PYTHONPATH={environment.STARTUP}:", moved)
         return moved
 
-    def outward(self, text: str) -> str:
+    def to_user_paths(self, text: str) -> str:
         """Show the copy's paths in a check's output as the user's."""
         moves = {self.root: self._worktree.root}
         above_copy, above_worktree = os.path.dirname(self.root), os.path.dirname(self._worktree.root)

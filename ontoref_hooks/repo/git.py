@@ -93,8 +93,8 @@ class Git:
         self.root = root
         self.deadline = deadline or clock.Deadline()
 
-    def ask(self, *args: str, stdin: bytes = b"", fine: Sequence[int] = (0,), index: str = "") -> str:
-        """Run git and return its output. `fine` holds the exit statuses to accept, and `index` names an index file."""
+    def ask(self, *args: str, stdin: bytes = b"", accepted: Sequence[int] = (0,), index: str = "") -> str:
+        """Run git and return its output. `accepted` holds the exit statuses to accept, and `index` names an index file."""
         env = _environment(index)
         argv = ["git", "--no-optional-locks"]
         for setting in _SETTINGS:
@@ -105,14 +105,14 @@ class Git:
             raise clock.OutOfTime
         if done.status == 127:
             raise Problem(f"git cannot be started ({done.complaint})", "Install git, or put it on PATH.")
-        if done.status not in fine:
+        if done.status not in accepted:
             raise Problem(f"git {args[0]} failed in {self.root}: {done.complaint}")
         return os.fsdecode(done.out)
 
     def _ask_list(self, command: str, *args: str, index: str = "") -> list[str]:
         return self.ask(command, "-z", *args, index=index).split("\0")[:-1]
 
-    def too_old(self) -> str:
+    def version_complaint(self) -> str:
         """Return a sentence that says that git is too old, or "" if it is not."""
         # This does not use `ask`, whose options an old git refuses.
         said = os.fsdecode(process.run(["git", "version"], self.root, _environment(""), self.deadline).out)
@@ -166,7 +166,7 @@ class Git:
         """Return the id of the object that each name stands for, or "" where git has no such object."""
         listed = os.fsencode("".join(f"{name}\n" for name in names))
         # Exit 128 is for a name such as stash@{9} or @{upstream} that leads nowhere, and ends the answers.
-        rows = self.ask("cat-file", "--batch-check=%(objectname)", stdin=listed, fine=(0, 128)).split("\n")[:-1]
+        rows = self.ask("cat-file", "--batch-check=%(objectname)", stdin=listed, accepted=(0, 128)).split("\n")[:-1]
         return ["" if " " in row else row for row in rows]
 
     def stored(self, blobs: Sequence[str]) -> set[str]:
@@ -197,13 +197,13 @@ class Git:
         listed = os.fsencode("".join(f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in entries.items()))
         self.ask("update-index", "--no-split-index", "-z", "--index-info", stdin=listed, index=index)
         # It fails for a file whose content a partial clone lacks, and writes the rest.
-        self.ask("checkout-index", "--all", "--force", f"--prefix={folder}/", index=index, fine=(0, 1, 128))
+        self.ask("checkout-index", "--all", "--force", f"--prefix={folder}/", index=index, accepted=(0, 1, 128))
 
     def on_other_branches(self, commits: Sequence[str]) -> list[str]:
         """Return those of some commits that a branch holds, and HEAD does not."""
         if not commits:
             return []
-        elsewhere = set(self.ask("rev-list", "--branches", "--not", "HEAD", "--", fine=(0, 128)).split())
+        elsewhere = set(self.ask("rev-list", "--branches", "--not", "HEAD", "--", accepted=(0, 128)).split())
         return [commit for commit in commits if commit in elsewhere]
 
     def paths(self, *folders: str) -> list[str]:
@@ -218,7 +218,7 @@ class Git:
         """Return those of the paths that git ignores."""
         # Exit 128 is for a path behind a symlink or in a submodule, and what came before it is still right.
         listed = os.fsencode("".join(f"./{path}\0" for path in paths))
-        answer = self.ask("check-ignore", "-z", "--stdin", stdin=listed, fine=(0, 1, 128))
+        answer = self.ask("check-ignore", "-z", "--stdin", stdin=listed, accepted=(0, 1, 128))
         return {path.removeprefix("./") for path in answer.split("\0")[:-1]}
 
     def unwatched(self, paths: Collection[str]) -> list[str]:
@@ -247,11 +247,11 @@ class Git:
 
     def head(self) -> str:
         """Return the commit of HEAD, or "" before the first commit."""
-        return self.ask("rev-parse", "-q", "--verify", "HEAD", fine=(0, 1)).strip()
+        return self.ask("rev-parse", "-q", "--verify", "HEAD", accepted=(0, 1)).strip()
 
     def fork_point(self, ref: str) -> str:
         """Return the commit at which HEAD left `ref`, or "" if there is no such ref or no history in common."""
-        return self.ask("merge-base", "--", ref, "HEAD", fine=(0, 1, 128)).strip()
+        return self.ask("merge-base", "--", ref, "HEAD", accepted=(0, 1, 128)).strip()
 
     def is_shallow(self) -> bool:
         """Tell whether the clone lacks the older part of its history."""

@@ -80,7 +80,7 @@ class Server:
                     stdin.write(event)
         if connection:
             return client.reply(connection)
-        argv = [*process.OURSELVES, "handle", *_ARGUMENTS]  # It also starts a resident for the next event.
+        argv = [*process.HOOK_COMMAND, "handle", *_ARGUMENTS]  # It also starts a resident for the next event.
         with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as executable:
             self._interrupts[id] = executable.terminate
             if not (reply := executable.communicate(event)[0]):

@@ -29,9 +29,9 @@ class Allowance(Struct, kw_only=True):
     notices: list[Notice] = []
     decision: Literal["allow", "deny", "halt"] = "allow"
     reason: str = ""
-    denying: bool = False  # tool calls are being denied, so the agent can fix nothing
+    is_denying: bool = False  # tool calls are being denied, so the agent can fix nothing
     ended: bool = False  # the host ends the turn at this halt, and sends no Stop
-    told: list[str] = []  # the keys of `notices`, which are not given again in this turn
+    notice_keys: list[str] = []  # the keys of `notices`, which are not given again in this turn
     denials: Denials | None = None  # those of the event's agent, this one included
 
 
@@ -49,27 +49,27 @@ def level(total: Total, limits: Limits) -> Closeness:
     return "under"
 
 
-def rule(meter: Meter, event: Event, settings: Settings, read_problem: str) -> Allowance:
+def decide(meter: Meter, event: Event, settings: Settings, read_problem: str) -> Allowance:
     """Apply the limits to an event. `read_problem` says why the transcript could not be read, or is empty."""
     limits = settings.spend
     total = totals.total(meter.shares, settings.prices, meter.calls)
     closeness = level(total, limits)
     # A denial is lifted when the next turn begins, so none is made if that could not be recognised.
     may_deny = limits.on_over == "Stop" and meter.renewable
-    allowance = Allowance(denying=closeness == "over" and may_deny)
+    allowance = Allowance(is_denying=closeness == "over" and may_deny)
     notices = _gaps_in_the_count(total, limits, read_problem)
 
     if closeness != "under":
         used = totals.summary(total, limits) + _most_expensive_subagent(meter, settings)
-        if allowance.denying and event.kind == "before-tool" and not event.ends_background:
+        if allowance.is_denying and event.kind == "before-tool" and not event.ends_background:
             _deny(allowance, _count_denial(meter, event.subagent), used)
         elif event.reaches_agent:
-            notices[f"{closeness} {event.subagent}"] = _notice_for_agent(closeness, used, allowance.denying)
+            notices[f"{closeness} {event.subagent}"] = _notice_for_agent(closeness, used, allowance.is_denying)
         if closeness == "over":
-            notices["user"] = _notice_for_user(used, allowance.denying)
+            notices["user"] = _notice_for_user(used, allowance.is_denying)
 
-    allowance.told = [key for key in notices if key not in meter.told]
-    allowance.notices = [notices[key] for key in allowance.told]
+    allowance.notice_keys = [key for key in notices if key not in meter.told]
+    allowance.notices = [notices[key] for key in allowance.notice_keys]
     return allowance
 
 

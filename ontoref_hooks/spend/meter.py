@@ -1,7 +1,8 @@
 """Counts what a session spends, from one prompt of a person to the next.
 
-At each event, `follow` picks the turn's meter, `discover` finds the transcripts of new subagents, and `read_on` counts
-what the host has added to each transcript. A cursor for each file keeps the work proportional to what is new.
+At each event, `meter_for` picks the turn's meter, `find_subagents` finds the transcripts of new subagents, and
+`count_new` counts what the host has added to each transcript. A cursor for each file keeps the work proportional to
+what is new.
 """
 
 import operator
@@ -32,7 +33,7 @@ _CHECKSUM_BYTES = 512  # before a cursor; their checksum shows whether the file 
 # Which turn an event belongs to
 
 
-def follow(meter: Meter | None, event: Event, reader: TranscriptReader | None, worktree: str, now: float) -> Meter:
+def meter_for(meter: Meter | None, event: Event, reader: TranscriptReader | None, worktree: str, now: float) -> Meter:
     """Return the meter of the event's turn: the given one, or a new one. No line of a transcript is read."""
     is_persons_prompt = event.kind == "prompt" and event.from_person
     # A prompt reaches only the repositories that the session is known to work in, so one can be missed.
@@ -97,7 +98,7 @@ def _ended_turn(last: Meter, next_starts: Mapping[str, TranscriptCursor]) -> Met
 # Which transcripts the turn has
 
 
-def discover(meter: Meter, reader: TranscriptReader) -> None:
+def find_subagents(meter: Meter, reader: TranscriptReader) -> None:
     """Follow the subagents that have started since the last look."""
     if MAIN not in meter.cursors:
         return
@@ -130,7 +131,7 @@ def _follow_file(meter: Meter, agent: str, path: str) -> None:
 # Counting the responses in them
 
 
-def read_on(meter: Meter, reader: TranscriptReader | None, deadline: clock.Deadline, *, at_rest: bool) -> str:
+def count_new(meter: Meter, reader: TranscriptReader | None, deadline: clock.Deadline, *, at_rest: bool) -> str:
     """Count what is new in the transcripts. Return why the count falls short, or an empty string.
 
     The agent is `at_rest` when it has stopped. Until then, the host may not have written its last response, and the

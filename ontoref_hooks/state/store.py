@@ -102,7 +102,7 @@ class Store:
         rows = self._query("SELECT key FROM docs WHERE shelf = ? AND place = ? ORDER BY key", *self._address(table)[:2])
         return [key.decode(errors="surrogatepass") for (key,) in rows]
 
-    def elsewhere(self, table: Table[T], key: str) -> list[T]:
+    def in_other_worktrees(self, table: Table[T], key: str) -> list[T]:
         """Return the documents that the repository's other worktrees, even removed ones, have under a key."""
         sql = "SELECT CAST(doc AS BLOB) FROM docs WHERE shelf = ? AND place != ? AND key = ?"
         found = []

@@ -20,7 +20,7 @@ from . import load, orphans
 from .output import CHUNK, KEPT, Stream
 
 # The command that runs ontoref-hook.
-OURSELVES = (sys.executable, "-ESP", os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py"))
+HOOK_COMMAND = (sys.executable, "-ESP", os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py"))
 
 _MIN_POLL_SECONDS = 0.0001  # between two looks for a child's exit status
 _MAX_POLL_SECONDS = 0.02
@@ -104,7 +104,7 @@ class ChildProcess:
         if self._stdin:
             os.set_blocking(self._stdin.fileno(), False)
 
-    def serve(self) -> bool:
+    def poll(self) -> bool:
         """Write input and read output without waiting, and return whether the program has ended."""
         self._write_input()
         for stream in self.streams:
@@ -167,7 +167,7 @@ def wait(children: Collection[ChildProcess], deadline: clock.Deadline) -> list[C
     status at growing intervals.
     """
     while True:
-        ended = [child for child in children if child.serve()]
+        ended = [child for child in children if child.poll()]
         if ended or not deadline.left():
             return ended
         timeout = min([deadline.left(), _MAX_POLL_SECONDS, *(child.seconds_to_next_look() for child in children)])

@@ -118,7 +118,7 @@ class ServerWatch:
         if self._sockets_before is not None and os.path.realpath(path) in map(os.path.realpath, self._sockets_before):
             return True
         # A server in a container is not listed here, so the age of its socket file decides.
-        return status.st_ctime_ns + files.blur(status.st_ctime_ns) < self._started
+        return status.st_ctime_ns + files.time_uncertainty(status.st_ctime_ns) < self._started
 
 
 def _printable(address: str) -> str:

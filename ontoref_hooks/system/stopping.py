@@ -58,7 +58,7 @@ def ask(note: RunNote) -> None:
             os.killpg(note.pid, signal.SIGINT)
 
 
-def leave_to_minder(note: RunNote, state_folder: str, also_held: Sequence[int] = ()) -> None:
+def leave_to_supervisor(note: RunNote, state_folder: str, also_held: Sequence[int] = ()) -> None:
     """Start a supervisor for a process that has been asked to stop. It keeps the descriptors `also_held` open too."""
     entry = _register(note, state_folder)
     package_home = str(Path(__file__).parents[2])
@@ -127,7 +127,7 @@ def remove_scratch(scratch: str, state_folder: str) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def take_charge(state_folder: str) -> None:
+def stop_orphaned_runs(state_folder: str) -> None:
     """Stop what killed hooks have left running. Test runners get their teardown, and the rest is killed."""
 
     def stop_gently(encoded_note: bytes) -> bool:
@@ -138,7 +138,7 @@ def take_charge(state_folder: str) -> None:
         if not is_listening(note):
             return False
         ask(note)
-        leave_to_minder(note, state_folder)
+        leave_to_supervisor(note, state_folder)
         remove_scratch(note.scratch, state_folder)
         return True
 

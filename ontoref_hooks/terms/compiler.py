@@ -15,26 +15,26 @@ from ..state.records.terms import Evaluation, Verification
 from ..state.store import Store
 from . import documents, fields, lineage, nickel, patterns, schema, signatures
 from .documents import TermsReader
-from .model import Contract, Kind, Order, Settings, Step, Terms
+from .model import Contract, Order, OrderKind, Settings, Step, Terms
 
-FOLDERS: dict[Kind, str] = {"sow": "sows", "directive": "directives"}
+FOLDERS: dict[OrderKind, str] = {"sow": "sows", "directive": "directives"}
 SETTINGS = f"{TERMS}/hooks.toml"
 _UPSTREAM_MODES = [f"{TERMS}/reflection/modes", "reflection/modes"]
 _GIT_SECONDS = 10  # for asking git which paths it ignores
 
 
-def place(level: str, *parts: str) -> str:
+def path_in_level(level: str, *parts: str) -> str:
     """Return the root-relative path of something in a level."""
     return os.path.normpath(os.path.join(level, *parts))
 
 
 def receipt_path(order: Order) -> str:
-    return place(order.level, TERMS, "receipts", f"{order.id}.json")
+    return path_in_level(order.level, TERMS, "receipts", f"{order.id}.json")
 
 
 def allowed_signers(sources: TermsReader, level: str) -> bytes | None:
     """Return the level's allowed_signers, or else the root's. Without either, no signature is required."""
-    own = sources.optional(place(level, TERMS, "allowed_signers"))
+    own = sources.optional(path_in_level(level, TERMS, "allowed_signers"))
     if own is None and level != ".":
         return allowed_signers(sources, ".")
     return own
@@ -100,17 +100,19 @@ class Compiler:
         """Return the root and the levels under it, and record their faults."""
         levels = list(dict.fromkeys([".", *settings.levels]))
         for level in levels[1:]:
-            if not self.sources.watch(place(level, TERMS)):
+            if not self.sources.watch(path_in_level(level, TERMS)):
                 self.sources.fault(SETTINGS, f"levels: `{level}` has no {TERMS}/ folder")
-            elif self.sources.optional(place(level, SETTINGS)) is not None:
-                self.sources.fault(place(level, SETTINGS), "is not read; settings are taken from the repository's root")
+            elif self.sources.optional(path_in_level(level, SETTINGS)) is not None:
+                self.sources.fault(
+                    path_in_level(level, SETTINGS), "is not read; settings are taken from the repository's root"
+                )
         return levels
 
     def _order_stubs(self, level: str) -> list[Order]:
         """Return an order for each file of a level, which holds only what the file's path says."""
         orders = []
         for kind, name in FOLDERS.items():
-            folder = place(level, TERMS, name)
+            folder = path_in_level(level, TERMS, name)
             for path in self.sources.listing(folder):
                 archived = files.under(path, f"{folder}/archive")
                 orders.append(Order(kind=kind, id=_stem(path), path=path, level=level, archived=archived))
@@ -120,7 +122,7 @@ class Compiler:
         paths: list[str] = []
         for level in levels:
             for folder in folders:
-                paths += self.sources.listing(place(level, folder), report_near_misses=report_near_misses)
+                paths += self.sources.listing(path_in_level(level, folder), report_near_misses=report_near_misses)
         return paths
 
     def _evaluate_nickel(self, orders: list[str], modes: list[str], jobs: int) -> None:
@@ -219,7 +221,7 @@ class Compiler:
                 return None
         return float(receipt["time"])
 
-    def _relate(self, orders: list[Order], kind: Kind) -> list[Order]:
+    def _relate(self, orders: list[Order], kind: OrderKind) -> list[Order]:
         related, faults = lineage.relate([order for order in orders if order.kind == kind])
         self.sources.faults += faults
         return related

@@ -181,7 +181,7 @@ def standings(orders: Sequence[Order], now: float, probes: Mapping[str, bool | N
     return result
 
 
-def at_best(orders: Sequence[Order], now: float) -> list[Standing]:
+def standings_if_probes_pass(orders: Sequence[Order], now: float) -> list[Standing]:
     """Return the standings as if every probe said true, for a caller that runs none."""
     return standings(orders, now, {order.path: True for order in orders})
 
@@ -193,7 +193,7 @@ def in_state(standings: Iterable[Standing], state: str) -> list[Order]:
 
 def contracts_in_force(sows: Sequence[Order], now: float) -> list[Contract]:
     """Return the contracts that are in force if every probe says true."""
-    return [contract for sow in in_state(at_best(sows, now), "in-force") for contract in sow.contracts]
+    return [contract for sow in in_state(standings_if_probes_pass(sows, now), "in-force") for contract in sow.contracts]
 
 
 def _has_taken_effect(order: Order, now: float) -> bool:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from ..base.notices import Notice
 
-Kind = Literal["sow", "directive"]
+OrderKind = Literal["sow", "directive"]
 # A compiled pattern: whether a match includes or excludes the path, the prefix that the path must start with, a test
 # for the rest of the path, and that test's argument. The tests are:
 #   all     anything
@@ -109,7 +109,7 @@ class Contract(Struct, kw_only=True):
 class Order(Struct, kw_only=True):
     """A SOW or a directive. Both come into force, and leave it, by the same rules."""
 
-    kind: Kind
+    kind: OrderKind
     id: str
     path: str
     level: str = "."  # the folder whose .ontoref/ holds it
@@ -175,7 +175,7 @@ class Terms(Struct, kw_only=True):
     signers: list[str] = []  # the fingerprints in allowed_signers
     digest: str = ""
 
-    def orders(self, kind: Kind) -> list[Order]:
+    def orders(self, kind: OrderKind) -> list[Order]:
         if kind == "sow":
             return self.sows
         return self.directives

@@ -48,17 +48,17 @@ class PlanRequest(Struct, kw_only=True):
 
     moments: Collection[str]
     paths: Paths
-    also: Collection[str] = ()  # the names of contracts that are pending, and so due whatever the paths
-    regardless: bool = False  # every contract is due, whatever the paths
+    pending: Collection[str] = ()  # the names of contracts that are pending, and so due whatever the paths
+    all_due: bool = False  # every contract is due, whatever the paths
     sow: str = ""  # plan only this SOW, with its amendments
     drafts: bool = False  # plan that SOW even if it is not yet in force
     by_terms: bool = False  # do not ask the outside planner
 
     def concerns(self, sow: Order) -> bool:
         """Return whether the paths lie in the SOW's scope, or any of its contracts may be due."""
-        if self.regardless or self.paths.matching(sow.scope):
+        if self.all_due or self.paths.matching(sow.scope):
             return True
-        return any(contract.name in self.also or self.paths.making_due(contract) for contract in sow.contracts)
+        return any(contract.name in self.pending or self.paths.making_due(contract) for contract in sow.contracts)
 
     def is_draft(self, sow: Order) -> bool:
         return self.drafts and sow.id == self.sow
@@ -100,7 +100,7 @@ def worth_probing(sows: Sequence[Order], request: PlanRequest) -> set[str]:
 
 
 def make(
-    standings: Sequence[Standing], request: PlanRequest, approves: Callable[[trust.ApprovedCommand], bool]
+    standings: Sequence[Standing], request: PlanRequest, approves: Callable[[trust.CommandToApprove], bool]
 ) -> Plan:
     """Return the plan for SOWs in these states. `approves` says whether a command is trusted."""
     plan = Plan()
@@ -132,7 +132,7 @@ def _why_not_due(contract: Contract, request: PlanRequest, replaced: Collection[
         return "superseded"
     if contract.pay_at not in request.moments:
         return "pay-at"
-    if request.regardless or contract.name in request.also or request.paths.making_due(contract):
+    if request.all_due or contract.name in request.pending or request.paths.making_due(contract):
         return ""
     return "scope"
 
@@ -147,7 +147,7 @@ def _action(sow: Order, is_undecided: bool, is_trusted: bool) -> Action:
     return "untrusted"
 
 
-def untrusted(command: trust.ApprovedCommand) -> Notice:
+def untrusted(command: trust.CommandToApprove) -> Notice:
     """Return the notice for a command that no person has approved."""
     subject = f"The {command.role} of {command.holder}"
     if command.role == "contract":

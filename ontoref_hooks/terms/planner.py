@@ -11,7 +11,7 @@ from ..repo.worktree import Worktree
 from ..system import process
 from ..system.process import ProcessOutcome
 from . import lineage, outside, plan, trust
-from .model import Kind, Order, Terms
+from .model import Order, OrderKind, Terms
 from .plan import Plan, PlanRequest
 
 HOOK_PROBE_LIMIT = 2.0  # seconds for one probe
@@ -43,7 +43,7 @@ class Planner:
         self.now = now
         self.probe_limit = probe_limit
         self.readings = readings
-        self.asked = False  # whether it has run a probe or an outside planner
+        self.has_run_commands = False  # whether it has run a probe or an outside planner
 
     def search_path(self, level: str) -> str:
         """Return the PATH for a command in the level's folder.
@@ -69,7 +69,7 @@ class Planner:
             self.readings.pop(order.path, None)
 
     def standings(
-        self, kind: Kind, deadline: clock.Deadline, concerned: Callable[[Order], object] = lambda order: True
+        self, kind: OrderKind, deadline: clock.Deadline, concerned: Callable[[Order], object] = lambda order: True
     ) -> list[lineage.Standing]:
         """Return the state of each order, after probing those that are `concerned`, which by default is all."""
         orders = self.terms.orders(kind)
@@ -91,7 +91,7 @@ class Planner:
     def may_probe(self, order: Order) -> bool:
         return self.trust.approves(trust.of_probe(order))
 
-    def stops(self, order: Order) -> bool:
+    def stops_the_work(self, order: Order) -> bool:
         """Return whether an order of unknown validity stops the work. It never does if its probe is untrusted."""
         return order.on_unknown == "Stop" and self.may_probe(order)
 
@@ -121,7 +121,7 @@ class Planner:
         standings = lineage.standings(sows, self.now, self._answers_for(request, sows, deadline))
         result = plan.make(standings, request, self.trust.approves)
         for sow in lineage.in_state(standings, "unknown"):
-            if self.stops(sow):
+            if self.stops_the_work(sow):
                 result.stops.append(self.unknown_notice(sow))
             else:
                 result.notices.append(self.unknown_notice(sow))
@@ -155,7 +155,7 @@ class Planner:
         """
         if not any(order.probe for order in orders):
             return []
-        candidates = lineage.in_state(lineage.at_best(orders, self.now), "in-force")
+        candidates = lineage.in_state(lineage.standings_if_probes_pass(orders, self.now), "in-force")
         bases: set[str] = set()
         needed = []
         for order in reversed(candidates):  # so that an amendment comes before its base
@@ -169,7 +169,7 @@ class Planner:
         orders = [order for order in orders if order.path not in self.readings and self.may_probe(order)]
         if not orders:
             return
-        self.asked = True
+        self.has_run_commands = True
         probes = list(dict.fromkeys((order.probe, order.level) for order in orders))
         commands = [
             (["/bin/sh", "-c", probe], self.worktree.path(level), self.environment(level)) for probe, level in probes
@@ -184,7 +184,7 @@ class Planner:
         command = trust.of_setting(self.terms.settings, "planner")
         if not self.trust.approves(command):
             return Plan(notices=[plan.untrusted(command)], failed=True)
-        self.asked = True
+        self.has_run_commands = True
         env = self.environment(".") | {_INSIDE_PLANNER: "1"}
         return outside.ask(self.terms.settings.planner, self.worktree.root, env, request, deadline)
 

@@ -13,7 +13,7 @@ from .. import shell
 from ..base import codec
 from . import fields, patterns
 from .fields import Reader
-from .model import FILES, MOMENTS, RUNNERS, TESTS, Contract, Kind, Limits, Order, Pattern, Price, Settings, Step
+from .model import FILES, MOMENTS, RUNNERS, TESTS, Contract, Limits, Order, OrderKind, Pattern, Price, Settings, Step
 
 LONGEST_BUDGET = 540  # seconds; the hosts are told to wait ten minutes
 _FAKE_ROOT = "/<root>"  # Commands are read as if the repository were here, so that no real file affects the result.
@@ -147,7 +147,7 @@ def order(document: object, stub: Order) -> tuple[Order, list[str]]:
     return result, []
 
 
-def order_keys(kind: Kind, level: str) -> dict[str, Reader]:
+def order_keys(kind: OrderKind, level: str) -> dict[str, Reader]:
     """Return the top-level keys of a SOW or a directive."""
     keys: dict[str, Reader] = {
         "id": fields.identifier,

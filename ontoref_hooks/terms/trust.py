@@ -13,7 +13,7 @@ from ..state.store import Store
 from .model import Contract, Order, Settings, Terms
 
 
-class ApprovedCommand(Struct, kw_only=True):
+class CommandToApprove(Struct, kw_only=True):
     """Something that needs approval. An approval covers its role, folder and text, in whichever file they stand."""
 
     role: str  # contract, probe, planner or path
@@ -27,20 +27,20 @@ class ApprovedCommand(Struct, kw_only=True):
         return codec.digest(self.role, self.folder, self.text)
 
 
-def of_contract(contract: Contract, sow: Order) -> ApprovedCommand:
-    return ApprovedCommand(role="contract", folder=contract.dir, text=contract.run, holder=contract.name, key=sow.key)
+def of_contract(contract: Contract, sow: Order) -> CommandToApprove:
+    return CommandToApprove(role="contract", folder=contract.dir, text=contract.run, holder=contract.name, key=sow.key)
 
 
-def of_probe(order: Order) -> ApprovedCommand:
-    return ApprovedCommand(role="probe", folder=order.level, text=order.probe, holder=order.id, key=order.key)
+def of_probe(order: Order) -> CommandToApprove:
+    return CommandToApprove(role="probe", folder=order.level, text=order.probe, holder=order.id, key=order.key)
 
 
-def of_setting(settings: Settings, name: str) -> ApprovedCommand:
+def of_setting(settings: Settings, name: str) -> CommandToApprove:
     text = codec.canonical(getattr(settings, name))  # approvals are stored under this very text
-    return ApprovedCommand(role=name, text=text, holder="hooks.toml")
+    return CommandToApprove(role=name, text=text, holder="hooks.toml")
 
 
-def commands(terms: Terms, orders: Iterable[Order]) -> list[ApprovedCommand]:
+def commands(terms: Terms, orders: Iterable[Order]) -> list[CommandToApprove]:
     """Return every command of the settings and of these orders that needs approval."""
     found = [of_setting(terms.settings, name) for name in ("planner", "path") if getattr(terms.settings, name)]
     for order in orders:
@@ -71,13 +71,13 @@ class Trust:
             return []
         return self._given.signers
 
-    def approves(self, command: ApprovedCommand) -> bool:
+    def approves(self, command: CommandToApprove) -> bool:
         has_trusted_signer = bool(command.key) and command.key in self.signers
         if self._assumed or has_trusted_signer:
             return True
         return self.given and bool(self._store.get(tables.APPROVED, command.digest))
 
-    def give(self, commands: Iterable[ApprovedCommand], signers: list[str]) -> None:
+    def give(self, commands: Iterable[CommandToApprove], signers: list[str]) -> None:
         """Approve these commands, and whatever these signers sign from now on."""
         for command in commands:
             self._store.put(tables.APPROVED, command.digest, True)

@@ -7,7 +7,7 @@ from faults import ledger
 from harness import SOURCE, Project, Session
 
 from ontoref_hooks.base import notices
-from ontoref_hooks.base.notices import CODES, MOST, Notice, render
+from ontoref_hooks.base.notices import CODES, MAX_TEXT, Notice, render
 
 
 def some(code, count, text="is so"):
@@ -30,7 +30,7 @@ def test_the_same_notice_twice_in_one_reply_is_given_once():
 
 def test_when_there_is_too_much_to_say_each_notice_is_still_named():
     text = render([notice for code in CODES for notice in some(code, 3, "x" * 2000)] + some("turn-time", 1, "brief"))
-    assert len(text) <= MOST
+    assert len(text) <= MAX_TEXT
     assert all(f"[{code}] job/c2" in text for code in CODES if code != "turn-time")
 
 

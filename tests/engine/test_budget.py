@@ -160,11 +160,11 @@ def test_a_hang_is_cut_off_in_the_budget_retired_and_brought_back_by_pay(project
 )
 def test_what_a_run_teaches_about_starting_the_next_in_a_budget_of_10s(before, elapsed, finished, barred):
     result = Result(outcome=Outcome.PASSED if finished else Outcome.CUT_OFF, seconds=elapsed)
-    assert costs.after(Cost(**before), result, 0, 10).bars(10) == barred
+    assert costs.after(Cost(**before), result, 0, 10).is_switched_off(10) == barred
 
 
 def test_a_larger_budget_gives_a_slow_contract_another_chance():
-    assert not costs.after(Cost(), Result(outcome=Outcome.CUT_OFF, seconds=9), 0, 10).bars(11)
+    assert not costs.after(Cost(), Result(outcome=Outcome.CUT_OFF, seconds=9), 0, 10).is_switched_off(11)
 
 
 def test_a_proven_block_leaves_half_of_the_time_to_check_the_repair(project, agent):
@@ -257,7 +257,9 @@ def test_a_stop_that_began_before_the_block_is_a_duplicate_however_late_it_gets_
 
 @pytest.mark.parametrize(("budget", "had", "barred"), [(2, 1.4, True), (2, 1, False), (1, 0.5, False), (30, 20, False)])
 def test_the_hooks_own_time_does_not_keep_a_contract_from_being_retired(budget, had, barred):
-    assert costs.after(Cost(), Result(outcome=Outcome.CUT_OFF, seconds=had), 0, budget).bars(budget) == barred
+    assert (
+        costs.after(Cost(), Result(outcome=Outcome.CUT_OFF, seconds=had), 0, budget).is_switched_off(budget) == barred
+    )
 
 
 def test_a_search_that_runs_to_its_deadline_has_time_to_hand_in_its_results(tmp_path):

@@ -56,7 +56,7 @@ def blames(now, earlier, **inputs):
         (PASSED, ["a.py:x", "b.py:y"], {"drifted": True}, "new unproven"),
         (PASSED, [":x"], {"drifted": True, "given": ["a.py"]}, "new"),
         (PASSED, ["c.py:x"], {"given": ["a.py"], "added": ["a.py"]}, "unproven"),
-        (PASSED, ["?.py:x"], {"given": ["a.py"], "added": ["a.py"], "garbled": ["?.py"]}, "new"),
+        (PASSED, ["?.py:x"], {"given": ["a.py"], "added": ["a.py"], "unknown_paths": ["?.py"]}, "new"),
     ],
 )
 def test_the_blame_for_findings(earlier, now, inputs, expected):

@@ -123,7 +123,14 @@ def test_a_gigabyte_is_heard_in_bounded_memory_with_its_head_and_tail(project, a
 def test_an_earlier_output_that_was_not_read_whole_makes_no_finding_new(project, agent, ending):
     old, hidden = (f"echo 'src/{name}.c:1:1: error: no'" for name in ("old", "hidden"))
     project.gate(project.contract("cc", f"{old}; if grep -q fine src/app.py; then {ending}; else {hidden}; fi; exit 1"))
-    assert "[inherited]" in agent.turn("src/app.py", "changed\n").to_user
+    answer = agent.turn("src/app.py", "changed\n")
+    assert not answer.blocked and answer.to_user.startswith("[unproven]")
+
+
+@pytest.mark.parametrize(("content", "code"), [("BUG\n", "[unproven]"), ("harmless\n", "[inherited]")])
+def test_an_output_with_too_many_findings_is_old_only_if_it_is_the_same(project, agent, content, code):
+    project.gate(project.contract("cc", "seq -f 'src/a.c:1:1: error: no %g' 10001; grep -rn BUG src; exit 1"))
+    assert agent.turn("src/app.py", content).to_user.startswith(code)
 
 
 def test_a_check_that_never_stops_printing_is_cut_off(project, agent):

@@ -36,7 +36,7 @@ def said(*judgements, known=(), review=None, background=()):
         (suite(41, skipped=2, others=1714), "[checked] 41 tests passed in 3.2s; 2 skipped; 1,714 more not reached."),
         (
             suite(2, others=None),
-            "[checked] 2 tests passed in 3.2s; the rest were not reached (their number is not known yet).",
+            "[checked] 2 tests passed in 3.2s; any others were not reached (the suite has not been counted yet).",
         ),
         (suite(others=9), "[checked] No test ran; 9 more not reached."),
         (suite(skipped=3), "[checked] No test ran; 3 skipped."),

@@ -114,14 +114,14 @@ def test_only_neighbours_that_are_dependencies_are_linked(project):
 @pytest.mark.parametrize("form", ["{}", "ruff '{}/src'", "A={}:{}/b", "cc -I{}/include", "sqlite:///{}/db", "in {}."])
 def test_paths_go_in_and_come_out(project, form):
     outside, inside = form.replace("{}", str(project.root)), form.replace("{}", project.copy.root)
-    assert project.copy.inward(outside) == project.copy.inward(inside) == inside
-    assert project.copy.outward(f"\x1b[31m{inside}") == f"\x1b[31m{outside}"
+    assert project.copy.to_copy_paths(outside) == project.copy.to_copy_paths(inside) == inside
+    assert project.copy.to_user_paths(f"\x1b[31m{inside}") == f"\x1b[31m{outside}"
 
 
 @pytest.mark.parametrize("form", ["{}-old/x", "{}2", "{}.git", "/mnt{}/x", "$HOME{}"])
 def test_a_path_that_only_looks_like_the_projects_stays(project, form):
     text = form.format(project.root)
-    assert project.copy.inward(text) == text
+    assert project.copy.to_copy_paths(text) == text
 
 
 def test_variables_lead_into_the_copy_and_away_from_shared_outputs(project):

@@ -95,4 +95,4 @@ def test_a_ref_is_never_taken_for_an_option(git):
 def test_a_git_that_is_too_old_is_named(project, git, monkeypatch, version, refused):
     project.write("../bin/git", f"#!/bin/sh\necho 'git version {version}'\n").chmod(0o755)
     monkeypatch.setenv("PATH", str(project.scratch / "bin"))
-    assert ("2.20 or later" in git.too_old()) is refused
+    assert ("2.20 or later" in git.version_complaint()) is refused

@@ -31,10 +31,10 @@ class Gauge:
         reader = hosts.named(self.host).usage
         usual = {"transcript": str(self.file), "prompt_id": self.prompt_id}
         event = Event(kind=kind, host=self.host, session=self.session, cwd="/", sent=clock.ticks(), **usual | fields)
-        now = meter.follow(self.meter, event, reader, "", clock.now())
+        now = meter.meter_for(self.meter, event, reader, "", clock.now())
         if kind != "prompt":
-            meter.discover(now, reader)
-            self.trouble = meter.read_on(now, reader, clock.Deadline(), at_rest=kind == "stop")
+            meter.find_subagents(now, reader)
+            self.trouble = meter.count_new(now, reader, clock.Deadline(), at_rest=kind == "stop")
         self.meter = codec.loads(codec.dumps(now), Meter)
         return totals.total(now.shares, {}, now.calls)
 
@@ -227,7 +227,7 @@ def test_what_is_no_file_is_named_and_not_waited_for(gauge, make):
 
 def test_what_there_is_no_time_for_waits_for_the_next_event(gauge):
     append(gauge.file, response(9))
-    meter.read_on(gauge.meter, hosts.named("claude").usage, clock.Deadline(0), at_rest=False)
+    meter.count_new(gauge.meter, hosts.named("claude").usage, clock.Deadline(0), at_rest=False)
     assert gauge.meter.shares == []
     assert gauge.tokens() == 9
 

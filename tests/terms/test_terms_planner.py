@@ -30,7 +30,7 @@ def test_what_makes_a_contract_due(contract, path, outcome):
 
 def test_a_pending_check_is_due_whatever_the_paths_while_its_order_is_in_force():
     sows = [sow("job", "owed", "clear"), sow("old", "owed", validity=EXPIRED)]
-    made = plan(sows, also=["job/owed", "old/owed"])
+    made = plan(sows, pending=["job/owed", "old/owed"])
     assert outcomes(made) == {"job/owed": "run", "job/clear": "scope", "old/owed": "expired"}
 
 

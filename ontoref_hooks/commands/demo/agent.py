@@ -21,7 +21,7 @@ from ... import hosts
 from ...base import clock, codec
 from ...base.errors import Problem
 from ...hosts import claude, stand_in
-from ...hosts.events import Event, Kind, Reply
+from ...hosts.events import Event, EventKind, Reply
 from ...hosts.settings import executable
 from ...repo import worktree
 from ...state import ledger
@@ -88,7 +88,7 @@ class ScriptedAgent:
     def command(self, *arguments: str, status: int = 0, env: Mapping[str, str] = {}) -> str:
         return self._run(executable(), *arguments, status=status, env=env)
 
-    def _send(self, kind: Kind, **fields: Any) -> Reply:
+    def _send(self, kind: EventKind, **fields: Any) -> Reply:
         event = Event(kind=kind, host=_HOST.name, session=self.root.name, cwd=str(self.root), **fields)
         payload = stand_in.payload(_HOST, replace(event, transcript=str(self._transcript)))
         began = clock.ticks()

@@ -87,8 +87,8 @@ def _install_host(space: Workspace | None, host: Host, scope: str) -> None:
     wired = _wiring(space, host)
     for obstacle in wired.obstacles():
         printing.warn(str(obstacle))
-    if doubled := wired.doubled():
-        printing.warn(str(doubled))
+    if duplicate_problem := wired.duplicate_problem():
+        printing.warn(str(duplicate_problem))
 
 
 def _wiring(space: Workspace | None, host: Host) -> wiring.Wiring:

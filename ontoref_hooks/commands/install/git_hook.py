@@ -84,7 +84,7 @@ class GitHook(Struct):
         return scope == "project" or in_working_tree
 
     def _opted_in(self) -> bool:
-        return self.git.ask("config", "--bool", _OPT_IN, fine=(0, 1)).strip() == "true"
+        return self.git.ask("config", "--bool", _OPT_IN, accepted=(0, 1)).strip() == "true"
 
     def _configurations(self) -> list[str]:
         """Return the configuration files of the hook manager that wrote the file, if one did."""
@@ -148,7 +148,7 @@ class GitHook(Struct):
         if not self.is_ours or (self.is_shared and not self._opted_in()):
             return False
         if self.is_shared:
-            self.git.ask("config", "--local", "--unset", _OPT_IN, fine=(0, 5))  # 5: it was not set
+            self.git.ask("config", "--local", "--unset", _OPT_IN, accepted=(0, 5))  # 5: it was not set
         else:
             os.unlink(self.file)
         return True

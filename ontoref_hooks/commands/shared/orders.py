@@ -10,9 +10,9 @@ from ...base.errors import Problem
 from ...base.notices import cut, listing
 from ...repo.worktree import TERMS
 from ...terms import documents, fields, signatures
-from ...terms.compiler import FOLDERS, place
+from ...terms.compiler import FOLDERS, path_in_level
 from ...terms.lineage import Standing
-from ...terms.model import Contract, Kind
+from ...terms.model import Contract, OrderKind
 from ...workspace import Workspace
 from . import printing
 
@@ -46,7 +46,7 @@ text = "What is to be done, or not to be done."
 }
 
 
-def new(space: Workspace, kind: Kind, id: str) -> None:
+def new(space: Workspace, kind: OrderKind, id: str) -> None:
     """Write a draft, in the innermost level of the terms that holds the current folder."""
     try:
         id = fields.identifier(id)
@@ -57,12 +57,12 @@ def new(space: Workspace, kind: Kind, id: str) -> None:
     here = space.worktree.relative(os.getcwd()) or ""
     enclosing = [level for level in space.terms.settings.levels if files.under(here, level)]
     level = max(enclosing, key=len, default=".")
-    path = place(level, TERMS, FOLDERS[kind], f"{id}.toml")
+    path = path_in_level(level, TERMS, FOLDERS[kind], f"{id}.toml")
     space.create(path, _TEMPLATES[kind].format(id=codec.toml_string(id), validity=_DRAFT_VALIDITY))
     printing.say(f"Wrote {path}. It is a draft until it has a [validity].")
 
 
-def sign(space: Workspace, kind: Kind, id: str, key: str) -> None:
+def sign(space: Workspace, kind: OrderKind, id: str, key: str) -> None:
     """Sign an order's file, and warn if the signature will have no effect."""
     order = space.valid_order(kind, id)
     if not order.states_id:
@@ -102,7 +102,7 @@ def how_to_get_a_turn_check(written: Sequence[Contract], in_force: Sequence[Cont
     return "`ontoref-hook init --update` looks for checks to add."
 
 
-def list_all(space: Workspace, kind: Kind, as_json: bool) -> None:
+def list_all(space: Workspace, kind: OrderKind, as_json: bool) -> None:
     """Print every order of one kind with its state, as a table or as JSON."""
     space.require_terms()
     standings = _grouped_by_lineage(space.standings(kind))
@@ -152,7 +152,7 @@ def _as_json(standing: Standing) -> dict[str, object]:
     }
 
 
-def _show(kind: Kind, standings: Sequence[Standing]) -> None:
+def _show(kind: OrderKind, standings: Sequence[Standing]) -> None:
     orders = [standing.order for standing in standings]
     columns = {
         "id": [order.id for order in orders],

@@ -15,8 +15,8 @@ _READ_SECONDS = 0.25  # for each session
 def catch_up(session_meter: Meter) -> Meter:
     """Add what the transcript has gained since the last event. Only the session's own events store the result."""
     if session_meter.host in hosts.NAMES and (reader := hosts.named(session_meter.host).usage):
-        meter.discover(session_meter, reader)
-        meter.read_on(session_meter, reader, clock.Deadline(_READ_SECONDS), at_rest=True)
+        meter.find_subagents(session_meter, reader)
+        meter.count_new(session_meter, reader, clock.Deadline(_READ_SECONDS), at_rest=True)
     return session_meter
 
 

@@ -77,7 +77,7 @@ class Targets:
         request = PlanRequest(
             moments=self._moments(),
             paths=Paths(paths),
-            regardless=all_are_due,
+            all_due=all_are_due,
             sow=self.sow,
             drafts=self._closing or self.moment == "Refute",
             by_terms=self._closing,

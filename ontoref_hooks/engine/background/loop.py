@@ -11,7 +11,7 @@ from ...repo.git import Git
 from ...repo.worktree import Worktree
 from ...state import tables
 from ...state.store import StateError, Store
-from ...system.listening import FileWatcher
+from ...system.file_watcher import FileWatcher
 from ...terms.patterns import Paths
 from ...terms.trust import Trust
 from .. import handover

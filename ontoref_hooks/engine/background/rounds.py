@@ -12,7 +12,7 @@ from ...state import tables
 from ...state.records.checks import Pending
 from ...state.records.results import Answer, Blame, Outcome, Review
 from ...state.records.turns import Round
-from ...system.listening import FileWatcher
+from ...system.file_watcher import FileWatcher
 from ...terms import loading
 from ...terms.patterns import Paths
 from .. import handover, review
@@ -44,7 +44,7 @@ class Interruptions:
 
     def must_batch_end(self) -> bool:
         """Return whether the whole batch has to end. Once it has to, that stays so."""
-        if self._listener.heard():
+        if self._listener.has_changes():
             self.look_at_files()
             # What an agent's Stop will need after this change comes before any other work.
             is_edited = self._batch.purpose is not Purpose.STOP and bool(handover.sessions_at_work(self._store))

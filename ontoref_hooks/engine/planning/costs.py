@@ -35,7 +35,7 @@ def is_switched_off(store: Store, contract: Contract, budget: float) -> bool:
     cost = of(store, contract)
     if runs_by_test(store, contract):
         return cost.retired == "rewrites"
-    return cost.bars(budget)
+    return cost.is_switched_off(budget)
 
 
 def may_run_in_background(store: Store, contract: Contract) -> bool:

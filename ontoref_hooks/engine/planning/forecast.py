@@ -106,8 +106,11 @@ def unseen_at_commit(cache: Cache, present: Snapshot, changed: Paths) -> list[st
 
 
 def _in_force(terms: Terms, moment: str) -> list[Contract]:
-    request = PlanRequest(moments=[moment], paths=Paths(()), regardless=True)
-    return [due.contract for due in make_plan(lineage.at_best(terms.sows, clock.now()), request, lambda _: True).due]
+    request = PlanRequest(moments=[moment], paths=Paths(()), all_due=True)
+    return [
+        due.contract
+        for due in make_plan(lineage.standings_if_probes_pass(terms.sows, clock.now()), request, lambda _: True).due
+    ]
 
 
 def _reached(cache: Cache, contract: Contract, present: Snapshot, paths: list[str]) -> Choice:

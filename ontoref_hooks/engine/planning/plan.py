@@ -74,7 +74,7 @@ def find_due(
     asked = [*request.paths.all, *unplanned]
     if planner.terms.settings.planner:  # an outside planner knows of pending work only by its paths
         asked += (path for work in pending.values() for path in work.paths)
-    plan = planner.plan(replace(request, paths=Paths(asked), also=pending), deadline)
+    plan = planner.plan(replace(request, paths=Paths(asked), pending=pending), deadline)
     found = DueChecks(plan=plan, paths={due.contract.name: due.paths for due in plan.due}, asked=Paths(asked).all)
     for due in plan.due:
         if work := pending.get(due.contract.name):

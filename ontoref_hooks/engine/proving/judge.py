@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...findings import Finding, Reading, circumstances, in_both, new_findings, unread
+from ...findings import Finding, Reading, circumstances, in_both, new_findings, unknown_lines
 from ...findings.model import MATCH, MENTION, hides_others, is_test
 from ...findings.paths import PathSet, names_folder
 from ...state.records.results import WHOLE, Blame, Failure, Outcome, Result
@@ -45,6 +45,8 @@ def blame(now: Result, earlier: Result | None, inputs: JudgeInputs) -> list[Fail
     """Return each failure of `now`, with its blame. `earlier` is the result without the changes, if there is one."""
     if earlier and not earlier.outcome.is_conclusive:
         earlier = None
+    if now.reading and earlier and cannot_be_compared(now, earlier):
+        return [Failure(id=WHOLE, message=_tail(now.output), blame=Blame.UNPROVEN)]
     if now.reading:
         return _blame_findings(now.reading, earlier, inputs)
     return _blame_tests(failed_tests(now), earlier, inputs)
@@ -96,6 +98,12 @@ def reproduced(now: Result, again: Result, without: Result | None, definition: C
     if not failed_tests(confirmed):
         return None
     return confirmed
+
+
+def cannot_be_compared(now: Result, earlier: Result) -> bool:
+    """Tell whether two runs have failed with different outputs, of which one could not be read for its findings."""
+    is_one_unread = any(result.reading and result.reading.is_unread for result in (now, earlier))
+    return is_one_unread and earlier.outcome is Outcome.FAILED and now.output != earlier.output
 
 
 def have_nothing_in_common(now: Result, earlier: Result) -> bool:
@@ -254,7 +262,7 @@ def _blame_findings(now: Reading, earlier: Result | None, inputs: JudgeInputs) -
 
 
 def _blame_whole(now: Reading, passed_before: bool, inputs: JudgeInputs) -> Blame:
-    if now.nested and names_folder(unread.cause(unread.lines_of(now.output)), now.nested):
+    if now.nested and names_folder(unknown_lines.cause(unknown_lines.lines_of(now.output)), now.nested):
         return Blame.FOREIGN
     if passed_before and not inputs.drifted:
         return Blame.NEW
@@ -319,8 +327,8 @@ def evidence(now: Result, failures: Sequence[Failure]) -> str:
     if all(finding.shape in (MATCH, MENTION) for finding in reading.findings):
         # Lines that merely name a place may be a log's, beside the real complaint.
         shown = {line for text in texts for line in text.split("\n")}
-        others = [line for line in unread.lines_of(reading.output) if line not in shown]
-        texts += (complaint.text for complaint in unread.complaints(others))
+        others = [line for line in unknown_lines.lines_of(reading.output) if line not in shown]
+        texts += (complaint.text for complaint in unknown_lines.complaints(others))
     return "\n".join(texts)
 
 

@@ -79,6 +79,9 @@ def _by_running(
     if not_kept:  # the run is then on a mixture, so its results are not kept
         earlier_content = ""
     without = _run_without(runs, now, earlier_files, earlier_content)
+    if judge.cannot_be_compared(now, without):
+        doubt = "it fails without the changes too, and its output is too long to compare, or broke off"
+        return Answer(result=now, failures=judge.blame(now, without, inputs), doubt=doubt)
     if judge.is_old(now, without, inputs):
         if not_kept:
             return _by_record(runs, now, suspect, on_record, f"the earlier content of {listing(not_kept)} was not kept")

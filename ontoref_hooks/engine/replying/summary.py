@@ -110,7 +110,7 @@ def _on_the_rest(partly_run: Sequence[Conclusion], is_in_background: bool) -> li
         return clauses
     if not is_counted:
         fate = "run in the background" if is_in_background else "were not reached"
-        return [f"the rest {fate} (their number is not known yet)"]
+        return [f"any others {fate} (the suite has not been counted yet)"]
     if total:
         fate = "run in the background" if is_in_background else "not reached"
         return [f"{total:,} more {fate}"]

@@ -107,7 +107,7 @@ def find_writers(store: Store, ended: Sequence[FinishedTask[Answer]], found: Dis
 
 
 def _ran_at(done: FinishedTask[Answer], at: int) -> bool:
-    return done.in_tree_from - files.blur(at) <= at <= done.in_tree_until
+    return done.in_tree_from - files.time_uncertainty(at) <= at <= done.in_tree_until
 
 
 def switched_off_notice(contract: Contract, paths: Sequence[str] = ()) -> Notice:

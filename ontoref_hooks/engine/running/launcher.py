@@ -13,10 +13,10 @@ from ...system import orphans, output, process, stopping
 from ...system.servers import ServerWatch
 from ...system.stopping import RunNote
 
-NOT_STARTED = Ended(status=None)
+_NEVER_BEGUN = Ended(status=None)
 _POLL_INTERVAL = 0.02  # seconds between two questions whether to stop
 _LEAST_WAIT = 0.15  # seconds for a process to stop, even after the deadline
-_LONGEST_WAIT = 4.0  # and before it is left to a minder
+_LONGEST_WAIT = 4.0  # and before it is left to a supervisor
 _FIRST_SAMPLE, _SAMPLE_INTERVAL = 0.1, 0.3  # seconds, for looks at its connections
 _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)  # the machine's, and so not the check's
 _TERMINATED = (-signal.SIGTERM, 128 + signal.SIGTERM)
@@ -37,13 +37,18 @@ class CheckLauncher:
     """Runs a check's processes in one folder, which lies in the worktree or in its private copy."""
 
     def __init__(
-        self, conditions: Conditions, folder: str, *, held: Sequence[int] = (), outward: Callable[[str], str] = str
+        self,
+        conditions: Conditions,
+        folder: str,
+        *,
+        held: Sequence[int] = (),
+        to_user_paths: Callable[[str], str] = str,
     ) -> None:
-        """`held` are locks that have to stay held until the processes end. `outward` rewrites their output."""
+        """`held` are locks that have to stay held until the processes end. `to_user_paths` rewrites their output."""
         self._conditions = conditions
         self._folder = folder
         self._held = held
-        self._outward = outward
+        self._to_user_paths = to_user_paths
         self.servers = ServerWatch()
         self.started = 0  # how many launches
 
@@ -54,7 +59,7 @@ class CheckLauncher:
             not stopping.wait_for(conditions.state_folder, self._is_in_the_way, conditions.deadline)
             or not conditions.deadline.left()
         ):
-            return [NOT_STARTED] * len(launches)
+            return [_NEVER_BEGUN] * len(launches)
         children: dict[process.ChildProcess, RunNote] = {}
         try:
             for launch in launches:
@@ -63,7 +68,7 @@ class CheckLauncher:
             self.started += 1
             stopped = self._supervise(children, should_stop)
         except OSError as error:
-            return [NOT_STARTED if error.errno in _SHORTAGES else Ended(status=127, output=str(error))] * len(launches)
+            return [_NEVER_BEGUN if error.errno in _SHORTAGES else Ended(status=127, output=str(error))] * len(launches)
         finally:
             self._stop({child: note for child, note in children.items() if child.status is None})
         return [self._ended(child, was_stopped=child in stopped) for child in children]
@@ -106,10 +111,10 @@ class CheckLauncher:
             process.wait([], deadline.within(0.2))
         if clock.interrupted():  # a check that got the signal too may exit with any status, even 0
             return set(children)
-        return {child for child in running if not child.serve()}
+        return {child for child in running if not child.poll()}
 
     def _stop(self, children: dict[process.ChildProcess, RunNote]) -> None:
-        """Ask the processes to stop, wait for a moment, and leave those that need longer to a minder."""
+        """Ask the processes to stop, wait for a moment, and leave those that need longer to a supervisor."""
         if not children:
             return
         for note in children.values():
@@ -125,7 +130,7 @@ class CheckLauncher:
         # What a process that was stopped leaves running would no longer be found.
         orphans.end([note.mark for child, note in children.items() if child not in running])
         for child in running:
-            stopping.leave_to_minder(children[child], self._conditions.state_folder, self._held)
+            stopping.leave_to_supervisor(children[child], self._conditions.state_folder, self._held)
             child.ended = clock.ticks()
             child.close()
 
@@ -135,4 +140,4 @@ class CheckLauncher:
             return Ended(status=0, seconds=seconds)
         text, is_whole = output.text_of(child.streams, self._conditions.deadline.left())
         status = None if was_stopped else child.status
-        return Ended(status=status, seconds=seconds, output=self._outward(text), output_is_whole=is_whole)
+        return Ended(status=status, seconds=seconds, output=self._to_user_paths(text), output_is_whole=is_whole)

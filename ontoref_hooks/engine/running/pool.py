@@ -42,7 +42,7 @@ class FinishedTask(Struct, Generic[T], kw_only=True):
 @contextmanager
 def run_context(store: Store, *, in_copy: bool = False) -> Iterator[RunContext]:
     """Give a context with a scratch folder, which is deleted when the last process that uses it has ended."""
-    stopping.take_charge(store.folder)
+    stopping.stop_orphaned_runs(store.folder)
     scratch = tempfile.mkdtemp(prefix="ontoref-")
     try:
         yield RunContext(store.worktree, store.folder, scratch, in_copy=in_copy)

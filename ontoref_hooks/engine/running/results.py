@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ... import findings, shell
 from ...base import clock
-from ...findings import Reading, circumstances, unread
+from ...findings import Reading, circumstances, unknown_lines
 from ...findings.circumstances import is_chain, runs_a_task
 from ...findings.model import MENTION, NOT_RUN
 from ...state.records.checks import RecordedResult
@@ -25,7 +25,7 @@ from ..planning.checks import Check
 MOST_FINDINGS = 10_000  # each is stored with the result
 _MOST_STORED = 100_000  # findings, counted once for each file that they are stored under
 
-NOT_STARTED = frozenset({126, 127})  # the exit statuses of a shell that cannot start a command
+COMMAND_MISSING = frozenset({126, 127})  # the exit statuses of a shell that cannot start a command
 # `python -m` of a module that is not installed exits 1, as a failure does.
 _NO_MODULE = re.compile(
     r"\S*python[\w.]*+: (?:Error while finding module specification [^(]*+\(\w++: )?No module named '?([\w.]++)"
@@ -43,7 +43,9 @@ _NOTHING = re.compile(
 _NEED_SOMETHING_TO_CHECK = re.compile(
     r"pytest|py\.test|unittest|jest|vitest|mocha|ava|playwright|biome|eslint|oxlint|oxfmt|stylelint|prettier|dprint|deno"
 )
-_MISSING = re.compile(r"not found|no such file|no module named|enoent|127|executable|permission denied", re.IGNORECASE)
+_MISSING = re.compile(
+    r"not found|no such file|no module named|enoent|\b127\b(?!\.)|executable|permission denied", re.IGNORECASE
+)
 _NO_SPACE = re.compile(r"no space left|enospc|errno 28", re.IGNORECASE)
 _NO_SERVICE = re.compile(r"refused|docker|errno (?:61|111)", re.IGNORECASE)
 _SUMMARY = re.compile(r".*\b0 errors\b")
@@ -78,14 +80,14 @@ def of_command(check: Check, batches: Sequence[Ended], root: str, shown_root: st
     if obstacle := find_obstacle(statuses, reading):
         advice = advice_on(statuses, obstacle, check.contract)
         result = Result(outcome=Outcome.CANNOT_RUN, seconds=seconds, output=text, obstacle=obstacle, advice=advice)
-        result.lacks_command = not NOT_STARTED.isdisjoint(statuses)
+        result.lacks_command = not COMMAND_MISSING.isdisjoint(statuses)
         return result
     is_whole = all(batch.output_is_whole for batch in batches) and not any(map(_means_killed, statuses))
     if is_whole and had_nothing_to_check(reading):
         return result
     if not is_whole or len(reading.findings) > MOST_FINDINGS:
         # Two outputs that broke off at different points would seem to differ in their findings.
-        reading = findings.Reading([], complete=False, output=text, nested=reading.nested)
+        reading = findings.Reading([], complete=False, output=text, nested=reading.nested, is_unread=True)
     return _with_failed_parts(replace(result, outcome=Outcome.FAILED, output=text, reading=reading), check.parts)
 
 
@@ -136,7 +138,7 @@ def attach_problem(check: Check, report: Report) -> str | None:
     """
     if report.attached:
         return ""
-    if report.ended is None or report.ended.status is None or report.ended.status in NOT_STARTED:
+    if report.ended is None or report.ended.status is None or report.ended.status in COMMAND_MISSING:
         return None
     if report.problem:
         return report.problem
@@ -229,8 +231,8 @@ def find_obstacle(statuses: Sequence[int], reading: Reading) -> str:
 
     A diagnostic or a failed test shows that the check did run, and is left to the judge.
     """
-    lines = unread.lines_of(reading.output)
-    if NOT_STARTED.intersection(statuses):
+    lines = unknown_lines.lines_of(reading.output)
+    if COMMAND_MISSING.intersection(statuses):
         return next((line for line in reversed(lines) if line), "its command is missing")
     if any(finding.shape != MENTION for finding in reading.findings):
         return ""
@@ -239,7 +241,7 @@ def find_obstacle(statuses: Sequence[int], reading: Reading) -> str:
 
 def advice_on(statuses: Sequence[int], obstacle: str, contract: Contract) -> str:
     """Return what to do about an obstacle, which depends on its cause."""
-    if NOT_STARTED.intersection(statuses) or _MISSING.search(obstacle):
+    if COMMAND_MISSING.intersection(statuses) or _MISSING.search(obstacle):
         return (
             f"If a tool is missing, install it, correct {contract.source}, or add its folder to `path` in hooks.toml."
         )
@@ -266,9 +268,11 @@ def had_nothing_to_check(reading: Reading) -> bool:
         return False
     if reading.findings:
         return all(found.message.endswith(NOT_RUN) and _NOTHING.search(found.text) for found in reading.findings)
-    lines = [line[:_LONGEST] for line in unread.lines_of(reading.output)]
+    lines = [line[:_LONGEST] for line in unknown_lines.lines_of(reading.output)]
     others = [line for line in lines if not _NOTHING.search(line)]
-    return len(others) < len(lines) and not any(unread.complains(line) and not _SUMMARY.match(line) for line in others)
+    return len(others) < len(lines) and not any(
+        unknown_lines.complains(line) and not _SUMMARY.match(line) for line in others
+    )
 
 
 def _runs_tool_that_needs_input(command: str) -> bool:

@@ -144,10 +144,12 @@ class CheckRuns:
             if copy.lock_fd is not None:
                 held.append(copy.lock_fd)
             folder = os.path.join(copy.root, contract.dir)
-            launcher = CheckLauncher(self._conditions(), folder, held=held, outward=copy.outward)
+            launcher = CheckLauncher(self._conditions(), folder, held=held, to_user_paths=copy.to_user_paths)
             self._launchers.append(launcher)
             env = copy.environment(self.task.env)
-            yield Place(root=copy.root, run=copy.inward(contract.run), env=env, launcher=launcher, replaced=replaced)
+            yield Place(
+                root=copy.root, run=copy.to_copy_paths(contract.run), env=env, launcher=launcher, replaced=replaced
+            )
 
     @contextmanager
     def _in_tree(self) -> Iterator[Place]:
@@ -342,10 +344,10 @@ class CheckRuns:
         for address in report.connections:
             place.launcher.servers.note(address)
         if place.root != self.context.worktree.root:
-            outward = self.context.shared_copy.copy.outward
+            to_user_paths = self.context.shared_copy.copy.to_user_paths
             for test, result in report.results.items():
                 if result.message:
-                    report.results[test] = replace(result, message=outward(result.message))
+                    report.results[test] = replace(result, message=to_user_paths(result.message))
 
     def _noted(self, result: Result, role: str) -> Result:
         if result.outcome is not Outcome.NOT_STARTED:

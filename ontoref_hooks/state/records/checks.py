@@ -45,7 +45,7 @@ class Cost(Struct, kw_only=True):
             return self.measured * min(1, files / self.files)
         return self.measured
 
-    def bars(self, budget: float) -> bool:
+    def is_switched_off(self, budget: float) -> bool:
         """Tell whether the hook no longer starts the check, under this budget."""
         is_still_too_slow = self.retired == "slow" and budget <= self.budget
         return self.retired == "rewrites" or is_still_too_slow

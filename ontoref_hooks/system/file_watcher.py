@@ -40,9 +40,9 @@ class FileWatcher:
             self._folders = folders
             self._batches = None
         self._ignored.clear()
-        self.heard()
+        self.has_changes()
 
-    def heard(self) -> bool:
+    def has_changes(self) -> bool:
         """Return whether something has changed since the last call. It does not wait."""
         changed = self._drain() - self._ignored
         if changed & self._folders:  # a folder that was deleted and made again has lost its watch
@@ -54,12 +54,12 @@ class FileWatcher:
     def wait(self, deadline: clock.Deadline) -> bool:
         """Wait for a moment, and after a change until the files have settled. Return whether there was one."""
         time.sleep(min(_POLL_SECONDS, deadline.left()))
-        if not self.heard():
+        if not self.has_changes():
             return False
         settling = clock.Deadline(_MAX_SETTLING_SECONDS)
         while settling.left():
             time.sleep(_QUIET_SECONDS)
-            if not self.heard():
+            if not self.has_changes():
                 break
         return True
 
