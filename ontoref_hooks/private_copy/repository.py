@@ -107,9 +107,9 @@ class Repository:
         git = Git(self._root, self._deadline)
         accepted = (0, 1, 128)  # A path that git refuses, as in a sparse checkout, is no reason to have no copy.
         if removed:
-            git.ask("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed), fine=accepted)
+            git.ask("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed), accepted=accepted)
         if restored:
-            git.ask("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(restored), fine=accepted)
+            git.ask("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(restored), accepted=accepted)
 
     def _write(self, name: str, text: str) -> None:
         files.write(f"{self._folder}/{name}", os.fsencode(text), durably=False)

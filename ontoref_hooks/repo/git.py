@@ -94,7 +94,10 @@ class Git:
         self.deadline = deadline or clock.Deadline()
 
     def ask(self, *args: str, stdin: bytes = b"", accepted: Sequence[int] = (0,), index: str = "") -> str:
-        """Run git and return its output. `accepted` holds the exit statuses to accept, and `index` names an index file."""
+        """Run git and return its output.
+
+        An exit status that is not among those `accepted` is an error. `index` names an index file to use.
+        """
         env = _environment(index)
         argv = ["git", "--no-optional-locks"]
         for setting in _SETTINGS:
