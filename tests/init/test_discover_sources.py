@@ -81,6 +81,55 @@ def test_django(python):
     assert python.check("site-django-test").select == "unittest"
 
 
+DJANGO = {"manage.py": "import django", "shop/tests.py": "", "shop/migrations/__init__.py": ""}
+TEST_SETTINGS = "DJANGO_SETTINGS_MODULE=shop.settings.test"
+
+
+def django_job(settings, **keys):
+    env = {"DJANGO_SETTINGS_MODULE": settings, "SECRET_KEY": "abc", "DATABASE_URL": "postgres://db/shop"}
+    steps = [{"run": "flake8"}, {"run": "./manage.py makemigrations --check"}, {"run": "./manage.py test"}]
+    return {"env": env, "steps": steps, **keys}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".github/workflows/ci.yml": {"jobs": {"test": django_job("shop.settings.test")}}},
+        {
+            ".github/workflows/ci.yml": {
+                "env": {"DJANGO_SETTINGS_MODULE": "shop.settings.test"},
+                "jobs": {"test": django_job("", env={})},
+            }
+        },
+        {
+            ".gitlab-ci.yml": {
+                "variables": django_job("shop.settings.test")["env"],
+                "test": {"script": ["flake8", "./manage.py makemigrations --check", "./manage.py test"]},
+            }
+        },
+    ],
+)
+def test_django_runs_under_the_test_settings_of_ci_and_gets_no_other_variable(python, files):
+    python.find(DJANGO | files)
+    assert python.check("django-test").run == f"PYTHONPATH=src {TEST_SETTINGS} python manage.py test"
+    assert python.check("django-migrations").run.startswith(f"PYTHONPATH=src {TEST_SETTINGS} python ")
+    assert python.check("flake8").run == "flake8" and not python.offered
+
+
+@pytest.mark.parametrize(
+    "jobs",
+    [
+        {"test": django_job("shop.settings.production")},
+        {"test": django_job("shop.settings.${{ matrix.settings }}")},
+        {"test": django_job("shop.settings.test", services={"db": {"image": "postgres"}})},
+        {"one": django_job("shop.settings.test"), "other": django_job("shop.settings.ci")},
+    ],
+)
+def test_settings_that_may_need_a_server_or_are_in_doubt_are_not_taken_from_ci(python, jobs):
+    python.find(DJANGO | {".github/workflows/ci.yml": {"jobs": jobs}})
+    assert python.check("django-test").run == "PYTHONPATH=src python manage.py test"
+
+
 def test_djangos_migrations_are_checked_unless_that_would_leave_a_database_in_the_tree(python):
     settings = "ENGINE = 'django.db.backends.sqlite3'\nNAME = BASE_DIR / 'db.sqlite3'"
     files = {"manage.py": "import django", "shop/migrations/__init__.py": "", "shop/settings.py": settings}

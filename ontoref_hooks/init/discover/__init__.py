@@ -2,7 +2,7 @@
 
 1. `scripts`, `automation` and `conventions` collect shell code from the project's files.
 2. `candidates` finds the commands in it that may be checks, with `invocations` to take the code apart and `forms`
-   to make each tool only check.
+   to make each tool only check. `django_settings` gives them the test settings that CI uses.
 3. `choosing` keeps one candidate for each thing that is checked, and makes it a check, with a scope from `scopes`.
 4. `workspaces` joins the checks that many packages have in common.
 """
@@ -15,6 +15,7 @@ from . import automation, workspaces
 from .candidates import is_named_like_a_check, may_hold_a_check, read_lines, read_script
 from .choosing import as_check, choose, ids_for, is_shared_folder, why_invalid
 from .conventions import implied_candidates
+from .django_settings import with_settings_of_ci
 from .model import Found, FoundCheck, FoundCommand, Origin, Skipped
 from .project import Package, Project
 from .scripts import composer_scripts, just_recipes, make_targets, package_scripts
@@ -31,7 +32,7 @@ def discover(project: Project, runs: Sequence[str] = (), ids: Collection[str] = 
     runs = [command for run in runs for command in workspaces.commands_in(run)]
     in_terms = [candidate for run in runs for candidate in _read_contract(project, run)]
     kinds_in_terms = {candidate.tool.kind for candidate in in_terms if candidate.tool is not UNKNOWN}
-    chosen = choose(list(_candidates(project)), in_terms)
+    chosen = choose(with_settings_of_ci(list(_candidates(project))), in_terms)
 
     checks: dict[str, FoundCheck] = {}
     path: list[str] = []

@@ -46,39 +46,51 @@ def github_steps(root: Package) -> Iterator[FoundCommand]:
         workflow = root.data(file)
         for name, job in _jobs(root.expect(file, "jobs", workflow.get("jobs"), dict)):
             defaults = table_at(workflow, "defaults", "run") | table_at(job, "defaults", "run")
+            variables = table_at(workflow, "env") | table_at(job, "env")
+            in_job = Origin(root, file, name, bash=True, in_ci=True, has_services=bool(job.get("services")))
             for step in root.tables(file, job, "steps"):
-                yield from _github_step(root, file, name, defaults | step)
+                yield from _github_step(in_job, variables, defaults | step)
 
 
-def _github_step(root: Package, file: str, job_name: str, step: Table) -> list[FoundCommand]:
-    package = root.enter(str(step.get("working-directory", ".")))
+def _github_step(in_job: Origin, job_variables: Table, step: Table) -> list[FoundCommand]:
+    package = in_job.package.enter(str(step.get("working-directory", ".")))
     if package is None or not re.match(r"(ba)?sh\b", str(step.get("shell", "bash"))):
         return []
     action_command = ""
     if "with" not in step:
         action_command = _GITHUB_ACTIONS.get(str(step.get("uses")).partition("@")[0], "")
     text = re.sub(r"\$\{\{.*?\}\}", UNRESOLVED, str(step.get("run", action_command)))
-    origin = Origin(
-        package,
-        file,
-        job_name,
-        env=_assignments(table_at(step, "env")),
-        bash=True,
+    step_variables = table_at(step, "env")
+    origin = replace(
+        in_job,
+        package=package,
+        env=_assignments(step_variables),
+        job_env=_assignments({name: value for name, value in job_variables.items() if name not in step_variables}),
         named_like_a_check=is_named_like_a_check(str(step.get("name", ""))),
-        in_ci=True,
     )
     return read_lines([text], origin)
 
 
 def gitlab_jobs(root: Package) -> Iterator[FoundCommand]:
     file = root.first_file(".gitlab-ci.yml")
-    for name, job in _jobs(root.data(file)):
+    config = root.data(file)
+    shared_variables = table_at(config, "variables")
+    shared_services = config.get("services") or table_at(config, "default").get("services")
+    for name, job in _jobs(config):
         lines = []
         for item in as_list(job.get("script")):
             lines += strings(item)
-        env = _assignments(table_at(job, "variables"))
+        variables = table_at(job, "variables")
         origin = Origin(
-            root, file, name, env=env, bash=True, named_like_a_check=is_named_like_a_check(name), in_ci=True
+            root,
+            file,
+            name,
+            env=_assignments(variables),
+            bash=True,
+            named_like_a_check=is_named_like_a_check(name),
+            in_ci=True,
+            job_env=_assignments(shared_variables | variables),
+            has_services=bool(job.get("services", shared_services)),
         )
         yield from read_lines(["\n".join(lines)], origin)
 

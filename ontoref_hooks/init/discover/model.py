@@ -26,6 +26,8 @@ class Origin(Struct, frozen=True):
     allows_tests: bool = False  # a known test runner may run unasked
     allows_one_step: bool = False  # any command may run unasked, if it is the only one
     in_ci: bool = False  # it is in a CI job or a tox environment
+    job_env: tuple[str, ...] = ()  # assignments that a CI job or its workflow makes for all of its commands
+    has_services: bool = False  # that job starts servers, such as a database
     implied: bool = False  # a config file or the layout implies the command; nobody wrote it
     callers: tuple[str, ...] = ()  # the scripts that led here
 
