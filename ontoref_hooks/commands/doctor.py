@@ -110,6 +110,9 @@ def _not_installed(space: Workspace) -> Diagnosis:
             if _is_installed_in(host, root):
                 text = f"The hook is not installed: this worktree lacks the settings that {root} has."
                 return Diagnosis("error", text, f"ontoref-hook install --host {host.name}")
+    if file := git_hook.find(space).active_file():
+        text = f"The hook is not installed for any agent, so no turn is checked. {file} does run checks at each commit."
+        return Diagnosis("error", text, "ontoref-hook install")
     return Diagnosis("error", "The hook is not installed for any host.", "ontoref-hook install")
 
 

@@ -77,9 +77,9 @@ class Host(Dialect):
             return json_edit.without_comments(text)
         return text
 
-    def text_with(self, text: str, settings: HostSettings) -> str:
+    def text_with(self, text: str, settings: HostSettings, indent: str) -> str:
         """Return a settings file's text, changed so that it holds these settings."""
-        return json_edit.edited(text, settings)
+        return json_edit.edited(text, settings, indent)
 
     def turned_off_in(self, files: Mapping[str, HostSettings]) -> str:
         """Return the file that turns hooks off, or "" if none does. A later file overrules an earlier one."""

@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+DEFAULT_INDENT = "  "
+
 _DECODER = json.JSONDecoder()
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|(//[^\r\n]*|/\*.*?\*/)', re.DOTALL)
 _FILLER = re.compile(r"[\s\ufeff:]*")
@@ -38,12 +40,20 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(blanked, text)
 
 
-def edited(text: str, wanted: Any) -> str:
-    """Return `text`, which is JSON with comments, with as few members rewritten as make its value `wanted`."""
+def indent_of(text: str) -> str:
+    """Return one level of a JSON text's indentation, or "" if it has none."""
+    if indented := re.search(r'\n([ \t]+)["\[{]', without_comments(text)):
+        return indented[1]
+    return ""
+
+
+def edited(text: str, wanted: Any, indent: str = DEFAULT_INDENT) -> str:
+    """Return `text`, which is JSON with comments, with as few members rewritten as make its value `wanted`.
+
+    New members are indented as the others are, or by `indent` if the text has no indentation yet.
+    """
     bare = without_comments(text)
-    style = _Style(indent="  ", newline="\n")
-    if indented := re.search(r'\n([ \t]+)["\[{]', bare):
-        style.indent = indented[1]
+    style = _Style(indent=indent_of(text) or indent, newline="\n")
     if "\r\n" in text:
         style.newline = "\r\n"
     start = _skip(bare, 0)

@@ -41,6 +41,6 @@ class OpenCode(Host):
             return table[1]
         return text
 
-    def text_with(self, text: str, settings: HostSettings) -> str:
+    def text_with(self, text: str, settings: HostSettings, indent: str) -> str:
         plugin = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
         return _TABLE.sub(lambda _: f"const settings = {codec.indented(settings)}", plugin)

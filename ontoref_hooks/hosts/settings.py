@@ -19,6 +19,7 @@ from msgspec import Struct
 from ..base import files
 from ..base.errors import Problem
 from ..terms import documents
+from . import json_edit
 from .base import NAME, Host, HostSettings
 from .dialect import items
 from .events import Reply
@@ -58,10 +59,10 @@ def read(host: Host, file: str) -> HostSettings:
     return settings
 
 
-def write(host: Host, file: str, settings: HostSettings) -> bool:
-    """Make the file hold these settings, and return whether it had to change."""
+def write(host: Host, file: str, settings: HostSettings, indent: str = json_edit.DEFAULT_INDENT) -> bool:
+    """Make the file hold these settings, and return whether it had to change. `indent` is for a file that has none."""
     before = _text(file)
-    after = host.text_with(before, settings)
+    after = host.text_with(before, settings, indent)
     if after == before:
         return False
     # Replacing a file needs only its folder's permission, so the file's own is checked here.
@@ -75,6 +76,12 @@ def write(host: Host, file: str, settings: HostSettings) -> bool:
     except OSError as error:
         raise Problem(f"{file} cannot be written: {error.strerror}", "Check its folder and the disk.") from None
     return True
+
+
+def is_blank(host: Host, file: str) -> bool:
+    """Return whether a file holds no setting and no comment."""
+    text = _text(file)
+    return read(host, file) == host.blank and json_edit.without_comments(text) == text
 
 
 def _text(file: str) -> str:

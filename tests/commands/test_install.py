@@ -64,8 +64,7 @@ def test_each_host_gets_every_event_and_only_the_shared_scope_lacks_an_absolute_
     if scope == "local":
         assert project.run("doctor").stdout.count("answered an event") == len(hosts.ALL)
     project.run("uninstall", "--scope", scope, *EVERY_HOST)
-    left = {host: json.loads(file.read_text()) for host, file in files.items() if file.exists()}
-    assert left == {host: host.blank for host in hosts.ALL if "ontoref" not in host.project_file}
+    assert [file for file in files.values() if file.parent.exists()] == []
     assert "ontoref" not in project.read(".git/info/exclude")
 
 
@@ -256,6 +255,57 @@ def test_install_warns_of_what_would_spoil_it(project, path, content, arguments,
 def test_invalid_terms_do_not_keep_the_hook_from_being_installed(project):
     project.write(".ontoref/hooks.toml", "[spend\n")
     assert "Installed" in project.run("install").stdout
+
+
+@pytest.mark.parametrize("name", hosts.NAMES)
+def test_uninstall_leaves_the_tree_as_install_found_it(project, name):
+    before = sorted(os.listdir(project.root))
+    project.run("install", "--host", name)
+    project.run("install", "--host", name)
+    project.run("uninstall", "--host", name)
+    assert sorted(os.listdir(project.root)) == before
+
+
+def test_uninstall_keeps_an_empty_file_or_folder_that_was_there(project):
+    project.write(LOCAL, "{}\n")
+    (project.root / ".codex").mkdir()
+    project.run("install", "--host=claude", "--host=codex")
+    project.run("uninstall", "--host=claude", "--host=codex")
+    assert project.read(LOCAL) == "{}\n" and os.listdir(project.root / ".codex") == []
+
+
+@pytest.mark.parametrize("addition", ['"theme": "dark",', "// mine\n"])
+def test_uninstall_keeps_a_file_of_ours_that_the_user_has_added_to(project, addition):
+    project.run("install", "--host=gemini")
+    project.write(".gemini/settings.json", project.read(".gemini/settings.json").replace("{", "{" + addition, 1))
+    project.run("uninstall", "--host=gemini")
+    assert addition.strip(",\n") in project.read(".gemini/settings.json")
+
+
+def test_uninstall_and_doctor_mention_the_git_hook_that_stays(project):
+    project.gate()
+    project.run("install", "--host=claude", "--host=git")
+    assert "uninstall --host git" in project.run("uninstall").stdout
+    assert "pre-commit does run checks at each commit" in project.run("doctor", status=1).stdout
+    project.run("uninstall", "--host=git")
+    assert "commit" not in project.run("uninstall").stdout.replace(str(project.root), "")
+
+
+@pytest.mark.parametrize(
+    ("files", "indent"),
+    [
+        ({"package.json": '{\n\t"name": "a"\n}', ".editorconfig": "[*]\nindent_size = 4"}, "\t"),
+        ({"package.json": '{\n  "name": "a"\n}', "biome.json": '{\n\t"root": true\n}'}, "\t"),
+        ({".editorconfig": "[*]\nindent_style = tab\n[*.py]\nindent_style = space"}, "\t"),
+        ({".editorconfig": "[*]\nindent_size = 2\n[*.{js,json}]\nindent_size = 4"}, "    "),
+        ({"package.json": "{}", ".editorconfig": "[Makefile]\nindent_style = tab"}, "  "),
+    ],
+)
+def test_a_new_file_is_indented_as_the_projects_json_is(project, files, indent):
+    for name, text in files.items():
+        project.write(name, text)
+    project.run("install")
+    assert project.read(LOCAL) == json.dumps(json.loads(project.read(LOCAL)), indent=indent) + "\n"
 
 
 def test_uninstall_says_where_else_the_hook_is(project):

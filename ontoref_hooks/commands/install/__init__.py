@@ -108,7 +108,7 @@ def _warn_unless_on_path(file: str) -> None:
 def uninstall(names: Sequence[str], scope: str) -> None:
     """Take the hook out of a host's settings. The terms and the rest of the file are kept.
 
-    The repository's private copies are deleted.
+    A file that `install` created is deleted if it holds nothing else, and so are the repository's private copies.
 
     \b
     Example:
@@ -120,6 +120,8 @@ def uninstall(names: Sequence[str], scope: str) -> None:
             _uninstall_git(git_hook.find(space))
         else:
             _uninstall_host(space, hosts.named(name), scope)
+    if space and "git" not in names and (file := git_hook.find(space).active_file()):
+        printing.say(f"{file} still runs checks at each commit; `ontoref-hook uninstall --host git` ends that.")
     if space:
         private_copy.remove_all(space.worktree)
 

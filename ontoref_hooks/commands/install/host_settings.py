@@ -8,12 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from ...base import codec, files
-from ...hosts import settings
+from ...hosts import json_edit, settings
 from ...hosts.base import Host
 from ...repo import worktree
 from ...repo.git import Git
 from ...repo.worktree import Worktree
 from ...workspace import Workspace
+from . import indentation
 
 _EXCLUDE_HEADING = b"\n# ontoref-hook install: this file holds a path of this machine\n"
 
@@ -51,9 +52,15 @@ def install(space: Workspace | None, host: Host, scope: str) -> Installed:
 
     if not settings.handlers(host, before):
         _note_empty_keys(file, settings.empty_keys(before))
+        _forget_created(file)
+    for path in _needed_paths(space, host, scope):
+        _note_if_missing(path)
     limits_spend = bool(space and space.worktree.has_terms and space.terms.settings.spend.limited)
     ours = settings.entries(host, by_name=by_name, every_tool=limits_spend)
-    changed = settings.write(host, file, settings.with_ours(host, before, ours))
+    indent = json_edit.DEFAULT_INDENT
+    if space and scope != "user":
+        indent = indentation.of_project(space.worktree.root)
+    changed = settings.write(host, file, settings.with_ours(host, before, ours), indent)
 
     if space and scope != "user":
         os.makedirs(host.folder(space.worktree.root), exist_ok=True)
@@ -63,7 +70,7 @@ def install(space: Workspace | None, host: Host, scope: str) -> Installed:
 
 
 def uninstall(space: Workspace | None, host: Host, scope: str) -> bool:
-    """Remove our entries, and return whether there were any."""
+    """Remove our entries, and return whether there were any. What `install` created goes too, if it is now empty."""
     file = file_for(space, host, scope)
     before = settings.read(host, file)
     if not settings.handlers(host, before):
@@ -72,7 +79,50 @@ def uninstall(space: Workspace | None, host: Host, scope: str) -> bool:
     settings.write(host, file, settings.without_ours(before, [*users_keys, *host.blank]))
     _note_empty_keys(file, [])
     _stop_excluding(file)
+    if _was_created(file) and settings.is_blank(host, file):
+        files.remove(file)
+    _forget_created(file)
+    for path in _needed_paths(space, host, scope):
+        if _was_created(path):
+            _remove_if_empty_folder(path)
     return True
+
+
+def _needed_paths(space: Workspace | None, host: Host, scope: str) -> list[str]:
+    """Return the paths that have to exist after `install`, each before the folder that holds it."""
+    file = Path(file_for(space, host, scope))
+    paths = [file, *file.parents]
+    if space and scope != "user":
+        paths.insert(1, Path(host.folder(space.worktree.root)))  # Codex's file may lie in another worktree
+    return list(dict.fromkeys(map(str, paths)))
+
+
+def _remove_if_empty_folder(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.rmdir(path)
+        _forget_created(path)
+
+
+# Each path that `install` creates has a note of its own, since several hosts or scopes may share a folder.
+
+
+def _note_if_missing(path: str) -> None:
+    if not os.path.lexists(path) and (note := _created_note(path)):
+        with contextlib.suppress(OSError):  # without the note, `uninstall` only leaves the path behind
+            files.write(note, b"")
+
+
+def _was_created(path: str) -> bool:
+    return os.path.exists(_created_note(path))
+
+
+def _forget_created(path: str) -> None:
+    with contextlib.suppress(OSError):
+        files.remove(_created_note(path))
+
+
+def _created_note(path: str) -> str:
+    return files.user_state("created-1", codec.digest(os.path.realpath(path)))
 
 
 def _note_empty_keys(file: str, keys: list[str]) -> None:

@@ -317,7 +317,7 @@ def _adapt_eslint(package: Package, tool: Tool, words: list[str]) -> _Form:
 
 
 def _adapt_prettier(package: Package, tool: Tool, words: list[str]) -> _Form:
-    """Keep prettier off a host's settings, which `init` is about to write with an indent of two spaces."""
+    """Keep prettier off a host's settings, since the indent that `init` gives them may not be the one it wants."""
     configs = [name for name in package.top_files if re.search(r"prettier|^package\.json$|^\.editorconfig$", name)]
     indents_otherwise = any(_NOT_TWO_SPACES.search(package.text(name)) for name in configs)
     takes_any_json = any(re.fullmatch(r"\./?|\*\*(/\*)?|\*\*/.*json.*", shell.shown(word)) for word in words)
