@@ -13,7 +13,7 @@ from .. import hosts
 from ..base import clock
 from ..base.errors import Problem
 from ..base.notices import cut, listing
-from ..init import entries, terms_file, timing, update
+from ..init import entries, ignoring, terms_file, timing, update
 from ..init.discover import Found, FoundCheck, Skipped, workspaces
 from ..init.entries import ContractEntry, TimedCheck
 from ..init.terms_file import CHECKS_FILE
@@ -204,7 +204,7 @@ def _time(space: Workspace, checks: Sequence[FoundCheck], settings: Settings, se
     if checks:
         printing.say(f"\nTiming the checks, for {clock.span(seconds)} at most.")
     with progress.shown() as display:
-        trials = CheckTimer(space, settings, display, clock.Deadline(seconds)).time_checks(checks)
+        trials = CheckTimer(space, settings, display, printing.say, clock.Deadline(seconds)).time_checks(checks)
     if trials.copy_problem:
         printing.warn(f"the checks could not be timed, since {trials.copy_problem}")
     if trials.unignored_output:
@@ -275,5 +275,6 @@ def _check_written_files(space: Workspace, trials: Trials, names: Sequence[str])
     timing.record(space, again)
     for timed in timing.summarise(again).usable:
         if timed.failed:
-            written = listing(linters[timed.check])
-            printing.warn(f"{timed.check.id} fails now that {written} is there. Have its tool ignore that.")
+            written = linters[timed.check]
+            advice = ignoring.advice(space.worktree.root, timed.check, written)
+            printing.warn(f"{timed.check.id} fails now that {listing(written)} is there. {advice}")

@@ -5,7 +5,7 @@ are made in the private copy, so a check that rewrites or deletes files harms no
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -77,12 +77,20 @@ class TimingRound(Struct, kw_only=True):
 
 
 class CheckTimer:
-    """Runs checks in the private copy, until a deadline."""
+    """Runs checks in the private copy, until a deadline. With `say` it tells why a check runs once more."""
 
-    def __init__(self, space: Workspace, settings: Settings, progress: Progress, deadline: clock.Deadline) -> None:
+    def __init__(
+        self,
+        space: Workspace,
+        settings: Settings,
+        progress: Progress,
+        say: Callable[[str], None],
+        deadline: clock.Deadline,
+    ) -> None:
         self._space = space
         self._settings = settings
         self._progress = progress
+        self._say = say
         self._deadline = deadline
         self._engine_checks: dict[FoundCheck, engine_checks.Check] = {}
         self._servers: dict[str, str] = {}  # by the name of the check that connected to each
@@ -111,6 +119,8 @@ class CheckTimer:
                 if _needs_warm_run(each, cold.results[each]) and each not in rewriters
             ]
             again.sort(key=lambda check: cold.results[check].outcome is Outcome.CUT_OFF)
+            if again:
+                self._say("A second run, with warm caches, gives the time that counts:")
             warm = self._run_on_fresh_copy(
                 context, dict.fromkeys(again, turn_limit), self._deadline, self._settings.slots
             )
@@ -189,6 +199,7 @@ class CheckTimer:
         for position, check in enumerate(suspects):
             if not unexplained or not self._deadline.left():
                 break
+            self._say(f"Files were changed, so {check.id} runs alone, to see whether it is the cause:")
             is_last = position == len(suspects) - 1
             limit = self._deadline.left() if is_last else self._deadline.left() / 2
             if rewritten := self._run_on_fresh_copy(context, {check: limit}, self._deadline, 1).rewritten:

@@ -128,9 +128,27 @@ def test_each_package_of_a_monorepo_is_due_for_its_own_files_and_for_the_lock_fi
     assert project.due("package-lock.json") == ["checks/api-eslint", "checks/web-eslint"]
 
 
-def test_it_says_so_when_its_own_files_make_a_check_fail(project):
-    node(project, {"lint": "biome check --write ."}, biome=f"test ! -e {SETTINGS}")
-    assert f"biome fails now that {SETTINGS}" in init(project)
+@pytest.mark.parametrize(
+    ("script", "config", "advice"),
+    [
+        ("biome check --write .", "{}", f'Add "!{SETTINGS}" to `files.includes` in biome.json.'),
+        ("biome check .", '{"files": {"ignore": []}}', f'Add "{SETTINGS}" to `files.ignore` in biome.json.'),
+        ("prettier --check .", "", f"{SETTINGS} to .prettierignore."),
+    ],
+)
+def test_it_says_what_to_add_when_its_own_files_make_a_check_fail(project, script, config, advice):
+    linter = script.split()[0]
+    if config:
+        project.write("biome.json", config)
+    node(project, {"lint": script}, **{linter: f"test ! -e {SETTINGS}"})
+    said = init(project)
+    assert f"{linter} fails now that" in said and advice in said
+
+
+def test_a_second_run_of_a_check_is_announced(project):
+    python(project, "sleep 0.6")
+    first, second = init(project).split("A second run, with warm caches")
+    assert "checks/flake8" in first and "checks/flake8" in second
 
 
 def test_terms_that_exist_are_neither_changed_nor_run_nor_trusted(project):
