@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
+from ..base.notices import cut
 from .model import WARNING, Finding
 
 # Reading takes linear time because lines are cut short, and no pattern backtracks over more than one repetition.
@@ -15,6 +16,8 @@ MAX_LINE = 2000
 MAX_MESSAGE = 400
 MAX_TEXT = 1500
 _MAX_TEXT_LINES = 80
+_HEAD_OF_TEXT = 600  # characters of a shortened text that come from its start
+_GAP = "..."
 
 _TEMPORARY = re.compile(r"(?<![\w./])(?:/private)?(?:/var)?/(?:tmp|folders)/[^\s'\"`:)]*")
 _ADDRESS = re.compile(r"\b(?:0x[0-9a-fA-F]++|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*+\d)[0-9a-f]{7,}+)\b")
@@ -50,17 +53,32 @@ def without_addresses(message: str) -> str:
 
 
 def excerpt(lines: Sequence[str]) -> str:
-    """Join lines, keeping only both ends of a long text: a traceback starts with the test and ends with the cause."""
-    if len(lines) > _MAX_TEXT_LINES:
-        half = _MAX_TEXT_LINES // 2
-        lines = [*lines[:half], "...", *lines[-half:]]
+    """Join lines, keeping only both ends of a long text: a traceback starts with the test and ends with the cause.
+
+    What is left out is whole lines, or the end of a very long one.
+    """
     text = "\n".join(lines).strip("\n")
-    if len(text) <= MAX_TEXT:
+    if len(lines) <= _MAX_TEXT_LINES and len(text) <= MAX_TEXT:
         return text
-    ellipsis = "\n...\n"
-    head = MAX_TEXT * 2 // 5
-    tail = MAX_TEXT - head - len(ellipsis)
-    return text[:head] + ellipsis + text[-tail:]
+    lines = [cut(line, _HEAD_OF_TEXT - 1) for line in text.split("\n")]
+    head = _first_that_fit(lines, _HEAD_OF_TEXT)
+    rest = lines[len(head) :]
+    room = MAX_TEXT - len("\n".join([*head, _GAP]))
+    tail = _first_that_fit(rest[::-1], room)[::-1]
+    if len(tail) < len(rest):
+        head.append(_GAP)
+    return "\n".join([*head, *tail])
+
+
+def _first_that_fit(lines: Sequence[str], room: int) -> list[str]:
+    """Return as many of the first lines as fit in `room` characters, and in one half of an excerpt's lines."""
+    taken = []
+    for line in lines[: _MAX_TEXT_LINES // 2]:
+        room -= len(line) + 1
+        if room < 0:
+            break
+        taken.append(line)
+    return taken
 
 
 def split_scripts(output: str) -> list[str]:

@@ -217,6 +217,33 @@ def test_the_reviewer_is_told_of_a_test_that_the_branch_skips_and_would_fail(sho
     assert "[weakened] test_shop.py::Shop::test_total is now skipped, and would fail: " in page and "5 != 6" in page
 
 
+@pytest.mark.parametrize("flags", ["", " -v"])
+def test_a_changed_test_is_named_once_for_one_command(shop, flags):
+    selecting = {"id": "tests", "run": "python -m unittest", "pay_at": "Turn", "select": "unittest"}
+    shop.sow("job", selecting, {"id": "all", "run": f"python -m unittest{flags}", "pay_at": "Commit"}, scope="*.py")
+    shop.trust()
+    shop.commit()
+    shop.write("src/shop.py", WRONG)
+    shop.sh("sed -i 's/total(3), 6/total(3), 5/' test_shop.py")
+    printed = shop.run("check", "--since", "HEAD").stdout
+    assert "[test-changed] test_shop.py::Shop::test_total was changed" in printed
+    assert printed.count("[test-changed]") == 1 + bool(flags)
+    assert ("Tests were changed in test_shop.py, and job/all fails with their earlier text" in printed) == bool(flags)
+
+
+def test_a_long_traceback_keeps_its_exception_and_is_cut_between_lines(project, agent):
+    project.write(".gitignore", "__pycache__\n")
+    calls = "".join(f"def step_{n}():\n    return step_{n + 1}()\n" for n in range(60))
+    project.write("src/shop.py", f"{calls}def step_60():\n    return 1\n")
+    project.write("test_shop.py", ELSEWHERE.replace("1, 1", "__import__('src.shop').shop.step_0(), 1"))
+    project.gate(project.contract("tests", "python -m unittest"))
+    reason = agent.turn("src/shop.py", f"{calls}def step_60():\n    raise ValueError('the cause')\n").reason
+    assert "> ValueError: the cause\n" in reason and re.search(
+        r"^> \.\.\.\n>  +(File|return|\^|~)", reason, re.MULTILINE
+    )
+    assert "    ValueError: the cause\n" in project.run("check", "--since", "HEAD", status=1).stdout
+
+
 def test_since_takes_in_the_checks_of_commit_and_follows_a_moved_file(project):
     project.write("src/lib.py", "BUG of old\n")
     project.gate(project.contract("at-commit", pay_at="Commit"))

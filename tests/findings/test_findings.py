@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from test_findings_recorded import RECORDED as RECORDINGS
 
 from ontoref_hooks.findings import lies_in, new_findings, read
+from ontoref_hooks.findings.page import MAX_TEXT, excerpt
 
 OLD = "a.py:1:1: F401 `os` imported but unused\n"
 RUNS = [runs for name, runs in sorted(RECORDINGS.items()) if name != "cases"] + list(RECORDINGS["cases"].values())
@@ -292,3 +293,11 @@ def test_any_jumble_of_output_is_read_and_is_not_new_against_itself(pieces):
 @pytest.mark.parametrize("wrapped", ["bad\ncall  [misc]", "bad call\n[misc]", "bad call\n [misc]"])
 def test_a_message_is_the_same_wherever_it_is_wrapped(wrapped):
     assert found(f"a.py:1: error: {wrapped}\n    f()\n    ^~~") == [("a.py", "error: bad call [misc]")]
+
+
+@given(st.lists(st.integers(1, 2000), min_size=1, max_size=120))
+def test_an_excerpt_keeps_the_start_of_each_line_that_it_shows_and_shows_the_first_and_the_last(lengths):
+    text = excerpt([f"<{number}>" + "x" * length for number, length in enumerate(lengths)])
+    lines = text.split("\n")
+    assert len(text) <= MAX_TEXT and all(line.startswith(("<", "...")) for line in lines)
+    assert lines[0].startswith("<0>") and lines[-1].startswith(f"<{len(lengths) - 1}>")

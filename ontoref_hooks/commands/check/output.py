@@ -33,8 +33,13 @@ _CHANGES_TO_TESTS = {
     "suppressed": "[weakened] `{message}` was added to {files}, which keeps {contract} from looking there.",
     "changed": "[test-changed] {what} was changed, and fails in its earlier text: {message}",
 }
+# A check without `select` names no test, so these say which files were changed.
+_CHANGES_TO_WHOLE_CHECKS = _CHANGES_TO_TESTS | {
+    "skipped": "[weakened] {contract} fails without the changes to {files}: {message}",
+    "changed": "[test-changed] Tests were changed in {files}, and {contract} fails with their earlier text: {message}",
+}
 _MAX_SHOWN = 10  # failures of one blame in one check, or changed tests
-_MAX_LINES = 12  # of one failure's message
+_MAX_LINES = 13  # of one failure's message, with the line that stands for those left out
 _LONGEST_LINE = 200
 _MAX_CHARACTERS = 60_000  # of Markdown; GitHub takes 65,536 in a comment
 
@@ -86,7 +91,15 @@ class Summary(Struct, kw_only=True):
 
     @property
     def changed_tests(self) -> list[ChangedTest]:
-        return [change for review in self.reviews.values() for change in review.changed]
+        """What was done to tests. Where one check names the changed tests, another with its command adds nothing."""
+        commands = {task.name: (task.check.contract.dir, task.check.contract.run) for task, _ in self.answers}
+        changes = [change for review in self.reviews.values() for change in review.changed]
+        with_names = {commands[change.contract] for change in changes if change.id and change.contract in commands}
+
+        def is_repeat(change: ChangedTest) -> bool:
+            return change.how == "changed" and not change.id and commands.get(change.contract) in with_names
+
+        return [change for change in changes if not is_repeat(change)]
 
     @property
     def new_tests(self) -> list[NewTest]:
@@ -283,7 +296,11 @@ def _message_lines(failure: Failure, blame: str) -> Sequence[str]:
     lines = [cut(line, _LONGEST_LINE) for line in failure.message.splitlines() if line.strip()]
     if blame in ("old", "flaky"):  # the changes did not cause these, so one line is enough
         return lines[:1]
-    return lines[:_MAX_LINES]
+    if len(lines) <= _MAX_LINES:
+        return lines
+    # Some runners give the cause first, and a traceback ends with it, so both ends are kept.
+    half = _MAX_LINES // 2
+    return [*lines[:half], "...", *lines[-half:]]
 
 
 def _advice(task: Task, answer: Answer) -> list[str]:
@@ -320,7 +337,8 @@ def _remarks(summary: Summary) -> list[str]:
 
 def _changed_test_line(change: ChangedTest) -> str:
     message = cut(" ".join(change.message.split()), _LONGEST_LINE)
-    return _CHANGES_TO_TESTS[change.how].format(
+    sentences = _CHANGES_TO_TESTS if change.id else _CHANGES_TO_WHOLE_CHECKS
+    return sentences[change.how].format(
         what=change.id or change.contract, contract=change.contract, files=listing(change.files), message=message
     )
 
