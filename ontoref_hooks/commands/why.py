@@ -178,7 +178,9 @@ def _why_not_blocked(account: Account) -> str:
     reasons = []
     if names := _checks_with_result(account, "regression"):
         reasons.append(f"{names} is broken, but could not block (see below)")
-    if names := _checks_with_result(account, "inherited", "unproven", "foreign", "still-red", "flaky"):
+    if names := _checks_with_result(account, "inherited", "still-red"):
+        reasons.append(f"{names} failed before this turn too")
+    if names := _checks_with_result(account, "unproven", "foreign", "flaky"):
         reasons.append(f"the failure of {names} could not be put down to this turn")
     if names := _checks_with_result(account, "unpaid", "not run"):
         reasons.append(f"{names} gave no result")

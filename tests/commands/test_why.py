@@ -60,6 +60,7 @@ def test_a_block_its_repair_and_a_question_after_it(project, agent):
         ({}, "src/lib.py", "each check that ran on its changes passed"),
         ({}, "notes.md", "so they were not checked"),
         ({"run": "echo old; false"}, "src/lib.py", "it failed in the same way before this turn"),
+        ({"run": "echo old; false"}, "src/lib.py", "not blocked: job/check failed before this turn too."),
         ({"run": "! grep -rn new src", "on_fail": "Warn"}, "src/lib.py", 'because its terms say on_fail = "Warn"'),
         ({"run": "no-such-program"}, "src/lib.py", "could not run"),
     ],
