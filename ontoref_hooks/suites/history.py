@@ -36,6 +36,10 @@ class FileHistory(Struct, array_like=True):
     load_seconds: float | None = None
     last_run_at: float = 0.0
 
+    @property
+    def has_no_tests(self) -> bool:
+        return self.is_complete and not self.tests
+
     def seconds(self) -> float:
         """Return what the file takes to load and to run, as far as that is known."""
         whole = [test.seconds or 0 for name, test in self.tests.items() if is_file(name)]
@@ -174,11 +178,16 @@ def tests_in(suite: Suite, files: Iterable[str]) -> list[str]:
     return [test for file in sorted(histories) for test in histories[file].tests if not is_file(test)]
 
 
+def known_to_be_empty(suite: Suite, files: Iterable[str]) -> set[str]:
+    """Return those of the files that held no test when they were last loaded, such as a package's __init__.py."""
+    return {file for file, history in of_files(suite, files).items() if history.has_no_tests}
+
+
 def count_tests(suite: Suite, targets: Collection[str]) -> int:
     """Return how many tests the targets stand for. One that covers no test on record counts as one."""
     histories = of_files(suite, map(file_of, targets))
     on_record = tests_by_target(test for history in histories.values() for test in history.tests if not is_file(test))
-    files_known_to_be_empty = {file for file, history in histories.items() if history.is_complete and not history.tests}
+    files_known_to_be_empty = {file for file, history in histories.items() if history.has_no_tests}
     tests = {test for target in targets for test in on_record.get(target, [target])}
     files_with_named_tests = {file_of(test) for test in tests if not is_file(test)}
     return len(tests - files_with_named_tests - files_known_to_be_empty)

@@ -106,3 +106,18 @@ def test_only_trusted_probes_of_the_orders_concerned_are_run(project):
     assert project.ran() == ["near"]
     assert project.states()["new"] == "unknown"
     assert "new" not in project.ran()
+
+
+def test_a_file_that_is_loaded_and_holds_no_test_is_not_listed_as_reached(project):
+    case = "import unittest\nclass Case(unittest.TestCase):\n    def test_it(self): pass\n"
+    project.write(".gitignore", "__pycache__\n")
+    project.write("src/__init__.py", "")
+    project.write("src/test_settings.py", "DEBUG = False\n")
+    project.write("src/test_cart.py", case)
+    project.gate(project.contract("tests", "python -m unittest", select="unittest"))
+    project.run("pay", "--at", "Turn", "--all")
+    project.write("src/page.html", "changed\n")
+    assert project.json("dry-run")["due"][0]["tests"] == ["src/test_cart.py"]
+    assert project.json("status")["uncommitted"]["reach"][0]["count"] == 1
+    project.write("src/test_settings.py", case)
+    assert any("test_settings.py" in test for test in project.json("dry-run")["due"][0]["tests"])

@@ -85,6 +85,14 @@ DJANGO = {"manage.py": "import django", "shop/tests.py": "", "shop/migrations/__
 TEST_SETTINGS = "DJANGO_SETTINGS_MODULE=shop.settings.test"
 
 
+def test_a_check_that_runs_unasked_does_not_get_the_database_of_ci(python):
+    env = {"DATABASE_URL": "postgres://db/shop", "STRICT": "1"}
+    steps = [{"run": "./manage.py makemigrations --check", "env": env}]
+    python.find(DJANGO | {".github/workflows/ci.yml": {"jobs": {"test": {"steps": steps}}}})
+    run = python.check("django-migrations").run
+    assert "STRICT=1" in run and "postgres" not in run
+
+
 def django_job(settings, **keys):
     env = {"DJANGO_SETTINGS_MODULE": settings, "SECRET_KEY": "abc", "DATABASE_URL": "postgres://db/shop"}
     steps = [{"run": "flake8"}, {"run": "./manage.py makemigrations --check"}, {"run": "./manage.py test"}]

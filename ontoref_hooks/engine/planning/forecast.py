@@ -122,6 +122,8 @@ def _reached(cache: Cache, contract: Contract, present: Snapshot, paths: list[st
     with pool.run_context(cache.store) as context:
         runs = CheckRuns(context, task, clock.Deadline())
         choice = suites.choose(runs.runner, runs.suite(), runs.edits_of_task())
+        # A runner loads some files that hold no test. One that has been changed may hold some by now.
+        without_tests = suites.known_to_be_empty(runs.suite(), set(filter(is_file, choice.targets)).difference(paths))
     whole_files = set(filter(is_file, choice.targets))  # each stands for all of its tests
     targets = [target for target in choice.targets if is_file(target) or file_of(target) not in whole_files]
-    return replace(choice, targets=targets)
+    return replace(choice, targets=[target for target in targets if target not in without_tests])

@@ -13,6 +13,7 @@ from ...findings.model import MATCH, MENTION, hides_others, is_test
 from ...findings.paths import PathSet, names_folder
 from ...state.records.results import WHOLE, Blame, Failure, Outcome, Result
 from ...suites.model import Cause, Status, TestResult, file_of
+from ...system.output import excerpt
 from ..running import results
 
 _SHORT_OUTPUT = 20  # lines of output that are shown whole
@@ -46,7 +47,7 @@ def blame(now: Result, earlier: Result | None, inputs: JudgeInputs) -> list[Fail
     if earlier and not earlier.outcome.is_conclusive:
         earlier = None
     if now.reading and earlier and cannot_be_compared(now, earlier):
-        return [Failure(id=WHOLE, message=_tail(now.output), blame=Blame.UNPROVEN)]
+        return [Failure(id=WHOLE, message=_shortened(now.output), blame=Blame.UNPROVEN)]
     if now.reading:
         return _blame_findings(now.reading, earlier, inputs)
     return _blame_tests(failed_tests(now), earlier, inputs)
@@ -247,7 +248,7 @@ def _has_loaded(result: Result, file: str) -> bool:
 def _blame_findings(now: Reading, earlier: Result | None, inputs: JudgeInputs) -> list[Failure]:
     before = results.as_recorded(earlier) if earlier else None
     if not now.findings and (before is None or before.passed):
-        return [Failure(id=WHOLE, message=_tail(now.output), blame=_blame_whole(now, before is not None, inputs))]
+        return [Failure(id=WHOLE, message=_shortened(now.output), blame=_blame_whole(now, before is not None, inputs))]
     if before is None:
         return [_failure(finding, Blame.UNPROVEN) for finding in now.findings]
     new = now.findings
@@ -258,7 +259,7 @@ def _blame_findings(now: Reading, earlier: Result | None, inputs: JudgeInputs) -
     failures = [_failure(finding, _blame_finding(finding, now, inputs)) for finding in new]
     old = Counter(now.findings) - Counter(new)
     failures += (_failure(finding, Blame.OLD) for finding in old.elements())
-    return failures or [Failure(id=WHOLE, message=_tail(now.output), blame=Blame.OLD)]
+    return failures or [Failure(id=WHOLE, message=_shortened(now.output), blame=Blame.OLD)]
 
 
 def _blame_whole(now: Reading, passed_before: bool, inputs: JudgeInputs) -> Blame:
@@ -309,8 +310,8 @@ def _failure(finding: Finding, found: Blame) -> Failure:
     return Failure(id=finding.path, message=finding.text, blame=found)
 
 
-def _tail(output: str) -> str:
-    return output.strip()[-_LONGEST_MESSAGE:]
+def _shortened(output: str) -> str:
+    return excerpt(output.strip(), _LONGEST_MESSAGE)
 
 
 def evidence(now: Result, failures: Sequence[Failure]) -> str:

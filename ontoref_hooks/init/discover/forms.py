@@ -21,6 +21,7 @@ UNKNOWN_VALUE = "it depends on a value that only running it would tell"
 # gofmt exits 0 whatever it finds, and prints bare names.
 _GOFMT = "! gofmt -l . | sed 's/$/:1: not formatted as gofmt would/' | grep -Ev '(^|/)(vendor|testdata)/'"
 _HARMFUL_VARIABLE = re.compile(r"(\b|_)(UPDATE|SNAPSHOTS?|BLESS|FIX|(OVER)?WRITE|REGEN[A-Z]*)(_\w*)?=|=overwrite\b")
+_DATABASE_SERVER = re.compile(r"\b(postg(res(ql)?|is)|mysql|mariadb|mssql|oracle|mongodb|rediss?)(\+\w+)?://")
 # The value of these flags may be a path, and is then not one that the tool is to judge.
 _FLAG_WITH_PATH = re.compile(
     r"-[cro]|--[\w-]*(config|ignore|exclude|file|dir|path|require|import|loader|deselect|bootstrap)[\w-]*"
@@ -63,6 +64,8 @@ def checking_form(command: Invocation, tool: Tool, args: list[str]) -> FoundComm
     text = _text_of(tool, args, whole, narrowed)
 
     env = [each for each in (*tool.env.split(), *whole.env, *origin.env) if not _HARMFUL_VARIABLE.search(each)]
+    if origin.in_ci and not tool.tests:  # these run unasked, and here that address may be somebody else's database
+        env = [each for each in env if not _DATABASE_SERVER.search(each)]
     needs_bash = origin.bash and bool(_BRACE_EXPANSION.search(text))
     programs = (whole.words[0], tool.command.split()[0])
     candidate = FoundCommand(
