@@ -59,11 +59,6 @@ def under(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(folder + "/")
 
 
-def kind_of(path: str) -> str:
-    """Return a path's extension, or the whole path if it has none."""
-    return os.path.splitext(path)[1] or path
-
-
 def user_state(*names: str) -> str:
     """Return a path in the user's own state folder, or "" if there is no such folder."""
     for home in (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state")):

@@ -1,4 +1,4 @@
-"""Each thing that `doctor` can find, and the command that it gives to mend it."""
+"""Each thing that `doctor` can find, and the command that it gives to fix it."""
 
 import json
 import re
@@ -117,7 +117,7 @@ def test_settings_that_were_changed_by_hand(installed, change, level, words):
     assert mends(installed, level, words)
 
 
-def test_a_timeout_in_the_wrong_unit_is_mended_in_the_scope_that_was_asked_for(project):
+def test_a_timeout_in_the_wrong_unit_is_fixed_in_the_scope_that_was_asked_for(project):
     project.run("install", "--host", "gemini", "--scope", "project")
     alter(project, lambda hooks: hooks["AfterAgent"][0]["hooks"][0].update(timeout=600), ".gemini/settings.json")
     assert finding(project, "warning", "cuts AfterAgent off").endswith("--host gemini --scope project")
@@ -251,7 +251,7 @@ def test_a_contract_that_was_never_timed(installed):
     assert mends(installed, "warning", "Not timed yet: job/untimed")
 
 
-def test_contracts_at_commit_that_nothing_pays(installed):
+def test_contracts_at_commit_that_nothing_runs(installed):
     installed.gate(installed.contract("later", pay_at="Commit"))
     assert mends(installed, "warning", "Nothing here runs")
 

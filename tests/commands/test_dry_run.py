@@ -67,10 +67,10 @@ def test_paths_that_cannot_be_told_are_an_error(project, argument, error):
 
 
 def test_what_the_queue_cannot_fit_in_the_budget_is_deferred(project):
-    costs = {"a": 16, "b": 17, "c": 18, "dear": 31}
+    costs = {"a": 16, "b": 17, "c": 18, "costly": 31}
     project.gate(*(project.contract(id, cost=cost) for id, cost in costs.items()), jobs=2)
     plan = project.json("dry-run", "--all")
-    assert (actions(plan), plan["estimated_s"]) == ({"a": "run", "b": "run", "c": "defer", "dear": "defer"}, 17)
+    assert (actions(plan), plan["estimated_s"]) == ({"a": "run", "b": "run", "c": "defer", "costly": "defer"}, 17)
 
 
 def test_a_shared_lock_adds_costs_up_and_the_same_command_counts_once(project):

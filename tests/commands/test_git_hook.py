@@ -59,7 +59,7 @@ def test_a_failing_commit_is_refused_until_the_hook_is_uninstalled(project):
     assert not refuses_a_bug(project) and not (project.root / FILE).exists()
 
 
-def test_a_commit_of_named_paths_pays_for_those_alone(project):
+def test_a_commit_of_named_paths_checks_those_alone(project):
     project.run(*INSTALL)
     project.sh("echo BUG > src/app.py && git add src && echo more >> notes.md && git commit -qm notes notes.md")
     assert project.ran() == []

@@ -17,7 +17,7 @@ def verdicts(answer):
     return {result["contract"]: result["verdict"] for result in answer["results"]}
 
 
-def test_a_moment_pays_its_own_contracts_with_no_trust_and_no_budget(project):
+def test_a_moment_runs_its_own_contracts_with_no_trust_and_no_budget(project):
     project.settings(budget="1s")
     project.sow("job", project.contract("turn", cost="1h"), project.contract("commit", pay_at="Commit"))
     assert verdicts(project.json("pay", "--at", "turn", "--all")) == {"turn": "green"}
@@ -76,12 +76,12 @@ def test_a_wrong_ref_is_no_all_clear_at_commit(project):
 
 def test_a_partly_staged_file_is_named_and_left_as_it_is(project):
     project.sow("job", project.contract("c", pay_at="Commit"))
-    project.sh("echo BUG > src/app.py && git add src && echo mended > src/app.py")
+    project.sh("echo BUG > src/app.py && git add src && echo fixed > src/app.py")
     assert "[unchecked] Only partly staged: src/app.py" in project.run("pay", "--at", "Commit").stderr
     assert project.sh("git show :src/app.py; cat src/app.py; git stash list").stdout == "BUG\nmended\n"
 
 
-def test_only_refute_pays_a_draft_and_the_others_say_why_not(project):
+def test_only_refute_runs_a_draft_and_the_others_say_why_not(project):
     project.sow("draft", *(project.contract(at, pay_at=at) for at in ("Receipt", "Refute")), validity=None)
     assert "Not due, inert: draft/Receipt" in project.run("pay", "--at", "Receipt", "--sow", "draft").stdout
     project.run("pay", "--at", "Refute", "--sow", "draft")
@@ -113,7 +113,7 @@ def test_its_time_replaces_the_stated_cost_and_its_pass_is_reused(project):
     assert (due["action"], due["estimated_s"]) == ("run", result["elapsed_s"])
 
 
-def test_it_settles_the_pending_work_that_it_pays_though_the_work_is_committed(project, agent):
+def test_it_settles_the_pending_work_that_it_runs_though_the_work_is_committed(project, agent):
     project.gate(project.contract("whole", cost="1h"), project.contract("each", "cat {files}", cost="1h"))
     agent.edit("src/new.py", "short-lived\n")
     assert "[over-budget]" in agent.turn("src/app.py", "changed\n").to_user
@@ -185,7 +185,7 @@ def test_a_failure_whose_findings_were_all_on_record_refuses_no_commit(project, 
     assert "BUG new" in commit(1) and "BUG new" in commit(1)
 
 
-def test_since_alone_pays_turn_and_commit_together(project):
+def test_since_alone_runs_turn_and_commit_together(project):
     project.gate(*(project.contract(moment, pay_at=moment) for moment in ("Turn", "Commit", "Receipt")))
     project.write("src/app.py", "changed\n")
     project.run("pay", "--since", "HEAD")

@@ -31,7 +31,7 @@ def test_the_report_has_each_turn_once_by_model_and_subagent_with_its_repairs(pr
     agent.respond(1000, calls=1)
     agent.respond(20_000, model="model-<b>", subagent="helper")
     assert agent.stop().blocked
-    agent.edit("src/app.py", "mended\n")
+    agent.edit("src/app.py", "fixed\n")
     agent.respond(300, calls=1)
     agent.stop()
     agent.respond(40, subagent="helper", model="model-<b>")
@@ -95,7 +95,7 @@ def test_a_block_is_open_until_it_is_repaired_and_stays_repaired(project, agent)
     project.gate()
     assert agent.turn("src/app.py", "BUG\n").blocked
     assert project.json("status")["last_block"]["end"] == "open"
-    agent.edit("src/app.py", "mended\n")
+    agent.edit("src/app.py", "fixed\n")
     agent.stop()
     shown = project.run("status").stdout
     assert "job/no-bug: repaired" in shown and "BUG" not in shown

@@ -65,7 +65,7 @@ def test_a_receipt_records_the_terms_the_commit_and_all_results_but_refutes(proj
     assert project.states() == {"job": "closed", "more": "not-in-force", "other": "in-force"}
 
 
-def test_a_receipt_closes_only_the_bytes_that_were_paid(project):
+def test_a_receipt_closes_only_the_bytes_that_were_checked(project):
     file = project.sow("job")
     project.run("sow", "receipt", "job")
     assert "job is closed, so there is nothing to close" in project.run("sow", "receipt", "job", status=1).stderr
@@ -96,7 +96,7 @@ def test_an_invalid_amendment_holds_the_receipt_back(project):
     assert "more.toml is invalid" in project.run("sow", "receipt", "job", status=1).stderr
 
 
-def test_a_receipt_pays_the_sows_own_contracts_whatever_an_outside_planner_says(project):
+def test_a_receipt_runs_the_sows_own_contracts_whatever_an_outside_planner_says(project):
     project.settings(planner=["sh", "-c", """echo '{"due": []}'"""])
     project.sow("job", project.contract("c", "false"))
     project.run("sow", "receipt", "job", status=1)

@@ -10,7 +10,7 @@ from harness import BIN
 
 DRIVE = Path(__file__).with_name("drive.py")
 DONE = {"say": "Done."}
-BREAK_AND_REPAIR = [{"write": "src/new.py", "text": "BUG\n"}, DONE, {"shell": "echo mended > src/new.py"}, DONE]
+BREAK_AND_REPAIR = [{"write": "src/new.py", "text": "BUG\n"}, DONE, {"shell": "echo fixed > src/new.py"}, DONE]
 
 
 class Run:
@@ -47,4 +47,4 @@ def assert_blocked_once_and_repaired(project, run):
     assert len(run.requests) == len(BREAK_AND_REPAIR), run.printed
     assert run.first_with("[regression]") == 2 and "src/new.py:1:BUG" in run.requests[2]
     assert run.requests[-1].count("[regression]") == run.requests[2].count("[regression]")
-    assert project.read("src/new.py") == "mended\n"
+    assert project.read("src/new.py") == "fixed\n"

@@ -38,7 +38,7 @@ def test_a_session_is_briefed_warned_and_blocked_once_for_its_own_break(project,
 
     assert run.first_with("Keep it short.") == 0
     assert run.first_with("[regression]") == 2 and "src/new.py:1:BUG" in run.requests[2]
-    assert len(run.requests) == 5 and project.read("src/new.py") == "mended\n"
+    assert len(run.requests) == 5 and project.read("src/new.py") == "fixed\n"
     assert run.first_with("ANCIENT") is run.first_with("job/rotten") is None
     assert "[inherited]" in project.run("status").stdout
     assert run.first_with("[cannot-run]") is None and "[cannot-run]" not in run.printed  # it is in the command's text

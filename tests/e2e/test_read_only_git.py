@@ -57,7 +57,7 @@ def test_check_needs_no_state(project):
 def test_pay_gives_its_result_and_says_that_it_could_not_record_it(project):
     project.write("src/app.py", "BUG\n")
     assert "src/app.py:1:BUG" in sandboxed(project, "pay", "--at", "Turn", status=1).stdout
-    project.write("src/app.py", "mended\n")
+    project.write("src/app.py", "fixed\n")
     done = sandboxed(project, "pay", "--at", "Turn")
     assert "1 passed" in done.stdout and "warning:" in done.stderr
 

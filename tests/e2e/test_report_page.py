@@ -33,7 +33,7 @@ class Document(HTMLParser):
 def page(project, agent):
     project.gate({"id": HOSTILE.replace("/", ""), "run": NO_BUG, "pay_at": "Turn"})
     assert agent.turn("src/app.py", "BUG\n").blocked
-    agent.edit("src/app.py", "mended\n")
+    agent.edit("src/app.py", "fixed\n")
     agent.before("Bash", command=f"ontoref-hook pause {shlex.quote(HOSTILE)}")
     agent.stop()
     project.run("report", "--html", project.scratch / "report.html")

@@ -54,7 +54,7 @@ QUEUES = {
     "cheapest first": ({"a": (3, {}), "b": (0.1, {}), "c": (2, {})}, "", 2, "bca"),
     "an unknown cost counts as a second": ({"a": (2, {}), "b": (None, {}), "c": (0.5, {})}, "", 2, "cba"),
     "a measure outranks an estimate": ({"a": (0.1, {"measured": 5}), "b": (9, {"measured": 1})}, "", 2, "ba"),
-    "one that was cut off is that dear": ({"a": (0.1, {"at_least": 5}), "b": (2, {})}, "", 2, "ba"),
+    "one that was cut off is that costly": ({"a": (0.1, {"at_least": 5}), "b": (2, {})}, "", 2, "ba"),
     "one that must run alone goes last": ({"a": (0.1, {"alone": True}), "b": (2, {})}, "", 2, "ba"),
     "the oldest debt leads": ({"a": (1, {}), "b": (2, {}), "c": (8, {})}, "c", 2, "cab"),
     "in single file it lets the cheapest by": ({"a": (1, {}), "b": (2, {}), "c": (8, {})}, "c", 1, "acb"),
@@ -95,9 +95,9 @@ def test_a_shared_lock_or_one_job_keeps_contracts_apart(project, agent, lock, jo
 
 
 def test_the_cheapest_is_started_first(project, agent):
-    project.gate(*(project.contract(id, cost=cost) for id, cost in [("dear", 3), ("cheap", 0.1), ("mid", 2)]), jobs=1)
+    project.gate(*(project.contract(id, cost=cost) for id, cost in [("costly", 3), ("cheap", 0.1), ("mid", 2)]), jobs=1)
     agent.turn("src/app.py", "changed\n")
-    assert project.ran() == ["cheap", "mid", "dear"]
+    assert project.ran() == ["cheap", "mid", "costly"]
 
 
 def test_the_same_command_runs_once_and_answers_for_each_contract(project, agent):
@@ -177,18 +177,18 @@ def test_a_proven_block_leaves_half_of_the_time_to_check_the_repair(project, age
 
 
 def test_pending_work_is_run_by_the_next_turn_that_changes_anything_and_the_oldest_goes_first(project, agent):
-    project.gate(project.contract("cheap", cost="1ms", scope="*.txt"), project.contract("dear", cost="20s"), jobs=1)
+    project.gate(project.contract("cheap", cost="1ms", scope="*.txt"), project.contract("costly", cost="20s"), jobs=1)
     project.sow("more", project.contract("a", cost="2ms"), project.contract("b", cost="3ms"), scope="notes.md")
     project.trust()
     agent.edit("src/app.py", "changed\n")
     spend(project, agent, 30)
-    assert "job/dear was not started" in agent.stop().to_user
+    assert "job/costly was not started" in agent.stop().to_user
     agent.prompt()
     assert agent.stop().silent and project.ran() == []
     agent.edit("notes.md", "changed\n")
     project.ran()
     assert agent.stop().silent
-    assert project.ran()[1] == "dear" and pending(project) == []
+    assert project.ran()[1] == "costly" and pending(project) == []
 
 
 @pytest.mark.parametrize(

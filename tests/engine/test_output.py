@@ -157,7 +157,7 @@ def test_what_a_check_prints_cannot_pass_for_the_hooks_own_words(project, agent)
     assert said and all(line.startswith("> ") and "[" not in line for line in said)
 
 
-def test_many_loud_reds_fit_one_reply_that_still_says_what_to_do(project, agent):
+def test_many_loud_failures_fit_one_reply_that_still_says_what_to_do(project, agent):
     project.gate(*(project.contract(f"loud{n}", once_broken("seq 5000; exit 1")) for n in range(7)))
     reason = agent.turn("src/app.py", "BUG\n").reason
     assert all(f"job/loud{n}" in reason for n in range(7)) and "say so and stop" in reason

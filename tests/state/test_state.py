@@ -81,10 +81,10 @@ def test_updates_of_two_processes_are_merged(project):
 
 
 def test_the_state_follows_a_repository_that_is_renamed(project, agent):
-    project.gate(project.contract("dear", cost="5m"))
+    project.gate(project.contract("costly", cost="5m"))
     agent.turn("src/app.py", "changed\n")
     project.root = project.root.rename(project.scratch / "renamed")
-    assert [debt["contract"] for debt in project.json("status")["debt"]] == ["job/dear"]
+    assert [debt["contract"] for debt in project.json("status")["debt"]] == ["job/costly"]
 
 
 @pytest.mark.parametrize("case", DAMAGE)
@@ -117,7 +117,7 @@ def test_the_hook_tells_of_damage_and_works_again_after_trust(project, agent, ca
 
 
 @pytest.mark.parametrize("case", ["truncated", "pages of zeros"])
-def test_one_trust_mends_damage_that_no_hook_has_met(project, agent, case):
+def test_one_trust_repairs_damage_that_no_hook_has_met(project, agent, case):
     project.gate()
     damage(project, case)
     assert "set aside" in project.run("trust", "--yes").stderr

@@ -62,10 +62,10 @@ def test_without_a_plan_to_run_pay_fails(project, script, said):
 
 
 def test_pay_settles_what_a_turn_could_not_plan(project, agent):
-    planner(project, "[ -e ../mended ] || exit 1\n" + printing(THEIRS))
+    planner(project, "[ -e ../fixed ] || exit 1\n" + printing(THEIRS))
     project.trust()
     agent.turn("src/app.py", "changed\n")
     assert project.json("status")["unplanned_paths"] == ["src/app.py"]
-    project.sh("touch ../mended")
+    project.sh("touch ../fixed")
     project.run("pay", "--at", "Turn")
     assert project.json("status")["unplanned_paths"] == []

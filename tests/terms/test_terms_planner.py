@@ -29,9 +29,9 @@ def test_what_makes_a_contract_due(contract, path, outcome):
 
 
 def test_a_pending_check_is_due_whatever_the_paths_while_its_order_is_in_force():
-    sows = [sow("job", "owed", "clear"), sow("old", "owed", validity=EXPIRED)]
-    made = plan(sows, pending=["job/owed", "old/owed"])
-    assert outcomes(made) == {"job/owed": "run", "job/clear": "scope", "old/owed": "expired"}
+    sows = [sow("job", "pending", "clear"), sow("old", "pending", validity=EXPIRED)]
+    made = plan(sows, pending=["job/pending", "old/pending"])
+    assert outcomes(made) == {"job/pending": "run", "job/clear": "scope", "old/pending": "expired"}
 
 
 @pytest.mark.parametrize(
@@ -133,9 +133,9 @@ def test_each_contract_is_accounted_for_once_and_due_only_in_force_at_its_moment
     made = plan(sows, *paths, readings=readings)
     names = [*(due.contract.name for due in made.due), *(f"{sow}/{contract}" for sow, contract, _ in made.not_due)]
     assert sorted(names) == sorted(contract.name for order in sows for contract in order.contracts)
-    for owed in made.due:
-        assert owed.paths and owed.contract.pay_at == "Turn"
-        assert states(sows, **readings)[owed.contract.sow] == "in-force"
+    for due in made.due:
+        assert due.paths and due.contract.pay_at == "Turn"
+        assert states(sows, **readings)[due.contract.sow] == "in-force"
 
 
 @given(registries(), some_paths, some_paths)

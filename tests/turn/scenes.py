@@ -13,7 +13,7 @@ from ontoref_hooks.base import files
 from ontoref_hooks.repo import worktree
 from ontoref_hooks.state.store import Store
 
-UNREADABLE = "! grep -rq BUG src"  # a check that is red without saying where
+UNREADABLE = "! grep -rq BUG src"  # a check that fails without saying where
 
 
 def tick():
@@ -39,14 +39,14 @@ class Repo(Project):
             self.write(path, content)
         self.sh("git add -A && git commit -q -m theirs && git checkout -q -")
 
-    def age(self, shelf, field, seconds):
+    def age(self, table, field, seconds):
         """Take seconds off a field of the stored state, such as "charges.busy", in place of waiting."""
         *path, name = field.split(".")
         with contextlib.closing(Store.open(worktree.at(str(self.root)))) as store:
-            for key, doc in store.all(shelf).items():
+            for key, doc in store.all(table).items():
                 holder = functools.reduce(getattr, path, doc)
                 setattr(holder, name, getattr(holder, name) - seconds)
-                store.put(shelf, key, doc)
+                store.put(table, key, doc)
             store.commit()
 
 

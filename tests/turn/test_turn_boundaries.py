@@ -112,25 +112,25 @@ def test_an_abandoned_turn_that_changed_nothing_leaves_nothing(gated, agent):
 
 class TestDebt:
     @pytest.fixture(autouse=True)
-    def owed(self, project, agent):
+    def pending(self, project, agent):
         project.gate()
-        agent.edit("src/app.py", "BUG owed\n")
+        agent.edit("src/app.py", "BUG pending\n")
         agent.send("SessionEnd")
         project.ran()
 
-    def test_is_not_paid_by_a_question(self, project, agent):
+    def test_is_not_run_by_a_question(self, project, agent):
         agent.shell("ls")
         assert agent.stop().silent
         assert project.ran() == []
 
-    def test_is_paid_once_by_a_turn_that_changes_anything(self, project, agent):
+    def test_is_run_once_by_a_turn_that_changes_anything(self, project, agent):
         assert codes(agent.turn("notes.md", "one\n")) == ["regression"]
         assert project.ran()
         assert agent.turn("notes.md", "two\n").silent and project.ran() == []
 
     def test_does_not_excuse_the_paying_turns_own_break(self, agent):
         reason = agent.turn("src/lib.py", "BUG new\n").reason
-        assert "BUG new" in reason and "owed" not in reason
+        assert "BUG new" in reason and "pending" not in reason
 
     def test_is_forgiven_when_its_contract_leaves_force(self, project, agent):
         project.sh("mv .ontoref/sows/job.toml ..")
@@ -155,15 +155,15 @@ def test_a_run_that_is_cut_off_stays_due_with_what_its_proof_needs(project, agen
 
 
 def test_a_contract_that_is_known_not_to_fit_is_not_started(project, agent):
-    project.gate(project.contract("dear", cost="5m"), project.contract("cheap", "true"))
+    project.gate(project.contract("costly", cost="5m"), project.contract("cheap", "true"))
     answer = agent.turn("src/app.py", "BUG\n")
     assert codes(answer) == ["over-budget"] and 'pay_at = "Commit"' in answer.to_user
     assert project.ran() == ["cheap"]
 
 
 def test_pending_work_that_never_fits_does_not_keep_the_first_place(project, agent):
-    costs = {"never": "5m", "owed": "9s", "cheap": "1ms", "cheaper": "1ms"}
-    scopes = {"never": "notes.md", "owed": "app.py", "cheap": "lib.py", "cheaper": "lib.py"}
+    costs = {"never": "5m", "pending": "9s", "cheap": "1ms", "cheaper": "1ms"}
+    scopes = {"never": "notes.md", "pending": "app.py", "cheap": "lib.py", "cheaper": "lib.py"}
     project.sow("job", *(project.contract(id, "true", cost=costs[id], scope=scopes[id]) for id in costs), scope="*")
     project.settings(jobs=1)
     project.trust()
@@ -172,7 +172,7 @@ def test_pending_work_that_never_fits_does_not_keep_the_first_place(project, age
     agent.send("SessionEnd")
     agent.shell(opaque("echo more > src/lib.py"))
     agent.stop()
-    assert project.ran().index("owed") == 1
+    assert project.ran().index("pending") == 1
 
 
 def test_a_hang_beside_a_proven_block_leaves_time_to_check_the_repair(project, agent):
@@ -181,7 +181,7 @@ def test_a_hang_beside_a_proven_block_leaves_time_to_check_the_repair(project, a
     agent.edit("src/app.py", "BUG\n")
     barrier.arm()
     assert codes(agent.stop()) == ["block", "over-budget"]
-    agent.edit("src/app.py", "mended\n")
+    agent.edit("src/app.py", "fixed\n")
     assert agent.stop().silent
 
 

@@ -227,7 +227,7 @@ class TestFiles:
         agent.edit("src/lib.py", "shifted\nBUG old\n")
         reason = agent.turn("src/app.py", "BUG new\n").reason
         assert "BUG new" in reason and "BUG old" not in reason
-        agent.edit("src/app.py", "mended\n")
+        agent.edit("src/app.py", "fixed\n")
         assert codes(agent.stop()) == ["inherited"]
 
     def test_a_failure_that_names_no_file_is_not_remembered_of_each_file_in_its_batch(self, project, agent, each):
@@ -288,7 +288,7 @@ class TestFiles:
 
     def test_pending_work_keeps_its_files(self, agent, each):
         each()
-        agent.edit("src/app.py", "BUG owed\n")
+        agent.edit("src/app.py", "BUG pending\n")
         agent.send("SessionEnd")
         assert codes(agent.turn("src/lib.py", "innocent\n")) == ["regression"]
 

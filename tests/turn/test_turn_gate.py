@@ -22,12 +22,12 @@ def test_a_break_is_blocked_with_what_is_needed_to_repair_it(gated, agent):
     assert codes(answer) == ["block"]
     for part in ("[regression]", "job/no-bug", NO_BUG, "src/app.py:1:BUG here", "say so and stop"):
         assert part in answer.reason
-    assert gated.ran() == ["no-bug"] * 3, "the baseline, the red, and its second run"
+    assert gated.ran() == ["no-bug"] * 3, "the failure, and the two runs of its proof"
     assert "pause" not in answer.reason
 
 
-@pytest.mark.parametrize("repair", ["mended\n", "fine\n"], ids=["mended", "undone"])
-def test_a_repair_ends_the_turn_and_leaves_no_red(gated, agent, repair):
+@pytest.mark.parametrize("repair", ["fixed\n", "fine\n"], ids=["fixed", "undone"])
+def test_a_repair_ends_the_turn_and_leaves_no_failure(gated, agent, repair):
     assert agent.turn("src/app.py", "BUG\n").blocked
     agent.edit("src/app.py", repair)
     assert agent.stop().silent
@@ -105,7 +105,7 @@ def test_a_block_in_a_failing_check_shows_only_what_is_new(gated, agent):
     assert "BUG new" in answer.reason and "BUG old" not in answer.reason
 
 
-@pytest.mark.parametrize("repair", ["mended\n", "fine\n"], ids=["mended", "undone"])
+@pytest.mark.parametrize("repair", ["fixed\n", "fine\n"], ids=["fixed", "undone"])
 def test_a_repaired_break_in_a_failing_check_is_not_held_against_the_turn(gated, agent, repair):
     gated.write("src/lib.py", "BUG old\n")
     assert agent.turn("src/app.py", "BUG new\n").blocked
@@ -126,7 +126,7 @@ def test_a_break_that_is_left_is_told_each_turn_until_it_passes(gated, agent):
     left = agent.stop("The user asked for it.")
     assert codes(left) == ["regression"] and "nothing has changed" in left.to_user
     assert [codes(agent.turn("src/lib.py", text)) for text in ("one\n", "two\n")] == [["still-red"]] * 2
-    assert agent.turn("src/app.py", "mended\n").silent
+    assert agent.turn("src/app.py", "fixed\n").silent
     gated.write("src/app.py", "BUG by hand\n")
     assert codes(agent.turn("src/lib.py", "three\n")) == ["inherited"]
 
@@ -163,7 +163,7 @@ def test_invalid_settings_never_block(gated, agent):
     assert codes(agent.stop()) == ["regression"]
 
 
-def test_a_missing_command_is_no_red(project, agent):
+def test_a_missing_command_is_no_failure(project, agent):
     project.gate(project.contract("stale", "no-such-linter src"))
     assert codes(agent.turn("src/app.py", "BUG\n")) == ["cannot-run"]
 

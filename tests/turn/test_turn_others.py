@@ -252,11 +252,11 @@ def test_another_agents_edit_elsewhere_stays_theirs_after_a_block(project, agent
     project.write("docs/a.md", "fine\n")
     project.sow("docs", project.contract("prose", "! grep -rq BUG docs"), scope="docs/**")
     project.gate()
-    agent.edit("docs/a.md", "fine\n")  # a baseline, and no change
+    agent.edit("docs/a.md", "fine\n")  # an edit that changes nothing
     agent.edit("src/app.py", "BUG\n")
     Agent(project, "two").edit("docs/b.md", "BUG\n")
     assert agent.stop().blocked
-    agent.edit("src/app.py", "mended\n")
+    agent.edit("src/app.py", "fixed\n")
     agent.edit("docs/a.md", "better\n")
     assert codes(agent.stop()) == ["foreign"]
 

@@ -47,8 +47,8 @@ def test_an_agent_above_several_repositories_is_judged_in_each(gated):
     agent.shell("cd second && echo BUG second > src/app.py")
     reason = agent.stop().reason
     assert "BUG first" in reason and "BUG second" in reason
-    agent.edit("second/src/app.py", "mended\n")
-    agent.edit("the project/src/app.py", "mended\n")
+    agent.edit("second/src/app.py", "fixed\n")
+    agent.edit("the project/src/app.py", "fixed\n")
     assert agent.stop().silent
 
 

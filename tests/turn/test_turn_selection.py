@@ -44,7 +44,7 @@ def test_neither_an_outage_nor_a_file_that_a_person_changed_too_blocks(project, 
     assert codes(agent.stop()) == ["foreign"]
 
 
-def test_what_does_not_fit_is_pending_by_test_which_only_a_whole_run_pays(project, agent):
+def test_what_does_not_fit_is_pending_by_test_which_only_a_whole_run_clears(project, agent):
     shop.adopt(project, budget="12s")
     (project.scratch / "slow").touch()
     answer = agent.turn("src/shop.py", LOST)

@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from scenes import Agent, Repo, opaque
 
 PATHS = st.sampled_from(["src/app.py", "src/lib.py", "src/new.py"])
-DEEDS = st.sampled_from(["break", "mend", "extend"])
+DEEDS = st.sampled_from(["break", "fix", "extend"])
 TOOLS = st.sampled_from(["edit", "plain shell", "opaque shell"])
 BUG = re.compile(r"BUG [g-p]+")
 LETTERS = str.maketrans("0123456789", "ghijklmnop")  # findings that differ only in a number are taken to be the same
@@ -37,8 +37,8 @@ class Day(RuleBasedStateMachine):
         self.provable = True  # nothing has happened that lets the gate give a notice in place of a block
         self.blocks = 0
 
-    @initialize(max_blocks=st.integers(1, 2), red=st.booleans())
-    def set_up(self, max_blocks, red):
+    @initialize(max_blocks=st.integers(1, 2), is_failing=st.booleans())
+    def set_up(self, max_blocks, is_failing):
         self.project, self.max_blocks = Repo(self.scratch.name), max_blocks
         self.saved, self.saves = self.project.scratch / "saved", 0
         saves = (
@@ -46,13 +46,13 @@ class Day(RuleBasedStateMachine):
         )
         self.project.gate(self.project.contract("no-bug", f"{saves}; {NO_BUG}"), max_blocks=max_blocks)
         self.agent = Agent(self.project)
-        if red:
+        if is_failing:
             self.project.write("src/lib.py", self.draft("src/lib.py", "break", set()))
 
     def draft(self, path, deed, bugs):
         """The file's next content. A new bug is added to `bugs`."""
         lines = self.project.read(path).splitlines() if (self.project.root / path).exists() else []
-        if deed == "mend":
+        if deed == "fix":
             lines = [line for line in lines if not BUG.match(line)]
             self.provable = False  # a line that is gone may be taken for the one that has come
         lines.append(f"{'BUG' if deed == 'break' else 'line'} {str(next(self.numbers)).translate(LETTERS)}")

@@ -110,7 +110,7 @@ def test_a_persons_edit_stays_theirs_through_the_turns_stash(gated, agent):
 def test_discarding_uncommitted_work_is_the_turns_act(project, agent, command):
     project.write("src/app.py", "BUG\n")
     project.gate()
-    agent.turn("src/app.py", "mended\n")
+    agent.turn("src/app.py", "fixed\n")
     agent.shell(command)
     assert agent.stop().blocked
 
@@ -166,7 +166,7 @@ def test_two_stops_that_overlap_keep_the_pending_work_of_both(project):
     with ThreadPoolExecutor(2) as pool:
         assert [codes(answer) for answer in pool.map(Agent.stop, agents)] == [["over-budget"]] * 2
     slow.off()
-    project.write("src/lib.py", "mended\n")
+    project.write("src/lib.py", "fixed\n")
     assert codes(Agent(project, "three").turn("notes.md", "more\n")) == ["regression"]
 
 
