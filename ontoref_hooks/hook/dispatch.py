@@ -119,9 +119,11 @@ def _load_context(store: Store, event: Event) -> EventContext:
 def _lock_session(store: Store, id: str) -> None:
     """Take the session's lock, waiting for its other hook calls for a little longer than their budget."""
     arrived = clock.ticks()
+    budget = _UNKNOWN_BUDGET
     while not store.locks.take(session_lock(store.worktree, id), clock.Deadline(0.25)):
-        record = store.get(tables.TURN, id)  # asked each time, since the call ahead may be the one that opens the turn
-        budget = record.charges.budget if record else _UNKNOWN_BUDGET
+        # The call ahead may open the turn meanwhile, or close it just before it lets go of the lock.
+        if record := store.get(tables.TURN, id):
+            budget = record.charges.budget
         if clock.ticks() - arrived > budget + 0.5 or clock.interrupted():
             raise Problem("another hook call of this session has not ended, so this event was let through")
 

@@ -220,8 +220,12 @@ def test_each_hook_call_is_charged_and_the_time_between_them_is_not(project, age
 def test_a_call_waits_for_the_one_ahead_by_the_turns_own_budget(project, agent):
     started = Switch(project, "started")
     project.gate(project.contract("nap", f"echo yes >> {started}; sleep 2"))
-    agent.command = tampered("from ontoref_hooks.hook import dispatch\ndispatch._UNKNOWN_BUDGET = 0.1")
     agent.edit("src/app.py", "changed\n")
+    # Once the Stop has closed the turn, it holds on to the session's lock for a while.
+    agent.command = tampered(
+        "import time\nfrom ontoref_hooks.hook import dispatch, session_notes\n"
+        "dispatch._UNKNOWN_BUDGET = 0.1\nsession_notes.drop_open_turn = lambda *_: time.sleep(0.6)"
+    )
     stop = agent.start(agent.event("Stop"))
     started.wait_for()
     assert agent.prompt().silent and agent.finish(stop).silent
