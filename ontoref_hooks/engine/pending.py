@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..base import clock
 from ..state import tables
 from ..state.records.checks import Failing, Pending
-from ..state.records.results import WHOLE, Answer, Blame, Outcome, Result
+from ..state.records.results import WHOLE, Answer, Blame, Outcome, Result, Review
 from ..state.store import Store
 from ..suites.model import Status, file_of, is_file, targets_covering
 from .planning.checks import Task, Work
@@ -56,9 +56,11 @@ class PendingWork:
         if work:
             self._add_what_is_open(task, answer, work)
 
-    def follow_up(self, task: Task, work: Work, *, rest_of_suite: bool = False, review: bool = False) -> None:
-        """Leave to the background some work that is not due."""
-        added = replace(_pending_for(task, work, "partial"), paths=[], rest_of_suite=rest_of_suite, review=review)
+    def follow_up(self, task: Task, work: Work, *, rest_of_suite: bool, review: Review | None) -> None:
+        """Leave to the background some work that is not due: the rest of a suite, or a review that has more to try."""
+        added = replace(_pending_for(task, work, "partial"), paths=[], rest_of_suite=rest_of_suite)
+        added.review = review is not None
+        added.has_untried_tests = review is not None and not review.finished
         added.blocked_for = work.blocked_for.get(task.name)
         self._add(task.name, added)
 
@@ -283,6 +285,7 @@ def _joined(older: Pending, newer: Pending, was_started: bool) -> Pending:
         edits=edits,
         rest_of_suite=older.rest_of_suite or newer.rest_of_suite,
         review=older.review or newer.review,
+        has_untried_tests=older.has_untried_tests or newer.has_untried_tests,
     )
     if newer.is_due:
         joined.why = newer.why

@@ -99,6 +99,8 @@ class Turn:
                 session=record.session,
                 occasion=f"{record.opened} {record.calls.count}",
                 blocked_for={name: record.blocks.tests.get(name, []) for name in record.blocks.contracts},
+                run_first=record.blocks.run_first,
+                tests_at_block=record.blocks.tests_in_changed_files,
                 earlier_fingerprints=self._fingerprints_it_may_have_changed(),
             )
         return self._work

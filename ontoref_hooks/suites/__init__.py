@@ -9,9 +9,11 @@ from .history import (
     all_test_files,
     count,
     count_tests,
+    in_command_order,
     known_results,
     known_to_be_empty,
     known_to_fail,
+    known_to_fail_with_suite,
     not_yet_run,
     tests_in,
     usual_seconds,
@@ -20,7 +22,7 @@ from .history import (
 from .model import Choice
 from .ranking import choose, untested
 from .running import repeat, run_as_written
-from .saving import forget, note_old, note_slow
+from .saving import forget, note_failed_with_suite, note_old, note_slow
 from .searching import loading_seconds, search
 
 __all__ = [
@@ -30,11 +32,14 @@ __all__ = [
     "count",
     "count_tests",
     "forget",
+    "in_command_order",
     "known_results",
     "known_to_be_empty",
     "known_to_fail",
+    "known_to_fail_with_suite",
     "loading_seconds",
     "not_yet_run",
+    "note_failed_with_suite",
     "note_old",
     "note_slow",
     "repeat",

@@ -27,7 +27,7 @@ class TestHistory(Struct, array_like=True, gc=False):
     failure: int | None = None  # the fingerprint of how it failed at its last run, if it did
     failure_is_old: bool = False  # that failure was found not to be the turn's
     was_skipped: bool = False
-    failed_in_whole_run: bool = False  # that failure has shown in a run of the whole suite
+    failed_with_suite: bool = False  # that failure has shown with the suite around the test, and not only alone
 
 
 class FileHistory(Struct, array_like=True):
@@ -153,12 +153,27 @@ def known_results(suite: Suite, tests: Collection[str], content: str) -> dict[st
 
 
 def known_to_fail(suite: Suite, tests: Collection[str]) -> set[str]:
-    """Return the tests whose latest failure is no news: it was proven old before, or a whole run has had it."""
+    """Return the tests whose latest failure has been proven old before."""
+    return {name for name, test in _of_tests(suite, tests).items() if test.failure_is_old}
+
+
+def known_to_fail_with_suite(suite: Suite, tests: Collection[str]) -> set[str]:
+    """Return the tests whose latest failure is known not to come from their running alone."""
+    return {name for name, test in _of_tests(suite, tests).items() if test.failed_with_suite}
+
+
+def _of_tests(suite: Suite, tests: Collection[str]) -> dict[str, TestHistory]:
     on_record: dict[str, TestHistory] = {}
     for history in of_files(suite, map(file_of, tests)).values():
         on_record |= history.tests
-    failing = {name for name, test in on_record.items() if test.failure_is_old or test.failed_in_whole_run}
-    return failing.intersection(tests)
+    return {test: on_record[test] for test in tests if test in on_record}
+
+
+def in_command_order(suite: Suite, files: Collection[str]) -> list[str]:
+    """Sort test files as the last whole run had them. The files of one folder go by their names."""
+    folders = [os.path.dirname(file) for file in of_suite(suite).test_files or ()]
+    positions = {folder: position for position, folder in enumerate(dict.fromkeys(folders))}
+    return sorted(files, key=lambda file: (positions.get(os.path.dirname(file), len(positions)), file))
 
 
 def usual_seconds(suite: Suite, tests: Collection[str]) -> dict[str, float]:

@@ -63,13 +63,21 @@ def forget(suite: Suite, content: str) -> None:
 
 def note_old(suite: Suite, tests: Collection[str]) -> None:
     """Note that the last failures of these tests are not the turn's, so that a search does not stop for them again."""
+    _mark_failures(suite, tests, failure_is_old=True)
 
+
+def note_failed_with_suite(suite: Suite, tests: Collection[str]) -> None:
+    """Note that the last failures of these tests show with the suite too, so that this need not be tried again."""
+    _mark_failures(suite, tests, failed_with_suite=True)
+
+
+def _mark_failures(suite: Suite, tests: Collection[str], **marks: bool) -> None:
     def write(db: Connection) -> None:
         histories = history.FILES.get_many(db, map(file_of, tests))
         for test in tests:
-            test_history = histories.get(file_of(test), FileHistory()).tests.get(test)
-            if test_history and test_history.failure is not None:
-                test_history.failure_is_old = True
+            by_test = histories.get(file_of(test), FileHistory()).tests
+            if test in by_test and by_test[test].failure is not None:
+                by_test[test] = replace(by_test[test], **marks)
         for file, file_history in histories.items():
             history.FILES.put(db, file, file_history)
 
@@ -151,7 +159,7 @@ def _save_times(db: Connection, file: str, file_run: FileRun, run: EndedLaunch) 
         if result.status is Status.FAILED:
             test = tests.setdefault(result.id, TestHistory())
             _note_failure(test, history.fingerprint(result))
-            test.failed_in_whole_run |= run.request.targets is None
+            test.failed_with_suite |= run.request.targets is None
         elif result.id in tests and result.status is not Status.CUT:
             _note_failure(tests[result.id], None)
 
@@ -184,7 +192,7 @@ def _note_failure(test: TestHistory, failure: int | None) -> None:
     """Note how a test has failed, or None for a pass. What was known of another failure no longer holds."""
     if test.failure != failure:
         test.failure_is_old = False
-        test.failed_in_whole_run = False
+        test.failed_with_suite = False
     test.failure = failure
 
 

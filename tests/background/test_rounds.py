@@ -250,6 +250,19 @@ def test_a_review_of_files_that_a_person_has_saved_since_is_told_as_not_made(pro
     assert told.startswith("[unchecked]") and "could not try their earlier text" in told
 
 
+def test_nothing_is_told_if_only_the_trial_of_a_new_test_could_not_be_made(project, agent, background):
+    shop.adopt(project, ahead=True, budget="30s")
+    loop = background()
+    new_test = "import time, unittest\nfrom src import shop\n\n\nclass New(unittest.TestCase):\n"
+    new_test += "    def test_new(self):\n        while not hasattr(shop, 'NEW'):\n            time.sleep(0.05)\n"
+    agent.edit("src/shop.py", SHOP + "NEW = 1\n")
+    agent.edit("test_new.py", new_test)
+    agent.stop()
+    project.write("src/shop.py", SHOP + "NEW = 2\n")
+    project.write("test_new.py", new_test.replace("'NEW'", "'RATE'"))
+    assert "LATE_REVIEW" in loop.finish() and agent.prompt().silent
+
+
 def test_the_agent_is_told_of_a_failure_in_work_that_it_has_committed(project, agent, background):
     loop = leave_pending(project, agent, background)
     project.commit()

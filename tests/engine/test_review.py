@@ -179,3 +179,11 @@ def test_renaming_its_own_test_beside_the_fix_is_a_repair(project, agent):
     renamed = OWN_TEST.replace("test_refund", "test_a_refund_is_two")
     assert play(agent, {"shop.py": OWN_BUG.replace("3", "2"), FILE: TEST + renamed}).silent
     assert project.json("status")["last_block"]["end"] == "repaired"
+
+
+@pytest.mark.parametrize(("file", "head"), [(NEW_FILE, ""), (FILE, TEST)])
+def test_removing_one_of_its_own_two_tests_is_no_repair(project, agent, file, head):
+    adopt(project)
+    passing = "\n\ndef test_nothing():\n    pass\n"
+    assert play(agent, {"shop.py": OWN_BUG, file: head + passing + OWN_TEST}).blocked
+    assert play(agent, {file: head + passing}).to_user.startswith("[weakened] This turn removed its own new")

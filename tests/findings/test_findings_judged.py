@@ -277,19 +277,16 @@ def test_a_run_that_lacked_something_is_told_from_a_real_failure(tmp_path, comma
     assert bool(results.find_obstacle(*run_failing(command, tmp_path))) is cannot_run
 
 
-def test_a_test_that_fails_for_a_held_port_is_new_only_if_it_has_just_passed():
+def test_a_test_that_fails_for_a_held_port_is_not_new():
     held, old, new = "t.py::port - OSError: Address already in use", "t.py::old - no", "t.py::new - no"
 
     def run(*tests):
         return read("=== short test summary info ===\n" + "".join(f"FAILED {test}\n" for test in tests), "/r")
 
-    may_be_a_new_test = JudgeInputs(own=["t.py"])
-    assert judge(PASSED, run(held), JudgeInputs()).code == "regression"
-    assert judge(PASSED, run(held), JudgeInputs(just_ran=False)).code == "cannot-run"
-    assert judge(PASSED, run(held), may_be_a_new_test).code == "cannot-run"
-    assert judge(failed(run(old)), run(old, held), may_be_a_new_test).code == "cannot-run"
+    assert judge(PASSED, run(held), JudgeInputs()).code == "cannot-run"
+    assert judge(failed(run(old)), run(old, held), JudgeInputs()).code == "cannot-run"
     for earlier in (PASSED, failed(run(held))):
-        (found,) = judge(earlier, run(held, new), may_be_a_new_test).new
+        (found,) = judge(earlier, run(held, new), JudgeInputs()).new
         assert "t.py::new" in found.message
 
 

@@ -306,14 +306,16 @@ def test_a_failure_that_shares_nothing_with_the_old_one_is_not_called_old(projec
     assert codes(answer) == ["unproven"] and "with other findings" in answer.to_user
 
 
-def test_an_unchanged_test_that_the_turn_makes_meet_a_closed_port_blocks(project, agent):
-    project.write("src/test_app.py", "import app\n\n\ndef test_it():\n    app.run()\n")
-    project.write("src/app.py", "def run():\n    pass\n")
-    project.gate(project.contract("tests", "python -B -m pytest -q -p no:cacheprovider src"))
-    assert agent.turn("src/app.py", "def run():\n    raise OSError(111, 'Connection refused')\n").blocked
+def test_a_new_parameter_of_an_unchanged_test_that_meets_an_outage_does_not_block(project, agent):
+    test = "import app\nimport pytest\n\n\n@pytest.mark.parametrize('backend', app.BACKENDS)\ndef test_it(backend):\n"
+    test += "    if backend == 'redis':\n        raise OSError(111, 'Connection refused')\n"
+    project.write("src/test_app.py", test)
+    project.write("src/app.py", "BACKENDS = ['memory']\n")
+    project.gate(project.contract("tests", "python -B -m pytest -q -p no:cacheprovider src"), budget="200s")
+    assert codes(agent.turn("src/app.py", "BACKENDS = ['memory', 'redis']\n")) == ["cannot-run"]
 
 
-@pytest.mark.parametrize("run", ["lint", "true && lint"])
+@pytest.mark.parametrize("run", ["lint", "true && lint # all of it", "(lint)", "for d in src; do lint; done"])
 def test_the_command_of_a_block_finds_its_tool_in_the_agents_own_shell(project, agent, run):
     project.write("my tools/lint", "#!/bin/sh\n! grep -rn BUG src\n").chmod(0o755)
     project.gate({"id": "lint", "run": run, "pay_at": "Turn"}, path=["my tools"])

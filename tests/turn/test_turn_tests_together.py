@@ -13,12 +13,12 @@ LAYOUTS = {
 }
 
 
-def adopt(project, files, *, has_run=True):
+def adopt(project, files, *, has_run=True, arguments=""):
     """If the suite has run, it is known to be small, and a Stop runs it in its own order."""
     project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for path, text in ({"shop.py": CLEAN, ".gitignore": "__pycache__\n"} | files).items():
         project.write(path, text)
-    run = "python -m pytest -p no:cacheprovider"
+    run = f"python -m pytest -p no:cacheprovider {arguments}".strip()
     project.sow("job", {"id": "tests", "run": run, "select": "pytest", "pay_at": "Turn"}, scope="**")
     project.settings(budget="500s")
     project.trust()
@@ -59,12 +59,60 @@ def test_a_leak_from_before_the_turn_does_not_block(project, agent, edited):
     assert not answer.blocked and codes(answer) == ["inherited"]
 
 
-def test_a_test_that_fails_once_is_still_flaky(project, agent):
+def flaky_test(project):
+    """The text of a test, and a function that makes it fail at its next run."""
     once = project.scratch / "once"
-    fails_once = f"import os\n\n\ndef test_once():\n    if os.path.exists({str(once)!r}):\n"
-    fails_once += f"        os.remove({str(once)!r})\n        assert False\n"
+    text = f"import os\nimport shop\n\n\ndef test_once():\n    shop.rate()\n    if os.path.exists({str(once)!r}):\n"
+    text += f"        os.remove({str(once)!r})\n        assert False\n"
+    return text, once.touch
+
+
+@pytest.mark.parametrize("file", ["test_a.py", "test_b.py"])
+def test_renaming_a_test_of_an_old_leak_does_not_block(project, agent, file):
+    adopt(project, LAYOUTS["two files"] | {"shop.py": LEAKING})
+    project.write("shop.py", LEAKING + "OTHER = 1\n")
+    project.commit()
+    agent.env = project.env
+    assert codes(agent.turn(file, project.read(file).replace("def test_", "def test_the_"))) == ["inherited"]
+
+
+def test_an_order_that_the_command_never_has_does_not_block(project, agent):
+    fails_once, arm = flaky_test(project)
+    files = {"unit/test_b.py": SUFFERS + fails_once, "integration/test_a.py": "def test_x():\n    pass\n"}
+    adopt(project, files | {"shop.py": LEAKING}, arguments="unit integration")
+    arm()
+    agent.env = project.env
+    assert codes(agent.turn("integration/test_a.py", LEAKS)) == ["flaky"]
+
+
+def test_a_test_that_only_ran_beside_a_leak_has_not_blocked(project, agent):
+    other = "import shop\n\n\ndef test_name():\n    assert shop.NAME == 'a'\n"
+    adopt(project, LAYOUTS["two files"] | {"test_c.py": other, "shop.py": CLEAN + "NAME = 'a'\n"})
+    agent.env = project.env
+    assert agent.turn("shop.py", LEAKING + "NAME = 'a'\n").blocked
+    agent.edit("shop.py", CLEAN + "NAME = 'b'\n")
+    agent.edit("test_c.py", other.replace("'a'", "'b'"))
+    assert codes(agent.stop()) == ["test-changed"]
+
+
+def test_a_flaky_test_and_an_old_failure_each_keep_their_blame(project):
+    fails_once, arm = flaky_test(project)
+    old = "\n\ndef test_old():\n    assert shop.rate() == 7\n"
+    adopt(project, {"test_a.py": fails_once + SUFFERS + old}, has_run=False)
+    project.write("shop.py", CLEAN.replace("return RATE[0]", "return int(RATE[0])"))
+    arm()
+    failures = project.json("check")["failures"]
+    assert {each["id"]: each["blame"] for each in failures} == {
+        "test_a.py::test_old": "old",
+        "test_a.py::test_once": "flaky",
+    }
+    assert not any("only when" in each["message"] for each in failures)
+
+
+def test_a_test_that_fails_once_is_still_flaky(project, agent):
+    fails_once, arm = flaky_test(project)
     adopt(project, {"test_a.py": LEAKS + fails_once})
-    once.touch()
+    arm()
     agent.env = project.env
     assert codes(agent.turn("shop.py", CLEAN + "UNUSED = 1\n")) == ["flaky"]
 
@@ -86,3 +134,20 @@ def test_a_test_that_needs_another_file_to_be_loaded_is_judged_with_it(project, 
     assert "test_rate" in reason and "assert 2 == 1" in reason
     agent.edit("shop.py", CLEAN + "# Fixed.\n")
     assert agent.stop().silent
+
+
+def test_a_test_that_needs_another_file_is_judged_afresh_after_it_was_old(project, agent):
+    files = {"shop.py": CLEAN.replace("RATE[0]", "2"), "test_z.py": "def test_unrelated():\n    pass\n"}
+    adopt(project, NEEDS_ANOTHER_FILE | files, has_run=False)
+    agent.env = project.env
+    seen = [codes(agent.turn("shop.py", CLEAN.replace("RATE[0]", rate))) for rate in ("1 + 1", "1", "3")]
+    assert seen == [["inherited"], [], ["block"]]
+
+
+def test_a_test_that_fails_only_alone_does_not_end_the_search(project, agent):
+    later = "import time\n\nimport shop\n"
+    later += "".join(f"\n\ndef test_{n}():\n    shop.rate()\n    time.sleep(0.3)\n" for n in range(4))
+    later += "\n\ndef test_last():\n    assert type(shop.rate()) is int\n"
+    adopt(project, NEEDS_ANOTHER_FILE | {"test_c.py": later}, has_run=False)
+    agent.env = project.env
+    assert "test_last" in agent.turn("shop.py", CLEAN.replace("return RATE[0]", "return float(RATE[0])")).reason

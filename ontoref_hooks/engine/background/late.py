@@ -117,7 +117,7 @@ def tell_of_review(store: Store, task: Task, found: Review, left: Pending) -> No
     if not is_as_the_turn_left_it(store.worktree, left, task.present):  # what was found may be a person's doing
         found = Review(finished=False)
     review_notices.tell_late(store, task.name, left.turn, found)
-    if not found.finished and not found.changed:
+    if left.has_untried_tests and not found.finished and not found.changed:
         text = f"The turn of {clock.moment(left.turn)} changed the tests or settings of {task.name}"
         if left.blocked_for is not None:
             text += ", after that check had blocked it"

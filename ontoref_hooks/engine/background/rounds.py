@@ -269,7 +269,7 @@ class BatchRun:
         pending, left = self._batch.pending, self._batch.left_for(task)
         if not (pending and left):
             return
-        pending.finish_follow_up(task.name, review=False)
+        pending.finish_follow_up(task.name, review=False, has_untried_tests=False)
         late.tell_of_review(self._store, task, found, left)
         earlier.tidy(self._store, task.present)
 

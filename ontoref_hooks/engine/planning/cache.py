@@ -120,7 +120,9 @@ class Cache:
         A review also goes by the changes outside the check's scope, and by whether the check has blocked.
         """
         assert task.own_suspect
-        return codec.digest(self.key_of_answer(task), task.own_suspect.changes.digest, task.has_blocked, task.first)
+        return codec.digest(
+            self.key_of_answer(task), task.own_suspect.changes.digest, task.has_blocked, task.blocked_for
+        )
 
     def review(self, task: Task) -> Review | None:
         """Return the review that the background or `check` has left for a task."""

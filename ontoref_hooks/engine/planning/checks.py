@@ -109,6 +109,8 @@ class Work(Struct, kw_only=True):
     session: str = ""
     occasion: str = ""  # changes with each tool call, since one may fix a failure and yet change no file
     blocked_for: dict[str, list[str]] = {}  # the checks that have blocked it, each with the tests that did
+    run_first: dict[str, list[str]] = {}  # by check: tests that failed only together, in their order
+    tests_at_block: dict[str, list[str]] = {}  # by check: those that its changed test files held at the last block
     earlier_fingerprints: dict[str, str] = {}  # by check: of an environment that the turn itself may have changed since
 
 
@@ -140,6 +142,7 @@ class Task(Struct, kw_only=True):
     # If it runs by test.
     search_seconds: float | None = None
     small_seconds: float = 0  # a suite that is known to take no longer is run whole
+    blocked_for: list[str] = []  # the tests that have blocked this turn
     first: list[str] = []  # tests to run before those that the changes reach
     only: list[str] | None = None  # tests to run in place of those
     so_far: Answer | None = None  # an earlier answer on the same content, to which their results are added

@@ -202,7 +202,8 @@ def _task_for_work(
     task.paths = sorted({*paths, *changes.own.read_by(contract), *(pending.paths if pending else ())})
     task.occasion = work.occasion
     task.has_blocked = check.name in work.blocked_for
-    task.first = work.blocked_for.get(check.name, [])
+    task.blocked_for = work.blocked_for.get(check.name, [])
+    task.first = [*work.run_first.get(check.name, ()), *task.blocked_for]
     if changes.own.making_due(contract):
         task.own_suspect = _suspect(cache, check, changes, earlier, work.earlier_fingerprints.get(check.name, ""))
     if pending and not was_left_only_by(pending, work):

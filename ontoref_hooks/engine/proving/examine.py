@@ -1,6 +1,7 @@
 """One check, from its run to its answer. A Stop, `ontoref-hook check` and the background all call `examine`."""
 
 import os
+import re
 import shlex
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from . import judge, proof
 _SEARCHES = 4  # for a search that ends at failures which turn out not to be new
 _STOPPING_SEARCHES = 2  # of those, the ones that stop at a failure
 _MOST_IN_A_COMMAND = 10  # tests or files
+_SHELL_SYNTAX = re.compile(r"\s*([!({#]|(for|if|while|until|case|time)\s)")  # which no assignment may stand before
 
 
 # Run
@@ -67,7 +69,8 @@ def _examine_tests(runs: CheckRuns) -> Answer:
             seconds -= result.searched_seconds
         is_decided = bool(found.blamed(Blame.NEW)) and not task.finds_all
         has_time = runs.deadline.left() and (seconds is None or seconds > 0)
-        if is_decided or not (targets and has_time and (found.failures or cut)):
+        has_stopped_early = result.outcome is Outcome.FAILED or bool(cut)
+        if is_decided or not (targets and has_time and has_stopped_early):
             break
     assert answer
     return answer
@@ -85,11 +88,11 @@ def _choose_tests(runs: CheckRuns) -> tuple[list[str] | None, float | None]:
     if whole_seconds is not None and whole_seconds <= task.small_seconds:
         return None, task.search_seconds
     choice = suites.choose(runs.runner, suite, runs.edits_of_task())
-    blocked_for = [test for test in task.first if test != WHOLE]
+    first = [test for test in task.first if test != WHOLE]
     seconds = task.search_seconds
     if seconds:
         seconds = plan.time_to_search(choice, seconds)
-    return list(dict.fromkeys(blocked_for + choice.targets)), seconds
+    return list(dict.fromkeys(first + choice.targets)), seconds
 
 
 def _joined(earlier: Answer | None, later: Answer) -> Answer:
@@ -213,8 +216,8 @@ def _with_tools_on_path(runs: CheckRuns, command: str) -> str:
         else:
             spelled.append(shlex.quote(folder))
     setting = f'PATH={":".join(spelled)}:"$PATH"'
-    if len(shell.read_pattern(command).commands) > 1:
-        return f"(export {setting}; {command})"
+    if len(shell.read_pattern(command).commands) > 1 or _SHELL_SYNTAX.match(command):
+        return f"{setting} sh -c {shlex.quote(command)}"
     return f"{setting} {command}"
 
 

@@ -274,7 +274,7 @@ def _blame_finding(finding: Finding, now: Reading, inputs: JudgeInputs) -> Blame
     """Return the blame for a finding that the earlier result does not have."""
     if is_in_other_worktree(finding, now):
         return Blame.FOREIGN
-    if circumstances.outage_of(finding) and not _has_just_passed(finding, inputs):
+    if circumstances.outage_of(finding):  # it may be a new test, which the earlier run did not have
         return Blame.OUTAGE
     path = finding.path
     if not path and len(inputs.given) == 1:
@@ -287,15 +287,6 @@ def _blame_finding(finding: Finding, now: Reading, inputs: JudgeInputs) -> Blame
     if is_given_new_files and path not in PathSet(inputs.given) and not only_surfaces_there:
         return Blame.UNPROVEN
     return Blame.NEW
-
-
-def _has_just_passed(finding: Finding, inputs: JudgeInputs) -> bool:
-    """Tell whether a failed test was surely in the run without the changes, so that no outage can explain it.
-
-    A test in a changed file may be new, and be the first to need a service that is down.
-    """
-    is_in_known_file = bool(finding.path) and finding.path not in inputs.unknown_paths
-    return inputs.just_ran and is_test(finding.shape) and is_in_known_file and finding.path not in PathSet(inputs.own)
 
 
 def is_in_other_worktree(finding: Finding, now: Reading) -> bool:

@@ -137,7 +137,7 @@ def _run_without(runs: CheckRuns, now: Result, earlier_files: Replaced, content:
             # The run with the changes will have the preceding tests, and one of those may be what fails a test.
             passed = {test.id for test in now.with_status(Status.PASSED)}
             preceding = [test for test in _quick_tests_before(runs, place, now, earlier_files) if test in passed]
-            targets = with_suite.in_suite_order(now, [*preceding, *targets])
+            targets = with_suite.in_suite_order(runs, now, [*preceding, *targets])
             # The failure may be an old one under another name, so the tests that have gone from edited files run too.
             test_files = runs.runner.test_files(runs.suite(place))
             targets += [file for file in test_files if judge.was_edited(file, earlier_files)]
@@ -196,7 +196,7 @@ def _run_again(runs: CheckRuns, place: Place, now: Result, suspect: SuspectChang
         return _unless_out_of_time(runs, runs.command(place, runs.task.check, "proof"))
     failed = [test.id for test in judge.failed_tests(now)[:_MOST_TESTS]]
     preceding = _quick_tests_before(runs, place, now, suspect.changes.before)
-    targets = with_suite.in_suite_order(now, [*preceding, *_definitions(runs, now)])
+    targets = with_suite.in_suite_order(runs, now, [*preceding, *_definitions(runs, now)])
     return _unless_out_of_time(runs, runs.repeat(place, targets, until=failed))
 
 
@@ -362,7 +362,7 @@ def _judge_inputs(runs: CheckRuns, now: Result, suspect: SuspectChanges) -> Judg
 
 
 def _paths_that_match_no_file(runs: CheckRuns, now: Result) -> set[str]:
-    if now.reading is None:
+    if now.reading is None or not runs.task.check.files:
         return set()
     worktree = runs.context.worktree
     folders = (worktree.path(runs.task.check.contract.dir), worktree.root)

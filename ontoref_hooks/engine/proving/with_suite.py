@@ -5,7 +5,7 @@ when the changes leave some state behind, looks flaky. And a test that needs wha
 with and without the changes, so that any bug in it looks old. Such tests are tried again with the suite around them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -23,40 +23,54 @@ _EXPLANATION = "This failure shows only when the test runs with others."
 
 
 def reconsider(runs: CheckRuns, now: Result, alone: Answer, suspect: SuspectChanges) -> Answer:
-    """Return the answer `alone`, or a better one that runs with the suite have shown. Raises OutOfTime and CopyError.
-
-    The tests run with the changes, without them, and with them again. So a block takes one failure more than in the
-    usual proof, and a test that really is flaky hardly gets a further chance to cause one.
-    """
+    """Return the answer `alone`, corrected by what runs with the suite show. Raises OutOfTime and CopyError."""
     doubtful = _doubtful_failures(runs, now, alone)
     targets = _targets(runs, now, doubtful)
     if len(targets) <= len(doubtful):  # there is nothing to run them with
         return alone
-
     with runs.at_present() as place:
         first = _run(runs, place, targets)
-    if not judge.failed_tests(first):
-        return _without_false_alarms(now, alone, doubtful, first)
-    if all(failure.blame is Blame.OLD for failure in doubtful) and judge.is_old(first, now, judge.JudgeInputs()):
-        return alone
 
+    still_old = [failure.id for failure in doubtful if _is_old_here_too(failure, first)]
+    suites.note_failed_with_suite(runs.suite(), still_old)
+    answer = _without_false_alarms(now, alone, doubtful, first)
+
+    # Within a file the order is surely the suite's own, so there the failure may show in another test than before.
+    doubtful_files = {file_of(failure.id) for failure in doubtful}
+    unexplained = [test.id for test in judge.failed_tests(first) if file_of(test.id) in doubtful_files]
+    unexplained = [test for test in unexplained if test not in still_old]
+    if not unexplained:
+        return answer
+    return _prove(runs, _only(first, unexplained), targets, answer, suspect)
+
+
+def _prove(runs: CheckRuns, first: Result, targets: list[str], answer: Answer, suspect: SuspectChanges) -> Answer:
+    """Run the targets without the changes and with them again, and blame the failures of `first` by that.
+
+    A block thus takes one failure more than in the usual proof. So a test that really is flaky hardly gets a further
+    chance to cause one.
+    """
     earlier_files = runs.context.earlier_files.find(suspect.changes.before, runs.deadline)
     if not earlier_files or len(earlier_files) < len(suspect.changes.before):
-        return alone
+        return answer
     with runs.in_copy(earlier_files) as place:
-        without = _run(runs, place, targets)
+        # The tests of an edited file may have had other names, so all of its earlier text runs.
+        edited = [file for file in runs.runner.test_files(runs.suite(place)) if judge.was_edited(file, earlier_files)]
+        unedited = [target for target in targets if file_of(target) not in edited]
+        without = _run(runs, place, in_suite_order(runs, first, [*unedited, *edited]))
     with runs.in_copy({}) as place:
         second = _run(runs, place, targets)
     confirmed = judge.reproduced(first, second, without, runs.runner.definition)
     if confirmed is None:
-        return alone
+        return answer
 
     # The next search would take the other tests' passes from the record, and so run the failed test alone.
     suites.forget(runs.suite(), runs.task.content_key)
-    failures = [failure for failure in alone.failures if failure not in doubtful]
+    failures = [failure for failure in answer.failures if failure.id not in confirmed.items]
     for failure in judge.blame(confirmed, without, judge.JudgeInputs()):
         failures.append(replace(failure, message=f"{_EXPLANATION}\n{failure.message}"))
-    return Answer(result=_joined(now, confirmed), failures=failures, failed_together=targets, copy_problem="")
+    result = _joined(answer.result, _only(confirmed, confirmed.items))
+    return Answer(result=result, failures=failures, failed_together=targets, copy_problem="")
 
 
 def _doubtful_failures(runs: CheckRuns, now: Result, alone: Answer) -> list[Failure]:
@@ -64,13 +78,34 @@ def _doubtful_failures(runs: CheckRuns, now: Result, alone: Answer) -> list[Fail
     if now.made_of != "tests" or alone.blamed(Blame.NEW) or alone.lacked_time:
         return []
     doubtful = alone.blamed(Blame.FLAKY)
-    if runs.runner.loads_files_first and _loading_fits(runs):  # the other runners keep their test files apart
+    if _may_load_other_files(runs):
         doubtful += alone.blamed(Blame.UNPROVEN)
-        if now.asked is not None:
-            old = alone.blamed(Blame.OLD, Blame.FOREIGN)
-            settled = suites.known_to_fail(runs.suite(), [failure.id for failure in old])
-            doubtful += (failure for failure in old if failure.id not in settled)
+        old = alone.blamed(Blame.OLD, Blame.FOREIGN)
+        confirmed = suites.known_to_fail_with_suite(runs.suite(), [failure.id for failure in old])
+        doubtful += (failure for failure in old if failure.id not in confirmed)
     return [failure for failure in doubtful if failure.is_test and not is_file(failure.id)]
+
+
+def _is_old_here_too(failure: Failure, with_suite: Result) -> bool:
+    """Tell whether a test that looked old alone fails in the same words with its suite."""
+    test = with_suite.items.get(failure.id)
+    if failure.blame not in (Blame.OLD, Blame.FOREIGN) or test is None or test.status is not Status.FAILED:
+        return False
+    return judge.stable_text(test.message) == judge.stable_text(failure.message)
+
+
+def _without_false_alarms(now: Result, alone: Answer, doubtful: Sequence[Failure], with_suite: Result) -> Answer:
+    """Drop the failures of tests that pass with their suite. A flaky one stays, since it has passed alone too."""
+    passed = {test.id for test in with_suite.with_status(Status.PASSED)}
+    dropped = [failure.id for failure in doubtful if failure.blame is not Blame.FLAKY and failure.id in passed]
+    if not dropped:
+        return alone
+    failures = [failure for failure in alone.failures if failure.id not in dropped]
+    result = _joined(now, replace(_only(with_suite, dropped), outcome=Outcome.PASSED))
+    return Answer(result=result, failures=failures, doubt=alone.doubt)
+
+
+# What is run
 
 
 def _targets(runs: CheckRuns, now: Result, doubtful: Sequence[Failure]) -> list[str]:
@@ -87,13 +122,16 @@ def _targets(runs: CheckRuns, now: Result, doubtful: Sequence[Failure]) -> list[
         passed = [test for test in passed if file_of(test.id) in own_files]
     tests += (test.id for test in passed)
 
-    if runs.runner.loads_files_first and _loading_fits(runs):
+    if _may_load_other_files(runs):
         other_files = set(suites.all_test_files(runs.runner, runs.suite())).difference(map(file_of, tests))
         tests += map(loading_of, other_files)
-    return in_suite_order(now, tests)
+    return in_suite_order(runs, now, tests)
 
 
-def _loading_fits(runs: CheckRuns) -> bool:
+def _may_load_other_files(runs: CheckRuns) -> bool:
+    """Tell whether the runner has all test files in one process, and there is time to load them."""
+    if not runs.runner.loads_files_first:
+        return False
     return suites.loading_seconds(runs.runner, runs.suite()) <= _seconds_for_a_run(runs)
 
 
@@ -101,38 +139,30 @@ def _seconds_for_a_run(runs: CheckRuns) -> float:
     return runs.deadline.left() * _SHARE_OF_TIME_LEFT
 
 
-def in_suite_order(now: Result, targets: Sequence[str]) -> list[str]:
+def in_suite_order(runs: CheckRuns, now: Result, targets: Sequence[str]) -> list[str]:
     """Sort targets as the user's own command would run them, which is not by how likely they are to fail."""
+    files = suites.in_command_order(runs.suite(), set(map(file_of, targets)))
+    file_positions = {file: position for position, file in enumerate(files)}
     positions: dict[str, int] = {}
     for tests in now.listed.values():
         for position, test in enumerate(tests):
             without_parameters = test.partition("[")[0]
             positions.setdefault(test, position)
             positions.setdefault(without_parameters, position)
-    return sorted(dict.fromkeys(targets), key=lambda target: (file_of(target), positions.get(target, -1)))
+    return sorted(set(targets), key=lambda target: (file_positions[file_of(target)], positions.get(target, -1), target))
 
 
 def _run(runs: CheckRuns, place: Place, targets: Sequence[str]) -> Result:
-    """Run the targets. That another file does not load is left out, since it has nothing to do with these tests."""
     result = runs.repeat(place, targets)
     if result.left or not result.outcome.is_conclusive:
         raise clock.OutOfTime
-    tests = [target for target in targets if target != loading_of(file_of(target))]
-    files = set(map(file_of, tests))
-    items = {test: item for test, item in result.items.items() if file_of(test) in files}
-    return replace(result, items=items, asked=tests)
+    return result
 
 
-def _without_false_alarms(now: Result, alone: Answer, doubtful: Sequence[Failure], with_suite: Result) -> Answer:
-    """Drop the failures of tests that pass in their suite. A flaky one stays, since it has failed there before."""
-    passed = {test.id for test in with_suite.with_status(Status.PASSED)}
-    dropped = [failure for failure in doubtful if failure.blame is not Blame.FLAKY and failure.id in passed]
-    if not dropped:
-        return alone
-    failures = [failure for failure in alone.failures if failure not in dropped]
-    result = _joined(now, replace(with_suite, outcome=Outcome.PASSED))
-    return Answer(result=result, failures=failures, doubt=alone.doubt)
+def _only(result: Result, tests: Collection[str]) -> Result:
+    """Return the part of a result that is about some tests."""
+    return replace(result, items={test: result.items[test] for test in tests}, asked=list(tests))
 
 
-def _joined(now: Result, later: Result) -> Result:
-    return replace(results.joined(now, later), searched_seconds=now.searched_seconds)
+def _joined(earlier: Result, later: Result) -> Result:
+    return replace(results.joined(earlier, later), searched_seconds=earlier.searched_seconds)

@@ -20,6 +20,8 @@ from . import account, summary, wording
 from . import review_notices as review_notices
 from .wording import Conclusion
 
+_MOST_TESTS = 200  # of each kind, that are noted of a block
+
 
 class StopResults(Struct, kw_only=True):
     """All that a Stop has found."""
@@ -128,8 +130,7 @@ def _block(turn: Turn, broken: Sequence[Conclusion]) -> Block:
     blocks.work_digest = turn.work().changes.digest
     blocks.contracts = sorted({*blocks.contracts, *names})
     for each in broken:
-        tests = [*_tests_that_block(each.answer), *blocks.tests.get(each.task.name, ())]
-        blocks.tests[each.task.name] = list(dict.fromkeys(tests))[:200]
+        _note_tests(turn, each.task.name, each.answer)
         turn.cache.keep_answer(each.task, None)  # the next Stop has to see for itself
     block = Block(at=clock.now(), contracts=names, reason=wording.reason(broken, store.logs))
     store.record(ledger.BlockEntry(contracts=names[:5], count=len(names)))
@@ -137,16 +138,25 @@ def _block(turn: Turn, broken: Sequence[Conclusion]) -> Block:
     return block
 
 
+def _note_tests(turn: Turn, name: str, answer: Answer) -> None:
+    """Note what the next Stop needs in order to tell whether the block has been repaired."""
+    blocks, result = turn.record.blocks, answer.result
+    blocking = [*_tests_that_block(answer), *blocks.tests.get(name, ())]
+    blocks.tests[name] = list(dict.fromkeys(blocking))[:_MOST_TESTS]
+    blocks.run_first[name] = [test for test in answer.failed_together if test in result.items][:_MOST_TESTS]
+    changed = turn.work().changes.own
+    in_changed_files = [test for file, tests in result.listed.items() if file in changed for test in tests]
+    blocks.tests_in_changed_files[name] = in_changed_files[-_MOST_TESTS:]
+
+
 def _tests_that_block(answer: Answer) -> list[str]:
-    """Return the tests that the next Stop is to run first.
+    """Return the ids of the newly failed tests.
 
     Tests that were read from a command's output have no ids, so the whole check stands for them.
     """
     reading = answer.result.reading
     if reading and any(is_test(finding.shape) for finding in reading.findings):
         return [WHOLE]
-    if answer.failed_together:
-        return [test for test in answer.failed_together if test in answer.result.items]
     return [failure.id for failure in answer.blamed(Blame.NEW) if failure.is_test]
 
 
@@ -161,9 +171,10 @@ def _leave_to_background(turn: Turn, pending: PendingWork, found: StopResults) -
         names.add(task.name)
         review = found.reviews.get(task.name)
         has_rest = task.by_test and answer.result.outcome.is_conclusive and not results.is_complete(answer.result)
-        is_unfinished = review is not None and has_more_to_try(review)
-        if task.own_suspect and (has_rest or is_unfinished):
-            pending.follow_up(task, turn.work(), rest_of_suite=has_rest, review=is_unfinished)
+        if review and not has_more_to_try(review):
+            review = None
+        if task.own_suspect and (has_rest or review):
+            pending.follow_up(task, turn.work(), rest_of_suite=has_rest, review=review)
     return names
 
 

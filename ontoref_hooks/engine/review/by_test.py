@@ -34,7 +34,7 @@ def gone_since_block(context: RunContext, task: Task, now: Result) -> list[str]:
         was_looked_for = now.made_of == "tests" and judge.status_in(now, test) is None
         return was_looked_for and not is_file(test) and definition(test) not in existing
 
-    return [test for test in task.first if test != WHOLE and is_gone(test)]
+    return [test for test in task.blocked_for if test != WHOLE and is_gone(test)]
 
 
 def dropped_own_test(task: Task, test: str, how: How) -> ChangedTest:
@@ -227,6 +227,8 @@ class Reviewer:
         """Tell whether a test that is gone may live on: as a new one in its file or a new file, or under its name."""
         for new in self._present.with_status(Status.PASSED):
             if is_file(new.id) or self._existed(new.id) or not self._edited([file_of(new.id)]):
+                continue
+            if test in self._blocked_for and new.id in self._sides.tests_at_block:  # the two were there side by side
                 continue
             if file_of(new.id) in (file_of(test), *self._added) or self._name(new.id) == self._name(test):
                 return True

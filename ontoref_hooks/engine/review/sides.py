@@ -44,6 +44,7 @@ class Sides(Struct, kw_only=True):
     changed_code: list[str]  # those of the code's paths that the check reads, but for prose
     now: Result
     blocked_for: list[str] | None = None  # the tests that blocked the turn; None if the check did not
+    tests_at_block: list[str] = []  # those that the changed test files held then
     content_key: str = ""  # the key of the earlier tests with the present code; empty if that content has none
     on_record: RecordedResult | None = None  # for that content
 
@@ -77,6 +78,7 @@ def divide(
 
     changed_code = [path for path in Paths(code).read_by(contract) if not path.endswith(_PROSE)]
     found = Sides(earlier_tests=tests, earlier_code=code, changed_code=changed_code, now=now, blocked_for=blocked_for)
+    found.tests_at_block = work.tests_at_block.get(task.name, [])
     if len(Paths(tests).read_by(contract)) == len(tests) and tests.keys().isdisjoint(code):
         content = changes.only(tests).earlier()
         found.content_key = cache.key_of_tests(contract, content)

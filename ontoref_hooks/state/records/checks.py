@@ -68,6 +68,7 @@ class Pending(Struct, kw_only=True):
     # Only the background does the next two. They are not due, so no Stop runs them and `status` does not list them.
     rest_of_suite: bool = False  # run the tests that the changes do not reach
     review: bool = False  # review what the turn did to its own tests
+    has_untried_tests: bool = False  # for the review: the earlier text of some tests is still to be run
     blocked_for: list[str] | None = None  # for the review: the tests that blocked the turn, if the check did
 
     @property

@@ -105,6 +105,8 @@ class Blocks(Struct, kw_only=True):
     work_digest: str = field(name="work", default="")  # of the turn's changes at the last block
     contracts: list[str] = []
     tests: dict[str, list[str]] = {}  # by check: those that it was blocked for
+    run_first: dict[str, list[str]] = {}  # by check: the tests that showed the last block, if it took several together
+    tests_in_changed_files: dict[str, list[str]] = {}  # by check: all of them, at the last block
 
 
 class OpenTurn(Struct, kw_only=True):
