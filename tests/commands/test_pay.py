@@ -78,7 +78,7 @@ def test_a_partly_staged_file_is_named_and_left_as_it_is(project):
     project.sow("job", project.contract("c", pay_at="Commit"))
     project.sh("echo BUG > src/app.py && git add src && echo fixed > src/app.py")
     assert "[unchecked] Only partly staged: src/app.py" in project.run("pay", "--at", "Commit").stderr
-    assert project.sh("git show :src/app.py; cat src/app.py; git stash list").stdout == "BUG\nmended\n"
+    assert project.sh("git show :src/app.py; cat src/app.py; git stash list").stdout == "BUG\nfixed\n"
 
 
 def test_only_refute_runs_a_draft_and_the_others_say_why_not(project):
