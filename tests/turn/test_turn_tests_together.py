@@ -151,3 +151,10 @@ def test_a_test_that_fails_only_alone_does_not_end_the_search(project, agent):
     adopt(project, NEEDS_ANOTHER_FILE | {"test_c.py": later}, has_run=False)
     agent.env = project.env
     assert "test_last" in agent.turn("shop.py", CLEAN.replace("return RATE[0]", "return float(RATE[0])")).reason
+
+
+def test_a_bug_in_a_test_that_needs_another_file_is_new_each_time_that_check_is_asked(project):
+    adopt(project, NEEDS_ANOTHER_FILE)
+    project.write("shop.py", CLEAN.replace("return RATE[0]", "return 2"))
+    for arguments in ([], ["--since", "HEAD"]):
+        assert [failure["blame"] for failure in project.json("check", *arguments, status=1)["failures"]] == ["new"]

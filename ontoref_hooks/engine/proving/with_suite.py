@@ -31,7 +31,9 @@ def reconsider(runs: CheckRuns, now: Result, alone: Answer, suspect: SuspectChan
     with runs.at_present() as place:
         first = _run(runs, place, targets)
 
-    still_old = [failure.id for failure in doubtful if _is_old_here_too(failure, first)]
+    still_old = []
+    if not _was_not_reproduced_alone(alone):
+        still_old = [failure.id for failure in doubtful if _is_old_here_too(failure, first)]
     suites.note_failed_with_suite(runs.suite(), still_old)
     answer = _without_false_alarms(now, alone, doubtful, first)
 
@@ -82,8 +84,16 @@ def _doubtful_failures(runs: CheckRuns, now: Result, alone: Answer) -> list[Fail
         doubtful += alone.blamed(Blame.UNPROVEN)
         old = alone.blamed(Blame.OLD, Blame.FOREIGN)
         confirmed = suites.known_to_fail_with_suite(runs.suite(), [failure.id for failure in old])
-        doubtful += (failure for failure in old if failure.id not in confirmed)
+        doubtful += (failure for failure in old if failure.id not in confirmed or _was_not_reproduced_alone(alone))
     return [failure for failure in doubtful if failure.is_test and not is_file(failure.id)]
+
+
+def _was_not_reproduced_alone(alone: Answer) -> bool:
+    """Tell whether the usual proof met another failure than the one at hand, and fell back on the record.
+
+    What the record has of the earlier content may then be the failure of a test that ran alone.
+    """
+    return bool(alone.copy_problem)
 
 
 def _is_old_here_too(failure: Failure, with_suite: Result) -> bool:
